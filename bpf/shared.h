@@ -1,0 +1,198 @@
+// What the BPF programs and user space agree on: sites, read lists and events.
+#pragma once
+
+#ifdef __bpf__
+#include "vmlinux/vmlinux.h"
+#else
+#include <linux/types.h>
+#endif
+
+// ---- Registers ----
+
+// An event carries a prefix of this list, so those most often wanted come first.
+enum cpu_register {
+    CPU_RAX,
+    CPU_RDI,
+    CPU_RSI,
+    CPU_RDX,
+    CPU_RCX,
+    CPU_R8,
+    CPU_R9,
+    CPU_RSP,
+    CPU_RBX,
+    CPU_R10,
+    CPU_R11,
+    CPU_RBP,
+    CPU_R12,
+    CPU_R13,
+    CPU_R14,
+    CPU_R15,
+    CPU_RIP,
+    CPU_REGISTER_COUNT,
+    CPU_NO_REGISTER = 0xff,
+};
+
+enum {
+    CPU_VECTOR_COUNT = 16
+};
+
+struct vector_registers {
+    __u8 st0[16];
+    __u8 xmm[CPU_VECTOR_COUNT][16];
+};
+
+// The low four bits of a conditional jump's opcode, or this.
+enum {
+    CONDITION_ALWAYS = 16
+};
+
+// ---- Read lists ----
+
+// A read list is a program for a small machine whose slots start as the registers.
+enum {
+    SLOT_FRAME = CPU_REGISTER_COUNT, // becomes the event's `frame`; starts as the site gives it
+    SLOT_GOROUTINE,                  // becomes the event's `goroutine`; starts as 0
+    SLOT_TARGET,                     // becomes the event's `target`; starts as 0
+    SLOT_ZERO,                       // starts as 0
+    SLOT_SCRATCH,                    // this and the rest start with any value
+    SLOT_COUNT = 64,
+    READ_MAX_STEPS = 1 << 16, // a list is stopped after this many operations and pages
+};
+
+// `a` and `b` stand for the values of those slots. The three operations that send memory send
+// nothing if `a` is 0, stop at the first fault, and send no more than is left of the budget.
+enum read_code {
+    READ_ADD,          // to = a + b * size + immediate
+    READ_SUBTRACT,     // to = a - b
+    READ_BITS,         // to = (a >> size) & immediate
+    READ_SIGN_EXTEND,  // to = the low `size` bits of a, as a signed number
+    READ_LOAD,         // to = the `size` (1 to 8) bytes at a + immediate, or 0; sends nothing
+    READ_BUDGET,       // the budget is now `size` bytes; it starts as 4096
+    READ_BYTES,        // send `size` bytes at a + immediate
+    READ_ARRAY,        // send b * size bytes at a + immediate
+    READ_STRING,       // send the bytes at a + immediate up to and including a NUL
+    READ_JUMP_EQUAL,   // if a == b, go on `immediate` operations after the next one
+    READ_JUMP_UNEQUAL, // the same if a != b
+    READ_JUMP_BELOW,   // the same if a < b, without sign
+    READ_JUMP_SPENT,   // the same if the budget is used up
+};
+
+struct read_op {
+    __u8 code, to, a, b;
+    __u32 size;
+    __s64 immediate;
+};
+
+// Memory that was sent. Its bytes follow, padded to a multiple of 8. No chunk crosses a page.
+struct chunk {
+    __u64 address;
+    __u32 size;
+    __u16 op; // which operation of the list sent it
+    __u16 flags;
+};
+
+enum {
+    CHUNK_FAULT = 1,     // `address` could not be read; `size` is 0
+    CHUNK_CONTINUES = 2, // the same read as the chunk before
+};
+
+// ---- Sites ----
+
+enum {
+    SITE_MUTED = 1,     // emits nothing
+    SITE_LOOP = 2,      // a branch back to the entry: emits nothing, and hides the entry's next hit
+    SITE_LOOP_HEAD = 4, // an entry that a SITE_LOOP branches to
+    SITE_RETURN = 8,    // hit by a uretprobe
+    SITE_ARMS_RETURN = 16, // an entry that may have a uretprobe with it
+    SITE_GATE = 32,        // holds the thread until the tracer has looked at its process
+    SITE_VECTORS = 64,     // sends `struct vector_registers`
+};
+
+struct site_spec {
+    __u32 first_op, op_count;
+    __s32 frame_offset; // the frame is this plus the register below
+    __u8 frame_register;
+    __u8 register_count;
+    __u8 condition; // the site counts only where this holds
+    __u8 flags;
+};
+
+enum {
+    MAX_SITES = 1 << 20,
+    MAX_READ_OPS = 1 << 20,
+};
+
+// A probe's attach cookie is its site's number, below the generation of its link.
+enum {
+    COOKIE_GENERATION_SHIFT = 32
+};
+
+// ---- Events of the call ring ----
+
+// After this come the site's registers, its vector registers if it has SITE_VECTORS, and chunks.
+struct call_event {
+    __u64 time;
+    __u64 frame; // where the return address of the site's function lies
+    __u64 goroutine;
+    __u64 target;
+    __u32 pid, tid;
+    __u32 site;
+    __u16 cpu;
+    __u16 flags;
+};
+
+enum {
+    EVENT_MORE = 1,          // a fragment: the thread's next event holds more of this one's chunks
+    EVENT_LOSS = 2,          // no site was hit: a `struct loss` follows
+    EVENT_SIGNAL_STACK = 4,  // the thread is on its alternate signal stack
+    EVENT_TOO_DEEP = 8,      // the kernel will set no uretprobe for this call
+    EVENT_VECTORS_READ = 16, // the vector registers are valid
+};
+
+// The events of one thread that did not fit in the ring.
+struct loss {
+    __u64 total;                       // since the thread began
+    __u64 reported;                    // how many of them an EVENT_LOSS has told of
+    __u64 lowest_frame, highest_frame; // among the others
+    __u64 time;                        // of the latest
+    __u32 pid, unused;
+};
+
+// ---- Events of the control ring and the gate ring ----
+
+enum control_kind {
+    CONTROL_FORK,         // `value` is the new process
+    CONTROL_EXEC,         // `value` is the thread's id before the exec
+    CONTROL_THREAD_EXIT,  // `value` is 1 if the thread ends because its whole process does
+    CONTROL_PROCESS_EXIT, // `value` is the wait status
+    CONTROL_THREAD_NAME,  // `name` is the thread's new name
+    CONTROL_SIGNAL,       // `value` is a signal that is about to end the process
+    CONTROL_FAULT,        // `value` is a signal for a fault, which the thread will handle itself
+    CONTROL_LIBRARIES,    // the loader has changed the list of libraries
+    CONTROL_DEEP,         // the thread is near the kernel's limit of pending uretprobes
+};
+
+struct control_event {
+    __u64 time;
+    __u32 kind;
+    __u32 pid, tid;
+    __u32 value;
+    __u32 gate; // the number of the gate at which the thread waits, or 0
+    __u32 unused;
+    char name[16];
+};
+
+// A gate's state is its number times four, plus one of these.
+enum {
+    GATE_WAITING,
+    GATE_CLAIMED,
+    GATE_RELEASED,
+    GATE_EXPIRED,
+    GATE_SLOTS = 1024,
+};
+
+// Flags of a followed process.
+enum {
+    PROCESS_NO_FAULTS = 1,     // it uses userfaultfd, so reads may not fault pages in
+    PROCESS_DEPTH_HANDLED = 2, // CONTROL_DEEP has been sent
+};

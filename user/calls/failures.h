@@ -1,0 +1,39 @@
+// Turns each failure into a trace of the calls involved, with snapshots of their arguments.
+#pragma once
+
+#include "calls/call.h"
+#include "calls/values.h"
+#include "store/run.h"
+
+enum snapshot_mode {
+    SNAPSHOT_FAILED,
+    SNAPSHOT_ALL,
+    SNAPSHOT_NONE,
+};
+
+struct failure_options {
+    enum snapshot_mode mode;
+    uint64_t cache_depth, cache_max, recursion_cap; // 0 is no limit
+};
+
+struct failures;
+
+// Traces are shown as NOTICE_INFO, the first few only. The arguments outlive the result.
+struct failures *failures_create(const struct failure_options *options, struct run *run,
+                                 struct decoder *decoder, const struct notices *notices);
+void failures_destroy(struct failures *failures);
+
+// `cause` is "SIGFPE", "std::out_of_range: past the end", "open_db returned -2". `innermost` is
+// NULL if no traced call was open. A `fatal` one ends the process, and is always shown and kept.
+void failures_add(struct failures *failures, const char *cause, bool fatal, uint32_t pid,
+                  uint32_t tid, const struct call *innermost);
+
+// With SNAPSHOT_ALL, stores the call's arguments and appends `,"snap":[…]` for its `in` line: for
+// each argument its hash, or null. Otherwise does nothing.
+void failures_snapshot_call(struct failures *failures, const struct call *call, struct buf *out);
+
+uint64_t failures_count(const struct failures *failures);
+// The rendered trace that best explains the run: the first fatal one, else the first; or NULL.
+const char *failures_error(const struct failures *failures);
+// Appends the summary's `"failures":[…],"failures_omitted":N`.
+void failures_add_json(const struct failures *failures, struct buf *out);

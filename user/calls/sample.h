@@ -1,0 +1,29 @@
+// What one hit of a probe saw of the program: some registers and some memory.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buf.h"
+#include "bpf/shared.h"
+
+struct sample {
+    const __u64 *registers;                 // by `enum cpu_register`, as many as the site asked for
+    const struct vector_registers *vectors; // NULL if they were not asked for or could not be read
+    struct slice chunks;                    // each a `struct chunk` and its bytes; 8-byte aligned
+};
+
+enum sample_end {
+    SAMPLE_WHOLE,
+    SAMPLE_CUT,   // the rest was not sent
+    SAMPLE_FAULT, // the rest could not be read
+};
+
+// Appends as many of the `size` bytes at `address` as were sent.
+enum sample_end sample_read(const struct sample *sample, uint64_t address, uint64_t size,
+                            struct buf *out);
+// The same for a C string, without its NUL.
+enum sample_end sample_read_string(const struct sample *sample, uint64_t address, struct buf *out);
+// False unless all 8 bytes were sent.
+bool sample_read_word(const struct sample *sample, uint64_t address, uint64_t *word);

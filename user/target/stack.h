@@ -1,0 +1,44 @@
+// Where a thread is blocked, found without stopping or waking it.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+struct stack_frame {
+    uint64_t pc;
+    const char *function, *file, *source; // each NULL if unknown; `file` is the ELF file
+    unsigned line;
+};
+
+struct thread_stack {
+    const char *syscall;              // its name, or NULL if the thread is blocked outside one
+    const struct stack_frame *frames; // innermost first
+    size_t frame_count;
+};
+
+// A return address that a pending uretprobe has replaced.
+struct swapped_return {
+    uint64_t frame, address;
+};
+
+// What the kernel knows of a thread that is off its CPU.
+struct thread_state {
+    uint64_t registers[17]; // by `enum cpu_register`
+    struct swapped_return returns[64];
+    size_t return_count;
+};
+
+// Unwinds the threads of one process by .eh_frame, or by frame pointers where there is none.
+struct unwinder;
+
+// NULL if the process is gone.
+struct unwinder *unwinder_create(pid_t pid);
+void unwinder_destroy(struct unwinder *unwinder);
+
+// False if the thread is running or gone. With NULL `state`, only what /proc shows is used. The
+// result is valid until the next call.
+bool unwinder_unwind(struct unwinder *unwinder, pid_t tid, const struct thread_state *state,
+                     struct thread_stack *stack);
