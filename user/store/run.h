@@ -7,13 +7,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 #include "base/identity.h"
-
-// Where runs are kept.
-struct location {
-    const char *data_root, *cluster;
-    uint64_t node;
-    const char *log_dir, *debug_dir; // or NULL
-};
+#include "store/location.h"
 
 struct run;
 
