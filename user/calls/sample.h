@@ -27,3 +27,19 @@ enum sample_end sample_read(const struct sample *sample, uint64_t address, uint6
 enum sample_end sample_read_string(const struct sample *sample, uint64_t address, struct buf *out);
 // False unless all 8 bytes were sent.
 bool sample_read_word(const struct sample *sample, uint64_t address, uint64_t *word);
+
+// Finds the chunks of one sample. It is fastest when asked in the order in which they were sent.
+struct sample_reader {
+    struct slice chunks;
+    size_t at; // of the chunk that was found last
+};
+
+// The bytes from `address` to the end of a chunk that holds it. Without one, `*bytes` is empty.
+enum sample_end sample_reader_find(struct sample_reader *reader, uint64_t address,
+                                   struct slice *bytes);
+enum sample_end sample_reader_read(struct sample_reader *reader, uint64_t address, uint64_t size,
+                                   struct buf *out);
+enum sample_end sample_reader_string(struct sample_reader *reader, uint64_t address,
+                                     struct buf *out);
+// Where the first chunk was read; false if there is none.
+bool sample_first_address(const struct sample *sample, uint64_t *address);

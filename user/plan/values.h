@@ -50,9 +50,10 @@ MUST_USE struct error *values_plan(struct value_planner *planner,
                                    struct function_values **values);
 struct register_set values_argument_registers(const struct function_values *values);
 struct register_set values_result_registers(const struct function_values *values);
-const struct capture *values_capture_arguments(struct function_values *values,
+// `address` is the probe's own, by which static data is found; 0 for a uretprobe.
+const struct capture *values_capture_arguments(struct function_values *values, uint64_t address,
                                                const struct register_view *view);
-const struct capture *values_capture_result(struct function_values *values,
+const struct capture *values_capture_result(struct function_values *values, uint64_t address,
                                             const struct register_view *view);
 
 // For a checkpoint at `address`: the variables as they are there. Those with no name go to `a`.
