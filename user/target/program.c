@@ -1,0 +1,86 @@
+#include "target/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+enum {
+    MAX_INTERPRETERS = 5, // the kernel's limit on scripts that run scripts
+    FIRST_LINE_SIZE = 256,
+};
+
+// 0, or why the file can't be executed.
+static int check_executable(const char *path) {
+    struct stat status;
+    if (stat(path, &status))
+        return errno == ENOTDIR ? ENOENT : errno;
+    return S_ISREG(status.st_mode) && faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) == 0 ? 0 : EACCES;
+}
+
+static int search_path(const char *command, char **path) {
+    int problem = ENOENT;
+    for (const char *entry = getenv("PATH") ?: "/bin:/usr/bin";; entry++) {
+        int length = (int)strcspn(entry, ":");
+        AUTO_FREE char *candidate =
+            str_format("%.*s/%s", length ?: 1, length ? entry : ".", command);
+        if (check_executable(candidate) == 0) {
+            *path = TAKE(candidate);
+            return 0;
+        }
+        if (access(candidate, F_OK) == 0)
+            problem = EACCES;
+        entry += length;
+        if (!*entry)
+            return problem;
+    }
+}
+
+struct error *program_find(const char *command, char **path) {
+    bool is_path = strchr(command, '/');
+    int problem = !*command ? ENOENT
+                  : is_path ? check_executable(command)
+                            : search_path(command, path);
+    if (!problem && is_path)
+        *path = str_copy(command);
+    if (!problem)
+        return NULL;
+    struct error *error = error_errno(problem, "can't run '%s'", command);
+    if (problem == ENOENT && !is_path && check_executable(command) == 0)
+        return error_hint(error, "it is not on PATH; for the file here, write ./%s", command);
+    return error;
+}
+
+// The command on a script's first line, or NULL if the file is no script.
+static char *read_interpreter(const char *path) {
+    char line[FIRST_LINE_SIZE + 1] = {0};
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || read(fd, line, FIRST_LINE_SIZE) < 2 || !text_starts_with(line, "#!"))
+        return NULL;
+    line[strcspn(line, "\n")] = '\0';
+    char *rest;
+    const char *interpreter = strtok_r(line + 2, " \t", &rest);
+    if (!interpreter)
+        return NULL;
+    if (text_ends_with(interpreter, "/env"))
+        for (const char *word; (word = strtok_r(NULL, " \t", &rest));)
+            if (word[0] != '-' && !strchr(word, '='))
+                return str_copy(word);
+    return str_copy(interpreter);
+}
+
+struct error *program_executable(const char *path, char **executable) {
+    AUTO_FREE char *current = str_copy(path);
+    for (int depth = 0; depth <= MAX_INTERPRETERS; depth++) {
+        AUTO_FREE char *interpreter = read_interpreter(current);
+        if (!interpreter) {
+            *executable = TAKE(current);
+            return NULL;
+        }
+        free(TAKE(current));
+        TRY(error_wrap(program_find(interpreter, &current), "the interpreter of %s", path));
+    }
+    return error_errno(ELOOP, "can't find the interpreter of %s", path);
+}
