@@ -8,17 +8,24 @@
 
 struct register_set {
     uint32_t general; // a bit for each `enum cpu_register`
+    uint32_t narrow;  // those of `general` of which only the low 32 bits matter
     uint16_t vector;
     bool x87;
+    bool constants; // the reader understands HOLDER_CONSTANT
     bool memory; // memory is read too, so no store outside the function's own frame may be passed
+};
+
+enum {
+    HOLDER_CONSTANT = 0xfe // no register holds the value yet, but it is known
 };
 
 // A probe may lie after the first instruction, or before the `ret`, whose state it stands for.
 // This says how to get that state from the registers at the probe. Wanted vector registers are
 // always unchanged.
 struct register_view {
-    uint8_t holder[CPU_REGISTER_COUNT]; // which register has its value, or CPU_NO_REGISTER
-    int32_t stack_offset;               // the stack pointer is holder[CPU_RSP] plus this
+    uint8_t holder[CPU_REGISTER_COUNT];   // which register has its value, or CPU_NO_REGISTER
+    int32_t stack_offset;                 // the stack pointer is holder[CPU_RSP] plus this
+    int32_t constant[CPU_REGISTER_COUNT]; // for HOLDER_CONSTANT; to be extended with its sign
 };
 
 // The view of a probe that has not been moved.
