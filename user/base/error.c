@@ -64,3 +64,10 @@ const char *error_message(const struct error *error) {
 int error_errnum(const struct error *error) {
     return error->errnum;
 }
+
+struct error *error_unless(struct error *error, int errnum) {
+    if (!error || error->errnum != errnum)
+        return error;
+    error_destroy(error);
+    return NULL;
+}

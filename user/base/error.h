@@ -20,6 +20,8 @@ DEFINE_GUARD(struct error *, error_destroy)
 const char *error_message(const struct error *error);
 // The errno that caused it, or 0.
 int error_errnum(const struct error *error);
+// Destroys an error that `errnum` caused and gives NULL; gives back any other.
+MUST_USE struct error *error_unless(struct error *error, int errnum);
 
 // Returns from the calling function if `call` fails.
 #define TRY(call)                                                                                  \

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -80,13 +79,11 @@ static struct error *add_runs(const char *parent, int64_t node, struct catalog *
     return NULL;
 }
 
-static char *node_runs_path(const struct location *location, uint64_t node) {
-    return str_format("%s/%s/node%" PRIu64 "/trace", location->data_root, location->cluster, node);
-}
-
 static struct error *add_node(const struct location *location, uint64_t node,
                               struct catalog *catalog) {
-    AUTO_FREE char *path = node_runs_path(location, node);
+    struct location there = *location;
+    there.node = node;
+    AUTO_FREE char *path = area_path(&there, AREA_NODE_RUNS);
     return add_runs(path, (int64_t)node, catalog);
 }
 
@@ -149,8 +146,8 @@ static struct error *find_newest(const struct location *location, struct stored_
             return NULL;
         }
     }
-    AUTO_FREE char *node = node_runs_path(location, location->node);
-    return error_hint(error_create("there are no runs in %s", location->log_dir ?: node),
+    AUTO_FREE char *path = area_path(location, AREA_RUNS);
+    return error_hint(error_create("there are no runs in %s", path),
                       "record one with `sudo tracer run -- CMD`, or say where they are with "
                       "--data-root or --log-dir");
 }

@@ -20,11 +20,17 @@ void run_discard(struct run *run);
 
 const char *run_id(const struct run *run);
 const char *run_path(const struct run *run);
+// An O_PATH descriptor.
 int run_directory(const struct run *run);
+const struct directory *run_files(const struct run *run);
+const struct location *run_location(const struct run *run);
+const struct identity *run_owner(const struct run *run);
+// On the wall clock.
+uint64_t run_started(const struct run *run);
 // The node's cache of debug files. It may not exist yet.
 const char *run_cache_path(const struct run *run);
 
-// Adds a timed entry to the run's log. A failure to write it is ignored.
+// Adds a timed entry to the run's log. Any thread may call it; a failure is ignored.
 void run_log(struct run *run, const char *text);
 
 enum run_file {

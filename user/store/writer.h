@@ -5,7 +5,7 @@
 #include "store/run.h"
 
 struct writer_options {
-    uint64_t rotate_size;
+    uint64_t rotate_size; // a part ends at the first commit past this; 0 is never
     uint64_t rotate_keep; // closed parts; 0 keeps all
     bool compress;
     const char *stream;            // a path, "-" or NULL
@@ -34,7 +34,9 @@ void writer_rotate(struct writer *writer);
 // Flushes, waits for compression, and gives the stream's reader a short while to catch up.
 void writer_finish(struct writer *writer);
 
-// The first failure to store records, or NULL. After one, the file holds whole lines only and
-// further lines are dropped.
+// The first failure to store records, or NULL; it was a NOTICE_ERROR when it happened. After one,
+// the file holds whole lines only and further lines go to the stream alone.
 const struct error *writer_error(const struct writer *writer);
 uint64_t writer_bytes(const struct writer *writer);
+// The number of the part being written, from 1.
+uint64_t writer_part(const struct writer *writer);

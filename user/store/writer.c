@@ -1,0 +1,241 @@
+#include "store/writer.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/json.h"
+#include "store/archiver.h"
+#include "store/stream.h"
+
+enum {
+    FORMAT_VERSION = 1,
+    // Large enough that the system call costs nothing, small enough to stay in the CPU's cache.
+    WRITE_SIZE = 128 << 10,
+};
+
+struct writer {
+    struct buf buffer;
+    size_t commit_at; // the buffer's length at which a commit has work to do
+    size_t stored;    // how much of the buffer the file has already, but not the stream
+
+    struct run *run;
+    struct writer_options options;
+    struct archiver *archiver; // NULL if closed parts stay as they are
+    struct stream *stream;     // or NULL
+    char *path;
+    int fd;
+    uint64_t part;
+    uint64_t part_bytes, part_limit, bytes;
+    bool rotating;
+    struct error *error;
+};
+
+static void begin_line(struct buf *out, const char *kind) {
+    buf_add_char(out, '{');
+    json_put_string(out, "p", kind);
+}
+
+static void put_time(struct buf *out, uint64_t wall) {
+    buf_add_text(out, ",\"t\":\"");
+    clock_add_utc(out, wall);
+    buf_add_char(out, '"');
+}
+
+static void add_meta(struct writer *writer, uint64_t part) {
+    struct buf *out = &writer->buffer;
+    const struct location *location = run_location(writer->run);
+    struct utsname system = {0};
+    uname(&system);
+    begin_line(out, "meta");
+    json_put_u64(out, "v", FORMAT_VERSION);
+    json_put_string(out, "run", run_id(writer->run));
+    put_time(out, part == 1 ? run_started(writer->run) : clock_wall());
+    json_put_string(out, "host", system.nodename);
+    json_put_string(out, "cluster", location->cluster);
+    json_put_u64(out, "node", location->node);
+    json_put_u64(out, "part", part);
+    buf_add_text(out, "}\n");
+}
+
+// Takes the error, which may be NULL.
+static void stop_storing(struct writer *writer, struct error *error) {
+    if (!error)
+        return;
+    writer->error = error;
+    notice(writer->options.notices, NOTICE_ERROR,
+           "%s\n  the record ends here; the program is not affected", error_message(error));
+}
+
+static uint64_t part_size(const struct writer *writer) {
+    return writer->part_bytes + writer->buffer.length - writer->stored;
+}
+
+static void plan_next_commit(struct writer *writer) {
+    uint64_t room =
+        writer->part_limit > writer->part_bytes ? writer->part_limit - writer->part_bytes : 0;
+    bool ends_soon = room < WRITE_SIZE && !writer->error && !writer->rotating;
+    writer->commit_at = ends_soon ? writer->stored + room : WRITE_SIZE;
+}
+
+// With a second name the part stays readable as calls.jsonl until the next one takes its place.
+static struct error *give_closed_name(const struct writer *writer) {
+    int directory = run_directory(writer->run);
+    struct file_name name = closed_part_name(writer->part, false);
+    if (linkat(directory, RUN_RECORDS, directory, name.text, 0) &&
+        renameat(directory, RUN_RECORDS, directory, name.text))
+        return error_errno(errno, "can't rename %s to %s", writer->path, name.text);
+    return NULL;
+}
+
+// The buffer is empty. The new file has its `meta` line before it has its name.
+static struct error *begin_part(struct writer *writer) {
+    AS_USER(run_owner(writer->run));
+    AUTO(draft_deinit) struct draft draft = {0};
+    add_meta(writer, writer->part + 1);
+    TRY(draft_init(run_files(writer->run), RUN_RECORDS, &draft));
+    TRY(io_write(draft.fd, draft.path, buf_slice(&writer->buffer)));
+    if (writer->part)
+        TRY(give_closed_name(writer));
+    TRY(draft_publish(&draft));
+    closep(&writer->fd);
+    writer->fd = take_fd(&draft.fd);
+    writer->part++;
+    writer->part_bytes = writer->stored = writer->buffer.length;
+    writer->bytes += writer->part_bytes;
+    return NULL;
+}
+
+static struct error *start(struct writer *writer) {
+    const struct writer_options *options = &writer->options;
+    if (options->stream)
+        TRY(stream_create(options->stream, run_owner(writer->run), options->notices,
+                          &writer->stream));
+    if (options->compress || options->rotate_keep)
+        TRY(archiver_create(writer->run, options->rotate_keep, options->compress,
+                            &writer->archiver));
+    TRY(begin_part(writer));
+    plan_next_commit(writer);
+    return NULL;
+}
+
+struct error *writer_create(struct run *run, const struct writer_options *options,
+                            struct writer **writer) {
+    struct writer *made = NEW(struct writer);
+    *made = (struct writer){.run = run,
+                            .options = *options,
+                            .path = str_format("%s/" RUN_RECORDS, run_path(run)),
+                            .fd = -1};
+    made->part_limit = made->options.rotate_size = options->rotate_size ?: UINT64_MAX;
+    struct error *error = start(made);
+    if (error) {
+        writer_destroy(made);
+        return error;
+    }
+    *writer = made;
+    return NULL;
+}
+
+void writer_destroy(struct writer *writer) {
+    if (!writer)
+        return;
+    archiver_destroy(writer->archiver);
+    stream_destroy(writer->stream);
+    closep(&writer->fd);
+    error_destroy(writer->error);
+    buf_deinit(&writer->buffer);
+    free(writer->path);
+    free(writer);
+}
+
+struct buf *writer_buffer(struct writer *writer) {
+    return &writer->buffer;
+}
+
+static void report_archiver(struct writer *writer) {
+    if (!writer->archiver)
+        return;
+    AUTO(error_destroyp) struct error *error = archiver_take_error(writer->archiver);
+    if (error)
+        notice(writer->options.notices, NOTICE_ERROR, "%s; the closed part stays as it is",
+               error_message(error));
+}
+
+static void store_buffer(struct writer *writer) {
+    struct slice lines = {writer->buffer.data + writer->stored,
+                          writer->buffer.length - writer->stored};
+    struct error *error = file_append_lines(writer->fd, writer->path, lines);
+    size_t written = error ? lseek(writer->fd, 0, SEEK_CUR) - writer->part_bytes : lines.length;
+    writer->part_bytes += written;
+    writer->bytes += written;
+    stop_storing(writer, error);
+}
+
+void writer_flush(struct writer *writer) {
+    if (!writer->error)
+        store_buffer(writer);
+    if (writer->stream)
+        stream_add(writer->stream, buf_slice(&writer->buffer));
+    writer->buffer.length = writer->stored = 0;
+    plan_next_commit(writer);
+    report_archiver(writer);
+}
+
+void writer_commit(struct writer *writer) {
+    if (__builtin_expect(writer->buffer.length < writer->commit_at, 1))
+        return;
+    if (part_size(writer) >= writer->part_limit && !writer->error && !writer->rotating)
+        writer_rotate(writer);
+    else
+        writer_flush(writer);
+}
+
+static void restate(struct writer *writer) {
+    writer->rotating = true;
+    plan_next_commit(writer);
+    if (writer->options.part_begun)
+        writer->options.part_begun(writer->options.context);
+    writer->rotating = false;
+    // If what is restated filled a part, every line would begin another.
+    uint64_t least = 2 * part_size(writer), wanted = writer->options.rotate_size;
+    writer->part_limit = wanted > least ? wanted : least;
+}
+
+void writer_rotate(struct writer *writer) {
+    if (writer->error || writer->rotating)
+        return;
+    begin_line(&writer->buffer, "rotated");
+    put_time(&writer->buffer, clock_wall());
+    buf_add_text(&writer->buffer, "}\n");
+    writer_flush(writer);
+    if (writer->error)
+        return;
+    stop_storing(writer, begin_part(writer));
+    if (writer->archiver && !writer->error)
+        archiver_add(writer->archiver, writer->part - 1);
+    restate(writer);
+    writer_flush(writer);
+}
+
+void writer_finish(struct writer *writer) {
+    writer_flush(writer);
+    if (writer->stream)
+        stream_finish(writer->stream);
+    if (writer->archiver)
+        archiver_wait(writer->archiver);
+    report_archiver(writer);
+}
+
+const struct error *writer_error(const struct writer *writer) {
+    return writer->error;
+}
+
+uint64_t writer_bytes(const struct writer *writer) {
+    return writer->bytes;
+}
+
+uint64_t writer_part(const struct writer *writer) {
+    return writer->part;
+}
