@@ -8,6 +8,7 @@ struct debug_info;
 
 struct debug_info *debug_info_create(struct object *object);
 void debug_info_destroy(struct debug_info *info);
+DEFINE_GUARD(struct debug_info *, debug_info_destroy)
 
 // NULL if DWARF gives no types for the function.
 const struct prototype *debug_info_prototype(struct debug_info *info,
@@ -29,7 +30,8 @@ typedef VEC(uint64_t) address_list;
 // its last components. `*line` moves on to the next line of the same function that has code.
 void debug_info_line_addresses(struct debug_info *info, const char *file, unsigned *line,
                                address_list *addresses);
-// The local variable, parameter or global of that name as it is at `address`, or NULL. None of its
-// pieces is a PIECE_FRAME: they are given by register.
-const struct variable *debug_info_variable(struct debug_info *info, uint64_t address,
+// The local variable, parameter or global of that name as it is where `line` begins at `address`,
+// or NULL. (Optimised code begins several lines, even of several functions, at one address.) None
+// of its pieces is a PIECE_FRAME: they are given by register.
+const struct variable *debug_info_variable(struct debug_info *info, uint64_t address, unsigned line,
                                            const char *name);

@@ -13,6 +13,10 @@ enum piece_kind {
     PIECE_CONSTANT, // is `bytes`
 };
 
+// The `offset` of a PIECE_FRAME that is given relative to a frame which the prologue has yet to
+// make. It is negative, like that of any place in the function's own frame.
+#define FRAME_OFFSET_UNKNOWN INT32_MIN
+
 struct piece {
     enum piece_kind kind;
     uint64_t size; // in bytes; a value's pieces follow one another
@@ -28,6 +32,9 @@ struct variable {
     const struct piece *pieces; // none if it has no location there
     size_t piece_count;
     bool listed; // from a location list, so meant for exactly this address
+    // Of a declared pointer such as write's `buf`: the parameter that says how many elements
+    // (bytes, for `void *`) are valid at entry. Otherwise NULL.
+    const struct variable *length;
 };
 
 enum compiler {
@@ -47,7 +54,7 @@ struct prototype {
     size_t result_count;
     bool variadic;
 
-    bool declared; // from a C declaration: there are no locations, and the rest is unset
+    bool declared; // there are no locations: the calling convention holds. The rest is unset
     enum compiler compiler;
     bool optimised;
     bool external;

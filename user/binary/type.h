@@ -51,6 +51,7 @@ struct type {
     enum language language;
     const char *name;     // as the source spells it here: "const char *", "size_t", "&str"
     const char *own_name; // of the type behind any typedefs, qualified; NULL if it has none
+    size_t name_hole;     // where in `name` a declaration puts the variable: "int (*" f ")(void)"
     uint64_t size, alignment;
 
     bool is_signed;
