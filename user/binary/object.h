@@ -1,5 +1,6 @@
 // One ELF file: its code, functions and links to other files. Every address is one that the file
-// itself uses, before any load bias. All that is returned lives as long as the object.
+// itself uses, before any load bias. All that is returned lives as long as the object. Parts are
+// read on first use, so an object is for one thread at a time.
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -13,6 +14,7 @@
 #include "base/notice.h"
 #include "base/vec.h"
 
+struct dynamic;
 struct object;
 
 enum language {
@@ -48,6 +50,18 @@ struct function {
     bool partial;  // .part: the rest of a function, whose start may have been inlined elsewhere
     bool resolver; // the resolver of an IFUNC; `symbols` are then the IFUNC's
     bool assembly; // Go: assembly or an ABI wrapper, in which the goroutine register may be unset
+    bool wrapper;  // a C++ thunk or Go ABI wrapper: it only leads on to the function of its name
+    bool untyped;  // known only from a label in code, which could also mark data
+    // It starts with no return address on top of the stack: _start, a trampoline, or a cold part
+    // whose function is unknown.
+    bool jumped_into;
+};
+
+// What Go's own table says of an address.
+struct go_position {
+    const char *file; // NULL if unknown
+    unsigned line;
+    uint32_t frame_size; // from the stack pointer up to the return address
 };
 
 // Takes over `fd`, also on failure. `path` is the name that the user knows the file by. Says
@@ -57,10 +71,16 @@ MUST_USE struct error *object_open(int fd, const char *path, const struct debug_
 void object_destroy(struct object *object);
 DEFINE_GUARD(struct object *, object_destroy)
 
+// Fails if the file has been written to since it was opened. Its addresses may then lie within
+// instructions, so ask just before placing probes. Parts not yet read come out empty from then on.
+MUST_USE struct error *object_check_unchanged(const struct object *object);
+
 const char *object_path(const struct object *object);
 int object_fd(const struct object *object);
 Elf *object_elf(const struct object *object);
-// From the file itself or its debug file, opened on first use; NULL if there is none.
+const struct dynamic *object_dynamic(const struct object *object);
+// From the file itself or its debug file; NULL if there is none. It may come from a cache that the
+// user can write, so check by decoding that an address from it starts an instruction.
 Dwarf *object_dwarf(struct object *object);
 
 // NULL where the file has none.
@@ -68,6 +88,8 @@ const char *object_soname(const struct object *object);
 const char *object_interpreter(const struct object *object);
 // The minor version of the Go that built it (19 for go1.19.8), or 0 if it holds no Go.
 unsigned object_go_version(struct object *object);
+// False outside Go code. It needs no DWARF.
+bool object_go_position(struct object *object, uint64_t address, struct go_position *position);
 // Whether only exported functions have names: no symbol table, debug file or Go table was found.
 bool object_is_stripped(struct object *object);
 // Whether it is libc, the loader, libstdc++, libgcc or one of their kind.
@@ -77,7 +99,8 @@ bool object_is_runtime(const struct object *object);
 struct slice object_bytes(const struct object *object, uint64_t address);
 // False unless `address` is in an executable segment.
 bool object_code_offset(const struct object *object, uint64_t address, uint64_t *offset);
-// The reverse, for any loaded segment.
+// The same for any loaded segment, and the reverse.
+bool object_file_offset(const struct object *object, uint64_t address, uint64_t *offset);
 bool object_offset_address(const struct object *object, uint64_t offset, uint64_t *address);
 const struct address_range *object_code_ranges(const struct object *object, size_t *count);
 
@@ -85,13 +108,15 @@ const struct address_range *object_code_ranges(const struct object *object, size
 const struct function *object_functions(struct object *object, size_t *count);
 // The function of which any range holds the address, or NULL.
 const struct function *object_function_at(struct object *object, uint64_t address);
-// A function with this linkage name (the default version first), or NULL.
+// A function with this linkage name (the default version first, a wrapper last), or NULL. Go's
+// names are kept without `.abi0`, and found with or without it.
 const struct function *object_find_function(struct object *object, const char *symbol);
 // The address of any defined symbol, data too.
 bool object_find_symbol(struct object *object, const char *symbol, uint64_t *address);
 
 // The source name for `function->symbols.items[index]`: qualified, with template arguments, but no
-// result type, parameter list, ABI tag, clone suffix or hash.
+// result type, parameter list, ABI tag, anonymous namespace, clone suffix or hash. Go's type
+// arguments are `[...]`. NULL if there is no such symbol.
 const char *object_function_name(struct object *object, const struct function *function,
                                  size_t index);
 
@@ -99,3 +124,6 @@ const char *object_function_name(struct object *object, const struct function *f
 struct strings object_imports(struct object *object);
 // The symbol that a PLT stub or a GOT slot at `address` leads to, or NULL.
 const char *object_import_at(struct object *object, uint64_t address);
+// The IFUNC resolver whose choice a PLT stub or a GOT slot at `address` leads to, or NULL. This is
+// how a file, even a static one, calls its own IFUNCs.
+const struct function *object_resolver_at(struct object *object, uint64_t address);

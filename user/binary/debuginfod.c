@@ -1,0 +1,87 @@
+#include "binary/debuginfod.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+
+#define LIBRARY "libdebuginfod.so.1"
+#define CACHE_VARIABLE "DEBUGINFOD_CACHE_PATH"
+
+// Loaded on demand: with curl and TLS behind it, linking it would slow every start.
+struct library {
+    void *(*begin)(void);
+    int (*find_debuginfo)(void *client, const unsigned char *build_id, int length, char **path);
+    void (*end)(void *client);
+};
+
+static struct error *load_library(struct library *library) {
+    const char *urls = getenv("DEBUGINFOD_URLS");
+    if (!urls || !*urls)
+        return error_hint(error_create("DEBUGINFOD_URLS is not set"),
+                          "sudo drops it: use `sudo DEBUGINFOD_URLS=... tracer ...`");
+    void *handle = dlopen(LIBRARY, RTLD_NOW);
+    if (!handle)
+        return error_hint(error_create("%s", dlerror()), "install the package libdebuginfod1");
+    library->begin = dlsym(handle, "debuginfod_begin");
+    library->find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
+    library->end = dlsym(handle, "debuginfod_end");
+    if (!library->begin || !library->find_debuginfo || !library->end)
+        return error_create(LIBRARY " lacks the calls of a debuginfod client");
+    return NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+// A descriptor, or a negative errno. The library keeps a cache of its own and follows links in it,
+// so it gets a private directory, which only a variable can name, for the time of the download.
+static int download(const struct library *library, const char *build_id) {
+    char directory[] = P_tmpdir "/tracer-debuginfod-XXXXXX";
+    if (!mkdtemp(directory))
+        return -errno;
+    const char *value = getenv(CACHE_VARIABLE);
+    AUTO_FREE char *saved = value ? str_copy(value) : NULL;
+    setenv(CACHE_VARIABLE, directory, 1);
+
+    void *client = library->begin();
+    int fd = -ENOMEM;
+    if (client) {
+        fd = library->find_debuginfo(client, (const unsigned char *)build_id, 0, NULL);
+        library->end(client);
+    }
+
+    if (saved)
+        setenv(CACHE_VARIABLE, saved, 1);
+    else
+        unsetenv(CACHE_VARIABLE);
+    nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    if (fd >= 0)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return fd;
+}
+
+int debuginfod_fetch(const char *build_id, const char *path, const struct debug_search *search) {
+    // What fails for one file would fail, perhaps slowly, for each of the others.
+    static bool given_up;
+    if (given_up)
+        return -1;
+    struct library library = {0};
+    AUTO(error_destroyp) struct error *error = load_library(&library);
+    int fd = error ? -1 : download(&library, build_id);
+    if (fd >= 0) {
+        notice(search->notices, NOTICE_INFO, "fetched the debug file of %s", path);
+        return fd;
+    }
+    if (!error && fd == -ENOENT) {
+        notice(search->notices, NOTICE_INFO, "no debuginfod server has the debug file of %s", path);
+        return -1;
+    }
+    given_up = true;
+    notice(search->notices, NOTICE_ERROR, "can't fetch debug files: %s",
+           error ? error_message(error) : strerror(-fd));
+    return -1;
+}
