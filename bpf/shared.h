@@ -103,9 +103,10 @@ enum {
     SITE_LOOP = 2,      // a branch back to the entry: emits nothing, and hides the entry's next hit
     SITE_LOOP_HEAD = 4, // an entry that a SITE_LOOP branches to
     SITE_RETURN = 8,    // hit by a uretprobe
-    SITE_ARMS_RETURN = 16, // an entry that may have a uretprobe with it
-    SITE_GATE = 32,        // holds the thread until the tracer has looked at its process
-    SITE_VECTORS = 64,     // sends `struct vector_registers`
+    SITE_ARMS_RETURN = 16,  // an entry that may have a uretprobe with it
+    SITE_GATE = 32,         // holds the thread until the tracer has looked at its process
+    SITE_VECTORS = 64,      // sends `struct vector_registers`
+    SITE_MOVES_STACK = 128, // a hook: if its event is lost, any open call may have ended
 };
 
 struct site_spec {
@@ -118,8 +119,8 @@ struct site_spec {
 };
 
 enum {
-    MAX_SITES = 1 << 20,
-    MAX_READ_OPS = 1 << 20,
+    MAX_SITES = 1 << 19,
+    MAX_READ_OPS = 1 << 18,
 };
 
 // A probe's attach cookie is its site's number, below the generation of its link.
@@ -161,15 +162,14 @@ struct loss {
 // ---- Events of the control ring and the gate ring ----
 
 enum control_kind {
-    CONTROL_FORK,         // `value` is the new process
-    CONTROL_EXEC,         // `value` is the thread's id before the exec
+    CONTROL_FORK,         // `pid` is the new process, and `value` its parent
+    CONTROL_EXEC,         // `value` is 1 if a thread other than the leader did it
     CONTROL_THREAD_EXIT,  // `value` is 1 if the thread ends because its whole process does
     CONTROL_PROCESS_EXIT, // `value` is the wait status
-    CONTROL_THREAD_NAME,  // `name` is the thread's new name
-    CONTROL_SIGNAL,       // `value` is a signal that is about to end the process
-    CONTROL_FAULT,        // `value` is a signal for a fault, which the thread will handle itself
-    CONTROL_LIBRARIES,    // the loader has changed the list of libraries
-    CONTROL_DEEP,         // the thread is near the kernel's limit of pending uretprobes
+    CONTROL_THREAD_NAME, // `value` is 1 if the name is new, 0 if the thread has hit its first probe
+    CONTROL_SIGNAL,      // `value` is a signal that is about to end the process
+    CONTROL_LIBRARIES,   // the loader has changed the list of libraries
+    CONTROL_DEEP,        // the thread is near the kernel's limit of pending uretprobes
 };
 
 struct control_event {
@@ -179,20 +179,35 @@ struct control_event {
     __u32 value;
     __u32 gate; // the number of the gate at which the thread waits, or 0
     __u32 unused;
+    __u64 stack_pointer; // of the thread that waits
     char name[16];
 };
 
-// A gate's state is its number times four, plus one of these.
-enum {
+// A gate's state is its number times GATE_STATES, plus one of these.
+enum gate_state {
     GATE_WAITING,
-    GATE_CLAIMED,
-    GATE_RELEASED,
-    GATE_EXPIRED,
+    GATE_CLAIMED,  // the tracer has seen it
+    GATE_RELEASED, // the tracer has let the thread go on
+    GATE_EXPIRED,  // the thread went on by itself
+    GATE_STATES,
+};
+
+enum {
     GATE_SLOTS = 1024,
+    GATE_TIMEOUT_NS = 50 * 1000 * 1000,
 };
 
 // Flags of a followed process.
 enum {
-    PROCESS_NO_FAULTS = 1,     // it uses userfaultfd, so reads may not fault pages in
-    PROCESS_DEPTH_HANDLED = 2, // CONTROL_DEEP has been sent
+    PROCESS_NO_URETPROBES = 1, // so the depth of its calls is of no concern
+};
+
+// ---- A thread that is off its CPU ----
+
+struct thread_report {
+    __u64 registers[CPU_REGISTER_COUNT];
+    __u64 return_count;
+    struct {
+        __u64 frame, address;
+    } returns[64];
 };

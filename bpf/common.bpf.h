@@ -1,0 +1,121 @@
+// The maps, settings and small helpers that all the BPF programs use.
+#pragma once
+
+#include "bpf/shared.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+// Set before loading.
+const volatile __u32 pid_namespace; // the inode of the tracer's
+const volatile __u64 wakeup_mark;   // the call ring's fill at which the tracer is woken
+const volatile bool follow_children;
+
+// Changed by the tracer while the programs run.
+bool recording;
+__u32 starting_pid; // a child of the tracer's that has yet to exec its program
+// Changed by the programs.
+__u64 lost_events;     // all that did not fit in the call ring
+__u64 unplaced_events; // those of them that `losses` had no room for
+__u64 lost_control_events;
+
+#define RING(name, size)                                                                           \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_RINGBUF);                                                        \
+        __uint(max_entries, size);                                                                 \
+    } name SEC(".maps")
+
+#define TABLE(name, kind, flags, count, value_type)                                                \
+    struct {                                                                                       \
+        __uint(type, kind);                                                                        \
+        __uint(map_flags, flags);                                                                  \
+        __uint(max_entries, count);                                                                \
+        __type(key, __u32);                                                                        \
+        __type(value, value_type);                                                                 \
+    } name SEC(".maps")
+
+enum {
+    PAGE_SIZE = 4096,
+    PIECE_SIZE = 2048,    // the most that one chunk holds
+    FRAGMENT_SIZE = 1024, // a payload past this is sent before another chunk is added
+    MAX_PID_LEVELS = 33,
+};
+
+// A uprobe program can be preempted or sleep, so its working memory belongs to the thread. Little
+// is left on the stack: from 64 bytes on, some kernels put that in per-CPU memory too.
+struct thread_memory {
+    __u64 last_address;    // of the latest probe that fired,
+    __u64 last_generation; // and its link
+    __u64 loop_frame;      // of a call that is branching back to its entry
+
+    __u32 next_op, end_op, first_op;
+    __u32 budget;
+    __u64 address, remaining; // of the read in progress
+    __u16 chunk_flags;
+    bool reading_string;
+    bool dropped; // a fragment of this event was lost
+    __u32 used;   // of the payload
+    __u64 slots[SLOT_COUNT];
+
+    struct call_event event;
+    __u8 payload[FRAGMENT_SIZE + sizeof(struct chunk) + PIECE_SIZE];
+};
+
+RING(call_ring, PAGE_SIZE); // sized before loading
+RING(control_ring, 2 << 20);
+TABLE(threads, BPF_MAP_TYPE_TASK_STORAGE, BPF_F_NO_PREALLOC, 0, struct thread_memory);
+TABLE(processes, BPF_MAP_TYPE_HASH, 0, 16384, __u32);   // the followed ones, and their flags
+TABLE(losses, BPF_MAP_TYPE_HASH, 0, 8192, struct loss); // by thread
+
+// The thread's id as the tracer sees it, or 0 if it is outside the tracer's namespace.
+static __noinline __u32 visible_tid(struct task_struct *task) {
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    __u32 depth = BPF_CORE_READ(pid, level);
+    struct upid *upid = (void *)pid + bpf_core_field_offset(struct pid, numbers);
+#pragma nounroll
+    for (__u32 level = 0; level < MAX_PID_LEVELS && level <= depth; level++) {
+        if (BPF_CORE_READ(upid, ns, ns.inum) == pid_namespace)
+            return BPF_CORE_READ(upid, nr);
+        upid = (void *)upid + bpf_core_type_size(struct upid);
+    }
+    return 0;
+}
+
+static __always_inline __u32 visible_pid(struct task_struct *task) {
+    return visible_tid(BPF_CORE_READ(task, group_leader));
+}
+
+// Starts an event about `task`, for the caller to submit; NULL if the ring is full.
+static __always_inline struct control_event *begin_control(void *ring, struct task_struct *task,
+                                                           enum control_kind kind, __u32 value) {
+    struct control_event *event = bpf_ringbuf_reserve(ring, sizeof *event, 0);
+    if (!event) {
+        __sync_fetch_and_add(&lost_control_events, 1);
+        return NULL;
+    }
+    *event = (struct control_event){.kind = kind, .value = value};
+    event->time = bpf_ktime_get_ns();
+    event->pid = visible_pid(task);
+    event->tid = visible_tid(task);
+    BPF_CORE_READ_INTO(&event->name, task, comm);
+    return event;
+}
+
+static __noinline int send_control(struct task_struct *task, enum control_kind kind, __u32 value) {
+    struct control_event *event = begin_control(&control_ring, task, kind, value);
+    if (event)
+        bpf_ringbuf_submit(event, kind == CONTROL_PROCESS_EXIT ? 0 : BPF_RB_NO_WAKEUP);
+    return 0;
+}
+
+// Lets a waiting thread of the tracer run, also on a kernel that does not preempt: reading a
+// task's memory passes a scheduling point. Only for sleepable programs.
+static __always_inline void offer_cpu(void) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
+    __u8 byte;
+    bpf_copy_from_user_task(&byte, sizeof byte, (void *)registers->ip, task, 0);
+}

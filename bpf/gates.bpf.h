@@ -1,0 +1,90 @@
+// A gate holds a thread in the kernel, by spinning, until the tracer has seized it. Nothing is left
+// to undo if the tracer dies.
+#pragma once
+
+#include "bpf/common.bpf.h"
+
+RING(gate_ring, 256 << 10);
+
+// The CPUs on which a real-time thread of the tracer's waits for gates, or -1.
+int catcher_cpus[2] = {-1, -1};
+__u32 gate_count;
+__u64 gate_states[GATE_SLOTS];
+
+// A tracepoint can't give up its CPU. If no other CPU has answered by now, it ends its wait so that
+// the catcher on this one can run, which it does before the thread is back in user space.
+enum {
+    YIELD_AFTER_NS = 500 * 1000
+};
+
+struct gate_wait {
+    __u64 number, opened;
+};
+
+static __always_inline __u64 *gate_slot(const struct gate_wait *wait) {
+    return &gate_states[wait->number % GATE_SLOTS];
+}
+
+static __always_inline bool gate_is(const struct gate_wait *wait, enum gate_state state) {
+    return *(volatile __u64 *)gate_slot(wait) == wait->number * GATE_STATES + state;
+}
+
+static __always_inline bool gate_is_over(const struct gate_wait *wait) {
+    return gate_is(wait, GATE_RELEASED) || bpf_ktime_get_ns() - wait->opened > GATE_TIMEOUT_NS;
+}
+
+static long spin_atomic(__u32 round, struct gate_wait *wait) {
+    int cpu = (int)bpf_get_smp_processor_id();
+    if ((cpu == catcher_cpus[0] || cpu == catcher_cpus[1]) && gate_is(wait, GATE_WAITING))
+        return bpf_ktime_get_ns() - wait->opened > YIELD_AFTER_NS;
+    return gate_is_over(wait);
+}
+
+static long spin_sleepable(__u32 round, struct gate_wait *wait) {
+    offer_cpu();
+    return gate_is_over(wait);
+}
+
+// False if there is nothing to wait for.
+static __noinline bool open_gate(struct task_struct *task, enum control_kind kind, __u32 value,
+                                 struct gate_wait *wait) {
+    struct control_event *event = begin_control(&gate_ring, task, kind, value);
+    if (!event)
+        return false;
+    wait->number = 0;
+    if (recording) {
+        wait->number = __sync_fetch_and_add(&gate_count, 1) % 0x7fffffff + 1;
+        wait->opened = event->time;
+        *gate_slot(wait) = wait->number * GATE_STATES + GATE_WAITING;
+    }
+    event->gate = wait->number;
+    event->stack_pointer = ((struct pt_regs *)bpf_task_pt_regs(task))->sp;
+    bpf_ringbuf_submit(event, BPF_RB_FORCE_WAKEUP);
+    return wait->number;
+}
+
+static __always_inline void expire_gate(const struct gate_wait *wait) {
+    __u64 base = wait->number * GATE_STATES;
+    __sync_val_compare_and_swap(gate_slot(wait), base + GATE_WAITING, base + GATE_EXPIRED);
+    __sync_val_compare_and_swap(gate_slot(wait), base + GATE_CLAIMED, base + GATE_EXPIRED);
+}
+
+// For tracepoints. `task` is the current thread, or its child that has not yet run.
+static __always_inline void hold_task(struct task_struct *task, enum control_kind kind,
+                                      __u32 value) {
+    struct gate_wait wait = {0};
+    if (open_gate(task, kind, value, &wait)) {
+        bpf_loop(1 << 23, spin_atomic, &wait, 0);
+        expire_gate(&wait);
+    }
+}
+
+// For uprobes.
+static __noinline int hold_current(enum control_kind kind) {
+    struct gate_wait wait = {0};
+    if (open_gate(bpf_get_current_task_btf(), kind, 0, &wait)) {
+        bpf_loop(1 << 23, spin_sleepable, &wait, 0);
+        expire_gate(&wait);
+    }
+    return 0;
+}

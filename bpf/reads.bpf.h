@@ -1,0 +1,157 @@
+// The machine that runs a site's read list.
+#pragma once
+
+#include "bpf/events.bpf.h"
+
+TABLE(read_ops, BPF_MAP_TYPE_ARRAY, 0, MAX_READ_OPS, struct read_op);
+
+enum {
+    INITIAL_BUDGET = 4096
+};
+
+// Unlike bpf_copy_from_user, this never waits for a userfaultfd handler or touches device memory.
+static __always_inline long read_paging_in(void *to, __u64 size, __u64 address) {
+    return bpf_copy_from_user_task(to, size, (void *)address, bpf_get_current_task_btf(), 0);
+}
+
+static __always_inline long read_memory(void *to, __u64 size, __u64 address) {
+    return bpf_probe_read_user(to, size, (void *)address) ? read_paging_in(to, size, address) : 0;
+}
+
+// Reads up to a NUL, within one page. Returns the bytes read, the NUL included, or an error.
+static __always_inline long read_string(__u8 *to, __u64 size, __u64 address) {
+    long length = bpf_probe_read_user_str(to, size, (void *)address);
+    if (length < 0 && read_paging_in(to, 1, address) == 0)
+        length = bpf_probe_read_user_str(to, size, (void *)address);
+    // Where the room ran out, the helper has put a NUL of its own over the last byte.
+    if (length == (long)size && read_memory(to, size, address))
+        return -1;
+    return length;
+}
+
+// Adds the next chunk of the read in progress to the payload.
+static __noinline int read_piece(struct thread_memory *state) {
+    if (state->used > FRAGMENT_SIZE) {
+        state->event.flags |= EVENT_MORE;
+        send_payload(state);
+    }
+    __u64 used = state->used, size = PAGE_SIZE - state->address % PAGE_SIZE;
+    if (size > state->remaining)
+        size = state->remaining;
+    barrier_var(size);
+    if (size > PIECE_SIZE)
+        size = PIECE_SIZE;
+    if (used > FRAGMENT_SIZE || !size)
+        return 0;
+
+    struct chunk *chunk = (struct chunk *)&state->payload[used];
+    __u8 *bytes = (__u8 *)(chunk + 1);
+    chunk->address = state->address;
+    chunk->op = state->next_op - 1 - state->first_op;
+    chunk->flags = state->chunk_flags;
+    long length = state->reading_string ? read_string(bytes, size, state->address)
+                  : read_memory(bytes, size, state->address) ? -1
+                                                             : (long)size;
+    if (length <= 0) {
+        chunk->flags |= CHUNK_FAULT;
+        length = 0;
+    }
+    chunk->size = length;
+    state->used += sizeof *chunk + ((length + 7) & ~7);
+    state->budget -= length;
+    state->address += length;
+    state->remaining -= length;
+    state->chunk_flags = CHUNK_CONTINUES;
+    if (!length || (state->reading_string && !bytes[(length - 1) & (PIECE_SIZE - 1)]))
+        state->remaining = 0;
+    return 0;
+}
+
+static __always_inline void begin_read(struct thread_memory *state, const struct read_op *op,
+                                       __u64 base, __u64 size) {
+    state->address = base + op->immediate;
+    state->remaining = !base || state->dropped ? 0 : size < state->budget ? size : state->budget;
+    state->reading_string = op->code == READ_STRING;
+    state->chunk_flags = 0;
+}
+
+static __always_inline void jump_if(struct thread_memory *state, const struct read_op *op,
+                                    bool taken) {
+    if (taken)
+        state->next_op += op->immediate;
+}
+
+static __noinline int run_op(struct thread_memory *state, const struct read_op *op) {
+    __u64 a = state->slots[op->a % SLOT_COUNT], b = state->slots[op->b % SLOT_COUNT];
+    __u64 *to = &state->slots[op->to % SLOT_COUNT], size = op->size;
+    switch (op->code) {
+    case READ_ADD:
+        *to = a + b * size + op->immediate;
+        break;
+    case READ_SUBTRACT:
+        *to = a - b;
+        break;
+    case READ_BITS:
+        *to = a >> size % 64 & op->immediate;
+        break;
+    case READ_SIGN_EXTEND:
+        *to = (__s64)(a << -size % 64) >> -size % 64;
+        break;
+    case READ_LOAD:
+        *to = 0;
+        if (a)
+            read_memory(to, (size - 1) % 8 + 1, a + op->immediate);
+        break;
+    case READ_BUDGET:
+        state->budget = size;
+        break;
+    case READ_BYTES:
+        begin_read(state, op, a, size);
+        break;
+    case READ_ARRAY:
+        begin_read(state, op, a, (b >> 32 ? 1ULL << 32 : b) * size);
+        break;
+    case READ_STRING:
+        begin_read(state, op, a, state->budget);
+        break;
+    case READ_JUMP_EQUAL:
+        jump_if(state, op, a == b);
+        break;
+    case READ_JUMP_UNEQUAL:
+        jump_if(state, op, a != b);
+        break;
+    case READ_JUMP_BELOW:
+        jump_if(state, op, a < b);
+        break;
+    case READ_JUMP_SPENT:
+        jump_if(state, op, !state->budget || state->dropped);
+        break;
+    default:
+        break;
+    }
+    return 0;
+}
+
+static long read_step(__u32 step, struct thread_memory **context) {
+    struct thread_memory *state = *context;
+    if (!state->remaining) {
+        const struct read_op *op = bpf_map_lookup_elem(&read_ops, &state->next_op);
+        if (!op)
+            return 1;
+        state->next_op++;
+        run_op(state, op);
+    }
+    if (state->remaining)
+        read_piece(state);
+    return !state->remaining && state->next_op >= state->end_op;
+}
+
+static __noinline int run_read_list(struct thread_memory *state, const struct site_spec *site) {
+    state->first_op = state->next_op = site->first_op;
+    state->end_op = site->first_op + site->op_count;
+    state->budget = INITIAL_BUDGET;
+    state->remaining = 0;
+    state->slots[SLOT_ZERO] = 0;
+    bpf_loop(READ_MAX_STEPS, read_step, &state, 0);
+    return 0;
+}

@@ -1,0 +1,124 @@
+// The one program behind every uprobe and uretprobe. Its attach cookie names the site.
+#pragma once
+
+#include "bpf/gates.bpf.h"
+#include "bpf/machine_x86_64.bpf.h"
+#include "bpf/reads.bpf.h"
+
+TABLE(sites, BPF_MAP_TYPE_ARRAY, 0, MAX_SITES, struct site_spec);
+
+// Leaves room for the calls that slip past a missed gate.
+enum {
+    DEEP_GATE_DEPTH = MAX_URETPROBE_DEPTH - 8
+};
+
+static __noinline int introduce_thread(struct thread_memory *state) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    state->event.pid = visible_pid(task);
+    state->event.tid = visible_tid(task);
+    return state->event.pid == starting_pid ? 0 : send_control(task, CONTROL_THREAD_NAME, 0);
+}
+
+// While one link replaces another, both fire. The kernel runs the newer one first.
+static __always_inline bool is_repeat(struct thread_memory *state, __u64 address,
+                                      __u64 generation) {
+    if (state->last_address == address && state->last_generation > generation)
+        return true;
+    state->last_address = address;
+    state->last_generation = generation;
+    return false;
+}
+
+// True if this hit belongs to a loop through the function's entry, and so is no new call.
+static __always_inline bool is_loop(struct thread_memory *state, const struct site_spec *site,
+                                    __u64 frame) {
+    if (site->flags & SITE_LOOP) {
+        state->loop_frame = frame;
+        return true;
+    }
+    if (!(site->flags & SITE_LOOP_HEAD) || state->loop_frame != frame)
+        return false;
+    state->loop_frame = 0;
+    return true;
+}
+
+static __noinline int watch_depth(struct thread_memory *state) {
+    __u32 depth = bpf_get_current_task_btf()->utask->depth;
+    if (depth < DEEP_GATE_DEPTH)
+        return 0;
+    const __u32 *flags = bpf_map_lookup_elem(&processes, &state->event.pid);
+    if (!flags || *flags & PROCESS_NO_URETPROBES)
+        return 0;
+    hold_current(CONTROL_DEEP);
+    if (depth >= MAX_URETPROBE_DEPTH)
+        state->event.flags |= EVENT_TOO_DEEP;
+    return 0;
+}
+
+static __noinline int send_hit(struct thread_memory *state, const struct site_spec *site) {
+    __u64 used = site->register_count * sizeof(__u64);
+    if (used > CPU_REGISTER_COUNT * sizeof(__u64))
+        return 0;
+    state->used = used;
+    state->dropped = false;
+    if (site->flags & SITE_VECTORS) {
+        if (read_vector_registers((struct vector_registers *)&state->payload[used]))
+            state->event.flags |= EVENT_VECTORS_READ;
+        state->used += sizeof(struct vector_registers);
+    }
+    state->slots[SLOT_GOROUTINE] = state->slots[SLOT_TARGET] = 0;
+    if (site->op_count)
+        run_read_list(state, site);
+
+    state->event.frame = state->slots[SLOT_FRAME];
+    state->event.goroutine = state->slots[SLOT_GOROUTINE];
+    state->event.target = state->slots[SLOT_TARGET];
+    state->event.flags &= ~EVENT_MORE;
+    send_payload(state);
+    if (state->dropped && site->flags & SITE_MOVES_STACK)
+        count_loss(0, ~0ULL);
+    else if (state->dropped)
+        count_loss(state->event.frame, state->event.frame);
+    return 0;
+}
+
+SEC("uprobe.s")
+int on_site(struct pt_regs *registers) {
+    __u64 cookie = bpf_get_attach_cookie(registers);
+    __u32 id = (__u32)cookie;
+    const struct site_spec *site = bpf_map_lookup_elem(&sites, &id);
+    if (!recording || !site || site->flags & SITE_MUTED)
+        return 0;
+    if (site->condition != CONDITION_ALWAYS && !condition_holds(registers, site->condition))
+        return 0;
+
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread_memory *state =
+        bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (state && !(site->flags & SITE_RETURN) &&
+        is_repeat(state, registers->ip, cookie >> COOKIE_GENERATION_SHIFT))
+        return 0;
+    if (site->flags & SITE_GATE)
+        return hold_current(CONTROL_LIBRARIES);
+    if (!state)
+        return count_loss(0, ~0ULL);
+    if (!state->event.tid)
+        introduce_thread(state);
+    if (state->event.pid == starting_pid)
+        return 0;
+
+    copy_registers(registers, state->slots);
+    __u64 frame = state->slots[site->frame_register % SLOT_COUNT] + site->frame_offset;
+    if (is_loop(state, site, frame))
+        return 0;
+    state->slots[SLOT_FRAME] = frame;
+    state->event.flags =
+        registers->sp - task->sas_ss_sp < task->sas_ss_size ? EVENT_SIGNAL_STACK : 0;
+    state->event.site = id;
+    copy_registers(registers, (__u64 *)state->payload);
+    if (site->flags & SITE_ARMS_RETURN)
+        watch_depth(state);
+    state->event.cpu = bpf_get_smp_processor_id();
+    state->event.time = bpf_ktime_get_ns();
+    return send_hit(state, site);
+}

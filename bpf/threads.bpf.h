@@ -1,0 +1,25 @@
+// Tells the tracer what it needs to unwind a blocked thread, without waking it.
+#pragma once
+
+#include "bpf/machine_x86_64.bpf.h"
+
+struct thread_report thread_report;
+
+SEC("iter/task")
+int report_thread(struct bpf_iter__task *context) {
+    struct task_struct *task = context->task;
+    if (!task)
+        return 0;
+    copy_registers((struct pt_regs *)bpf_task_pt_regs(task), thread_report.registers);
+    struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
+    __u32 count = 0;
+#pragma nounroll
+    for (; pending && count < MAX_URETPROBE_DEPTH; count++) {
+        thread_report.returns[count].frame = BPF_CORE_READ(pending, stack);
+        thread_report.returns[count].address = BPF_CORE_READ(pending, orig_ret_vaddr);
+        pending = BPF_CORE_READ(pending, next);
+    }
+    thread_report.return_count = count;
+    bpf_seq_write(context->meta->seq, &thread_report, sizeof thread_report);
+    return 0;
+}

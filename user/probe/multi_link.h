@@ -1,0 +1,21 @@
+// The kernel's multi-uprobe link, for which libbpf 1.1 has no call.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum {
+    MULTI_LINK_ATTACH_TYPE = 48
+}; // BPF_TRACE_UPROBE_MULTI
+
+struct multi_link {
+    const char *path;
+    const uint64_t *offsets, *semaphore_offsets, *cookies; // the last two may be NULL
+    uint32_t count;
+    bool returns;
+    pid_t pid;
+};
+
+// The link's descriptor, or a negative errno.
+int multi_link_create(int program, const struct multi_link *link);

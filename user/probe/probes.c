@@ -1,0 +1,225 @@
+#include "probe/probes.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "probe/closer.h"
+#include "probe/internal.h"
+#include "probe/multi_link.h"
+#include "probe/nudgers.h"
+
+enum {
+    LOG_TAIL = 2000
+};
+
+// libbpf has one printer for the whole process.
+static const struct notices *libbpf_notices;
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments) {
+    if (level != LIBBPF_WARN)
+        return 0;
+    AUTO_FREE char *text = str_vformat(format, arguments);
+    size_t length = strlen(text) - text_ends_with(text, "\n");
+    // The verifier's log is long, and ends with its verdict.
+    size_t start = length > LOG_TAIL ? length - LOG_TAIL : 0;
+    notice(libbpf_notices, getenv("TRACER_DEBUG_BPF") ? NOTICE_ERROR : NOTICE_DETAIL, "%.*s",
+           (int)(length - start), text + start);
+    return 0;
+}
+
+static struct error *configure(struct tracer_bpf *skeleton, const struct probes_options *options) {
+    struct stat namespace;
+    if (stat("/proc/self/ns/pid", &namespace))
+        return error_errno(errno, "can't read /proc/self/ns/pid");
+    skeleton->rodata->pid_namespace = namespace.st_ino;
+    skeleton->rodata->wakeup_mark = options->ring_size / 4;
+    skeleton->rodata->follow_children = options->follow_children;
+    bpf_map__set_max_entries(skeleton->maps.call_ring, options->ring_size);
+    bpf_map__set_max_entries(skeleton->maps.nudge_rings, libbpf_num_possible_cpus());
+    if (options->features.multi_links)
+        bpf_program__set_expected_attach_type(skeleton->progs.on_site,
+                                              (enum bpf_attach_type)MULTI_LINK_ATTACH_TYPE);
+    bpf_program__set_autoload(skeleton->progs.report_thread, options->features.thread_reports);
+    bpf_program__set_autoattach(skeleton->progs.report_thread, false);
+    return NULL;
+}
+
+static struct error *map_ring(const struct bpf_map *map, struct ring *ring) {
+    return ring_init(bpf_map__fd(map), bpf_map__max_entries(map), ring);
+}
+
+struct error *probes_create(const struct probes_options *options, struct probes **probes) {
+    libbpf_notices = options->notices;
+    libbpf_set_print(print_libbpf);
+    AUTO(probes_destroyp) struct probes *made = NEW(struct probes);
+    made->features = options->features;
+    made->closer = closer_create();
+    struct tracer_bpf *skeleton = made->skeleton = tracer_bpf__open();
+    if (!skeleton)
+        return error_errno(errno, "can't open the built-in BPF programs");
+    TRY(configure(skeleton, options));
+    int failure = tracer_bpf__load(skeleton) ?: tracer_bpf__attach(skeleton);
+    if (failure)
+        return error_hint(error_errno(-failure, "the kernel refused the BPF programs"),
+                          "`tracer doctor` checks this machine; TRACER_DEBUG_BPF=1 shows why");
+    TRY(map_ring(skeleton->maps.call_ring, &made->call_ring));
+    TRY(map_ring(skeleton->maps.control_ring, &made->control_ring));
+    *probes = TAKE(made);
+    return NULL;
+}
+
+void probes_destroy(struct probes *probes) {
+    if (!probes)
+        return;
+    nudgers_destroy(probes->nudgers);
+    ring_deinit(&probes->call_ring);
+    ring_deinit(&probes->control_ring);
+    tracer_bpf__destroy(probes->skeleton);
+    closer_destroy(probes->closer);
+    vec_deinit(&probes->sites);
+    text_map_deinit(&probes->op_lists);
+    free(probes);
+    libbpf_notices = NULL;
+}
+
+const struct features *probes_features(const struct probes *probes) {
+    return &probes->features;
+}
+
+struct ring *probes_call_ring(struct probes *probes) {
+    return &probes->call_ring;
+}
+
+struct ring *probes_control_ring(struct probes *probes) {
+    return &probes->control_ring;
+}
+
+void probes_set_recording(struct probes *probes, bool recording) {
+    __atomic_store_n(&probes->skeleton->bss->recording, recording, __ATOMIC_SEQ_CST);
+}
+
+static int write_spec(struct probes *probes, const struct site *site, uint32_t first_op,
+                      uint8_t more_flags) {
+    struct site_spec spec = site->spec;
+    spec.first_op = first_op;
+    spec.flags |= more_flags;
+    if (!site->function && site->kind != SITE_KIND_MARK)
+        spec.flags |= SITE_MOVES_STACK;
+    return bpf_map_update_elem(bpf_map__fd(probes->skeleton->maps.sites), &site->id, &spec, 0);
+}
+
+// Many sites have the same list, and share it.
+static struct error *add_ops(struct probes *probes, const struct site *site, uint32_t *first_op) {
+    uint32_t count = site->spec.op_count;
+    size_t size = count * sizeof *site->ops;
+    uintptr_t known = count ? (uintptr_t)text_map_get(&probes->op_lists, site->ops, size) : 1;
+    *first_op = known ? known - 1 : probes->op_count;
+    if (known)
+        return NULL;
+    AUTO_FREE uint32_t *keys = mem_zeroed(count, sizeof *keys);
+    for (uint32_t i = 0; i < count; i++)
+        keys[i] = *first_op + i;
+    int map = bpf_map__fd(probes->skeleton->maps.read_ops);
+    int failure = bpf_map_update_batch(map, keys, site->ops, &count, NULL);
+    if (failure)
+        return error_errno(-failure, "can't give the kernel more values to read");
+    probes->op_count += count;
+    text_map_put(&probes->op_lists, site->ops, size, (void *)(uintptr_t)(*first_op + 1));
+    return NULL;
+}
+
+struct error *probes_add_site(struct probes *probes, const struct site *site) {
+    if (probes_site(probes, site->id))
+        return NULL;
+    uint32_t first_op;
+    TRY(add_ops(probes, site, &first_op));
+    int failure = write_spec(probes, site, first_op, 0);
+    if (failure)
+        return error_errno(-failure, "can't give the kernel probe %u of at most %d", site->id,
+                           MAX_SITES);
+    if (site->spec.flags & SITE_VECTORS && !probes->nudgers)
+        probes->nudgers = nudgers_create(bpf_map__fd(probes->skeleton->maps.nudge_rings),
+                                         probes->features.realtime);
+    while (probes->sites.count <= site->id)
+        VEC_PUSH(&probes->sites, (struct added_site){0});
+    probes->sites.items[site->id] = (struct added_site){site, first_op};
+    return NULL;
+}
+
+const struct site *probes_site(const struct probes *probes, uint32_t id) {
+    return id < probes->sites.count ? probes->sites.items[id].site : NULL;
+}
+
+void probes_mute_site(struct probes *probes, const struct site *site) {
+    if (site && probes_site(probes, site->id))
+        write_spec(probes, site, probes->sites.items[site->id].first_op, SITE_MUTED);
+}
+
+static int processes_map(const struct probes *probes) {
+    return bpf_map__fd(probes->skeleton->maps.processes);
+}
+
+struct error *probes_follow(struct probes *probes, pid_t pid, uint32_t flags) {
+    int failure = bpf_map_update_elem(processes_map(probes), &pid, &flags, BPF_ANY);
+    return failure ? error_errno(-failure, "can't follow process %d", pid) : NULL;
+}
+
+void probes_unfollow(struct probes *probes, pid_t pid) {
+    bpf_map_delete_elem(processes_map(probes), &pid);
+}
+
+bool probes_update_process(struct probes *probes, pid_t pid, uint32_t flags) {
+    return bpf_map_update_elem(processes_map(probes), &pid, &flags, BPF_EXIST) == 0;
+}
+
+void probes_await_exec(struct probes *probes, pid_t pid) {
+    probes->skeleton->bss->starting_pid = pid;
+}
+
+struct loss_counts probes_loss_counts(const struct probes *probes) {
+    const struct tracer_bpf__bss *shared = probes->skeleton->bss;
+    return (struct loss_counts){
+        .calls = __atomic_load_n(&shared->lost_events, __ATOMIC_ACQUIRE),
+        .unplaced = __atomic_load_n(&shared->unplaced_events, __ATOMIC_ACQUIRE),
+        .control = __atomic_load_n(&shared->lost_control_events, __ATOMIC_ACQUIRE),
+    };
+}
+
+void probes_unreported_losses(struct probes *probes, loss_list *losses) {
+    int map = bpf_map__fd(probes->skeleton->maps.losses);
+    struct thread_loss entry = {0};
+    for (const uint32_t *previous = NULL; bpf_map_get_next_key(map, previous, &entry.tid) == 0;
+         previous = &entry.tid)
+        if (bpf_map_lookup_elem(map, &entry.tid, &entry.loss) == 0 &&
+            entry.loss.total > entry.loss.reported)
+            VEC_PUSH(losses, entry);
+}
+
+bool probes_take_loss(struct probes *probes, uint32_t tid, struct loss *loss) {
+    return probes_loss_counts(probes).calls &&
+           bpf_map_lookup_and_delete_elem(bpf_map__fd(probes->skeleton->maps.losses), &tid, loss) ==
+               0;
+}
+
+DEFINE_GUARD(struct bpf_link *, bpf_link__destroy)
+
+bool probes_thread_state(struct probes *probes, pid_t tid, struct thread_state *state) {
+    if (!probes->features.thread_reports || tid <= 0)
+        return false;
+    union bpf_iter_link_info only = {.task = {.tid = tid}};
+    LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &only, .link_info_len = sizeof only);
+    AUTO(bpf_link__destroyp) struct bpf_link *link = NULL;
+    link = bpf_program__attach_iter(probes->skeleton->progs.report_thread, &options);
+    AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+    struct thread_report report;
+    if (fd < 0 || read(fd, &report, sizeof report) != sizeof report)
+        return false;
+    memcpy(state->registers, report.registers, sizeof report.registers);
+    state->return_count = report.return_count;
+    for (size_t i = 0; i < report.return_count; i++)
+        state->returns[i] =
+            (struct swapped_return){report.returns[i].frame, report.returns[i].address};
+    return true;
+}

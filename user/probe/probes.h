@@ -1,0 +1,69 @@
+// The loaded BPF programs, with their sites, followed processes and rings.
+#pragma once
+
+#include <sys/types.h>
+
+#include "plan/plan.h"
+#include "probe/features.h"
+#include "probe/ring.h"
+#include "target/stack.h"
+
+struct probes_options {
+    struct features features;
+    uint64_t ring_size; // a power of two
+    bool follow_children;
+    const struct notices *notices;
+};
+
+struct probes;
+
+// Nothing is recorded until `probes_set_recording`.
+MUST_USE struct error *probes_create(const struct probes_options *options, struct probes **probes);
+// Close every link first.
+void probes_destroy(struct probes *probes);
+DEFINE_GUARD(struct probes *, probes_destroy)
+
+const struct features *probes_features(const struct probes *probes);
+// Holds `struct call_event`s.
+struct ring *probes_call_ring(struct probes *probes);
+// Holds the `struct control_event`s at which no thread waits.
+struct ring *probes_control_ring(struct probes *probes);
+
+// While off, probes emit nothing and gates hold nobody.
+void probes_set_recording(struct probes *probes, bool recording);
+
+// Makes the site known to the kernel, if it is not yet. It must outlive the probes.
+MUST_USE struct error *probes_add_site(struct probes *probes, const struct site *site);
+// NULL if it was never added.
+const struct site *probes_site(const struct probes *probes, uint32_t id);
+void probes_mute_site(struct probes *probes, const struct site *site);
+
+// Reports the process's forks, execs and exit. `flags` are PROCESS_ ones.
+MUST_USE struct error *probes_follow(struct probes *probes, pid_t pid, uint32_t flags);
+void probes_unfollow(struct probes *probes, pid_t pid);
+// Changes the flags; false if the process is not followed, which is so once it has exited.
+bool probes_update_process(struct probes *probes, pid_t pid, uint32_t flags);
+// This process emits nothing until it has called exec.
+void probes_await_exec(struct probes *probes, pid_t pid);
+
+struct loss_counts {
+    uint64_t calls;    // events that did not fit in the call ring
+    uint64_t unplaced; // those of them that no thread's `struct loss` has
+    uint64_t control;
+};
+
+struct thread_loss {
+    uint32_t tid;
+    struct loss loss;
+};
+
+typedef VEC(struct thread_loss) loss_list;
+
+struct loss_counts probes_loss_counts(const struct probes *probes);
+// Appends the losses that the call ring has not told of.
+void probes_unreported_losses(struct probes *probes, loss_list *losses);
+// For a thread that has exited: forgets its losses. False if it had none.
+bool probes_take_loss(struct probes *probes, uint32_t tid, struct loss *loss);
+
+// False if the kernel can't tell.
+bool probes_thread_state(struct probes *probes, pid_t tid, struct thread_state *state);

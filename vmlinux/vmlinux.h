@@ -1,0 +1,134 @@
+// The few kernel types that the BPF programs read. libbpf fits their offsets to the running kernel
+// (CO-RE), so only names and kinds matter here.
+#pragma once
+
+typedef signed char __s8;
+typedef unsigned char __u8;
+typedef short __s16;
+typedef unsigned short __u16;
+typedef int __s32;
+typedef unsigned int __u32;
+typedef long long __s64;
+typedef unsigned long long __u64;
+typedef __u16 __be16;
+typedef __u32 __be32;
+typedef __u32 __wsum;
+
+enum bpf_map_type {
+    BPF_MAP_TYPE_HASH = 1,
+    BPF_MAP_TYPE_ARRAY = 2,
+    BPF_MAP_TYPE_ARRAY_OF_MAPS = 12,
+    BPF_MAP_TYPE_RINGBUF = 27,
+    BPF_MAP_TYPE_TASK_STORAGE = 29,
+};
+
+enum {
+    BPF_ANY = 0,
+    BPF_NOEXIST = 1,
+    BPF_F_NO_PREALLOC = 1,
+    BPF_LOCAL_STORAGE_GET_F_CREATE = 1,
+    BPF_RB_NO_WAKEUP = 1,
+    BPF_RB_FORCE_WAKEUP = 2,
+    BPF_RB_AVAIL_DATA = 0,
+};
+
+enum {
+    SIGNAL_GROUP_EXIT = 4,
+    MAX_URETPROBE_DEPTH = 64,
+};
+
+// x86-64. Its layout is ABI.
+struct pt_regs {
+    __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+    __u64 orig_ax, ip, cs, flags, sp, ss;
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct signal_struct {
+    atomic_t live;
+    int group_exit_code;
+    struct task_struct *group_exec_task;
+    unsigned int flags;
+};
+
+struct sigaction {
+    void (*sa_handler)(int);
+};
+
+struct k_sigaction {
+    struct sigaction sa;
+};
+
+struct return_instance {
+    unsigned long stack;
+    unsigned long orig_ret_vaddr;
+    struct return_instance *next;
+};
+
+struct uprobe_task {
+    unsigned int depth;
+    struct return_instance *return_instances;
+};
+
+union fpregs_state {
+    __u8 __padding[4096];
+};
+
+struct fpstate {
+    union fpregs_state regs;
+};
+
+struct fpu {
+    struct fpstate *fpstate;
+};
+
+struct thread_struct {
+    struct fpu fpu; // from Linux 6.16 on it follows the task_struct instead
+};
+
+struct task_struct {
+    int tgid;
+    int exit_code;
+    char comm[16];
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct signal_struct *signal;
+    unsigned long nvcsw, nivcsw;
+    unsigned long sas_ss_sp, sas_ss_size;
+    struct uprobe_task *utask;
+    struct thread_struct thread;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop
