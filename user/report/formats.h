@@ -14,4 +14,4 @@ MUST_USE report_format report_chrome, report_html, report_flame, report_folded, 
 
 // Writes a report on all the calls at `path` to a descriptor, which errors call `name`.
 MUST_USE struct error *report_write(report_format *format, const char *path, int fd,
-                                    const char *name);
+                                    const char *name, const struct notices *notices);

@@ -21,7 +21,8 @@ struct traced_function {
 struct traced_process {
     size_t index;
     uint64_t pid;
-    const char *name; // or NULL
+    uint64_t exit_time; // 0 unless it was seen to end
+    const char *name;   // or NULL
 };
 
 struct traced_thread {
@@ -39,6 +40,9 @@ enum outcome {
     OUTCOME_UNKNOWN, // it ended unseen
 };
 
+// "in_flight", "result", "raised", "unknown"
+const char *outcome_name(enum outcome outcome);
+
 // Valid from its entry until the step after its exit, and for as long as a call beneath it is.
 struct traced_call {
     const struct traced_function *function;
@@ -51,17 +55,21 @@ struct traced_call {
     uint32_t depth;             // 0 with no parent
     int cpu;                    // -1 if unknown
     bool entry_missing;         // only its `out` line was read, so `start` is an estimate
+    struct slice entry;         // its whole `in` line
     struct slice id_json, args, kwargs, tag, literal;
 
-    // From the exit on. A call in flight lasts to the end of its run.
+    // From the exit on. A call in flight lasts to the end of its process, or of its run.
     enum outcome outcome;
-    bool failed;   // raised, or marked by --fail-if
-    bool selected; // it passes the filters
-    bool has_duration;
+    bool failed;             // raised, or marked by --fail-if
+    bool selected;           // it passes the filters
+    bool has_duration;       // false where `duration` is only a bound: in flight, or ended unseen
     uint64_t duration, self; // nanoseconds; `self` is less the traced calls directly beneath
     // `r`, `x` or `why`, by the outcome, and its line's `literal`. Only during the exit's step.
     struct slice value, value_literal;
 };
+
+// Also where the parent's own lines are not in the input.
+struct slice call_parent_id(const struct traced_call *call);
 
 struct muted_function {
     const struct traced_function *function;
@@ -72,13 +80,14 @@ struct muted_function {
 struct run_facts {
     const char *path;
     const char *run, *host, *cluster; // of the latest `meta` line, or NULL
-    uint64_t node;
+    uint64_t node, part;
     uint64_t runs;                  // more than one where runs were appended
     uint64_t first_time, last_time; // 0 if no line has a time
     uint64_t calls, in_flight;      // completed, and not
-    uint64_t lost, malformed, gaps, pauses, missing_parts;
+    uint64_t lost, malformed, gaps, pauses, missing_parts, skipped_lines;
     uint64_t gap_time, paused_time;
-    bool ended; // the latest run has its `end` line
+    bool recording; // it still is, so `last_time` ends up as the present
+    bool ended;     // the latest run has its `end` line
     VEC(struct muted_function) muted;
     VEC(struct traced_function *) functions; // by index
     VEC(struct traced_thread *) threads;

@@ -24,6 +24,19 @@ void output_commit(struct output *out);
 // Writes the rest, and hands over the first failure. The owner of the output calls this.
 MUST_USE struct error *output_finish(struct output *out);
 
+enum style {
+    STYLE_PLAIN,
+    STYLE_HEADING,
+    STYLE_FAINT,
+    STYLE_BAD,
+    STYLE_WARNING,
+    STYLE_GOOD,
+};
+
+// Colours what follows, if the output takes colour.
+void output_style(struct output *out, enum style style);
+void output_styled(struct output *out, enum style style, const char *format, ...) PRINTF_LIKE(3);
+
 // Bytes so far, written or not.
 static inline uint64_t output_size(const struct output *out) {
     return out->written + out->buf.length;

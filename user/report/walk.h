@@ -42,6 +42,8 @@ MUST_USE struct error *walk_take_error(struct walk *walk);
 // The pointer stays the same.
 const struct run_facts *walk_facts(const struct walk *walk);
 bool walk_is_filtered(const struct walk *walk);
+// Whether --since or --until is among the filters.
+bool walk_has_window(const struct walk *walk);
 
 // For a second pass: call the first before any step, and the second after the last.
 MUST_USE struct error *walk_allow_rewind(struct walk *walk);

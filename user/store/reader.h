@@ -21,6 +21,8 @@ const struct record *reader_next(struct reader *reader);
 MUST_USE struct error *reader_take_error(struct reader *reader);
 // How many lines so far were not JSON objects.
 uint64_t reader_malformed(const struct reader *reader);
+// Whether this is the directory of a run that was recording when it was opened.
+bool reader_is_recording(const struct reader *reader);
 
 // Call before the first line, to be able to rewind. It keeps a pipe's bytes in a temporary file.
 MUST_USE struct error *reader_allow_rewind(struct reader *reader);

@@ -26,12 +26,14 @@ enum record_kind {
     RECORD_ROTATED,
     RECORD_EXEC,
     RECORD_END,
+    RECORD_SKIPPED,
 };
 
 // The keys that most lines have are taken apart; `scan_member(record->line, key)` gives any other.
 // Slices are JSON values (store/scan.h), and a number that is absent is 0 unless it says otherwise.
 struct record {
     enum record_kind kind;
+    bool has_kind; // it has a `p`, known or not
     bool fail, has_duration, has_parent;
     int cpu; // -1 if unknown
     uint32_t alt;
@@ -42,3 +44,21 @@ struct record {
     struct slice line;
     struct slice id_json, fn, thread, args, kwargs, tag, result, raised, why, literal;
 };
+
+// What one line leaves for the next. All zeros to begin with.
+struct record_parser {
+    char second[sizeof "\"2026-12-25T08:41:26." - 1]; // how the latest time began
+    uint64_t second_time;
+    bool too_deep; // a line failed for being nested deeper than SCAN_MAX_DEPTH
+};
+
+// Parses the line at `text`, which ends as store/syntax.h asks. Returns where the next line starts,
+// or NULL if this one is not a JSON object.
+const char *record_parse(struct record_parser *parser, const char *text, struct record *record);
+
+// The line's member of that name, or 0 unless it is a whole number.
+static inline uint64_t record_number(const struct record *record, const char *key) {
+    uint64_t number = 0;
+    scan_u64(scan_member(record->line, key), &number);
+    return number;
+}

@@ -49,6 +49,11 @@ bool scan_time(struct slice value, uint64_t *wall);
 // The same, without the quotes.
 bool scan_time_text(struct slice text, uint64_t *wall);
 
+// Whether two slices hold the same bytes.
+static inline bool scan_same(struct slice a, struct slice b) {
+    return a.length == b.length && (!a.length || memcmp(a.data, b.data, a.length) == 0);
+}
+
 // Whether the value is this string.
 bool scan_equals(struct slice value, const char *text);
 // Appends the text of a string, which may hold any character; or any other value, compact.

@@ -1,0 +1,49 @@
+#include "cli/query_options.h"
+
+#include "cli/shared_options.h"
+#include "store/catalog.h"
+
+const struct option_group filter_options = {
+    "Filters",
+    (const struct option_spec[]){
+        {"function", 'f', "TEXT", "calls with this in the function's name, in any case", NULL},
+        {"contains", 'c', "TEXT", "calls with this in their arguments or outcome", NULL},
+        {"regex", 0, NULL, "--function and --contains are extended regular expressions", NULL},
+        {"outcome", 0, "result|raised|failed|unknown", "calls that ended this way", NULL},
+        {"min-duration", 0, "TIME", "calls that took at least this long", NULL},
+        {"thread", 0, "LABEL", "calls of one thread: PID.TID, TID or its name", NULL},
+        {"tag", 0, "VALUE", "calls with this tag", NULL},
+        {"since", 0, "WHEN",
+         "calls that had not ended by then: a TIME into the run, or a date and time", NULL},
+        {"until", 0, "WHEN", "calls that had begun by then", NULL},
+        {0},
+    },
+};
+
+struct error *filter_from_arguments(const struct arguments *arguments,
+                                    struct filter_options *filter) {
+    *filter = (struct filter_options){
+        .function = arguments_value(arguments, "function"),
+        .contains = arguments_value(arguments, "contains"),
+        .regex = arguments_flag(arguments, "regex"),
+        .thread = arguments_value(arguments, "thread"),
+        .tag = arguments_value(arguments, "tag"),
+        .since = arguments_value(arguments, "since"),
+        .until = arguments_value(arguments, "until"),
+    };
+    int outcome = -1;
+    TRY(arguments_choice(arguments, "outcome", &outcome));
+    filter->outcome = ONLY_RESULT + outcome;
+    return arguments_time(arguments, "min-duration", &filter->min_duration);
+}
+
+struct error *walk_from_arguments(const struct arguments *arguments, const char *run,
+                                  struct walk **walk) {
+    struct location location;
+    struct filter_options filter;
+    TRY(location_from_arguments(arguments, &location));
+    TRY(filter_from_arguments(arguments, &filter));
+    AUTO(stored_run_deinit) struct stored_run stored = {0};
+    TRY(catalog_resolve(&location, run, &stored));
+    return walk_create(stored.kind == STORED_STDIN ? "-" : stored.path, &filter, walk);
+}
