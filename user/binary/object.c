@@ -5,6 +5,7 @@
 #include "binary/debug_file.h"
 #include "binary/debug_image.h"
 #include "binary/functions.h"
+#include "binary/mini_debug.h"
 #include "binary/names.h"
 
 struct object {
@@ -20,6 +21,7 @@ struct object {
         bool debug_file, dwarf, go, functions, imports;
     } loaded;
     struct debug_file debug_file;
+    struct elf_file *mini_debug;
     struct debug_image image, shared_image;
     struct go_table go;
     struct symbols symbols;
@@ -99,6 +101,7 @@ void object_destroy(struct object *object) {
     debug_image_deinit(&object->image);
     debug_image_deinit(&object->shared_image);
     elf_file_destroy(object->debug_file.file);
+    elf_file_destroy(object->mini_debug);
     arena_deinit(&object->arena);
     vec_deinit(&object->code_ranges);
     dynamic_deinit(&object->dynamic);
@@ -122,6 +125,10 @@ int object_fd(const struct object *object) {
 
 Elf *object_elf(const struct object *object) {
     return object->file->elf;
+}
+
+const struct elf_file *object_file(const struct object *object) {
+    return object->file;
 }
 
 const struct dynamic *object_dynamic(const struct object *object) {
@@ -190,6 +197,8 @@ static void load_symbols(struct object *object, const unwind_ranges *unwind) {
     if ((symbols->all.count == exports || partly_stripped) && debug_file_of(object))
         symbols_add_table(symbols, object->debug_file.file,
                           object->debug_file.trusted ? NULL : unwind);
+    if (symbols->all.count == exports && (object->mini_debug = mini_debug_open(object->file)))
+        symbols_add_table(symbols, object->mini_debug, NULL);
     symbols_add_go(symbols, go_table_of(object));
     object->stripped = symbols->all.count == exports;
     symbols_sort(symbols);
@@ -311,6 +320,16 @@ bool object_find_symbol(struct object *object, const char *symbol, uint64_t *add
     if (best)
         *address = best->address;
     return best;
+}
+
+bool object_find_only_symbol(struct object *object, const char *symbol, uint64_t *address) {
+    if (!object_find_symbol(object, symbol, address))
+        return false;
+    struct slice name = slice_of(symbol);
+    for (const struct symbol *each = NULL; (each = symbols_named(&object->symbols, name, each));)
+        if (each->address != *address)
+            return false;
+    return true;
 }
 
 const char *object_function_name(struct object *object, const struct function *function,

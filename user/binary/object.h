@@ -15,6 +15,7 @@
 #include "base/vec.h"
 
 struct dynamic;
+struct elf_file;
 struct object;
 
 enum language {
@@ -78,6 +79,7 @@ MUST_USE struct error *object_check_unchanged(const struct object *object);
 const char *object_path(const struct object *object);
 int object_fd(const struct object *object);
 Elf *object_elf(const struct object *object);
+const struct elf_file *object_file(const struct object *object);
 const struct dynamic *object_dynamic(const struct object *object);
 // From the file itself or its debug file; NULL if there is none. It may come from a cache that the
 // user can write, so check by decoding that an address from it starts an instruction.
@@ -113,6 +115,8 @@ const struct function *object_function_at(struct object *object, uint64_t addres
 const struct function *object_find_function(struct object *object, const char *symbol);
 // The address of any defined symbol, data too.
 bool object_find_symbol(struct object *object, const char *symbol, uint64_t *address);
+// The same, but false if several things have that name, as statics of different sources may.
+bool object_find_only_symbol(struct object *object, const char *symbol, uint64_t *address);
 
 // The source name for `function->symbols.items[index]`: qualified, with template arguments, but no
 // result type, parameter list, ABI tag, anonymous namespace, clone suffix or hash. Go's type
