@@ -4,12 +4,13 @@
 #include "report/formats.h"
 
 // In the order in which --format lists them.
-static report_format *const formats[] = {report_graph, report_csv};
+static report_format *const formats[] = {report_graph, report_csv,    report_html, report_chrome,
+                                         report_flame, report_folded, report_dot,  report_otlp};
 
 static const struct option_group report_options = {
     "Output",
     (const struct option_spec[]){
-        {"format", 0, "graph|csv", "default text", NULL},
+        {"format", 0, "graph|csv|html|chrome|flame|folded|dot|otlp", "default text", NULL},
         {"output", 'o', "FILE", "write there instead of to standard output", NULL},
         {0},
     },
