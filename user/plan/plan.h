@@ -7,9 +7,10 @@
 struct plan_options {
     struct strings functions, excludes, sources, signatures, headers, marks;
     struct value_options values;
-    bool ret_exits_only; // --exits ret, or a kernel whose uretprobes can trip seccomp
-    bool unmoved;        // see `struct code_request`
-    size_t max_unnamed;  // of the functions not named exactly, take at most this many; 0 is all
+    bool ret_exits_only;  // --exits ret, or a kernel whose uretprobes can trip seccomp
+    bool unmoved;         // see `struct code_request`
+    bool whole_main_file; // the default is every function of the first file, which is a library
+    size_t max_unnamed;   // of the functions not named exactly, take at most this many; 0 is all
     const struct identity *user; // who runs the C compiler; or NULL
     const struct notices *notices;
 };
@@ -72,7 +73,7 @@ struct function_plan {
     bool inlined;            // some of its calls were inlined, and can't be seen
 
     const struct site *entry;
-    struct site_list loops;
+    struct site_list loops; // those of a .part clone may lie in the function that it is part of
     const struct site *uretprobe; // NULL if one is never safe
     struct site_list exits;       // used where the uretprobe is not
     unsigned unsafe_with;         // see `struct code_plan`
@@ -122,6 +123,9 @@ static inline bool function_uses_uretprobe(const struct function_plan *function,
 // After the first image's files are planned: says what was chosen, which functions were skipped or
 // inlined, and which names match nothing yet, with near misses.
 void planner_explain(struct planner *planner, const struct image *image);
+// Two parts of that. The error tells of all that matches nothing.
+void planner_explain_choice(struct planner *planner, const struct image *image);
+MUST_USE struct error *planner_check_matches(struct planner *planner, const struct image *image);
 // The patterns and marks that have matched nothing in any file so far.
 struct strings planner_unmatched(struct planner *planner);
 // Each selected function that could not be probed.

@@ -1,0 +1,20 @@
+// Shared by the files that implement thrown.h.
+#pragma once
+
+#include "calls/sample.h"
+#include "plan/hook.h"
+#include "plan/plan.h"
+
+// One thing that a hook sent.
+struct part {
+    bool sent; // some of it was read
+    bool faulted;
+    uint64_t address;
+    struct buf bytes;
+};
+
+void part_deinit(struct part *part);
+struct part part_read(const struct site *site, const struct sample *sample, enum hook_part which);
+
+// Appends what follows "panic".
+void thrown_describe_go(const struct site *site, const struct sample *sample, struct buf *out);

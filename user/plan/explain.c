@@ -1,0 +1,197 @@
+// Says what the planner chose, and what it could not find or probe.
+#include "base/text.h"
+#include "base/units.h"
+#include "plan/near_misses.h"
+#include "plan/planner.h"
+
+enum {
+    NAMES_SHOWN = 5
+};
+
+// ---- What matches nothing ----
+
+static void start_miss(struct buf *out) {
+    if (out->length)
+        buf_add_char(out, '\n');
+}
+
+static void add_image(struct buf *out, const struct image *image) {
+    size_t libraries = image->count - 1;
+    buf_printf(out, " in %s", object_path(image->objects[0]));
+    if (libraries == 1)
+        buf_add_text(out, " or its library");
+    else if (libraries)
+        buf_printf(out, " or its %zu libraries", libraries);
+}
+
+static bool covers_any(const struct pattern *pattern, const struct image *image) {
+    for (size_t i = 0; i < image->count; i++)
+        if (pattern_covers(pattern, image->objects[i]))
+            return true;
+    return false;
+}
+
+static void add_pattern_miss(struct buf *out, struct planner *planner, const struct image *image,
+                             const struct pattern *pattern) {
+    struct object *program = image->objects[0];
+    start_miss(out);
+    buf_printf(out, "no function matches '%s'", pattern->text);
+    add_image(out, image);
+    if (!covers_any(pattern, image))
+        buf_printf(out, "\n  none of those files is %s", pattern->object);
+
+    struct debug_info *info = planner_file(planner, program)->debug_info;
+    if (!pattern->glob && pattern_covers(pattern, program) &&
+        debug_info_name_is_inlined(info, pattern->name)) {
+        buf_add_text(out, "\n  it was inlined wherever it is called, and such calls can't be seen; "
+                          "use --mark on one of its lines, or build with -fno-inline");
+        return;
+    }
+    AUTO(buf_deinit) struct buf near = {0};
+    near_misses_add(&near, pattern, image);
+    if (near.length)
+        buf_printf(out, "\n  did you mean %s?", buf_text(&near));
+    if (near.length && pattern->glob && !pattern->object)
+        buf_add_text(out, "\n  a glob reaches the language's runtime only by name, as in libc:*");
+    if (!near.length && object_is_stripped(program))
+        buf_printf(out, "\n  %s is stripped, so only its exported functions have names",
+                   object_short_name(program));
+    if (!near.length)
+        buf_printf(out, "\n  `tracer list %s -f '*'` shows them all", object_path(program));
+}
+
+static void add_place_miss(struct buf *out, const struct image *image, const char *what,
+                           const char *text, bool needs_dwarf) {
+    start_miss(out);
+    buf_printf(out, "%s '%s'", what, text);
+    add_image(out, image);
+    if (needs_dwarf && !object_dwarf(image->objects[0]))
+        buf_printf(out, "\n  %s has no debug information; build it with -g",
+                   object_short_name(image->objects[0]));
+}
+
+struct error *planner_check_matches(struct planner *planner, const struct image *image) {
+    AUTO(buf_deinit) struct buf text = {0};
+    VEC_FOREACH (pattern, &planner->wanted)
+        if (!pattern->matched)
+            add_pattern_miss(&text, planner, image, pattern);
+    VEC_FOREACH (pattern, &planner->implied)
+        if (!pattern->matched)
+            add_pattern_miss(&text, planner, image, pattern);
+    VEC_FOREACH (source, &planner->sources)
+        if (!source->matched)
+            add_place_miss(&text, image, "no function's source file matches", source->text, true);
+    VEC_FOREACH (mark, &planner->marks)
+        if (!mark->matched)
+            add_place_miss(&text, image, mark->file ? "there is no code for" : "there is no probe",
+                           mark->text, mark->file);
+    return text.length ? error_create("%s", buf_text(&text)) : NULL;
+}
+
+struct strings planner_unmatched(struct planner *planner) {
+    AUTO(vec_deinit) VEC(const char *) texts = {0};
+    VEC_FOREACH (pattern, &planner->wanted)
+        if (!pattern->matched)
+            VEC_PUSH(&texts, pattern->text);
+    VEC_FOREACH (pattern, &planner->implied)
+        if (!pattern->matched)
+            VEC_PUSH(&texts, pattern->text);
+    VEC_FOREACH (source, &planner->sources)
+        if (!source->matched)
+            VEC_PUSH(&texts, source->text);
+    VEC_FOREACH (mark, &planner->marks)
+        if (!mark->matched)
+            VEC_PUSH(&texts, mark->text);
+    return (struct strings){texts.count ? ARENA_ITEMS(&planner->arena, &texts) : NULL, texts.count};
+}
+
+// ---- What was chosen ----
+
+struct tally {
+    size_t own, imported;
+    VEC(const char *) inlined; // each name once
+};
+
+static void tally_file(struct tally *tally, const struct file_plan *plan) {
+    AUTO(text_map_deinit) struct text_map seen = {0};
+    for (size_t i = 0; plan && i < plan->function_count; i++) {
+        const struct function_plan *function = plan->functions[i];
+        size_t length = strlen(function->name);
+        if (function->inlined && !text_map_get(&seen, function->name, length)) {
+            text_map_put(&seen, function->name, length, tally);
+            VEC_PUSH(&tally->inlined, function->name);
+        }
+        if (function->program_calls_only)
+            tally->imported++;
+        else
+            tally->own++;
+    }
+}
+
+static void explain_default(const struct notices *notices, struct object *program,
+                            const struct tally *tally) {
+    const char *path = object_path(program);
+    if (!object_is_stripped(program))
+        notice(notices, NOTICE_INFO, "chose %s's own %s function%s; -f chooses others", path,
+               format_count(tally->own).text, text_plural(tally->own));
+    else if (tally->own)
+        notice(notices, NOTICE_INFO,
+               "%s is stripped, so chose the %s function%s that it exports and its calls of %s "
+               "library function%s",
+               path, format_count(tally->own).text, text_plural(tally->own),
+               format_count(tally->imported).text, text_plural(tally->imported));
+    else if (tally->imported)
+        notice(notices, NOTICE_INFO, "%s is stripped, so chose its calls of %s library function%s",
+               path, format_count(tally->imported).text, text_plural(tally->imported));
+    else
+        notice(notices, NOTICE_INFO,
+               "%s is stripped and calls no library, so none of its functions has a name\n"
+               "  install its debug symbols, or try --debuginfod",
+               path);
+}
+
+static void explain_inlined(const struct notices *notices, const struct tally *tally) {
+    size_t count = tally->inlined.count;
+    if (!count)
+        return;
+    AUTO(buf_deinit) struct buf names = {0};
+    for (size_t i = 0; i < count && i < NAMES_SHOWN; i++)
+        buf_printf(&names, "%s%s", i ? ", " : "", tally->inlined.items[i]);
+    if (count > NAMES_SHOWN)
+        buf_printf(&names, " and %s more", format_count(count - NAMES_SHOWN).text);
+    notice(notices, NOTICE_INFO, "some calls of %s were inlined, and those can't be seen",
+           buf_text(&names));
+}
+
+void planner_explain_choice(struct planner *planner, const struct image *image) {
+    struct tally tally = {0};
+    for (size_t i = 0; i < image->count; i++)
+        tally_file(&tally, planner_known_plan(planner, image, image->objects[i]));
+    if (planner_uses_default(planner) && !planner->options.whole_main_file)
+        explain_default(planner->options.notices, image->objects[0], &tally);
+    explain_inlined(planner->options.notices, &tally);
+    vec_deinit(&tally.inlined);
+}
+
+static void explain_skipped(const struct planner *planner) {
+    const struct notices *notices = planner->options.notices;
+    size_t count = planner->skipped.count;
+    for (size_t i = 0; i < count; i++) {
+        const struct skipped_function *skipped = &planner->skipped.items[i];
+        notice(notices, i < NAMES_SHOWN ? NOTICE_INFO : NOTICE_DETAIL, "skipped %s: %s",
+               skipped->name, skipped->why);
+    }
+    if (count > NAMES_SHOWN)
+        notice(notices, NOTICE_INFO, "skipped %s more; summary.json will list them",
+               format_count(count - NAMES_SHOWN).text);
+}
+
+void planner_explain(struct planner *planner, const struct image *image) {
+    planner_explain_choice(planner, image);
+    explain_skipped(planner);
+    AUTO(error_destroyp) struct error *misses = planner_check_matches(planner, image);
+    if (misses)
+        notice(planner->options.notices, NOTICE_INFO,
+               "%s\n  still looking, in each library and program that is loaded later",
+               error_message(misses));
+}

@@ -1,0 +1,306 @@
+#include "plan/function_sites.h"
+
+#include "base/text.h"
+#include "plan/go_runtime.h"
+#include "plan/own_code.h"
+#include "plan/sites.h"
+
+// Sites left for the function in hand, and for the hooks of later libraries.
+enum {
+    ROOM_TO_SPARE = 1 << 14
+};
+
+// One way of tracing a function. Programs that load the same file may choose it differently.
+struct planned_function {
+    struct choice choice;
+    const struct function_plan *plan; // NULL if it was skipped
+    const struct code_plan *code;
+    struct planned_function *next;           // for the same address
+    const struct planned_function *namesake; // the one before it with the same name
+};
+
+struct function_maker {
+    struct planner *planner;
+    struct planned_file *file;
+    unsigned hazards;
+    const struct choice *choice;
+    const struct planned_function *namesakes; // of a .part clone: whole functions of its name
+
+    struct function_plan *plan;
+    struct function_values *values;
+    const struct code_plan *code;
+};
+
+// ---- Types ----
+
+static const struct prototype *find_declared(const struct function_maker *maker,
+                                             enum declaration_source source) {
+    struct declarations *declarations = maker->planner->declarations;
+    const struct function *function = maker->choice->function;
+    const struct prototype *prototype = NULL;
+    // Headers and the table are C, so they say nothing of a C++ overload with the same name.
+    if (source == DECLARED_BY_SIGNATURE || function->language == LANGUAGE_C)
+        prototype = declarations_find(declarations, source, maker->choice->name);
+    for (size_t i = 0; !prototype && i < function->symbols.count; i++)
+        prototype = declarations_find(declarations, source, function->symbols.items[i]);
+    return prototype;
+}
+
+static const struct prototype *find_in_headers(const struct function_maker *maker) {
+    struct object *object = maker->file->object;
+    const struct prototype *prototype = find_declared(maker, DECLARED_BY_HEADER);
+    // Any other file's `read` may be a function of its own, with other parameters.
+    if (!prototype && (object_is_runtime(object) || object_holds_libc(object)))
+        prototype = find_declared(maker, DECLARED_BY_LIBC);
+    return prototype;
+}
+
+// The runtime's DWARF is large and compressed, so it is read only for what has no other types and
+// was asked for.
+static const struct prototype *describe(struct function_maker *maker) {
+    struct debug_info *info = maker->file->debug_info;
+    const struct function *function = maker->choice->function;
+    const struct prototype *prototype = find_declared(maker, DECLARED_BY_SIGNATURE);
+    if (object_is_runtime(maker->file->object)) {
+        prototype = prototype ?: find_in_headers(maker);
+        if (prototype || maker->choice->reason == CHOSEN_AS_IMPORT)
+            return prototype;
+    }
+    maker->plan->position = function_position(maker->file->object, info, function);
+    maker->plan->inlined = function->partial || debug_info_is_inlined(info, function);
+    return prototype ?: debug_info_prototype(info, function) ?: find_in_headers(maker);
+}
+
+static const char *signature_text(struct planner *planner, const struct prototype *prototype,
+                                  const char *name) {
+    if (!prototype)
+        return NULL;
+    AUTO(buf_deinit) struct buf text = {0};
+    prototype_add_text(&text, prototype, name);
+    return arena_string(&planner->arena, buf_text(&text));
+}
+
+// ---- Sites ----
+
+static struct site_draft begin_site(const struct function_maker *maker, enum site_kind kind,
+                                    const struct probe_point *point) {
+    struct site_draft draft = site_begin(kind, point);
+    draft.site.function = maker->plan;
+    return draft;
+}
+
+static const struct site *finish_site(struct function_maker *maker, struct site_draft *draft) {
+    if (maker->choice->function->language == LANGUAGE_GO) {
+        draft->site.go = true;
+        if (draft->site.kind != SITE_KIND_LOOP)
+            site_in_goroutine(draft, maker->file, GO_G_REGISTER);
+    }
+    return site_finish(maker->planner, maker->file, draft);
+}
+
+static void add_loop(struct function_maker *maker, const struct probe_point *point,
+                     site_vec *loops) {
+    struct site_draft draft = begin_site(maker, SITE_KIND_LOOP, point);
+    draft.site.spec.flags = SITE_LOOP;
+    VEC_PUSH(loops, finish_site(maker, &draft));
+}
+
+// A .part clone is a call of its own only when the function's start was inlined in the caller.
+// Reached from the function itself, it goes on with the same call, as a loop to the entry does.
+static void add_ways_from(struct function_maker *maker, const struct planned_function *whole,
+                          site_vec *loops) {
+    const struct function *part = maker->choice->function;
+    size_t count;
+    const uint64_t *calls = code_calls_to(maker->file->code, whole->choice.function, part, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct probe_point point;
+        if (site_point_at(maker->file, calls[i], &point)) {
+            point.view.stack_offset = -(int32_t)sizeof(uint64_t);
+            add_loop(maker, &point, loops);
+        }
+    }
+    for (size_t i = 0; i < whole->code->exit_count; i++) {
+        const struct code_exit *way = &whole->code->exits[i];
+        if (way->kind == EXIT_TAIL_CALL && way->target.base == CPU_RIP && !way->target.memory &&
+            way->point.address + way->target.displacement == part->address)
+            add_loop(maker, &way->point, loops);
+    }
+}
+
+static struct site_list make_loops(struct function_maker *maker) {
+    AUTO(vec_deinit) site_vec loops = {0};
+    for (size_t i = 0; i < maker->code->loop_count; i++)
+        add_loop(maker, &maker->code->loops[i], &loops);
+    for (const struct planned_function *whole = maker->namesakes; whole; whole = whole->namesake)
+        add_ways_from(maker, whole, &loops);
+    return site_list_copy(maker->planner, &loops);
+}
+
+static const struct site *make_uretprobe(struct function_maker *maker) {
+    // The `ret` has run, and has taken the return address off the stack.
+    struct probe_point point = site_point_unmoved(maker->code->entry.address);
+    point.view.stack_offset = -(int32_t)sizeof(uint64_t);
+    struct site_draft draft = begin_site(maker, SITE_KIND_URETPROBE, &point);
+    draft.site.spec.flags = SITE_RETURN;
+    draft.site.capture = values_capture_result(maker->values, 0, &point.view);
+    return finish_site(maker, &draft);
+}
+
+static const struct site *make_entry(struct function_maker *maker) {
+    const struct probe_point *point = &maker->code->entry;
+    struct site_draft draft = begin_site(maker, SITE_KIND_ENTRY, point);
+    draft.site.spec.flags = (maker->plan->loops.count ? SITE_LOOP_HEAD : 0) |
+                            (maker->plan->uretprobe ? SITE_ARMS_RETURN : 0);
+    draft.site.capture = values_capture_arguments(maker->values, point->address, &point->view);
+    if (maker->plan->program_calls_only)
+        ops_load(&draft.ops, SLOT_TARGET, SLOT_FRAME, 0, sizeof(uint64_t));
+    return finish_site(maker, &draft);
+}
+
+static const struct site *make_exit(struct function_maker *maker, const struct code_exit *way) {
+    static const enum site_kind KINDS[] = {
+        [EXIT_RETURN] = SITE_KIND_RETURN,
+        [EXIT_TAIL_CALL] = SITE_KIND_TAIL_CALL,
+        [EXIT_INDIRECT_JUMP] = SITE_KIND_INDIRECT_JUMP,
+    };
+    struct site_draft draft = begin_site(maker, KINDS[way->kind], &way->point);
+    if (way->kind == EXIT_RETURN) {
+        draft.site.capture =
+            values_capture_result(maker->values, way->point.address, &way->point.view);
+    } else if (way->kind == EXIT_INDIRECT_JUMP) {
+        ops_operand(&draft.ops, SLOT_TARGET, &way->target);
+        ops_subtract(&draft.ops, SLOT_TARGET, SLOT_TARGET, CPU_RIP);
+    }
+    return finish_site(maker, &draft);
+}
+
+static void make_sites(struct function_maker *maker) {
+    struct function_plan *plan = maker->plan;
+    const struct code_plan *code = maker->code;
+    plan->id = maker->planner->function_count++;
+    plan->unsafe_with = code->unsafe_with;
+    plan->reason = code->reason;
+    plan->loops = make_loops(maker);
+    if (!(code->unsafe_with & HAZARD_ALWAYS) && !maker->planner->options.ret_exits_only)
+        plan->uretprobe = make_uretprobe(maker);
+    plan->entry = make_entry(maker);
+
+    AUTO(vec_deinit) site_vec exits = {0};
+    for (size_t i = 0; i < code->exit_count; i++)
+        VEC_PUSH(&exits, make_exit(maker, &code->exits[i]));
+    plan->exits = site_list_copy(maker->planner, &exits);
+}
+
+// ---- Functions ----
+
+// A moved probe could pass a mark, which would then seem to lie outside its function's call.
+static bool holds_mark(const struct planned_file *file, const struct function *function) {
+    for (size_t i = 0; i < file->marks.count; i++)
+        if (object_function_at(file->object, file->marks.items[i]->address) == function)
+            return true;
+    return false;
+}
+
+static struct error *check_allowed(const struct function_maker *maker) {
+    const struct planner *planner = maker->planner;
+    size_t limit = planner->options.max_unnamed;
+    if (maker->choice->reason != CHOSEN_BY_NAME && limit && planner->unnamed_count >= limit)
+        return error_create("this kernel removes probes slowly, so only %zu functions are taken "
+                            "unless they are named",
+                            limit);
+    if (planner->site_count > MAX_SITES - ROOM_TO_SPARE)
+        return error_create("there are too many probes already");
+    return go_check_function(maker->file, maker->choice->function);
+}
+
+// An error says why the function is skipped.
+static struct error *make_function(struct function_maker *maker) {
+    struct planner *planner = maker->planner;
+    struct planned_file *file = maker->file;
+    const struct choice *choice = maker->choice;
+    TRY(check_allowed(maker));
+
+    maker->plan = ARENA_NEW(&planner->arena, struct function_plan);
+    *maker->plan = (struct function_plan){
+        .name = choice->name,
+        .object = file->object,
+        .function = choice->function,
+        .named = choice->reason == CHOSEN_BY_NAME,
+        .program_calls_only = choice->reason == CHOSEN_AS_IMPORT,
+    };
+    struct value_subject subject = {
+        .object = file->object,
+        .debug_info = file->debug_info,
+        .code = file->code,
+        .function = choice->function,
+        .name = choice->name,
+        .prototype = describe(maker),
+    };
+    maker->plan->signature = signature_text(planner, subject.prototype, choice->name);
+    planner_note_misfit(planner, values_plan(planner->values, &subject, &maker->values));
+
+    struct code_request request = {
+        .arguments = values_argument_registers(maker->values),
+        .result = values_result_registers(maker->values),
+        .hazards = maker->hazards,
+        .unmoved = planner->options.unmoved || holds_mark(file, choice->function),
+    };
+    TRY(code_plan_function(file->code, choice->function, &request, &maker->code));
+    make_sites(maker);
+    planner->unnamed_count += !maker->plan->named;
+    return NULL;
+}
+
+static struct planned_function *find_planned(const struct planned_file *file,
+                                             const struct choice *choice) {
+    struct planned_function *planned = map_get(&file->functions, choice->function->address);
+    while (planned && !(planned->choice.reason == choice->reason &&
+                        text_equal(planned->choice.name, choice->name)))
+        planned = planned->next;
+    return planned;
+}
+
+static struct planned_function *plan_function(struct function_maker maker) {
+    struct planned_file *file = maker.file;
+    struct planned_function *planned = find_planned(file, maker.choice);
+    if (planned)
+        return planned;
+
+    uint64_t address = maker.choice->function->address;
+    planned = ARENA_NEW(&maker.planner->arena, struct planned_function);
+    planned->choice = *maker.choice;
+    planned->next = map_get(&file->functions, address);
+    map_put(&file->functions, address, planned);
+
+    AUTO(error_destroyp) struct error *why = make_function(&maker);
+    if (why) {
+        planner_skip(maker.planner, file, maker.choice->name, error_message(why));
+    } else {
+        planned->plan = maker.plan;
+        planned->code = maker.code;
+    }
+    return planned;
+}
+
+void plan_functions(struct planner *planner, struct planned_file *file, const choice_list *choices,
+                    unsigned hazards, function_plan_list *plans) {
+    AUTO(text_map_deinit) struct text_map wholes = {0};
+    // Parts come second, since they need the plans of the functions that they are parts of.
+    for (int parts = false; parts <= true; parts++) {
+        VEC_FOREACH (choice, choices) {
+            if (choice->function->partial != parts)
+                continue;
+            size_t length = strlen(choice->name);
+            const struct planned_function *namesakes = text_map_get(&wholes, choice->name, length);
+            struct planned_function *planned = plan_function((struct function_maker){
+                planner, file, hazards, choice, .namesakes = parts ? namesakes : NULL});
+            if (!planned->plan)
+                continue;
+            VEC_PUSH(plans, planned->plan);
+            if (!parts) {
+                planned->namesake = namesakes;
+                text_map_put(&wholes, choice->name, length, planned);
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+#include "plan/go_runtime.h"
+
+#include <gelf.h>
+
+#include "base/cursor.h"
+#include "base/text.h"
+
+static unsigned member_offset(struct debug_info *info, const char *type_name, const char *name) {
+    const struct type *type = debug_info_find_type(info, type_name);
+    for (size_t i = 0; type && i < type->member_count; i++)
+        if (type->members[i].name && text_equal(type->members[i].name, name))
+            return type->members[i].bit_offset / 8;
+    return 0;
+}
+
+unsigned go_goroutine_id_offset(struct planned_file *file) {
+    if (!file->goroutine_id_offset) {
+        // Go 1.23 put a word before it (syscallbp), and 1.25 took one away (sched.ret).
+        unsigned version = object_go_version(file->object);
+        unsigned by_version = version == 23 || version == 24 ? 160 : 152;
+        file->goroutine_id_offset =
+            member_offset(file->debug_info, "runtime.g", "goid") ?: by_version;
+    }
+    return file->goroutine_id_offset;
+}
+
+struct error *go_check_function(const struct planned_file *file, const struct function *function) {
+    if (function->language != LANGUAGE_GO)
+        return NULL;
+    if (object_go_version(file->object) < GO_FIRST_REGISTER_ABI)
+        return error_create("Go before 1.%d keeps no register for the goroutine",
+                            GO_FIRST_REGISTER_ABI);
+    if (function->assembly)
+        return error_create("it is Go assembly, where the goroutine is not known");
+    return NULL;
+}
+
+static uint64_t word_at(struct slice bytes, uint64_t offset) {
+    struct cursor cursor = cursor_over(bytes.data, bytes.length);
+    cursor_seek(&cursor, offset);
+    return cursor_unsigned(&cursor, sizeof(uint64_t));
+}
+
+// The runtime's `moduledata` starts with the address of the function table's header, and then
+// with a slice that lies just after that header.
+static bool is_module(const struct object *object, struct slice bytes, uint64_t offset) {
+    enum {
+        LARGEST_HEADER = 256
+    };
+    const uint64_t magic_mask = ~0xfULL, magic = 0x08010000fffffff0;
+    uint64_t header = word_at(bytes, offset), names = word_at(bytes, offset + sizeof header);
+    return names > header && names - header <= LARGEST_HEADER &&
+           (word_at(object_bytes(object, header), 0) & magic_mask) == magic;
+}
+
+uint64_t go_types_address(struct object *object) {
+    uint64_t address;
+    if (object_find_symbol(object, "runtime.types", &address))
+        return address;
+    // Go 1.20 added the bounds of the coverage counters before it.
+    uint64_t types_offset = object_go_version(object) < 20 ? 280 : 296;
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(object_elf(object), i, &segment); i++) {
+        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_W))
+            continue;
+        struct slice bytes = object_bytes(object, segment.p_vaddr);
+        for (uint64_t at = -segment.p_vaddr % sizeof at; at < bytes.length; at += sizeof at)
+            if (is_module(object, bytes, at))
+                return word_at(bytes, at + types_offset);
+    }
+    return 0;
+}

@@ -1,0 +1,19 @@
+// What the planner knows of the Go runtime's own structures.
+#pragma once
+
+#include "plan/planner.h"
+
+enum {
+    GO_FIRST_REGISTER_ABI = 17,
+    GO_G_REGISTER = CPU_R14, // compiled code keeps the running goroutine's `g` here
+    GO_STACK_TOP_OFFSET = 8, // of stack.hi in a `g`
+    GO_GOBUF_SP_OFFSET = 0,
+    GO_GOBUF_G_OFFSET = 16,
+};
+
+unsigned go_goroutine_id_offset(struct planned_file *file);
+// An error says why a probe in this function could not tell its goroutine. NULL if it is not Go.
+MUST_USE struct error *go_check_function(const struct planned_file *file,
+                                         const struct function *function);
+// The address from which the file's types count their names, or 0.
+uint64_t go_types_address(struct object *object);

@@ -1,0 +1,9 @@
+// Probes on a language's runtime, which tell when calls end without returning. Each lies on a path
+// that a program takes only to throw, to jump or to switch stacks.
+#pragma once
+
+#include "plan/planner.h"
+
+struct site_list hooks_plan(struct planner *planner, struct planned_file *file);
+// The gate at which the dynamic loader reports a change of libraries, or NULL.
+const struct site *hooks_plan_loader(struct planner *planner, struct planned_file *file);

@@ -1,0 +1,73 @@
+// The planner's state, shared by the files that implement plan.h.
+#pragma once
+
+#include "base/map.h"
+#include "plan/op_list.h"
+#include "plan/pattern.h"
+#include "plan/plan.h"
+
+typedef VEC(const struct site *) site_vec;
+
+struct source_glob {
+    const char *text;
+    bool matched;
+};
+
+struct mark {
+    const char *text; // as typed
+    const char *name; // as the records call it
+    const char *file; // a source file; NULL for a USDT probe
+    unsigned line;
+    struct strings variables;
+    const char *provider, *probe;
+    bool matched;
+};
+
+// What has been learnt of one file, for whichever programs load it.
+struct planned_file {
+    struct object *object;
+    struct debug_info *debug_info;
+    struct code *code;
+    const char *evidence;         // of its hazards, with its name; or NULL
+    unsigned goroutine_id_offset; // in Go's `g`; 0 until it is needed
+
+    bool has_fixed_sites; // the next three, which depend on no main program, are made
+    struct site_list marks, hooks;
+    const struct site *loader;
+
+    struct map functions; // `struct planned_function`, by address
+    struct map plans;     // `struct file_plan`, by the main program that it depends on
+};
+
+struct planner {
+    struct plan_options options;
+    struct arena arena;
+    struct declarations *declarations;
+    struct value_planner *values;
+
+    pattern_list wanted;   // by -f and --signature
+    pattern_list implied;  // by --read, --tag and their like
+    pattern_list excluded; // by -x
+    VEC(struct source_glob) sources;
+    VEC(struct mark) marks;
+
+    struct map files; // `struct planned_file`, by object
+    uint32_t site_count, function_count;
+    size_t unnamed_count;
+    VEC(struct skipped_function) skipped;
+    struct error *misfit; // the first, while a file is being planned
+};
+
+struct planned_file *planner_file(struct planner *planner, struct object *object);
+// The plan made for this file, or NULL if there is none yet.
+const struct file_plan *planner_known_plan(struct planner *planner, const struct image *image,
+                                           struct object *object);
+// Takes over an error that says why an option does not fit, if it is not NULL.
+void planner_note_misfit(struct planner *planner, struct error *error);
+void planner_skip(struct planner *planner, const struct planned_file *file, const char *name,
+                  const char *why);
+
+// Whether nothing on the command line chooses functions, so that the main program decides.
+static inline bool planner_uses_default(const struct planner *planner) {
+    return !planner->wanted.count && !planner->sources.count;
+}

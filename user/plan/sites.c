@@ -1,0 +1,71 @@
+#include "plan/sites.h"
+
+#include "plan/go_runtime.h"
+
+struct site_draft site_begin(enum site_kind kind, const struct probe_point *point) {
+    struct site_spec spec = {
+        .frame_register = point->view.holder[CPU_RSP],
+        .frame_offset = point->view.stack_offset,
+        .condition = point->condition,
+    };
+    return (struct site_draft){
+        .site = {.kind = kind, .address = point->address, .stepped = point->stepped, .spec = spec},
+    };
+}
+
+struct probe_point site_point_unmoved(uint64_t address) {
+    return (struct probe_point){
+        .address = address, .view = register_view_unmoved(), .condition = CONDITION_ALWAYS};
+}
+
+bool site_point_at(struct planned_file *file, uint64_t address, struct probe_point *point) {
+    *point = site_point_unmoved(address);
+    uint64_t offset;
+    return object_code_offset(file->object, address, &offset) &&
+           code_is_instruction(file->code, address, &point->stepped);
+}
+
+void site_in_goroutine(struct site_draft *draft, struct planned_file *file, uint8_t g) {
+    struct op_list *ops = &draft->ops;
+    struct op_label system_stack = ops_label(ops);
+    draft->site.go = true;
+    ops_load(ops, SLOT_GOROUTINE, g, go_goroutine_id_offset(file), sizeof(uint64_t));
+    ops_jump_if(ops, SLOT_GOROUTINE, 0, system_stack);
+    ops_load(ops, OPS_TEMPORARY, g, GO_STACK_TOP_OFFSET, sizeof(uint64_t));
+    ops_subtract(ops, SLOT_FRAME, SLOT_FRAME, OPS_TEMPORARY);
+    ops_place(ops, system_stack);
+}
+
+static void add_capture(struct site_draft *draft, const struct capture *capture) {
+    for (size_t i = 0; draft->ops.ops.count && i < capture->op_count; i++)
+        ops_add(&draft->ops, capture->ops[i]);
+    draft->site.spec.register_count = capture->register_count;
+    if (capture->vectors)
+        draft->site.spec.flags |= SITE_VECTORS;
+}
+
+struct site *site_finish(struct planner *planner, const struct planned_file *file,
+                         struct site_draft *draft) {
+    const struct capture *capture = draft->site.capture;
+    op_list_resolve(&draft->ops);
+    if (capture)
+        add_capture(draft, capture);
+
+    struct site *site = arena_copy(&planner->arena, &draft->site, sizeof *site);
+    site->id = planner->site_count++;
+    object_code_offset(file->object, site->address, &site->offset);
+    if (draft->ops.ops.count) {
+        site->ops = ARENA_ITEMS(&planner->arena, &draft->ops.ops);
+        site->spec.op_count = draft->ops.ops.count;
+    } else if (capture) {
+        site->ops = capture->ops;
+        site->spec.op_count = capture->op_count;
+    }
+    op_list_deinit(&draft->ops);
+    return site;
+}
+
+struct site_list site_list_copy(struct planner *planner, const site_vec *sites) {
+    return (struct site_list){sites->count ? ARENA_ITEMS(&planner->arena, sites) : NULL,
+                              sites->count};
+}

@@ -1,0 +1,24 @@
+// Makes sites: a place in a file, how to find the frame there, and a read list.
+#pragma once
+
+#include "plan/planner.h"
+
+// A site that is being made. Operations of its own go in `ops`; the capture's follow them.
+struct site_draft {
+    struct site site;
+    struct op_list ops;
+};
+
+// The frame is the stack pointer of the point's view.
+struct site_draft site_begin(enum site_kind kind, const struct probe_point *point);
+// A point whose view is the registers as they are.
+struct probe_point site_point_unmoved(uint64_t address);
+// The same, but false unless an instruction that can be probed starts there.
+bool site_point_at(struct planned_file *file, uint64_t address, struct probe_point *point);
+// Makes it a site of the goroutine whose `g` is in that slot.
+void site_in_goroutine(struct site_draft *draft, struct planned_file *file, uint8_t g);
+// Frees the draft's list. The site lives as long as the planner.
+struct site *site_finish(struct planner *planner, const struct planned_file *file,
+                         struct site_draft *draft);
+
+struct site_list site_list_copy(struct planner *planner, const site_vec *sites);
