@@ -1,0 +1,96 @@
+#include "store/overview.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "store/reader.h"
+
+enum {
+    SUMMARY_LIMIT = 64 << 20,
+    // The command is in a `proc` line, which comes before the calls.
+    FIRST_RECORDS = 100,
+};
+
+void overview_deinit(struct overview *overview) {
+    names_deinit(&overview->command);
+    free(overview->status);
+}
+
+static char *text_of(struct slice value) {
+    struct buf text = {0};
+    scan_add_text(&text, value);
+    return buf_take(&text);
+}
+
+static void set_command(struct slice words, struct overview *overview) {
+    for (struct scan_items word = scan_items(words); scan_next(&word);)
+        VEC_PUSH(&overview->command.list, text_of(word.value));
+}
+
+static int64_t count_failures(struct slice summary) {
+    int64_t count = 0;
+    scan_i64(scan_member(summary, "failures_omitted"), &count);
+    if (count < 0 || count > INT64_MAX - SUMMARY_LIMIT)
+        return -1;
+    for (struct scan_items item = scan_items(scan_member(summary, "failures")); scan_next(&item);)
+        count++;
+    return count;
+}
+
+static struct error *read_summary(const struct directory *directory, struct overview *overview) {
+    AUTO(buf_deinit) struct buf text = {0};
+    TRY(file_read(directory, RUN_SUMMARY, SUMMARY_LIMIT, &text));
+    struct slice summary = scan_check(buf_slice(&text));
+    struct slice status = scan_member(summary, "status");
+    if (scan_type(status) != SCAN_STRING)
+        return NULL;
+    overview->status = text_of(status);
+    overview->failures = count_failures(summary);
+    set_command(scan_member(summary, "command"), overview);
+    scan_i64(scan_member(summary, "exit_code"), &overview->exit_code);
+    scan_i64(scan_member(summary, "calls"), &overview->calls);
+    scan_i64(scan_member(summary, "wall_ms"), &overview->wall_ms);
+    return NULL;
+}
+
+static struct error *read_first_records(const char *path, struct overview *overview) {
+    AUTO(reader_destroyp) struct reader *reader = NULL;
+    TRY(reader_create(path, &reader));
+    const struct record *record;
+    for (int i = 0;
+         i < FIRST_RECORDS && !overview->command.list.count && (record = reader_next(reader)); i++)
+        if (record->kind == RECORD_PROC)
+            set_command(scan_member(record->line, "cmd"), overview);
+    return NULL;
+}
+
+static struct error *measure(const struct directory *directory, uint64_t *bytes) {
+    AUTO(names_deinit) struct names names = {0};
+    TRY(directory_list(directory, &names));
+    VEC_FOREACH (name, &names.list) {
+        struct stat status;
+        if (fstatat(directory->fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            S_ISREG(status.st_mode))
+            *bytes += status.st_size;
+    }
+    return NULL;
+}
+
+static struct error *read_directory(const char *path, struct overview *overview) {
+    AUTO(directory_deinit) struct directory directory = {0};
+    AUTO_FREE char *real = realpath(path, NULL);
+    TRY(directory_open(real ?: path, NULL, &directory));
+    TRY(measure(&directory, &overview->bytes));
+    return read_summary(&directory, overview);
+}
+
+void overview_init(const struct stored_run *run, struct overview *overview) {
+    *overview = (struct overview){.state = stored_run_state(run),
+                                  .exit_code = -1,
+                                  .calls = -1,
+                                  .failures = -1,
+                                  .wall_ms = -1};
+    error_destroy(read_directory(run->path, overview));
+    if (!overview->command.list.count)
+        error_destroy(read_first_records(run->path, overview));
+}
