@@ -60,5 +60,6 @@ static __noinline int send_payload(struct thread_memory *state) {
     bool filling = bpf_ringbuf_query(&call_ring, BPF_RB_AVAIL_DATA) > wakeup_mark;
     state->dropped = bpf_ringbuf_output(&call_ring, &state->event, sizeof state->event + size,
                                         filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) != 0;
+    state->event.flags |= EVENT_CONTINUES;
     return 0;
 }

@@ -148,6 +148,8 @@ enum {
     EVENT_SIGNAL_STACK = 4,  // the thread is on its alternate signal stack
     EVENT_TOO_DEEP = 8,      // the kernel will set no uretprobe for this call
     EVENT_VECTORS_READ = 16, // the vector registers are valid
+    EVENT_CONTINUES = 32,    // a fragment other than the first
+    EVENT_TARGET_ON_SIGNAL_STACK = 64, // `target` is an address in the alternate signal stack
 };
 
 // The events of one thread that did not fit in the ring.

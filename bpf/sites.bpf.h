@@ -42,6 +42,11 @@ static __always_inline bool is_loop(struct thread_memory *state, const struct si
     return true;
 }
 
+static __always_inline bool is_on_signal_stack(__u64 address) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    return address - task->sas_ss_sp < task->sas_ss_size;
+}
+
 static __noinline int watch_depth(struct thread_memory *state) {
     __u32 depth = bpf_get_current_task_btf()->utask->depth;
     if (depth < DEEP_GATE_DEPTH)
@@ -73,6 +78,8 @@ static __noinline int send_hit(struct thread_memory *state, const struct site_sp
     state->event.frame = state->slots[SLOT_FRAME];
     state->event.goroutine = state->slots[SLOT_GOROUTINE];
     state->event.target = state->slots[SLOT_TARGET];
+    if (state->event.target && is_on_signal_stack(state->event.target))
+        state->event.flags |= EVENT_TARGET_ON_SIGNAL_STACK;
     state->event.flags &= ~EVENT_MORE;
     send_payload(state);
     if (state->dropped && site->flags & SITE_MOVES_STACK)
@@ -112,8 +119,7 @@ int on_site(struct pt_regs *registers) {
     if (is_loop(state, site, frame))
         return 0;
     state->slots[SLOT_FRAME] = frame;
-    state->event.flags =
-        registers->sp - task->sas_ss_sp < task->sas_ss_size ? EVENT_SIGNAL_STACK : 0;
+    state->event.flags = is_on_signal_stack(registers->sp) ? EVENT_SIGNAL_STACK : 0;
     state->event.site = id;
     copy_registers(registers, (__u64 *)state->payload);
     if (site->flags & SITE_ARMS_RETURN)

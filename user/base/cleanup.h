@@ -1,6 +1,7 @@
 // Scope guards: a variable declared with one of these is released when it leaves scope.
 #pragma once
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -1,0 +1,338 @@
+#include "calls/pairing.h"
+
+#include "calls/hooks.h"
+
+// An entry this far above the innermost call is on another stack, reached by a switch that no
+// probe saw. One nearer shows that the call is over.
+enum {
+    OTHER_STACK_DISTANCE = 1 << 20
+};
+
+struct pairing *pairing_create(const struct pairing_sink *sink, struct decoder *decoder) {
+    struct pairing *pairing = NEW(struct pairing);
+    pairing->sink = *sink;
+    pairing->decoder = decoder;
+    return pairing;
+}
+
+void pairing_destroy(struct pairing *pairing) {
+    if (!pairing)
+        return;
+    while (pairing->processes.count)
+        process_forget(pairing, map_next(&pairing->processes, NULL)->value);
+    for (struct open_call *open = pairing->spare, *next; open; open = next) {
+        next = open->older;
+        buf_deinit(&open->storage);
+        free(open);
+    }
+    map_deinit(&pairing->processes);
+    map_deinit(&pairing->threads);
+    buf_deinit(&pairing->scratch);
+    free(pairing);
+}
+
+void pairing_set_process(struct pairing *pairing, uint32_t pid, struct process_facts facts,
+                         uint64_t time) {
+    struct process *process = map_get(&pairing->processes, pid);
+    if (!process) {
+        process = NEW(struct process);
+        process->pid = pid;
+        process->facts = facts;
+        map_put(&pairing->processes, pid, process);
+    }
+    if (facts.hazards != process->facts.hazards) {
+        process->earlier_hazards = process->facts.hazards;
+        process->hazards_since = time;
+    }
+    process->facts = facts;
+}
+
+static bool exits_by_uretprobe(const struct process *process, const struct function_plan *function,
+                               uint64_t time) {
+    return function_uses_uretprobe(function, time < process->hazards_since
+                                                 ? process->earlier_hazards
+                                                 : process->facts.hazards);
+}
+
+static bool is_called_by_program(const struct process *process, const struct call *innermost,
+                                 const struct call_event *event) {
+    // After a tail call from a function with a uretprobe, the return address is the trampoline's.
+    if (innermost && innermost->frame == event->frame)
+        return !innermost->function->program_calls_only;
+    return event->target >= process->facts.program.start &&
+           event->target < process->facts.program.end;
+}
+
+// Clears the stack of calls that an entry at or above their frames shows to be over.
+static void make_room(struct pairing *pairing, struct thread *thread, struct call **stack,
+                      const struct call_event *event) {
+    if (stack == &thread->stack && event->frame - (*stack)->frame > OTHER_STACK_DISTANCE) {
+        stack_park(pairing, thread, (*stack)->frame, event->time);
+        return;
+    }
+    struct call_end end = end_unseen("unwound", event->time);
+    stack_pop_below(pairing, stack, event->frame, &end);
+    // One with a uretprobe has made a tail call, and will return when its callee does.
+    while (*stack && (*stack)->frame == event->frame &&
+           !exits_by_uretprobe(thread->process, (*stack)->function, (*stack)->time))
+        stack_pop(pairing, stack, &end);
+}
+
+static void enter(struct pairing *pairing, struct thread *thread, struct call **stack,
+                  const struct hit *hit) {
+    const struct call_event *event = hit->event;
+    const struct function_plan *function = hit->site->function;
+    if (function->program_calls_only && !is_called_by_program(thread->process, *stack, event))
+        return;
+    if (*stack && (*stack)->frame <= event->frame) {
+        // A goroutine can change threads between a loop's branch and its head.
+        if (hit->site->spec.flags & SITE_LOOP_HEAD && (*stack)->frame == event->frame &&
+            (*stack)->function == function)
+            return;
+        make_room(pairing, thread, stack, event);
+    }
+    stack_push(pairing, stack, hit);
+    if (event->flags & EVENT_TOO_DEEP &&
+        exits_by_uretprobe(thread->process, function, event->time)) {
+        struct call_end end = end_unseen("too deep", event->time);
+        stack_pop(pairing, stack, &end);
+    }
+}
+
+static struct call *find_call(struct call *stack, const struct hit *hit) {
+    for (; stack && stack->frame <= hit->event->frame; stack = stack->parent)
+        if (stack->frame == hit->event->frame && stack->function == hit->site->function)
+            return stack;
+    return NULL;
+}
+
+// An exit from a parked stack shows that the thread has moved there unseen.
+static struct call *follow_to_parked(struct pairing *pairing, struct thread *thread,
+                                     const struct hit *hit) {
+    MAP_FOREACH (slot, &thread->process->parked) {
+        struct parked_stack *parked = slot->value;
+        struct call *call = find_call(parked->stack, hit), *left = thread->stack;
+        if (!call)
+            continue;
+        stack_resume(thread, parked);
+        struct call *resumed = thread->stack;
+        thread->stack = left;
+        if (left)
+            stack_park(pairing, thread, left->frame, hit->event->time);
+        thread->stack = resumed;
+        return call;
+    }
+    return NULL;
+}
+
+static bool stays_in_function(const struct hit *hit) {
+    const struct function *function = hit->site->function->function;
+    uint64_t target = hit->site->address + hit->event->target;
+    for (size_t i = 0; i < function->range_count; i++)
+        if (target >= function->ranges[i].start && target < function->ranges[i].end)
+            return target != function->address;
+    return false;
+}
+
+static void leave(struct pairing *pairing, struct thread *thread, struct call **stack,
+                  const struct hit *hit) {
+    enum site_kind kind = hit->site->kind;
+    if (kind == SITE_KIND_INDIRECT_JUMP && stays_in_function(hit))
+        return;
+    struct call *call = find_call(*stack, hit);
+    if (!call && stack == &thread->stack && thread->process->parked_with_calls)
+        call = follow_to_parked(pairing, thread, hit);
+    if (!call)
+        return;
+
+    uint64_t time = hit->event->time, frame = call->frame;
+    while (*stack != call) {
+        struct call_end skipped = end_unseen("unwound", time);
+        stack_pop(pairing, stack, &skipped);
+    }
+    struct call_end tail = end_unseen("tail call", time);
+    struct call_end returned = {ENDING_RETURNED, time, hit->site->capture, &hit->sample, {0}};
+    stack_pop(pairing, stack,
+              kind == SITE_KIND_URETPROBE || kind == SITE_KIND_RETURN ? &returned : &tail);
+    // A caller that jumped here may have lost its uretprobe since.
+    while (*stack && (*stack)->frame == frame &&
+           !exits_by_uretprobe(thread->process, (*stack)->function, time))
+        stack_pop(pairing, stack, &tail);
+}
+
+static void apply_hit(struct pairing *pairing, struct thread *thread, const struct hit *hit) {
+    const struct site *site = hit->site;
+    if (!site->function && site->kind != SITE_KIND_MARK) {
+        hook_apply(pairing, thread, hit);
+        return;
+    }
+    struct call **stack = site->go ? &goroutine_find(thread, hit->event)->stack
+                          : hit->event->flags & EVENT_SIGNAL_STACK ? &thread->signal_stack
+                                                                   : &thread->stack;
+    if (site->kind == SITE_KIND_ENTRY)
+        enter(pairing, thread, stack, hit);
+    else if (site->kind == SITE_KIND_MARK)
+        pairing->sink.marked(pairing->sink.context, hit, *stack);
+    else
+        leave(pairing, thread, stack, hit);
+    if (site->go)
+        goroutine_release(thread, hit->event);
+}
+
+static struct sample sample_of(const struct call_event *event, const struct site *site,
+                               struct slice payload) {
+    size_t registers = site->spec.register_count * sizeof(__u64);
+    size_t fixed =
+        registers + (site->spec.flags & SITE_VECTORS ? sizeof(struct vector_registers) : 0);
+    return (struct sample){
+        .registers = (const __u64 *)payload.data,
+        .vectors =
+            event->flags & EVENT_VECTORS_READ ? (const void *)(payload.data + registers) : NULL,
+        .chunks = {payload.data + fixed, payload.length - fixed},
+    };
+}
+
+void pairing_add_event(struct pairing *pairing, const struct call_event *event, size_t size,
+                       const struct site *site) {
+    struct slice payload = {(const char *)(event + 1), size - sizeof *event};
+    if (event->flags & EVENT_LOSS) {
+        pairing_add_loss(pairing, event->tid, (const struct loss *)payload.data);
+        return;
+    }
+    struct thread *thread = thread_find(pairing, event->pid, event->tid);
+    if (!thread)
+        return;
+    struct buf *fragments = &thread->fragments;
+    if (!(event->flags & EVENT_CONTINUES))
+        fragments->length = 0;
+    else if (!fragments->length)
+        return;
+    if (event->flags & (EVENT_MORE | EVENT_CONTINUES)) {
+        buf_add(fragments, payload.data, payload.length);
+        payload = buf_slice(fragments);
+    }
+    if (event->flags & EVENT_MORE)
+        return;
+    apply_hit(pairing, thread, &(struct hit){event, site, sample_of(event, site, payload)});
+    if (event->flags & EVENT_CONTINUES)
+        buf_deinit(fragments);
+}
+
+// Ends the outermost call whose frame the loss touched, and all within it.
+static void end_lost_calls(struct pairing *pairing, struct call **stack, const void *argument) {
+    const struct loss *loss = argument;
+    const struct call *outermost = NULL;
+    for (const struct call *call = *stack; call && call->frame <= loss->highest_frame;
+         call = call->parent)
+        if (call->frame >= loss->lowest_frame)
+            outermost = call;
+    struct call_end end = end_unseen("lost", loss->time);
+    if (outermost)
+        stack_pop_below(pairing, stack, outermost->frame + 1, &end);
+}
+
+void pairing_add_loss(struct pairing *pairing, uint32_t tid, const struct loss *loss) {
+    struct thread *thread = thread_find(pairing, loss->pid, tid);
+    if (!thread || loss->total <= thread->losses_seen)
+        return;
+    pairing->sink.lost(pairing->sink.context, loss->pid, tid, loss->total - thread->losses_seen,
+                       loss->time);
+    thread->losses_seen = loss->total;
+    struct loss own = *loss;
+    own.lowest_frame = 0;
+    end_lost_calls(pairing, &thread->signal_stack, loss);
+    end_lost_calls(pairing, &thread->stack, &own);
+    process_visit_loose_stacks(pairing, thread->process, end_lost_calls, loss);
+}
+
+void pairing_end_thread(struct pairing *pairing, uint32_t tid, bool alone, uint64_t time) {
+    struct thread *thread = map_get(&pairing->threads, tid);
+    if (!thread || !alone)
+        return;
+    struct call_end end = end_raised(slice_of("thread exit"), time);
+    stack_pop_below(pairing, &thread->signal_stack, UINT64_MAX, &end);
+    stack_pop_below(pairing, &thread->stack, UINT64_MAX, &end);
+    thread_forget(pairing, thread);
+}
+
+// Which calls to end, wherever they are in their stacks.
+struct sweep {
+    const struct function_plan *function; // or NULL for any
+    uint64_t before;
+    struct call_end end;
+};
+
+static void sweep_stack(struct pairing *pairing, struct call **stack, const void *argument) {
+    const struct sweep *sweep = argument;
+    while (*stack) {
+        if ((!sweep->function || (*stack)->function == sweep->function) &&
+            (*stack)->time <= sweep->before)
+            stack_pop(pairing, stack, &sweep->end);
+        else
+            stack = &(*stack)->parent;
+    }
+}
+
+void pairing_exec(struct pairing *pairing, uint32_t pid, uint64_t time) {
+    struct process *process = map_get(&pairing->processes, pid);
+    if (!process)
+        return;
+    process_visit_stacks(pairing, process, sweep_stack,
+                         &(struct sweep){NULL, time, end_unseen("exec", time)});
+    AUTO(vec_deinit) VEC(struct thread *) gone = {0};
+    MAP_FOREACH (slot, &process->threads)
+        if (slot->key != pid)
+            VEC_PUSH(&gone, slot->value);
+    VEC_FOREACH (thread, &gone)
+        if (!(*thread)->stack)
+            thread_forget(pairing, *thread);
+}
+
+void pairing_end_process(struct pairing *pairing, uint32_t pid) {
+    struct process *process = map_get(&pairing->processes, pid);
+    if (process)
+        process_forget(pairing, process);
+}
+
+void pairing_abandon(struct pairing *pairing, const struct function_plan *function, const char *why,
+                     uint64_t time) {
+    MAP_FOREACH (slot, &pairing->processes)
+        process_visit_stacks(pairing, slot->value, sweep_stack,
+                             &(struct sweep){function, UINT64_MAX, end_unseen(why, time)});
+}
+
+static const struct call *innermost_of(const struct thread *thread) {
+    return !thread ? NULL : thread->stack ?: thread->signal_stack;
+}
+
+const struct call *pairing_innermost(struct pairing *pairing, uint32_t pid, uint32_t *tid) {
+    if (*tid)
+        return innermost_of(map_get(&pairing->threads, *tid));
+    const struct call *call = innermost_of(map_get(&pairing->threads, pid));
+    // Failing the main thread, the newest call is the innermost of some stack.
+    for (const struct open_call *open = pairing->newest; open && !call; open = open->older)
+        if (open->call.pid == pid)
+            call = &open->call;
+    *tid = call ? call->tid : pid;
+    return call;
+}
+
+bool pairing_is_on_thread(struct pairing *pairing, const struct call *call) {
+    const struct call *other = innermost_of(map_get(&pairing->threads, call->tid));
+    while (other && other != call)
+        other = other->parent;
+    return other;
+}
+
+const struct call *pairing_next_open(const struct pairing *pairing, const struct call *previous) {
+    const struct open_call *next = previous ? open_call_of(previous)->newer : pairing->oldest;
+    return next ? &next->call : NULL;
+}
+
+uint64_t pairing_call_count(const struct pairing *pairing) {
+    return pairing->call_count;
+}
+
+uint64_t pairing_in_flight(const struct pairing *pairing) {
+    return pairing->in_flight;
+}

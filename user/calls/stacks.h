@@ -1,0 +1,97 @@
+// The open calls of every stack that pairing knows. A stack is held by its innermost call, from
+// which `parent` leads outwards to higher frames.
+#pragma once
+
+#include "base/map.h"
+#include "calls/pairing.h"
+
+struct open_call {
+    struct call call; // first, so that a `struct call *` leads back here
+    struct open_call *older, *newer;
+    struct buf storage;  // for the arguments and the tag
+    uint64_t last_raise; // the exception that was last reported from within this call
+};
+
+struct thread {
+    struct process *process;
+    uint32_t tid;
+    struct call *stack, *signal_stack;
+    struct buf fragments;
+    uint64_t losses_seen;
+    bool exiting; // it is being unwound by pthread_exit or cancellation
+};
+
+struct goroutine {
+    struct call *stack;
+    struct buf panic; // what it is panicking with
+};
+
+// A stack that no thread is running on.
+struct parked_stack {
+    struct call *stack;
+    uint64_t pointer; // the stack pointer when it was left
+};
+
+struct process {
+    uint32_t pid;
+    struct process_facts facts;
+    unsigned earlier_hazards;
+    uint64_t hazards_since;
+    struct map threads, goroutines, parked;
+    size_t parked_with_calls;
+};
+
+struct pairing {
+    struct pairing_sink sink;
+    struct decoder *decoder;
+    struct map processes, threads;
+    struct thread *last_thread;
+    struct open_call *oldest, *newest, *spare;
+    uint64_t call_count, in_flight;
+    struct buf scratch;
+};
+
+static inline struct open_call *open_call_of(const struct call *call) {
+    return (struct open_call *)call;
+}
+
+static inline struct call_end end_unseen(const char *why, uint64_t time) {
+    return (struct call_end){.ending = ENDING_UNSEEN, .time = time, .text = slice_of(why)};
+}
+
+static inline struct call_end end_raised(struct slice text, uint64_t time) {
+    return (struct call_end){.ending = ENDING_RAISED, .time = time, .text = text};
+}
+
+// Made on first use; NULL if the process is unknown.
+struct thread *thread_find(struct pairing *pairing, uint32_t pid, uint32_t tid);
+// These two forget any calls that are still open, without ending them.
+void thread_forget(struct pairing *pairing, struct thread *thread);
+void process_forget(struct pairing *pairing, struct process *process);
+
+// The goroutine in which a hit in Go code happened, made on first use.
+struct goroutine *goroutine_find(struct thread *thread, const struct call_event *event);
+// Frees it if there is nothing left to remember.
+void goroutine_release(struct thread *thread, const struct call_event *event);
+
+// Begins a call at an entry.
+struct call *stack_push(struct pairing *pairing, struct call **stack, const struct hit *hit);
+// Ends the innermost call.
+void stack_pop(struct pairing *pairing, struct call **stack, const struct call_end *end);
+// Ends the calls whose frames are below `frame`.
+void stack_pop_below(struct pairing *pairing, struct call **stack, uint64_t frame,
+                     const struct call_end *end);
+
+// Takes the thread off its stack, on which it had `pointer`.
+void stack_park(struct pairing *pairing, struct thread *thread, uint64_t pointer, uint64_t time);
+// The stack that was left with about this stack pointer, or NULL.
+struct parked_stack *parked_near(const struct process *process, uint64_t pointer);
+// Puts a thread that has no stack on a parked one.
+void stack_resume(struct thread *thread, struct parked_stack *parked);
+
+typedef void stack_visitor(struct pairing *pairing, struct call **stack, const void *argument);
+// Visits the stacks that belong to no thread: the parked ones and the goroutines'.
+void process_visit_loose_stacks(struct pairing *pairing, struct process *process,
+                                stack_visitor *visit, const void *argument);
+void process_visit_stacks(struct pairing *pairing, struct process *process, stack_visitor *visit,
+                          const void *argument);

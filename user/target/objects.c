@@ -1,0 +1,105 @@
+#include "target/objects.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/map.h"
+#include "binary/libraries.h"
+#include "target/procfs.h"
+
+struct objects {
+    struct debug_search search;
+    object_list all;
+    struct text_map by_inode;
+    struct text_map unreadable; // the paths that a notice has named
+};
+
+struct objects *objects_create(const struct debug_search *search) {
+    struct objects *objects = NEW(struct objects);
+    objects->search = *search;
+    return objects;
+}
+
+void objects_destroy(struct objects *objects) {
+    if (!objects)
+        return;
+    VEC_FOREACH (object, &objects->all)
+        object_destroy(*object);
+    vec_deinit(&objects->all);
+    text_map_deinit(&objects->by_inode);
+    text_map_deinit(&objects->unreadable);
+    free(objects);
+}
+
+static bool is_unchanged(const struct object *object) {
+    AUTO(error_destroyp) struct error *error = object_check_unchanged(object);
+    return !error;
+}
+
+// Takes over `file`.
+static struct error *add_file(struct objects *objects, int file, const char *path, const char *root,
+                              object_list *list) {
+    AUTO_CLOSE int fd = file;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status))
+        return error_errno(errno, "can't open %s", path);
+    const uint64_t key[] = {status.st_dev, status.st_ino};
+    struct object *object = text_map_get(&objects->by_inode, key, sizeof key);
+    if (!object || !is_unchanged(object)) {
+        objects->search.root = root;
+        TRY(object_open(take_fd(&fd), path, &objects->search, &object));
+        VEC_PUSH(&objects->all, object);
+        text_map_put(&objects->by_inode, key, sizeof key, object);
+    }
+    VEC_FOREACH (listed, list)
+        if (*listed == object)
+            return NULL;
+    VEC_PUSH(list, object);
+    return NULL;
+}
+
+static struct error *add_mapping(struct objects *objects, const struct mappings *mappings,
+                                 const struct mapping *mapping, object_list *list) {
+    AUTO_FREE char *root = str_format("/proc/%d/root", mappings->pid);
+    int fd;
+    TRY(mapping_open(mappings, mapping, &fd));
+    return add_file(objects, fd, mapping->path, root, list);
+}
+
+struct error *objects_add_mapped(struct objects *objects, const struct mappings *mappings,
+                                 object_list *list) {
+    if (!mappings->list.count)
+        return error_errno(ESRCH, "process %d has no program", mappings->pid);
+    TRY(add_mapping(objects, mappings, &mappings->list.items[0], list));
+    for (size_t i = 1; i < mappings->list.count; i++) {
+        const struct mapping *mapping = &mappings->list.items[i];
+        AUTO(error_destroyp) struct error *error = add_mapping(objects, mappings, mapping, list);
+        size_t length = strlen(mapping->path);
+        if (error && !text_map_get(&objects->unreadable, mapping->path, length)) {
+            notice(objects->search.notices, NOTICE_DETAIL, "%s", error_message(error));
+            text_map_put(&objects->unreadable, mapping->path, length, objects);
+        }
+    }
+    return NULL;
+}
+
+struct error *objects_add_program(struct objects *objects, const char *path, object_list *list) {
+    AUTO_FREE char *real = realpath(path, NULL);
+    if (!real)
+        return error_errno(errno, "can't open %s", path);
+    return add_file(objects, open_in_root(NULL, real), real, NULL, list);
+}
+
+void objects_add_needed(struct objects *objects, pid_t pid, object_list *list) {
+    AUTO(word_list_deinit) struct word_list environment;
+    word_list_init(pid ?: getpid(), "environ", &environment);
+    AUTO_FREE char *root = pid ? str_format("/proc/%d/root", pid) : NULL;
+    AUTO(vec_deinit) path_list paths = {0};
+    libraries_find(list->items[0], root, word_list_variable(&environment, "LD_LIBRARY_PATH"),
+                   word_list_variable(&environment, "LD_PRELOAD"), &paths);
+    // One that can't be opened now is met again when the loader has mapped it.
+    VEC_FOREACH (path, &paths) {
+        error_destroy(add_file(objects, open_in_root(root, *path), *path, root, list));
+        free(*path);
+    }
+}

@@ -1,0 +1,25 @@
+// The ELF files of the traced processes, each opened once and kept to the end.
+#pragma once
+
+#include "binary/object.h"
+#include "target/mappings.h"
+
+struct objects;
+
+typedef VEC(struct object *) object_list;
+
+// `search` is copied; its `root` is set for each file.
+struct objects *objects_create(const struct debug_search *search);
+void objects_destroy(struct objects *objects);
+DEFINE_GUARD(struct objects *, objects_destroy)
+
+// Appends the files that a process has mapped, its main program first. Fails only if that one can't
+// be read; of a library that can't, it gives a notice.
+MUST_USE struct error *objects_add_mapped(struct objects *objects, const struct mappings *mappings,
+                                          object_list *list);
+// Appends a program in this process's view of the files.
+MUST_USE struct error *objects_add_program(struct objects *objects, const char *path,
+                                           object_list *list);
+// Appends the libraries that the first of the list will start with in process `pid`, or with 0 in a
+// child of this one, where they are not yet listed.
+void objects_add_needed(struct objects *objects, pid_t pid, object_list *list);
