@@ -63,11 +63,12 @@ enum switch_kind {
     SWITCH_UNWIND, // the unwinder's jump to a handler or a clean-up
 };
 
-// An instruction that loads the stack pointer from outside its own frame.
+// An instruction that loads the stack pointer from outside its own frame, or one just before it.
+// The operands are to be read before it runs.
 struct stack_switch {
     uint64_t address;
     enum switch_kind kind;
-    struct operand stack;     // the new stack pointer, before the instruction runs
+    struct operand stack;     // the new stack pointer; for an unwinder, the handler's
     struct operand exception; // SWITCH_UNWIND: the address of the _Unwind_Exception
 };
 
@@ -75,6 +76,7 @@ struct code;
 
 struct code *code_create(struct object *object);
 void code_destroy(struct code *code);
+DEFINE_GUARD(struct code *, code_destroy)
 
 // An error says, for people, why the function can't be probed safely.
 MUST_USE struct error *code_plan_function(struct code *code, const struct function *function,
@@ -91,12 +93,18 @@ const struct stack_switch *code_stack_switches(struct code *code, size_t *count)
 bool code_yields_result(struct code *code, const struct function *function,
                         struct register_set result);
 
+// The argument registers that the function's own instructions read before writing them, on some
+// path from the entry. What a callee reads, or a push only to align the stack, does not count.
+struct register_set code_entry_reads(struct code *code, const struct function *function);
+
 typedef VEC(const struct function *) function_list;
 // Appends the functions that an IFUNC's resolver can pick.
 void code_resolver_choices(struct code *code, const struct function *resolver,
                            function_list *choices);
 // Whether an instruction starts at `address`, going by decoding from its function's entry.
 bool code_is_instruction(struct code *code, uint64_t address, bool *stepped);
+// Whether the kernel accepts a probe on the instruction that starts there, and runs it rightly.
+bool code_takes_probe(struct code *code, uint64_t address);
 // The addresses of the function's direct calls to `callee`.
 const uint64_t *code_calls_to(struct code *code, const struct function *function,
                               const struct function *callee, size_t *count);

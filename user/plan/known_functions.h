@@ -1,0 +1,18 @@
+// What is known of the functions of the C library and the language runtimes, by linkage name.
+#pragma once
+
+enum conduct {
+    CONDUCT_UNKNOWN,
+    CONDUCT_HARMLESS,  // runs none of the program's code, and leaves the stack alone
+    CONDUCT_ALLOCATES, // the same, but a heap profiler that replaces it takes backtraces
+    CONDUCT_ORDINARY,  // may block or call back, but does not care who called it
+    CONDUCT_UNWINDS,
+    CONDUCT_WALKS,
+    CONDUCT_SWITCHES,
+    CONDUCT_LOADS,         // looks at its caller's address, and brings new code into the process
+    CONDUCT_READS_CALLER,  // looks at its own return address
+    CONDUCT_READS_CALLERS, // a profiling hook, which looks at its caller's too
+    CONDUCT_RETURNS_TWICE,
+};
+
+enum conduct known_conduct(const char *symbol);

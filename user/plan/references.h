@@ -1,0 +1,41 @@
+// Who refers to a function. Bytes are searched, which is fast, and a find is checked by decoding.
+#pragma once
+
+#include "base/map.h"
+#include "plan/body.h"
+
+// All zeros, with `object` set, is ready for use. The indexes are built on first use.
+struct references {
+    struct object *object;
+    bool indexed, slots_indexed;
+    VEC(struct reference) to_functions; // by target
+    struct map slots;
+};
+
+struct reference {
+    uint64_t target, source;
+    enum reference_kind {
+        REFERENCE_ADDRESS, // its address is taken
+        REFERENCE_CALL,
+        REFERENCE_JUMP,
+    } kind;
+};
+
+void references_deinit(struct references *references);
+
+// Some may be chance patterns: see `instruction_starts_at`.
+const struct reference *references_to(struct references *references,
+                                      const struct function *function, size_t *count);
+// The function of this file that a slot of the global offset table holds, or NULL.
+const struct function *references_slot_function(struct references *references, uint64_t slot);
+
+// Whether other code nearby jumps past the function's entry, to `last` or before it. Hand-written
+// functions share code in this way.
+bool is_entered_from_outside(const struct body *body, uint64_t last);
+
+// The function whose entry is at the address, or NULL.
+const struct function *function_entered_at(struct object *object, uint64_t address);
+// The range of a function that holds the address; empty if there is none.
+struct address_range function_range_at(struct object *object, uint64_t address);
+// Going by decoding from the start of that range.
+bool instruction_starts_at(struct object *object, uint64_t address);

@@ -1,0 +1,278 @@
+#include "plan/references.h"
+
+#include <gelf.h>
+
+#include "base/text.h"
+
+enum {
+    OPCODE_LEA = 0x8d,
+    OPCODE_CALL = 0xe8,
+    OPCODE_JUMP = 0xe9,
+    OPCODE_SHORT_JUMP = 0xeb,
+    OPCODE_ESCAPE = 0x0f,
+    SHORT_REACH = 130,
+    NEIGHBOURHOOD = 4096, // functions that share code come from one source file
+    LONGEST_PATTERN = 6,
+};
+
+void references_deinit(struct references *references) {
+    vec_deinit(&references->to_functions);
+    map_deinit(&references->slots);
+}
+
+const struct function *function_entered_at(struct object *object, uint64_t address) {
+    const struct function *function = object_function_at(object, address);
+    return function && function->address == address ? function : NULL;
+}
+
+struct address_range function_range_at(struct object *object, uint64_t address) {
+    const struct function *function = object_function_at(object, address);
+    for (size_t i = 0; function && i < function->range_count; i++)
+        if (address >= function->ranges[i].start && address < function->ranges[i].end)
+            return function->ranges[i];
+    return (struct address_range){0, 0};
+}
+
+bool instruction_starts_at(struct object *object, uint64_t address) {
+    struct address_range range = function_range_at(object, address);
+    uint64_t at = range.start;
+    while (at < address && at < range.end) {
+        struct instruction instruction = instruction_at(object, at);
+        if (instruction.implausible)
+            return false;
+        at += instruction.length;
+    }
+    return at == address && at < range.end;
+}
+
+static int32_t read_int32(const unsigned char *bytes) {
+    int32_t value;
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+// Where the bytes would lead if they were a jump with a 32-bit displacement; or 0.
+static uint64_t long_jump_target(const unsigned char *bytes, uint64_t address) {
+    if (bytes[0] == OPCODE_JUMP)
+        return address + 5 + (uint64_t)read_int32(bytes + 1);
+    if (bytes[0] == OPCODE_ESCAPE && (bytes[1] & 0xf0) == 0x80)
+        return address + 6 + (uint64_t)read_int32(bytes + 2);
+    return 0;
+}
+
+// ---- Jumps past an entry ----
+
+struct stretch {
+    const struct body *body;
+    uint64_t last;
+};
+
+static bool jumps_into(const struct stretch *stretch, uint64_t source, uint64_t target) {
+    const struct body *body = stretch->body;
+    return target > body->function->address && target <= stretch->last &&
+           body_step_at(body, target) != NO_STEP && !body_holds(body, source) &&
+           (!object_function_at(body->object, source) ||
+            instruction_starts_at(body->object, source));
+}
+
+static struct address_range code_around(const struct object *object, uint64_t address,
+                                        uint64_t distance) {
+    size_t count;
+    const struct address_range *ranges = object_code_ranges(object, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct address_range range = ranges[i];
+        if (address < range.start || address >= range.end)
+            continue;
+        if (address - range.start > distance)
+            range.start = address - distance;
+        if (range.end - address > distance)
+            range.end = address + distance;
+        return range;
+    }
+    return (struct address_range){0, 0};
+}
+
+// The bytes of the range at which a whole pattern can start.
+static struct slice searchable_bytes(const struct object *object, struct address_range range) {
+    struct slice bytes = object_bytes(object, range.start);
+    bytes.length = bytes.length < LONGEST_PATTERN ? 0 : bytes.length - LONGEST_PATTERN + 1;
+    if (bytes.length > range.end - range.start)
+        bytes.length = range.end - range.start;
+    return bytes;
+}
+
+static bool has_long_jump_into(const struct stretch *stretch, unsigned char opcode) {
+    struct address_range range = code_around(stretch->body->object, stretch->last, NEIGHBOURHOOD);
+    struct slice bytes = searchable_bytes(stretch->body->object, range);
+    for (size_t i = 0; i < bytes.length; i++) {
+        const char *found = memchr(bytes.data + i, opcode, bytes.length - i);
+        if (!found)
+            break;
+        i = (size_t)(found - bytes.data);
+        uint64_t source = range.start + i;
+        if (jumps_into(stretch, source, long_jump_target((const unsigned char *)found, source)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_short_jump_into(const struct stretch *stretch) {
+    uint64_t length = stretch->last - stretch->body->function->address;
+    struct address_range range =
+        code_around(stretch->body->object, stretch->last, SHORT_REACH + length);
+    struct slice bytes = searchable_bytes(stretch->body->object, range);
+    for (size_t i = 0; i < bytes.length; i++) {
+        unsigned char opcode = (unsigned char)bytes.data[i];
+        uint64_t source = range.start + i;
+        if ((opcode == OPCODE_SHORT_JUMP || (opcode & 0xf0) == 0x70) &&
+            jumps_into(stretch, source, source + 2 + (uint64_t)(int8_t)bytes.data[i + 1]))
+            return true;
+    }
+    return false;
+}
+
+bool is_entered_from_outside(const struct body *body, uint64_t last) {
+    struct stretch stretch = {body, last};
+    return has_short_jump_into(&stretch) || has_long_jump_into(&stretch, OPCODE_JUMP) ||
+           has_long_jump_into(&stretch, OPCODE_ESCAPE);
+}
+
+// ---- References to functions ----
+
+struct indexer {
+    struct references *references;
+    struct map entries;
+    uint64_t lowest, highest;
+    bool absolute; // the file is loaded at a fixed address, so its code may hold addresses
+};
+
+static void note_reference(struct indexer *indexer, struct reference reference) {
+    if (reference.target >= indexer->lowest && reference.target <= indexer->highest &&
+        map_get(&indexer->entries, reference.target))
+        VEC_PUSH(&indexer->references->to_functions, reference);
+}
+
+static void index_code(struct indexer *indexer, struct address_range range) {
+    struct slice bytes = searchable_bytes(indexer->references->object, range);
+    for (size_t i = 0; i < bytes.length; i++) {
+        const unsigned char *at = (const unsigned char *)bytes.data + i;
+        uint64_t source = range.start + i, jump = long_jump_target(at, source);
+        struct reference reference = {jump, source, REFERENCE_JUMP};
+        if (at[0] == OPCODE_SHORT_JUMP)
+            reference.target = source + 2 + (uint64_t)(int8_t)at[1];
+        else if (at[0] == OPCODE_CALL)
+            reference = (struct reference){source + 5 + (uint64_t)read_int32(at + 1), source,
+                                           REFERENCE_CALL};
+        else if (at[0] == OPCODE_LEA && (at[1] & 0xc7) == 0x05) // relative to the next instruction
+            reference = (struct reference){source + 6 + (uint64_t)read_int32(at + 2), source,
+                                           REFERENCE_ADDRESS};
+        else if (!jump && indexer->absolute)
+            reference = (struct reference){(uint32_t)read_int32(at), source, REFERENCE_ADDRESS};
+        note_reference(indexer, reference);
+    }
+}
+
+// Relocations are loaded too, and hold the addresses that the data itself may lack.
+static void index_data(struct indexer *indexer, uint64_t address) {
+    address = (address + 7) & ~(uint64_t)7;
+    struct slice bytes = object_bytes(indexer->references->object, address);
+    for (size_t i = 0; i + sizeof(uint64_t) <= bytes.length; i += sizeof(uint64_t)) {
+        struct reference reference = {.source = address + i, .kind = REFERENCE_ADDRESS};
+        memcpy(&reference.target, bytes.data + i, sizeof reference.target);
+        note_reference(indexer, reference);
+    }
+}
+
+static int compare_targets(const void *a, const void *b) {
+    const struct reference *left = a, *right = b;
+    return (left->target > right->target) - (left->target < right->target);
+}
+
+static void index_references(struct references *references) {
+    struct object *object = references->object;
+    GElf_Ehdr header;
+    struct indexer indexer = {
+        .references = references,
+        .lowest = UINT64_MAX,
+        .absolute = gelf_getehdr(object_elf(object), &header) && header.e_type == ET_EXEC,
+    };
+    size_t count;
+    const struct function *functions = object_functions(object, &count);
+    for (size_t i = 0; i < count; i++) {
+        map_put(&indexer.entries, functions[i].address, (void *)&functions[i]);
+        indexer.lowest = i ? indexer.lowest : functions[i].address;
+        indexer.highest = functions[i].address;
+    }
+    const struct address_range *ranges = object_code_ranges(object, &count);
+    for (size_t i = 0; i < count; i++)
+        index_code(&indexer, ranges[i]);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(object_elf(object), i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            index_data(&indexer, segment.p_vaddr);
+    map_deinit(&indexer.entries);
+    VEC_SORT(&references->to_functions, compare_targets);
+}
+
+const struct reference *references_to(struct references *references,
+                                      const struct function *function, size_t *count) {
+    if (!references->indexed)
+        index_references(references);
+    references->indexed = true;
+    const struct reference *all = references->to_functions.items;
+    size_t low = 0, total = references->to_functions.count;
+    for (size_t high = total; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (all[middle].target < function->address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (*count = 0; low + *count < total && all[low + *count].target == function->address;)
+        ++*count;
+    return *count ? all + low : NULL;
+}
+
+// ---- The global offset table ----
+
+static struct address_range find_offset_table(Elf *elf) {
+    size_t names;
+    GElf_Shdr header;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return (struct address_range){0, 0};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (name && text_equal(name, ".got"))
+            return (struct address_range){header.sh_addr, header.sh_addr + header.sh_size};
+    }
+    return (struct address_range){0, 0};
+}
+
+static void index_slots(struct references *references) {
+    Elf *elf = object_elf(references->object);
+    struct address_range table = find_offset_table(elf);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+            continue;
+        Elf_Data *data = elf_getdata(section, NULL);
+        GElf_Rela entry;
+        for (int i = 0; gelf_getrela(data, i, &entry); i++) {
+            if (GELF_R_TYPE(entry.r_info) != R_X86_64_RELATIVE || entry.r_offset < table.start ||
+                entry.r_offset >= table.end)
+                continue;
+            const struct function *function =
+                function_entered_at(references->object, (uint64_t)entry.r_addend);
+            if (function)
+                map_put(&references->slots, entry.r_offset, (void *)function);
+        }
+    }
+}
+
+const struct function *references_slot_function(struct references *references, uint64_t slot) {
+    if (!references->slots_indexed)
+        index_slots(references);
+    references->slots_indexed = true;
+    return map_get(&references->slots, slot);
+}
