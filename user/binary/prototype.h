@@ -11,6 +11,7 @@ enum piece_kind {
     PIECE_STATIC,   // at the file's address `offset`
     PIECE_COMPUTED, // is register `reg` plus `offset`
     PIECE_CONSTANT, // is `bytes`
+    PIECE_ADDRESS,  // is the file's address `offset`
 };
 
 // The `offset` of a PIECE_FRAME that is given relative to a frame which the prologue has yet to
@@ -31,7 +32,8 @@ struct variable {
     const struct type *type;
     const struct piece *pieces; // none if it has no location there
     size_t piece_count;
-    bool listed; // from a location list, so meant for exactly this address
+    bool listed;        // from a location list, so meant for exactly this address
+    bool located_later; // its list gives it a place that is no constant somewhere, maybe not here
     // Of a declared pointer such as write's `buf`: the parameter that says how many elements
     // (bytes, for `void *`) are valid at entry. Otherwise NULL.
     const struct variable *length;
@@ -46,7 +48,7 @@ enum compiler {
 };
 
 struct prototype {
-    const char *name; // unqualified
+    const char *name; // unqualified; of a declaration, as it is written there
     enum language language;
     const struct variable *parameters; // in the source's order, located at the first instruction
     size_t parameter_count;

@@ -1,0 +1,39 @@
+// Reading single DWARF entries, any of which may be damaged.
+#pragma once
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+// `child` is a Dwarf_Die of the caller's.
+#define DIE_FOREACH_CHILD(child, parent)                                                           \
+    for (bool more_ = dwarf_child(parent, &(child)) == 0; more_;                                   \
+         more_ = dwarf_siblingof(&(child), &(child)) == 0)
+
+// Tells entries apart across sections and files.
+static inline uint64_t die_key(const Dwarf_Die *die) {
+    return (uintptr_t)die->addr;
+}
+
+// These look at the entry alone.
+bool die_has_flag(Dwarf_Die *die, unsigned attribute);
+bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
+
+// These also look at its abstract origin and its specification.
+bool die_inherits_flag(Dwarf_Die *die, unsigned attribute);
+bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *number);
+uint64_t die_number_or(Dwarf_Die *die, unsigned attribute, uint64_t fallback);
+const char *die_string(Dwarf_Die *die, unsigned attribute);
+// The linkage name, else the name, else NULL.
+const char *die_symbol(Dwarf_Die *die);
+// False for void.
+bool die_type(Dwarf_Die *die, Dwarf_Die *type);
+
+// The end of the chain of abstract origins, which may be the entry itself.
+Dwarf_Die die_origin(Dwarf_Die *die);
+// Whether it is a struct, class or union.
+bool die_is_aggregate(Dwarf_Die *die);
+// A constant of any form. Only DW_FORM_sdata and its like are extended by sign.
+bool attribute_constant(Dwarf_Attribute *attribute, uint64_t *value);
+bool attribute_is_location_list(Dwarf_Attribute *attribute);
