@@ -175,6 +175,7 @@ void html_summary_put(struct buf *out, const struct html_summary *summary,
     json_put_string(out, "title", summary->command ?: facts->run ?: facts->path);
     put_text(out, "id", facts->run);
     put_text(out, "host", facts->host);
+    json_put_bool(out, "recording", facts->recording);
     if (summary->has_status)
         json_put_i64(out, "status", summary->status);
     json_put_u64(out, "start", summary->start - summary->origin);

@@ -4,7 +4,7 @@
 const ROW = 19;
 const CHART_HEIGHT = 438;
 const BAR_TEXT = "#161b26";
-const DIMMED = 0.22;
+const DIMMED = 0.25;
 
 function readTheme() {
   const style = getComputedStyle(document.documentElement);
@@ -73,10 +73,11 @@ class Chart {
     pen.fillRect(x, y, width > 3 ? width - 1 : width, ROW - 1);
     const room = Math.floor((width - 8) / this.characterWidth);
     if (room < 3) return;
-    pen.fillStyle = BAR_TEXT;
+    const dimmed = pen.globalAlpha < 2 * DIMMED;
+    pen.fillStyle = dimmed ? this.theme.text : BAR_TEXT;
     pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 4, y + ROW / 2);
     const after = note();
-    if (name.length + after.length + 1 > room) return;
+    if (dimmed || name.length + after.length + 1 > room) return;
     pen.fillStyle = `${BAR_TEXT}99`;
     pen.fillText(after, x + 4 + (name.length + 1) * this.characterWidth, y + ROW / 2);
   }

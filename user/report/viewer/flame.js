@@ -52,16 +52,24 @@ class Flame extends Chart {
   }
 
   paint() {
-    const { focus } = this, top = this.scroller.scrollTop, width = this.width - 24;
+    const { focus } = this,
+      top = this.scroller.scrollTop,
+      width = this.width - 24;
     const x = (offset) => Math.min(Math.max((offset - focus.offset) / focus.total, 0), 1) * width;
-    for (let depth = Math.max(0, Math.floor(top / ROW) - 1); depth * ROW < top + this.height; depth++) {
+    for (
+      let depth = Math.max(0, Math.floor(top / ROW) - 1);
+      depth * ROW < top + this.height;
+      depth++
+    ) {
       for (const node of this.levels[depth] ?? []) {
-        const left = x(node.offset), right = x(node.offset + node.total);
+        const left = x(node.offset),
+          right = x(node.offset + node.total);
         if (right - left < 0.3) continue;
         const dimmed = this.matches && !this.matches(node.fn);
         this.pen.globalAlpha = dimmed ? DIMMED : depth < focus.depth ? 0.55 : 1;
-        this.bar(12 + left, 6 + depth * ROW - top, right - left, node.fn.color, node.fn.name,
-          () => this.share(node));
+        this.bar(12 + left, 6 + depth * ROW - top, right - left, node.fn.color, node.fn.name, () =>
+          this.share(node),
+        );
       }
     }
   }

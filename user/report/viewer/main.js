@@ -71,7 +71,8 @@ class Viewer {
     });
     this.matches.sort((a, b) => run.starts[a] - run.starts[b]);
     this.matchAt = -1;
-    const test = flags && ((fn) => functions.has(fn) || fn.name.toLowerCase().includes(text.toLowerCase()));
+    const test =
+      flags && ((fn) => functions.has(fn) || fn.name.toLowerCase().includes(text.toLowerCase()));
     this.timeline.highlight(flags);
     this.flame.highlight(test);
     this.table.filter(test);
@@ -92,8 +93,11 @@ async function main() {
   const viewer = (window.viewer = new Viewer(run));
   const { timeline } = viewer;
   showHeading(run);
-  await showAttention(run, viewer.choose,
-    (event) => timeline.centre(event.t, event.d, Math.max(event.d * 1.5, (run.end - run.start) / 20)));
+  await showAttention(run, viewer.choose, (event) =>
+    timeline.centre(event.t, event.d, Math.max(event.d * 1.5, (run.end - run.start) / 20)),
+  );
+  const first = openCallsByUrgency(run)[0] ?? run.failed[0];
+  if (first !== undefined) viewer.select(first);
   document.body.dataset.state = "ready";
 }
 

@@ -2,7 +2,11 @@
 // the columns; its values stay compressed until they are asked for. Times are nanoseconds.
 
 // As `enum entry_state` in html.c.
-const RETURNED = 0, FAILED = 1, UNKNOWN = 2, OPEN = 3, MARK = 4;
+const RETURNED = 0,
+  FAILED = 1,
+  UNKNOWN = 2,
+  OPEN = 3,
+  MARK = 4;
 const COLUMNS = 6;
 
 function inflate(holder) {
@@ -123,27 +127,42 @@ class Run {
     return { ...JSON.parse(who), ...Object.fromEntries(parts) };
   }
 
-  // Flags the calls whose name or values hold the text, in any case. Gives up, with null, once
-  // `wanted` says no.
+  // Flags the calls whose name or values hold the text, in any case; or, for "tag:VALUE", those
+  // with just that tag. Gives up, with null, once `wanted` says no.
   async search(text, wanted) {
     const needle = text.toLowerCase();
-    const escaped = JSON.stringify(needle).slice(1, -1);
-    const named = new Set([...this.functions, ...this.marks].filter((fn) => fn.name.toLowerCase().includes(needle)));
+    const holds = lineTest(needle);
+    const named = new Set(
+      [...this.functions, ...this.marks].filter((fn) => fn.name.toLowerCase().includes(needle)),
+    );
     const flags = new Uint8Array(this.entries);
     for (let block = 0, call = 0; call < this.entries; block++) {
       const lines = (await inflate(this.valueBlocks[block])).toLowerCase().split("\n");
       if (!wanted()) return null;
       for (let i = 0; i < this.blockSize && call < this.entries; i++, call++) {
-        flags[call] = named.has(this.fn(call)) || valuesHold(lines[i], escaped);
+        flags[call] = named.has(this.fn(call)) || holds(lines[i]);
       }
     }
     return flags;
   }
 }
 
-// The keys that label every call's values are not themselves a match.
-function valuesHold(line, needle) {
-  const from = line.indexOf("\t");
-  return line.includes(needle, from) &&
-    line.slice(from).replace(/"(args|result|raised|why|tag)":/g, "").includes(needle);
+function lineTest(needle) {
+  if (needle.startsWith("tag:")) {
+    const tag = needle.slice("tag:".length).trim();
+    const endings = [tag, JSON.stringify(tag)].map((json) => `,"tag":${json}}`);
+    return (line) => endings.some((ending) => line.endsWith(ending));
+  }
+  const escaped = JSON.stringify(needle).slice(1, -1);
+  return (line) => {
+    const from = line.indexOf("\t");
+    // The keys that label every call's values are not themselves a match.
+    return (
+      line.includes(escaped, from) &&
+      line
+        .slice(from)
+        .replace(/"(args|result|raised|why|tag)":/g, "")
+        .includes(escaped)
+    );
+  };
 }

@@ -3,7 +3,11 @@
 const TABLE_PAGE = 100;
 const TABLE_COLUMNS = [
   ["Calls", "count", formatCount],
-  ["Failed", "failed", (count) => count && element("span", { className: "bad" }, formatCount(count))],
+  [
+    "Failed",
+    "failed",
+    (count) => count && element("span", { className: "bad" }, formatCount(count)),
+  ],
   ["Total", "total", formatDuration],
   ["Self", "self", formatDuration],
   ["Median", "p50", formatDuration],
@@ -40,8 +44,10 @@ class FunctionTable {
 
   render() {
     const { key } = this;
-    const order = key === "name" ? (a, b) => a.name.localeCompare(b.name)
-      : (a, b) => (a[key] ?? 0) - (b[key] ?? 0);
+    const order =
+      key === "name"
+        ? (a, b) => a.name.localeCompare(b.name)
+        : (a, b) => (a[key] ?? 0) - (b[key] ?? 0);
     const functions = this.functions.filter((fn) => this.matches?.(fn) ?? true);
     functions.sort((a, b) => (this.descending ? order(b, a) : order(a, b)));
     const body = element("tbody", {}, ...functions.slice(0, this.shown).map((fn) => this.row(fn)));
@@ -52,7 +58,8 @@ class FunctionTable {
   header() {
     const cells = [["Function", "name"], ...TABLE_COLUMNS].map(([title, key]) => {
       const cell = element("th", { onclick: () => this.sortBy(key) }, element("button", {}, title));
-      if (key === this.key) cell.setAttribute("aria-sort", this.descending ? "descending" : "ascending");
+      if (key === this.key)
+        cell.setAttribute("aria-sort", this.descending ? "descending" : "ascending");
       return cell;
     });
     const edge = (bucket) => element("span", {}, formatDuration(2 ** bucket));
@@ -63,14 +70,25 @@ class FunctionTable {
   row(fn) {
     const swatch = element("span", { className: "swatch" });
     swatch.style.background = fn.color;
-    const name = element("td", { title: printable(fn.signature ?? fn.name) }, swatch,
+    const name = element(
+      "td",
+      { title: printable(fn.signature ?? fn.name) },
+      swatch,
       element("code", {}, fn.name),
       fn.muted && element("small", { className: "warn" }, "muted"),
       fn.open && element("small", { className: "warn" }, `${formatCount(fn.open)} open`),
-      fn.source && element("small", {}, printable(fn.source.replace(/.*\//, ""))));
-    const cells = TABLE_COLUMNS.map(([, key, format]) => element("td", {}, key in fn && format(fn[key])));
-    return element("tr", { onclick: () => this.onChoose(fn) }, name, ...cells,
-      element("td", {}, fn.histogram && this.histogram(fn)));
+      fn.source && element("small", {}, printable(fn.source.replace(/.*\//, ""))),
+    );
+    const cells = TABLE_COLUMNS.map(([, key, format]) =>
+      element("td", {}, key in fn && format(fn[key])),
+    );
+    return element(
+      "tr",
+      { onclick: () => this.onChoose(fn) },
+      name,
+      ...cells,
+      element("td", {}, fn.histogram && this.histogram(fn)),
+    );
   }
 
   moreRow(hidden) {
@@ -83,8 +101,9 @@ class FunctionTable {
   }
 
   histogram(fn) {
-    const title = fn.histogram
-      .map(([bucket, calls]) => `from ${formatDuration(2 ** bucket)}: ${formatCount(calls)}`);
+    const title = fn.histogram.map(
+      ([bucket, calls]) => `from ${formatDuration(2 ** bucket)}: ${formatCount(calls)}`,
+    );
     const canvas = element("canvas", { width: 300, height: 40, title: title.join("\n") });
     const pen = canvas.getContext("2d");
     const step = canvas.width / (this.last - this.first + 1);

@@ -12,7 +12,12 @@ function element(tag, properties, ...children) {
 const formatCount = (count) => count.toLocaleString("en-US");
 const counted = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
+const TIME_UNITS = [
+  [1e9, "s"],
+  [1e6, "ms"],
+  [1e3, "µs"],
+  [1, "ns"],
+];
 const unitOf = (nanoseconds) => TIME_UNITS.find(([size]) => nanoseconds >= size) ?? [1, "ns"];
 
 function formatDuration(nanoseconds) {
@@ -30,14 +35,16 @@ function formatTick(nanoseconds, step, largest) {
 
 // Shows the characters that are invisible or would reorder the text around them.
 function printable(text) {
-  return text.replace(/[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return text.replace(
+    /[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }
 
 // JSON as a tree that keeps each scalar's source text: JSON.parse would round 64-bit integers.
 // A node is {text} or {open, close, members}; a member of an object also has a {key}.
 function parseValue(json) {
-  const tokens = json.match(/"(?:[^"\\]|\\.)*"|[[\]{}]|[^\s"[\]{},:]+/g);
+  const tokens = json.match(/"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[^\s"[\]{},:]+/g);
   let at = 0;
   function next() {
     const open = tokens[at++];
@@ -54,9 +61,12 @@ function parseValue(json) {
   return next();
 }
 
+// For a glance: on one line, and without addresses.
 function valueLine(value) {
   const key = value.key === undefined ? "" : `${value.key}: `;
-  return key + (value.text ?? value.open + value.members.map(valueLine).join(", ") + value.close);
+  if (value.text) return key + value.text;
+  const members = value.members.filter((member) => member.key !== "@");
+  return key + value.open + members.map(valueLine).join(", ") + value.close;
 }
 
 // Coloured, and on several lines where it is long.
@@ -67,7 +77,8 @@ function valueElement(value, indent = "") {
     made.append(span(value.text[0] === '"' ? "string" : "literal", value.text));
     return made;
   }
-  const stacked = valueLine(value).length > 36 &&
+  const stacked =
+    (valueLine(value).length > 36 || value.members[0]?.key === "@") &&
     value.members.some((member) => member.key !== undefined || member.members);
   const inner = `${indent}  `;
   made.append(value.open);
@@ -83,5 +94,8 @@ function colorOf(name) {
   let hash = 2166136261;
   for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 16777619);
   hash = (hash ^ (hash >>> 15)) >>> 0;
-  return `hsl(${95 + (hash % 200)}, ${48 + ((hash >>> 9) % 20)}%, ${72 + ((hash >>> 17) % 9)}%)`;
+  const hue = 100 + (hash % 200);
+  // Blues look darker than greens of the same lightness.
+  const [saturation, lightness] = hue > 200 ? [72, 79] : [46, 70];
+  return `hsl(${hue}, ${saturation}%, ${lightness + ((hash >>> 17) % 8)}%)`;
 }

@@ -4,6 +4,7 @@ const AXIS = 24;
 const TRACK_HEADER = 21;
 const FOLDED_ROWS = 12;
 const NARROWEST_VIEW = 50;
+const MARGIN = 0.013;
 const STATE_COLORS = { [FAILED]: "#ff8a93", [UNKNOWN]: "#c3c8d2", [OPEN]: "#ffcf7d" };
 const STATE_NOTES = { [FAILED]: "failed", [UNKNOWN]: "end unseen", [OPEN]: "never returned" };
 
@@ -46,7 +47,8 @@ class Timeline extends Chart {
     on("pointermove", (event) => {
       this.pointer = event.offsetX;
       if (!drag || !event.buttons) return;
-      const right = event.clientX - drag.x, down = event.clientY - drag.y;
+      const right = event.clientX - drag.x,
+        down = event.clientY - drag.y;
       drag.moved ||= Math.hypot(right, down) > 3;
       if (!drag.moved) return;
       this.show(drag.from - (right * this.span) / this.width, this.span);
@@ -71,9 +73,11 @@ class Timeline extends Chart {
   }
 
   show(from, span) {
-    const whole = Math.max(this.run.end - this.run.start, NARROWEST_VIEW);
+    const length = Math.max(this.run.end - this.run.start, NARROWEST_VIEW);
+    const first = this.run.start - length * MARGIN,
+      whole = length * (1 + 2 * MARGIN);
     this.span = Math.min(Math.max(span, NARROWEST_VIEW), whole);
-    this.from = Math.max(this.run.start, Math.min(from, this.run.start + whole - this.span));
+    this.from = Math.max(first, Math.min(from, first + whole - this.span));
     this.redraw();
   }
 
@@ -103,7 +107,8 @@ class Timeline extends Chart {
   // Moves the view no more than it takes to see the call.
   reveal(call) {
     const { run } = this;
-    const start = run.starts[call], duration = run.durations[call];
+    const start = run.starts[call],
+      duration = run.durations[call];
     if (duration && duration < this.span / 200) this.centre(start, duration, duration * 12);
     else if (start > this.from + this.span || start + duration < this.from) {
       this.centre(start, duration, Math.max(this.span, duration * 1.1));
@@ -115,8 +120,10 @@ class Timeline extends Chart {
       track.unfolded = true;
       this.layOut();
     }
-    const { y } = find(), top = this.scroller.scrollTop;
-    if (y < top + AXIS || y + ROW > top + this.height) this.scroller.scrollTop = y - this.height / 2;
+    const { y } = find(),
+      top = this.scroller.scrollTop;
+    if (y < top + AXIS || y + ROW > top + this.height)
+      this.scroller.scrollTop = y - this.height / 2;
   }
 
   select(call) {
@@ -134,7 +141,9 @@ class Timeline extends Chart {
 
   lineAt(y) {
     const top = this.scroller.scrollTop;
-    return y < AXIS ? undefined : this.lines[firstWhere(this.lines, (line) => line.y > y + top) - 1];
+    return y < AXIS
+      ? undefined
+      : this.lines[firstWhere(this.lines, (line) => line.y > y + top) - 1];
   }
 
   // The call under the pointer, else one within a few pixels, else -1.
@@ -163,7 +172,11 @@ class Timeline extends Chart {
   hover(x, y) {
     if (y < AXIS) {
       const near = (event) => x > this.x(event.t) - 6 && x < this.x(event.t + event.d) + 6;
-      return this.run.events.filter(near).slice(0, 5).map((e) => printable(e.text)).join("\n");
+      return this.run.events
+        .filter(near)
+        .slice(0, 5)
+        .map((e) => printable(e.text))
+        .join("\n");
     }
     const call = this.callAt(x, y);
     return call < 0 ? null : `${this.run.fn(call).name}\n${this.note(call)}`;
@@ -201,8 +214,13 @@ class Timeline extends Chart {
     const least = 120 / this.scale;
     const power = 10 ** Math.floor(Math.log10(least));
     const step = Math.max(1, [1, 2, 5, 10].find((times) => times * power >= least) * power);
-    const ticks = [], last = this.from + this.span;
-    for (let i = Math.ceil(this.from / step); i * step < last && ticks.length < 100; i++) {
+    const ticks = [],
+      last = this.from + this.span;
+    for (
+      let i = Math.max(0, Math.ceil(this.from / step));
+      i * step < last && ticks.length < 100;
+      i++
+    ) {
       ticks.push({ x: Math.round(this.x(i * step)), label: formatTick(i * step, step, last) });
     }
     return ticks;
@@ -223,7 +241,8 @@ class Timeline extends Chart {
   paintHeader(track, y) {
     const { pen, theme } = this;
     const hidden = track.rows.length - FOLDED_ROWS;
-    const fold = hidden <= 0 ? "" : track.unfolded ? "  ▴ fold" : `  ▾ ${counted(hidden, "more level")}`;
+    const fold =
+      hidden <= 0 ? "" : track.unfolded ? "  ▴ fold" : `  ▾ ${counted(hidden, "more level")}`;
     const name = printable(track.name);
     pen.save();
     pen.fillStyle = theme.band;
@@ -264,16 +283,19 @@ class Timeline extends Chart {
       const left = Math.max(0, Math.floor(this.x(run.starts[call])));
       if (left > this.right) break;
       const right = Math.max(left + leastWidth, Math.min(this.x(run.endOf(call)), this.right + 1));
-      const { name, color } = run.fn(call), state = run.states[call];
+      const { name, color } = run.fn(call),
+        state = run.states[call];
       if (state === MARK) this.paintMark(left, y, name, calls[at + 1]);
-      else this.bar(left, y, right - left, STATE_COLORS[state] ?? color, name, () => this.note(call));
+      else
+        this.bar(left, y, right - left, STATE_COLORS[state] ?? color, name, () => this.note(call));
       const painted = this.from + Math.floor(right) / this.scale;
       at = firstWhere(calls, (next) => run.endOf(next) >= painted, at + 1);
     }
   }
 
   paintMark(x, y, name, next) {
-    const { pen } = this, middle = y + ROW / 2;
+    const { pen } = this,
+      middle = y + ROW / 2;
     pen.fillStyle = this.theme.accent;
     pen.fill(new Path2D(`M${x} ${middle - 5}l5 5l-5 5l-5 -5z`));
     const room = (next === undefined ? Infinity : this.x(this.run.starts[next])) - x - 16;
