@@ -13,9 +13,12 @@ static enum moment_kind process_moment_kind(struct slice event) {
 enum moment_kind moment_kind(const struct step *step) {
     if (step->kind != STEP_LINE || !step->selected || !step->record->time)
         return MOMENT_NONE;
-    switch (step->record->kind) {
-    case RECORD_MARK:
+    if (step->record->kind == RECORD_MARK)
         return step->thread ? MOMENT_MARK : MOMENT_NONE;
+    // Restated for a later part: it was drawn already, or lies before all that is left.
+    if (scan_member(step->record->line, "again").length)
+        return MOMENT_NONE;
+    switch (step->record->kind) {
     case RECORD_PROC:
         return process_moment_kind(scan_member(step->record->line, "ev"));
     case RECORD_HANG:
