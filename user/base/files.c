@@ -250,15 +250,15 @@ struct error *draft_init(const struct directory *directory, const char *name, st
     int fd = open_in(directory, hidden_name, O_RDWR | O_CREAT | O_EXCL);
     if (fd < 0)
         return error_errno(errno, "can't create %s", path);
-    *draft = (struct draft){directory, fd, TAKE(path), str_copy(name), TAKE(hidden_name)};
+    *draft = (struct draft){directory->fd, fd, TAKE(path), str_copy(name), TAKE(hidden_name)};
     return NULL;
 }
 
 void draft_deinit(struct draft *draft) {
-    if (!draft->directory)
+    if (!draft->name)
         return;
     if (draft->hidden_name)
-        unlinkat(draft->directory->fd, draft->hidden_name, 0);
+        unlinkat(draft->directory, draft->hidden_name, 0);
     closep(&draft->fd);
     free(draft->path);
     free(draft->name);
@@ -267,7 +267,7 @@ void draft_deinit(struct draft *draft) {
 }
 
 static struct error *rename_draft(struct draft *draft, unsigned flags) {
-    int directory = draft->directory->fd;
+    int directory = draft->directory;
     if (renameat2(directory, draft->hidden_name, directory, draft->name, flags))
         return error_errno(errno, "can't create %s", draft->path);
     free(TAKE(draft->hidden_name));
@@ -284,7 +284,7 @@ struct error *draft_publish_once(struct draft *draft) {
         return error;
     error_destroy(error);
     // NFS lacks that flag, but has hard links.
-    int directory = draft->directory->fd;
+    int directory = draft->directory;
     if (linkat(directory, draft->hidden_name, directory, draft->name, 0) == 0)
         return NULL;
     return errno == EEXIST ? error_errno(errno, "can't create %s", draft->path)

@@ -58,12 +58,13 @@ MUST_USE struct error *file_append_lines(int fd, const char *path, struct slice 
 // A file that is written under a hidden name, so that it appears whole or not at all. All zeros is
 // none.
 struct draft {
-    const struct directory *directory; // outlives the draft
+    int directory; // borrowed
     int fd;
     char *path; // where it will appear
     char *name, *hidden_name;
 };
 
+// The directory outlives the draft.
 MUST_USE struct error *draft_init(const struct directory *directory, const char *name,
                                   struct draft *draft);
 // Closes the file, and removes it unless it was published.
