@@ -5,6 +5,18 @@
 
 TABLE(read_ops, BPF_MAP_TYPE_ARRAY, 0, MAX_READ_OPS, struct read_op);
 
+struct call_key {
+    __u64 frame, process;
+};
+
+// Calls that never return leave their entries behind, hence the eviction.
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1 << 14);
+    __type(key, struct call_key);
+    __type(value, __u64);
+} kept_words SEC(".maps");
+
 enum {
     INITIAL_BUDGET = 4096
 };
@@ -81,6 +93,20 @@ static __always_inline void jump_if(struct thread_memory *state, const struct re
         state->next_op += op->immediate;
 }
 
+static __noinline int keep_word(struct thread_memory *state, __u64 word) {
+    struct call_key key = {state->slots[SLOT_FRAME], bpf_get_current_pid_tgid() >> 32};
+    bpf_map_update_elem(&kept_words, &key, &word, BPF_ANY);
+    return 0;
+}
+
+static __noinline __u64 recall_word(struct thread_memory *state) {
+    struct call_key key = {state->slots[SLOT_FRAME], bpf_get_current_pid_tgid() >> 32};
+    const __u64 *kept = bpf_map_lookup_elem(&kept_words, &key);
+    __u64 word = kept ? *kept : 0;
+    bpf_map_delete_elem(&kept_words, &key);
+    return word;
+}
+
 static __noinline int run_op(struct thread_memory *state, const struct read_op *op) {
     __u64 a = state->slots[op->a % SLOT_COUNT], b = state->slots[op->b % SLOT_COUNT];
     __u64 *to = &state->slots[op->to % SLOT_COUNT], size = op->size;
@@ -125,6 +151,12 @@ static __noinline int run_op(struct thread_memory *state, const struct read_op *
         break;
     case READ_JUMP_SPENT:
         jump_if(state, op, !state->budget || state->dropped);
+        break;
+    case READ_KEEP:
+        keep_word(state, a);
+        break;
+    case READ_RECALL:
+        *to = recall_word(state);
         break;
     default:
         break;

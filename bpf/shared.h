@@ -75,6 +75,8 @@ enum read_code {
     READ_JUMP_UNEQUAL, // the same if a != b
     READ_JUMP_BELOW,   // the same if a < b, without sign
     READ_JUMP_SPENT,   // the same if the budget is used up
+    READ_KEEP,         // keep a for this call, which SLOT_FRAME identifies within the process
+    READ_RECALL,       // to = what was kept for this call, or 0; it is then forgotten
 };
 
 struct read_op {

@@ -39,6 +39,7 @@ MUST_USE struct error *value_planner_create(const struct value_options *options,
                                             struct declarations *declarations,
                                             struct value_planner **planner);
 void value_planner_destroy(struct value_planner *planner);
+DEFINE_GUARD(struct value_planner *, value_planner_destroy)
 
 // The FUNC of each --read, --buffer, --tag and --fail-if that has one.
 struct strings value_planner_functions(const struct value_planner *planner);

@@ -1,0 +1,23 @@
+// Where values really are: the calling convention, weighed against DWARF and the machine code.
+#pragma once
+
+#include "plan/convention.h"
+#include "plan/values.h"
+
+struct located {
+    struct passed_places placement;
+    // What the entry must keep for the exit, where the result is found by TERM_KEPT; or NULL.
+    const struct term *kept;
+};
+
+// The subject must have a prototype.
+struct located locate_function(struct arena *arena, const struct value_subject *subject);
+// A variable whose pieces are meant for exactly the probed address.
+struct place locate_variable(struct arena *arena, const struct variable *variable);
+
+// For a function with no types.
+unsigned locate_word_count(const struct function *function);
+struct place locate_result_word(struct arena *arena);
+// The integer argument that comes `index` places after those of `before`, which may be NULL.
+struct place locate_word(struct arena *arena, const struct function *function,
+                         const struct passed_places *before, unsigned index);

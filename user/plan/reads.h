@@ -1,0 +1,11 @@
+// Compiles the read list that sends what the decoder will look for.
+#pragma once
+
+#include "plan/layout.h"
+#include "plan/values.h"
+
+// `capture_max` bounds the bytes sent for each value.
+const struct capture *reads_compile(struct arena *arena, const struct capture_layout *layout,
+                                    uint64_t capture_max);
+// All that the list's values depend on.
+struct register_set reads_registers(const struct value_list *list);
