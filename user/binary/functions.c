@@ -5,8 +5,9 @@
 #include "binary/names.h"
 
 enum {
-    MOST_ALIASES = 4096,  // folding of identical code can give one address thousands of names
-    MOST_NAMESAKES = 256, // that are tried as the parent of a cold part
+    LARGEST_FUNCTION = 1 << 20, // that is searched for jumps
+    MOST_ALIASES = 4096,        // folding of identical code can give one address thousands of names
+    MOST_NAMESAKES = 256,       // that are tried as the parent of a cold part
 };
 
 // A stretch of code that starts at a symbol or an unwind range: a function, or a part of one.
@@ -17,6 +18,7 @@ struct block {
     const struct unwind_range *unwind; // NULL if none starts here
     struct block *parent;
     struct block *next_part; // chains a function's block and those of its parts
+    bool mid_frame;          // there is no return address on top of the stack at its start
     bool split;              // a part of another function, whether or not that was found
 };
 
@@ -50,7 +52,8 @@ static uint64_t higher(uint64_t a, uint64_t b) {
 struct sweep {
     const struct symbol *symbol, *symbols_end;
     const struct unwind_range *unwind, *unwind_end;
-    uint64_t covered; // the highest end of the blocks so far
+    const struct unwind_range *passed; // the last unwind range taken, or NULL
+    uint64_t covered;                  // the highest end of the blocks so far
 };
 
 // Where the next thing after the sweep's position begins.
@@ -66,7 +69,9 @@ static uint64_t next_start(const struct sweep *sweep) {
 static struct block take_block(struct sweep *sweep, uint64_t start) {
     struct block block = {.range = {start, start}};
     for (; sweep->unwind < sweep->unwind_end && sweep->unwind->start <= start; sweep->unwind++)
-        block.unwind = sweep->unwind;
+        block.unwind = sweep->passed = sweep->unwind;
+    // The range of a signal's trampoline starts a byte before its symbol.
+    block.mid_frame = sweep->passed && start < sweep->passed->end && !sweep->passed->entry;
     for (; sweep->symbol < sweep->symbols_end && sweep->symbol->address <= start; sweep->symbol++) {
         const struct symbol *symbol = sweep->symbol;
         if (symbol->kind > SYMBOL_LABEL)
@@ -81,8 +86,12 @@ static struct block take_block(struct sweep *sweep, uint64_t start) {
 }
 
 static void find_blocks(struct builder *builder) {
-    struct sweep sweep = {builder->symbols->all.items, builder->symbols->all.items,
-                          builder->unwind->items, builder->unwind->items, 0};
+    struct sweep sweep = {builder->symbols->all.items,
+                          builder->symbols->all.items,
+                          builder->unwind->items,
+                          builder->unwind->items,
+                          NULL,
+                          0};
     if (sweep.symbol)
         sweep.symbols_end += builder->symbols->all.count;
     if (sweep.unwind)
@@ -108,9 +117,16 @@ static void find_blocks(struct builder *builder) {
 
 static enum jump_kind jump_between(const struct builder *builder, const struct block *from,
                                    const struct block *to) {
-    struct slice code = elf_file_bytes(builder->symbols->file, from->range.start);
-    code.length = lower(code.length, from->range.end - from->range.start);
-    return arch_jump_into(code, from->range.start, to->range.start, to->range.end);
+    // Only these bytes are read: the segment may be huge, and never needed.
+    const struct elf_file *file = builder->symbols->file;
+    const GElf_Phdr *segment = &elf_file_segment_at(file, from->range.start)->header;
+    size_t size = lower(from->range.end - from->range.start, LARGEST_FUNCTION);
+    AUTO_FREE char *code = mem_alloc(size);
+    if (!elf_file_copy(file, segment->p_offset + (from->range.start - segment->p_vaddr), size,
+                       code))
+        return JUMP_NONE;
+    return arch_jump_into((struct slice){code, size}, from->range.start, to->range.start,
+                          to->range.end);
 }
 
 // Compilers write a cold part's unwind entry right after its function's, and linkers keep the
@@ -129,6 +145,9 @@ static struct block *find_named_parent(const struct builder *builder, const stru
         if (strncmp(alias, name.data, name.length) == 0 && !alias[name.length])
             return before;
     }
+    const struct symbol *first = symbols_named(builder->symbols, name, NULL);
+    if (first && !symbols_named(builder->symbols, name, first))
+        return block_at(builder, first->address);
     unsigned best_score = 0, tried = 0;
     bool tied = false;
     for (const struct symbol *symbol = NULL;
@@ -154,7 +173,7 @@ static void judge_named_block(const struct builder *builder, struct block *block
     if (!name.length || go_table_function_at(builder->go, block->range.start))
         return;
     struct block *parent = find_named_parent(builder, block, name);
-    block->split = !doubtful || (block->unwind && !block->unwind->entry) ||
+    block->split = !doubtful || block->mid_frame ||
                    (parent && jump_between(builder, parent, block) != JUMP_NONE);
     block->parent = block->split ? parent : NULL;
 }
@@ -246,7 +265,7 @@ static void set_traits(const struct builder *builder, struct function *function)
 static void add_function(struct builder *builder, const struct block *block) {
     struct function function = {
         .address = block->range.start,
-        .jumped_into = block->split || (block->unwind && !block->unwind->entry),
+        .jumped_into = block->split || block->mid_frame,
     };
     for (const struct block *part = block; part; part = part->next_part)
         function.range_count++;

@@ -36,7 +36,7 @@ static const struct suffix *find_suffix(const char *word, size_t length) {
 
 // The end of a symbol in Rust's legacy mangling, which has dots of its own; NULL for any other.
 static const char *legacy_rust_end(const char *symbol) {
-    if (!text_starts_with(symbol, "_ZN"))
+    if (!text_starts_with(symbol, "_ZN") || !isdigit((unsigned char)symbol[3]))
         return NULL;
     for (const char *at = symbol; (at = strstr(at, "17h"));) {
         at += strlen("17h");
@@ -124,7 +124,7 @@ static bool demangle(const char *symbol, enum language language, struct buf *out
         return false;
     if (language == LANGUAGE_RUST)
         return rust_demangle_callback(symbol, DMGL_NO_OPTS, collect, &demangling);
-    return cplus_demangle_v3_callback(symbol, DMGL_RET_DROP, collect, &demangling);
+    return cplus_demangle_v3_callback(symbol, DMGL_NO_OPTS, collect, &demangling);
 }
 
 static bool skip_text(const char **at, const char *text) {
@@ -145,13 +145,15 @@ static const char *skip_brackets(const char *at, char open, char close) {
     return at;
 }
 
-// Past the operator's name that starts at `at`, whose brackets need not pair; else `at`.
-static const char *skip_operator(const char *name, const char *at) {
-    if (at > name && (isalnum((unsigned char)at[-1]) || at[-1] == '_'))
-        return at;
-    if (skip_text(&at, "operator()") || !skip_text(&at, "operator"))
-        return at;
-    return at + strspn(at, "<>=-*");
+// The length of the signs at `at` if they name an operator, whose brackets need not pair; else 0.
+static size_t operator_length(const char *name, const char *at) {
+    static const char word[] = "operator";
+    if ((size_t)(at - name) < strlen(word) || memcmp(at - strlen(word), word, strlen(word)) != 0)
+        return 0;
+    const char *start = at - strlen(word);
+    if (start > name && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
+        return 0;
+    return text_starts_with(at, "()") ? 2 : strspn(at, "<>=-*");
 }
 
 // A function that encloses a lambda or a local class, or that a thunk leads to, is printed with
@@ -164,24 +166,32 @@ static const char *skip_parameters(const char *at) {
     return !*end || text_starts_with(end, "::") ? end : at;
 }
 
+// Past what is left out of a name at `at`; else `at`.
+static const char *skip_noise(const char *name, const char *at, int depth) {
+    if (skip_text(&at, "(anonymous namespace)::"))
+        return at;
+    if (*at == '[' && text_starts_with(at, "[abi:"))
+        return skip_brackets(at, '[', ']');
+    // After a space or a `*)`, the bracket belongs to the type of a conversion operator.
+    if (*at == '(' && depth == 0 && at > name && at[-1] != ' ' &&
+        !(at > name + 1 && at[-2] == '*' && at[-1] == ')'))
+        return skip_parameters(at);
+    return at;
+}
+
 static void add_cxx_name(struct buf *out, const char *name) {
     int depth = 0;
-    for (const char *at = name, *end; *at; at = end) {
-        end = at;
-        if (skip_text(&end, "(anonymous namespace)::"))
-            continue;
-        if (skip_text(&end, "[abi:")) {
-            end = skip_brackets(at, '[', ']');
-            continue;
-        }
-        if (*at == '(' && depth == 0 && at > name && !strchr(" )", at[-1]) &&
-            (end = skip_parameters(at)) != at)
-            continue;
-        if ((end = skip_operator(name, at)) == at) {
+    for (const char *at = name; *at;) {
+        size_t length = strcspn(at, "([{}<>-");
+        if (!length)
+            length = operator_length(name, at);
+        const char *kept = length ? at : skip_noise(name, at, depth);
+        if (!length && kept == at) {
             depth += (*at == '<' || *at == '{') - (*at == '>' || *at == '}');
-            end = at + 1;
+            length = 1;
         }
-        buf_add(out, at, end - at);
+        buf_add(out, at, length);
+        at = kept + length;
     }
 }
 
@@ -208,14 +218,14 @@ static void add_rust_name(struct buf *out, const char *name) {
     }
 }
 
-// Type arguments become `[...]`, as in Go's tracebacks, and the linker's %2e escapes are undone.
+// Type arguments become `[...]`, as in Go's tracebacks, and the linker's disguised dots are dots.
 static void add_go_name(struct buf *out, const char *symbol) {
     bool generated = text_starts_with(symbol, "type.") || text_starts_with(symbol, "type:");
     for (const char *at = symbol; *at;) {
         if (*at == '[' && !generated) {
             buf_add_text(out, "[...]");
             at = skip_brackets(at, '[', ']');
-        } else if (skip_text(&at, "%2e")) {
+        } else if (skip_text(&at, "%2e") || skip_text(&at, "·")) {
             buf_add_char(out, '.');
         } else {
             buf_add_char(out, *at++);

@@ -338,7 +338,7 @@ const char *object_function_name(struct object *object, const struct function *f
         return NULL;
     const char *symbol = function->symbols.items[index];
     bool plain = function->language == LANGUAGE_GO
-                     ? !strpbrk(symbol, "[%")
+                     ? !strpbrk(symbol, "[%·")
                      : !text_starts_with(symbol, "_Z") && !text_starts_with(symbol, "_R") &&
                            !strchr(symbol, '.');
     if (plain)

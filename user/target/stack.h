@@ -11,6 +11,7 @@ struct stack_frame {
     uint64_t pc;
     const char *function, *file, *source; // each NULL if unknown; `file` is the ELF file
     unsigned line;
+    bool inlined; // into the next frame, whose pc it shares
 };
 
 struct thread_stack {
