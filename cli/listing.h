@@ -1,0 +1,13 @@
+// Shows a plan, for `tracer list`.
+#pragma once
+
+#include "plan/plan.h"
+
+struct listing {
+    struct planner *planner;
+    struct hazards hazards;
+    VEC(const struct file_plan *) files; // those in which something is probed
+};
+
+void listing_add_text(struct buf *out, const struct listing *listing);
+void listing_add_json(struct buf *out, const struct listing *listing);
