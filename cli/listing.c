@@ -1,6 +1,7 @@
 #include "cli/listing.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -8,7 +9,8 @@
 #include "probe/costs.h"
 
 // Measuring needs root. These are a virtual machine's; on bare metal a step costs far less.
-static const struct probe_costs TYPICAL_COSTS = {.emulated = 750, .stepped = 12000, .uretprobe = 600};
+static const struct probe_costs TYPICAL_COSTS = {
+    .emulated = 750, .stepped = 12000, .uretprobe = 600};
 
 // Exits are counted where they are probed, which a uretprobe's are not.
 struct totals {
@@ -46,14 +48,14 @@ enum column {
     COLUMN_COST,
     COLUMN_ENTRY,
     COLUMN_EXIT,
-    COLUMN_WHY,
     COLUMN_SOURCE,
     COLUMN_FUNCTION,
+    COLUMN_WHY,
     COLUMN_COUNT,
 };
 
 enum {
-    WIDEST_COLUMN = 36 // a longer cell pushes on the rest of its own row only
+    WIDEST_COLUMN = 56 // a longer cell pushes on the rest of its own row only
 };
 
 struct row {
@@ -81,7 +83,8 @@ static struct row function_row(const struct listing *listing,
     struct totals one = {0};
     count_function(&one, listing, function);
     buf_printf(&row.cells[COLUMN_COST], "%.1fus",
-               (double)function_cost(&TYPICAL_COSTS, function, listing->hazards.kinds) / MICROSECOND);
+               (double)function_cost(&TYPICAL_COSTS, function, listing->hazards.kinds) /
+                   MICROSECOND);
     buf_add_text(&row.cells[COLUMN_ENTRY], instruction_kind(function->entry));
     add_exit_cell(&row.cells[COLUMN_EXIT], &one);
     text_add_printable(&row.cells[COLUMN_WHY], slice_of(exit_reason(listing, function)));
@@ -104,9 +107,8 @@ static struct row function_row(const struct listing *listing,
 static void add_table(struct buf *out, row_list *rows) {
     size_t widths[COLUMN_COUNT] = {0};
     VEC_FOREACH (row, rows)
-        for (size_t i = 0; i < COLUMN_FUNCTION; i++)
-            if (row->cells[i].length > widths[i] && row->cells[i].length <= WIDEST_COLUMN)
-                widths[i] = row->cells[i].length;
+        for (size_t i = 0; i < COLUMN_WHY; i++)
+            widths[i] = MAX(widths[i], MIN(row->cells[i].length, (size_t)WIDEST_COLUMN));
     VEC_FOREACH (row, rows) {
         for (size_t i = 0; i < COLUMN_COUNT; i++) {
             buf_printf(out, "  %*s", i == COLUMN_COST ? (int)widths[i] : -(int)widths[i],
@@ -119,7 +121,8 @@ static void add_table(struct buf *out, row_list *rows) {
 
 static void add_functions_text(struct buf *out, const struct listing *listing,
                                const struct file_plan *file) {
-    static const char *const HEADINGS[] = {"COST", "ENTRY", "EXIT", "WHY", "SOURCE", "FUNCTION"};
+    static const char *const HEADINGS[] = {"COST",   "ENTRY",    "EXIT",
+                                           "SOURCE", "FUNCTION", "WHY THAT EXIT"};
     AUTO(vec_deinit) row_list rows = {0};
     VEC_PUSH(&rows, (struct row){0});
     for (size_t i = 0; i < COLUMN_COUNT; i++)

@@ -155,8 +155,10 @@ static void explain_inlined(const struct notices *notices, const struct tally *t
     if (!count)
         return;
     AUTO(buf_deinit) struct buf names = {0};
-    for (size_t i = 0; i < count && i < NAMES_SHOWN; i++)
-        buf_printf(&names, "%s%s", i ? ", " : "", tally->inlined.items[i]);
+    for (size_t i = 0; i < count && i < NAMES_SHOWN; i++) {
+        buf_add_text(&names, i ? ", " : "");
+        name_add_plain(&names, tally->inlined.items[i]);
+    }
     if (count > NAMES_SHOWN)
         buf_printf(&names, " and %s more", format_count(count - NAMES_SHOWN).text);
     notice(notices, NOTICE_INFO, "some calls of %s were inlined, and those can't be seen",

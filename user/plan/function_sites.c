@@ -2,19 +2,19 @@
 
 #include "base/text.h"
 #include "plan/go_runtime.h"
+#include "plan/instruction.h"
 #include "plan/own_code.h"
 #include "plan/sites.h"
 
-// Sites left for the function in hand, and for the hooks of later libraries.
 enum {
-    ROOM_TO_SPARE = 1 << 14
+    RETURN_ADDRESS_SIZE = 8,
+    ROOM_TO_SPARE = 1 << 14, // sites left for the function in hand, and for later hooks
 };
 
 // One way of tracing a function. Programs that load the same file may choose it differently.
 struct planned_function {
     struct choice choice;
-    const struct function_plan *plan; // NULL if it was skipped
-    const struct code_plan *code;
+    const struct function_plan *plan;        // NULL if it was skipped
     struct planned_function *next;           // for the same address
     const struct planned_function *namesake; // the one before it with the same name
 };
@@ -93,7 +93,7 @@ static const struct site *finish_site(struct function_maker *maker, struct site_
     if (maker->choice->function->language == LANGUAGE_GO) {
         draft->site.go = true;
         if (draft->site.kind != SITE_KIND_LOOP)
-            site_in_goroutine(draft, maker->file, GO_G_REGISTER);
+            site_in_goroutine(draft, maker->file);
     }
     return site_finish(maker->planner, maker->file, draft);
 }
@@ -107,23 +107,20 @@ static void add_loop(struct function_maker *maker, const struct probe_point *poi
 
 // A .part clone is a call of its own only when the function's start was inlined in the caller.
 // Reached from the function itself, it goes on with the same call, as a loop to the entry does.
-static void add_ways_from(struct function_maker *maker, const struct planned_function *whole,
+static void add_ways_from(struct function_maker *maker, const struct address_range *whole,
                           site_vec *loops) {
-    const struct function *part = maker->choice->function;
-    size_t count;
-    const uint64_t *calls = code_calls_to(maker->file->code, whole->choice.function, part, &count);
-    for (size_t i = 0; i < count; i++) {
+    for (uint64_t address = whole->start; address < whole->end;) {
+        struct instruction instruction = instruction_at(maker->file->object, address);
+        bool calls = instruction.flow == FLOW_CALL;
         struct probe_point point;
-        if (site_point_at(maker->file, calls[i], &point)) {
-            point.view.stack_offset = -(int32_t)sizeof(uint64_t);
+        if ((calls || instruction_is_direct_jump(&instruction)) &&
+            instruction_target(&instruction) == maker->choice->function->address &&
+            site_point_at(maker->file, address, &point)) {
+            point.condition = instruction.condition;
+            point.view.stack_offset = calls ? -RETURN_ADDRESS_SIZE : 0;
             add_loop(maker, &point, loops);
         }
-    }
-    for (size_t i = 0; i < whole->code->exit_count; i++) {
-        const struct code_exit *way = &whole->code->exits[i];
-        if (way->kind == EXIT_TAIL_CALL && way->target.base == CPU_RIP && !way->target.memory &&
-            way->point.address + way->target.displacement == part->address)
-            add_loop(maker, &way->point, loops);
+        address = instruction_end(&instruction);
     }
 }
 
@@ -132,14 +129,15 @@ static struct site_list make_loops(struct function_maker *maker) {
     for (size_t i = 0; i < maker->code->loop_count; i++)
         add_loop(maker, &maker->code->loops[i], &loops);
     for (const struct planned_function *whole = maker->namesakes; whole; whole = whole->namesake)
-        add_ways_from(maker, whole, &loops);
+        for (size_t i = 0; i < whole->choice.function->range_count; i++)
+            add_ways_from(maker, &whole->choice.function->ranges[i], &loops);
     return site_list_copy(maker->planner, &loops);
 }
 
 static const struct site *make_uretprobe(struct function_maker *maker) {
     // The `ret` has run, and has taken the return address off the stack.
     struct probe_point point = site_point_unmoved(maker->code->entry.address);
-    point.view.stack_offset = -(int32_t)sizeof(uint64_t);
+    point.view.stack_offset = -RETURN_ADDRESS_SIZE;
     struct site_draft draft = begin_site(maker, SITE_KIND_URETPROBE, &point);
     draft.site.spec.flags = SITE_RETURN;
     draft.site.capture = values_capture_result(maker->values, 0, &point.view);
@@ -245,6 +243,8 @@ static struct error *make_function(struct function_maker *maker) {
         .hazards = maker->hazards,
         .unmoved = planner->options.unmoved || holds_mark(file, choice->function),
     };
+    if (choice->function->language == LANGUAGE_GO)
+        request.arguments.general |= 1U << GO_G_REGISTER;
     TRY(code_plan_function(file->code, choice->function, &request, &maker->code));
     make_sites(maker);
     planner->unnamed_count += !maker->plan->named;
@@ -273,12 +273,10 @@ static struct planned_function *plan_function(struct function_maker maker) {
     map_put(&file->functions, address, planned);
 
     AUTO(error_destroyp) struct error *why = make_function(&maker);
-    if (why) {
+    if (why)
         planner_skip(maker.planner, file, maker.choice->name, error_message(why));
-    } else {
+    else
         planned->plan = maker.plan;
-        planned->code = maker.code;
-    }
     return planned;
 }
 

@@ -104,13 +104,15 @@ static void read_panic_value(struct hook_maker *maker, struct site_draft *draft,
 
 static void add_go_entry(struct hook_maker *maker, enum site_kind kind, const char *name) {
     struct planned_file *file = maker->file;
-    uint32_t registers = kind == SITE_KIND_GO_PANIC ? 1U << CPU_RAX | 1U << CPU_RBX : 0;
+    uint32_t registers = 1U << GO_G_REGISTER;
+    if (kind == SITE_KIND_GO_PANIC)
+        registers |= 1U << CPU_RAX | 1U << CPU_RBX;
     const struct probe_point *entry =
         find_entry(file, object_find_function(file->object, name), registers);
     if (!entry)
         return;
     struct site_draft draft = site_begin(kind, entry);
-    site_in_goroutine(&draft, file, GO_G_REGISTER);
+    site_in_goroutine(&draft, file);
     if (kind == SITE_KIND_GO_PANIC)
         read_panic_value(maker, &draft, &entry->view);
     add_site(maker, &draft);
@@ -137,7 +139,8 @@ static void add_go_recovery(struct hook_maker *maker) {
         ops_load(&draft.ops, CONTEXT, CPU_RSP, 0, sizeof(uint64_t));
         ops_load(&draft.ops, SLOT_FRAME, CONTEXT, GO_GOBUF_SP_OFFSET, sizeof(uint64_t));
         ops_load(&draft.ops, G, CONTEXT, GO_GOBUF_G_OFFSET, sizeof(uint64_t));
-        site_in_goroutine(&draft, file, G);
+        draft.g = G;
+        site_in_goroutine(&draft, file);
         add_site(maker, &draft);
     }
 }
@@ -147,7 +150,8 @@ struct site_list hooks_plan(struct planner *planner, struct planned_file *file) 
     size_t count;
     const struct stack_switch *switches = code_stack_switches(file->code, &count);
     for (size_t i = 0; i < count; i++)
-        add_stack_switch(&maker, &switches[i]);
+        if (code_takes_probe(file->code, switches[i].address))
+            add_stack_switch(&maker, &switches[i]);
     add_thread_exits(&maker);
     if (object_go_version(file->object) >= GO_FIRST_REGISTER_ABI) {
         add_go_entry(&maker, SITE_KIND_GO_PANIC, "runtime.gopanic");

@@ -99,7 +99,7 @@ static struct site *add_site(struct mark_maker *maker, const char *name, uint64_
     draft.site.capture =
         values_capture_variables(maker->planner->values, address, variables, count);
     if (function && function->language == LANGUAGE_GO)
-        site_in_goroutine(&draft, file, GO_G_REGISTER);
+        site_in_goroutine(&draft, file);
     struct site *site = site_finish(maker->planner, file, &draft);
     VEC_PUSH(&maker->sites, site);
     return site;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 
@@ -25,10 +26,6 @@ struct search {
     size_t count;
 };
 
-static unsigned smaller(unsigned a, unsigned b) {
-    return a < b ? a : b;
-}
-
 // Insertions, deletions, replacements and swaps of neighbours, without regard to case.
 static unsigned edit_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
     unsigned rows[3][LONGEST_COMPARED + 1];
@@ -39,9 +36,9 @@ static unsigned edit_distance(const char *a, size_t a_length, const char *b, siz
         row[0] = i;
         for (size_t j = 1; j <= b_length; j++) {
             bool same = tolower((unsigned char)a[i - 1]) == tolower((unsigned char)b[j - 1]);
-            row[j] = smaller(smaller(above[j], row[j - 1]) + 1, above[j - 1] + !same);
+            row[j] = MIN(MIN(above[j], row[j - 1]) + 1, above[j - 1] + !same);
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                row[j] = smaller(row[j], second[j - 2] + 1);
+                row[j] = MIN(row[j], second[j - 2] + 1);
         }
     }
     return rows[a_length % 3][b_length];
@@ -67,7 +64,8 @@ static unsigned distance_to(const struct search *search, const char *name) {
     // The name may have been given without its namespace, class or package.
     for (const char *tail = name; *tail; tail += strspn(tail, ":.")) {
         bool fits = pattern->glob && fnmatch(pattern->glob, tail, FNM_CASEFOLD) == 0;
-        best = smaller(best, fits ? 0 : spelling_distance(search, tail));
+        unsigned distance = fits ? 0 : spelling_distance(search, tail);
+        best = MIN(best, distance);
         tail += strcspn(tail, ":.");
     }
     return best;

@@ -28,7 +28,7 @@ static const char *const COMPILER_MADE[] = {
 
 static const char RUST_LIBRARY[] =
     "std core alloc proc_macro test panic_unwind panic_abort unwind compiler_builtins std_detect "
-    "__rustc";
+    "__rustc bool char str u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64";
 // Crates that std is built from, but that a program may also use itself.
 static const char RUST_LIBRARY_DEPENDENCIES[] =
     "addr2line adler adler2 gimli hashbrown memchr miniz_oxide object rustc_demangle";
@@ -154,7 +154,7 @@ static bool is_library_source(const char *file) {
 // The linker lays out the start-up files, then the program's objects, then the libraries.
 static struct address_range find_linked_first(struct object *object) {
     static const char LIBRARY_STARTS[] =
-        "call_fini handle_amd __libc_* __init_libc __cxa_* _Unwind_*";
+        "call_fini handle_amd __libc_* __init_libc __cxa_* _Unwind_* _ZN12_GLOBAL__N_14pool*";
     const struct function *last_start_up = object_find_function(object, "frame_dummy");
     if (!last_start_up)
         return (struct address_range){0};

@@ -10,6 +10,7 @@ struct site_draft site_begin(enum site_kind kind, const struct probe_point *poin
     };
     return (struct site_draft){
         .site = {.kind = kind, .address = point->address, .stepped = point->stepped, .spec = spec},
+        .g = point->view.holder[GO_G_REGISTER],
     };
 }
 
@@ -22,16 +23,17 @@ bool site_point_at(struct planned_file *file, uint64_t address, struct probe_poi
     *point = site_point_unmoved(address);
     uint64_t offset;
     return object_code_offset(file->object, address, &offset) &&
-           code_is_instruction(file->code, address, &point->stepped);
+           code_is_instruction(file->code, address, &point->stepped) &&
+           code_takes_probe(file->code, address);
 }
 
-void site_in_goroutine(struct site_draft *draft, struct planned_file *file, uint8_t g) {
+void site_in_goroutine(struct site_draft *draft, struct planned_file *file) {
     struct op_list *ops = &draft->ops;
     struct op_label system_stack = ops_label(ops);
     draft->site.go = true;
-    ops_load(ops, SLOT_GOROUTINE, g, go_goroutine_id_offset(file), sizeof(uint64_t));
+    ops_load(ops, SLOT_GOROUTINE, draft->g, go_goroutine_id_offset(file), sizeof(uint64_t));
     ops_jump_if(ops, SLOT_GOROUTINE, 0, system_stack);
-    ops_load(ops, OPS_TEMPORARY, g, GO_STACK_TOP_OFFSET, sizeof(uint64_t));
+    ops_load(ops, OPS_TEMPORARY, draft->g, GO_STACK_TOP_OFFSET, sizeof(uint64_t));
     ops_subtract(ops, SLOT_FRAME, SLOT_FRAME, OPS_TEMPORARY);
     ops_place(ops, system_stack);
 }

@@ -7,6 +7,7 @@
 struct site_draft {
     struct site site;
     struct op_list ops;
+    uint8_t g; // in Go code, the slot that holds the goroutine
 };
 
 // The frame is the stack pointer of the point's view.
@@ -15,8 +16,8 @@ struct site_draft site_begin(enum site_kind kind, const struct probe_point *poin
 struct probe_point site_point_unmoved(uint64_t address);
 // The same, but false unless an instruction that can be probed starts there.
 bool site_point_at(struct planned_file *file, uint64_t address, struct probe_point *point);
-// Makes it a site of the goroutine whose `g` is in that slot.
-void site_in_goroutine(struct site_draft *draft, struct planned_file *file, uint8_t g);
+// Makes it a site of the goroutine that `draft->g` gives.
+void site_in_goroutine(struct site_draft *draft, struct planned_file *file);
 // Frees the draft's list. The site lives as long as the planner.
 struct site *site_finish(struct planner *planner, const struct planned_file *file,
                          struct site_draft *draft);
