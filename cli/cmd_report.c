@@ -1,16 +1,16 @@
-#include "cli/destination.h"
 #include "cli/query_options.h"
 #include "cli/shared_options.h"
-#include "report/formats.h"
 
 // In the order in which --format lists them.
-static report_format *const formats[] = {report_graph, report_csv,    report_html, report_chrome,
-                                         report_flame, report_folded, report_dot,  report_otlp};
+static report_format *const formats[] = {report_text,   report_tree, report_tags,   report_graph,
+                                         report_csv,    report_html, report_chrome, report_flame,
+                                         report_folded, report_dot,  report_otlp};
 
 static const struct option_group report_options = {
     "Output",
     (const struct option_spec[]){
-        {"format", 0, "graph|csv|html|chrome|flame|folded|dot|otlp", "default text", NULL},
+        {"format", 0, "text|tree|tags|graph|csv|html|chrome|flame|folded|dot|otlp", "default text",
+         NULL},
         {"output", 'o', "FILE", "write there instead of to standard output", NULL},
         {0},
     },
@@ -20,12 +20,7 @@ static struct error *run_report(const struct arguments *arguments, int *status) 
     (void)status;
     int format = 0;
     TRY(arguments_choice(arguments, "format", &format));
-    AUTO(walk_destroyp) struct walk *walk = NULL;
-    TRY(walk_from_arguments(arguments, arguments_operand(arguments, 0), &walk));
-    AUTO(destination_deinit) struct destination destination = {0};
-    TRY(destination_init(&destination, arguments_value(arguments, "output")));
-    TRY(formats[format](walk, &destination.out));
-    return destination_finish(&destination);
+    return report_from_arguments(arguments, formats[format]);
 }
 
 static const struct command report_command = {
@@ -34,9 +29,12 @@ static const struct command report_command = {
     .operands = "[RUN] [OPTIONS]",
     .summary = "show what is stuck, what failed and what is slow",
     .description =
-        "Reads only a run's files, so it needs no root and no binary, and works while the run "
-        "records. RUN is a run's id or a prefix of it, its directory, a file of records, or - for "
-        "standard input; the default is the newest run.",
+        "text is one screen: calls that never returned, failures, functions by time, "
+        "the slowest calls, and what the record lacks. tree shows each thread's calls, tags each "
+        "tagged request and its stages, and graph who calls whom. html is one page to explore, "
+        "chrome a "
+        "timeline for Perfetto, and flame an SVG. folded, dot, csv and otlp feed other "
+        "tools.\n\n" RUN_OPERAND_HELP,
     .examples = "# One screen on the newest run\n"
                 "tracer report\n"
                 "# Each thread's calls that took a millisecond or more\n"

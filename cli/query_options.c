@@ -1,5 +1,6 @@
 #include "cli/query_options.h"
 
+#include "cli/destination.h"
 #include "cli/shared_options.h"
 #include "store/catalog.h"
 
@@ -46,4 +47,13 @@ struct error *walk_from_arguments(const struct arguments *arguments, const char 
     AUTO(stored_run_deinit) struct stored_run stored = {0};
     TRY(catalog_resolve(&location, run, &stored));
     return walk_create(stored.kind == STORED_STDIN ? "-" : stored.path, &filter, walk);
+}
+
+struct error *report_from_arguments(const struct arguments *arguments, report_format *format) {
+    AUTO(walk_destroyp) struct walk *walk = NULL;
+    TRY(walk_from_arguments(arguments, arguments_operand(arguments, 0), &walk));
+    AUTO(destination_deinit) struct destination destination = {0};
+    TRY(destination_init(&destination, arguments_value(arguments, "output")));
+    TRY(format(walk, &destination.out));
+    return destination_finish(&destination);
 }

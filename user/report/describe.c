@@ -1,12 +1,15 @@
 #include "report/describe.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
 
 enum {
-    MAX_MUTED_NAMED = 20
+    MAX_MUTED_NAMED = 20,
+    NAME_WIDTH = 200,
 };
 
 struct counted describe_count(uint64_t count, const char *noun) {
@@ -163,13 +166,31 @@ void describe_outcome(struct buf *out, enum outcome outcome, struct slice value,
     }
 }
 
+void describe_source(struct buf *out, const char *path, uint64_t line) {
+    const char *slash = strrchr(path, '/');
+    describe_name(out, slash ? slash + 1 : path, NAME_WIDTH);
+    if (line)
+        buf_printf(out, ":%" PRIu64, line);
+}
+
+void describe_reference(struct buf *out, const struct traced_call *call) {
+    buf_add_text(out, "  [");
+    if (call->function->source) {
+        describe_source(out, call->function->source, call->function->line);
+        buf_add_text(out, ", ");
+    }
+    buf_add_text(out, "call ");
+    describe_text(out, call->id_json, NAME_WIDTH);
+    buf_add_char(out, ']');
+}
+
 void describe_thread(struct buf *out, const struct traced_thread *thread) {
     const char *name = thread->name ?: thread->process->name;
     buf_add_text(out, "thread ");
-    describe_name(out, *thread->label ? thread->label : "?", SIZE_MAX);
+    describe_name(out, *thread->label ? thread->label : "?", NAME_WIDTH);
     if (name) {
         buf_add_text(out, " (");
-        describe_name(out, name, SIZE_MAX);
+        describe_name(out, name, NAME_WIDTH);
         buf_add_char(out, ')');
     }
 }
@@ -192,7 +213,7 @@ void describe_omissions(struct buf *out, const struct run_facts *facts, const ch
     size_t named = facts->muted.count < MAX_MUTED_NAMED ? facts->muted.count : MAX_MUTED_NAMED;
     for (size_t i = 0; i < named; i++) {
         buf_add_text(out, prefix);
-        describe_name(out, facts->muted.items[i].function->label, 200);
+        describe_name(out, facts->muted.items[i].function->label, NAME_WIDTH);
         buf_printf(out, " was muted after %s calls: its later calls are not recorded\n",
                    format_count(facts->muted.items[i].calls).text);
     }
@@ -205,6 +226,17 @@ void describe_omissions(struct buf *out, const struct run_facts *facts, const ch
     add_omission(out, prefix, facts->skipped_lines, "line",
                  "lost from this stream: its reader was too slow");
     add_omission(out, prefix, facts->malformed, "malformed line", "skipped");
+}
+
+void describe_omissions_json(struct buf *out, const struct run_facts *facts) {
+    AUTO(buf_deinit) struct buf lines = {0};
+    describe_omissions(&lines, facts, "");
+    buf_add_char(out, '[');
+    for (const char *line = buf_text(&lines), *end; (end = strchr(line, '\n')); line = end + 1) {
+        json_add_comma(out);
+        json_add_slice(out, (struct slice){line, end - line});
+    }
+    buf_add_char(out, ']');
 }
 
 void describe_notify_omissions(const struct notices *notices, const struct run_facts *facts) {

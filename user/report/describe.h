@@ -32,11 +32,17 @@ void describe_invocation(struct buf *out, const char *name, struct slice args, s
 // "= -2", "raised std::bad_alloc", "ended unseen (lost)", "never returned"
 void describe_outcome(struct buf *out, enum outcome outcome, struct slice value, size_t width);
 
+// calc.c:12, without the directories
+void describe_source(struct buf *out, const char *path, uint64_t line);
+// "  [calc.c:12, call 31]"
+void describe_reference(struct buf *out, const struct traced_call *call);
 // thread 4242.4243 (worker)
 void describe_thread(struct buf *out, const struct traced_thread *thread);
 
 // Appends a line, `prefix` and a sentence, for each way in which the record is incomplete: lost
 // events, muted functions, gaps, pauses, deleted parts, malformed lines. Every report says these.
 void describe_omissions(struct buf *out, const struct run_facts *facts, const char *prefix);
+// The same as a JSON array of strings.
+void describe_omissions_json(struct buf *out, const struct run_facts *facts);
 // The same as one notice, for a format that has no place for them.
 void describe_notify_omissions(const struct notices *notices, const struct run_facts *facts);

@@ -41,12 +41,26 @@ void output_style(struct output *out, enum style style) {
         buf_add_text(&out->buf, codes[style]);
 }
 
-void output_styled(struct output *out, enum style style, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
+static void add_styled(struct output *out, enum style style, const char *format,
+                       va_list arguments) {
     AUTO_FREE char *text = str_vformat(format, arguments);
-    va_end(arguments);
     output_style(out, style);
     buf_add_text(&out->buf, text);
     output_style(out, STYLE_PLAIN);
+}
+
+void output_styled(struct output *out, enum style style, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    add_styled(out, style, format, arguments);
+    va_end(arguments);
+}
+
+void output_heading(struct output *out, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    buf_add_char(&out->buf, '\n');
+    add_styled(out, STYLE_HEADING, format, arguments);
+    buf_add_char(&out->buf, '\n');
+    va_end(arguments);
 }

@@ -36,6 +36,8 @@ enum style {
 // Colours what follows, if the output takes colour.
 void output_style(struct output *out, enum style style);
 void output_styled(struct output *out, enum style style, const char *format, ...) PRINTF_LIKE(3);
+// A line of its own, after an empty one.
+void output_heading(struct output *out, const char *format, ...) PRINTF_LIKE(2);
 
 // Bytes so far, written or not.
 static inline uint64_t output_size(const struct output *out) {

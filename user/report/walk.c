@@ -28,7 +28,8 @@ struct walk {
     VEC(struct frame *) leftover; // what was open at the end of a run, oldest first
     uint64_t serial;
     uint64_t run_start, run_end;
-    uint64_t present; // when the end of a run that is still recording was reached
+    uint64_t present;   // when the end of a run that is still recording was reached
+    bool lines_missing; // in this part, or just before it
     bool run_closed, finished;
 };
 
@@ -269,8 +270,15 @@ static const struct step *take_line(struct walk *walk, const struct record *reco
         walk->run_closed = false;
         walk->run_start = walk->run_end = 0;
     }
-    note_time(walk, record->time);
-    if (census_add_line(&walk->census, record))
+    // A part restates what earlier ones said, which is news only where those are missing.
+    bool restated = scan_type(scan_member(record->line, "again")) == SCAN_BOOL;
+    if (restated && !walk->lines_missing)
+        return NULL;
+    if (!restated)
+        note_time(walk, record->time);
+    bool lines_missing = census_add_line(&walk->census, record);
+    walk->lines_missing = lines_missing || (walk->lines_missing && record->kind != RECORD_META);
+    if (lines_missing)
         MAP_FOREACH (slot, &walk->open)
             ((struct frame *)slot->value)->exit_may_be_missing = true;
 
@@ -357,6 +365,6 @@ struct error *walk_rewind(struct walk *walk) {
     census_restart(&walk->census);
     walk->held = NULL;
     walk->serial = walk->run_start = walk->run_end = 0;
-    walk->run_closed = walk->finished = false;
+    walk->lines_missing = walk->run_closed = walk->finished = false;
     return reader_rewind(walk->reader);
 }

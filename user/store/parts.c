@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "store/catalog.h"
 #include "store/scan.h"
+#include "store/temporary.h"
 
 enum {
     INPUT_SIZE = 64 << 10,
@@ -27,7 +28,7 @@ struct parts {
     char *path;
     int directory; // -1 for a file or a pipe
     bool recording;
-    VEC(uint64_t) closed; // the numbers of the closed parts, ascending
+    VEC(uint64_t) closed; // the numbers of the closed parts, ascending and with repeats
     int newest;           // calls.jsonl, held open so that a rotation can't take it away; or -1
     uint64_t newest_number;
 
@@ -102,15 +103,11 @@ static int compare_numbers(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-// The newest part is opened first: whatever rotates afterwards, all before it have closed names.
-static struct error *survey(struct parts *parts) {
-    closep(&parts->newest);
-    TRY(open_in_directory(parts, "calls.jsonl", &parts->newest));
+static struct error *list_closed_parts(struct parts *parts) {
     struct dirent **entries;
     int count = scandirat(parts->directory, ".", &entries, NULL, NULL);
     if (count < 0)
         return error_errno(errno, "can't list %s", parts->path);
-    parts->closed.count = 0;
     for (int i = 0; i < count; i++) {
         uint64_t number = number_in_name(entries[i]->d_name);
         if (number)
@@ -118,6 +115,17 @@ static struct error *survey(struct parts *parts) {
         free(entries[i]);
     }
     free(entries);
+    return NULL;
+}
+
+// The newest part is opened first: whatever rotates afterwards, all before it have closed names.
+static struct error *survey(struct parts *parts) {
+    closep(&parts->newest);
+    TRY(open_in_directory(parts, "calls.jsonl", &parts->newest));
+    parts->closed.count = 0;
+    // A part that is compressed during a listing can be missed under both names, but only once.
+    TRY(list_closed_parts(parts));
+    TRY(list_closed_parts(parts));
     VEC_SORT(&parts->closed, compare_numbers);
     parts->newest_number = parts->newest >= 0 ? stated_part_number(parts->newest) : 0;
     if (!parts->newest_number)
@@ -307,13 +315,7 @@ bool parts_recording(const struct parts *parts) {
 struct error *parts_allow_rewind(struct parts *parts) {
     if (parts->start >= 0 || parts->spool >= 0)
         return NULL;
-    const char *directory = getenv("TMPDIR") ?: "/tmp";
-    AUTO_FREE char *path = str_format("%s/tracer-XXXXXX", directory);
-    parts->spool = mkostemp(path, O_CLOEXEC);
-    if (parts->spool < 0)
-        return error_errno(errno, "can't make a temporary file in %s", directory);
-    unlink(path);
-    return NULL;
+    return temporary_open(&parts->spool);
 }
 
 struct error *parts_rewind(struct parts *parts) {

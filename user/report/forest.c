@@ -1,0 +1,248 @@
+#include "report/forest.h"
+
+#include "base/units.h"
+#include "report/describe.h"
+#include "report/stable.h"
+
+struct loader {
+    struct forest *forest;
+    const struct run_facts *facts;
+    unsigned flags;
+    uint32_t steps;
+    uint64_t latest;       // the time of the latest step
+    VEC(uint64_t) heard;   // by thread index: when it last entered or left a call
+    uint64_t paused_since; // or 0
+    uint64_t missing_parts;
+};
+
+static void loader_deinit(struct loader *loader) {
+    vec_deinit(&loader->heard);
+}
+
+void forest_deinit(struct forest *forest) {
+    vec_deinit(&forest->nodes);
+    lanes_deinit(&forest->lanes);
+    vec_deinit(&forest->roots);
+    vec_deinit(&forest->holes);
+    buf_deinit(&forest->texts);
+    text_map_deinit(&forest->marks);
+    arena_deinit(&forest->arena);
+}
+
+// A call's `user` points at nothing: it holds the number of its node.
+static uint32_t number_of(const struct traced_call *call) {
+    return call ? (uint32_t)(uintptr_t)call->user : NO_NODE;
+}
+
+static struct node *add_node(struct loader *loader, const struct traced_function *function,
+                             const struct traced_thread *thread, uint64_t goroutine) {
+    struct forest *forest = loader->forest;
+    VEC_PUSH(&forest->nodes, (struct node){
+                                 .function = function,
+                                 .lane = lanes_get(&forest->lanes, thread, goroutine)->index,
+                                 .entry_step = loader->steps,
+                                 .exit_step = loader->steps,
+                             });
+    return &VEC_LAST(&forest->nodes);
+}
+
+static void keep_texts(struct loader *loader, struct node *node,
+                       const struct slice values[NODE_TEXTS], struct slice literal,
+                       struct slice value_literal) {
+    struct buf *texts = &loader->forest->texts;
+    enum number_kind numbers = stable_number_kind(node->function);
+    node->text = texts->length;
+    for (int i = 0; i < NODE_TEXTS; i++) {
+        size_t start = texts->length;
+        if (loader->flags & FOREST_STABLE && i != NODE_ID && values[i].length)
+            stable_add_value(texts, values[i], i == NODE_VALUE ? value_literal : literal, numbers);
+        else
+            buf_add(texts, values[i].data, values[i].length);
+        node->lengths[i] = texts->length - start;
+    }
+}
+
+static uint64_t *heard_from(struct loader *loader, const struct traced_thread *thread) {
+    while (loader->heard.count <= thread->index)
+        VEC_PUSH(&loader->heard, 0);
+    return &loader->heard.items[thread->index];
+}
+
+static void add_entry(struct loader *loader, struct traced_call *call) {
+    loader->latest = *heard_from(loader, call->thread) = call->start;
+    if (loader->flags & FOREST_TAGGED && !call->tag.length)
+        return;
+    call->user = (void *)(uintptr_t)loader->forest->nodes.count;
+    struct node *node = add_node(loader, call->function, call->thread, call->goroutine);
+    node->start = call->start;
+    node->caller = number_of(call->parent);
+}
+
+static void add_exit(struct loader *loader, const struct traced_call *call) {
+    // Calls whose exits were lost are closed just before or after the line that says so.
+    if (call->has_duration)
+        loader->latest = *heard_from(loader, call->thread) = call->start + call->duration;
+    if (!number_of(call))
+        return;
+    struct node *node = forest_node(loader->forest, number_of(call));
+    node->duration = call->duration;
+    node->exit_step = loader->steps;
+    node->outcome = call->outcome;
+    node->shown = call->selected;
+    node->failed = call->failed;
+    node->has_duration = call->has_duration;
+    keep_texts(loader, node,
+               (struct slice[]){call->id_json, call->args, call->kwargs, call->value, call->tag},
+               call->literal, call->value_literal);
+}
+
+static const struct traced_function *mark_named(struct forest *forest, struct slice name) {
+    AUTO(buf_deinit) struct buf text = {0};
+    scan_add_text(&text, name);
+    struct traced_function *mark = text_map_get(&forest->marks, buf_text(&text), text.length);
+    if (!mark) {
+        mark = ARENA_NEW(&forest->arena, struct traced_function);
+        mark->name = mark->label = text_map_put(&forest->marks, text.data, text.length, mark);
+    }
+    return mark;
+}
+
+static void add_mark(struct loader *loader, const struct step *step) {
+    const struct record *record = step->record;
+    if (!step->thread || (loader->flags & FOREST_TAGGED && !record->tag.length))
+        return;
+    struct node *node =
+        add_node(loader, mark_named(loader->forest, scan_member(record->line, "name")),
+                 step->thread, record->goroutine);
+    node->start = record->time;
+    node->caller = number_of(step->call);
+    node->outcome = OUTCOME_RESULT;
+    node->shown = step->selected;
+    node->is_mark = true;
+    keep_texts(loader, node, (struct slice[]){{0}, record->args, record->kwargs, {0}, record->tag},
+               record->literal, record->literal);
+}
+
+static void add_gap(struct loader *loader, const struct record *record) {
+    uint64_t pid = record_number(record, "pid");
+    struct hole hole = {.start = record->time, .end = record->time + record->duration};
+    VEC_FOREACH (process, &loader->facts->processes)
+        if ((*process)->pid == pid)
+            hole.process = *process;
+    VEC_PUSH(&loader->forest->holes, hole);
+}
+
+static void add_line(struct loader *loader, const struct step *step) {
+    const struct record *record = step->record;
+    struct hole hole = {.start = loader->latest, .end = record->time};
+    switch (record->kind) {
+    case RECORD_MARK:
+        add_mark(loader, step);
+        return;
+    case RECORD_GAP:
+        add_gap(loader, record);
+        return;
+    case RECORD_PAUSED:
+        loader->paused_since = loader->paused_since ?: record->time;
+        return;
+    case RECORD_RESUMED:
+        hole.start = loader->paused_since;
+        loader->paused_since = 0;
+        break;
+    case RECORD_LOST:
+        hole.thread = step->thread;
+        hole.start = step->thread ? *heard_from(loader, step->thread) : 0;
+        break;
+    case RECORD_META:
+        if (loader->facts->missing_parts == loader->missing_parts)
+            return;
+        loader->missing_parts = loader->facts->missing_parts;
+        break;
+    case RECORD_SKIPPED:
+        break;
+    default:
+        return;
+    }
+    if (hole.end < hole.start)
+        hole = (struct hole){.start = hole.end, .end = hole.start, .thread = hole.thread};
+    VEC_PUSH(&loader->forest->holes, hole);
+}
+
+struct error *forest_load(struct forest *forest, struct walk *walk, unsigned flags) {
+    AUTO(loader_deinit)
+    struct loader loader = {.forest = forest, .facts = walk_facts(walk), .flags = flags};
+    VEC_PUSH(&forest->nodes, (struct node){0});
+    buf_reserve(&forest->texts, 1);
+    for (const struct step *step; (step = walk_next(walk));) {
+        if (++loader.steps == UINT32_MAX)
+            return error_create("%s has too many calls to hold in memory", loader.facts->path);
+        if (step->kind == STEP_ENTRY)
+            add_entry(&loader, step->call);
+        else if (step->kind == STEP_EXIT)
+            add_exit(&loader, step->call);
+        else
+            add_line(&loader, step);
+    }
+    if (loader.paused_since)
+        VEC_PUSH(&forest->holes, (struct hole){.start = loader.paused_since, .end = UINT64_MAX});
+    return walk_take_error(walk);
+}
+
+void forest_link(struct forest *forest) {
+    // A caller has a lower number than its callees, so one pass each way does it.
+    AUTO_FREE uint32_t *parents = mem_zeroed(forest->nodes.count, sizeof *parents);
+    for (uint32_t number = 1; number < forest->nodes.count; number++) {
+        uint32_t caller = forest_node(forest, number)->caller;
+        parents[number] = forest_node(forest, caller)->shown ? caller : parents[caller];
+    }
+    while (forest->roots.count < forest->lanes.all.count)
+        VEC_PUSH(&forest->roots, NO_NODE);
+    for (uint32_t number = forest->nodes.count - 1; number; number--) {
+        struct node *node = forest_node(forest, number);
+        if (!node->shown)
+            continue;
+        uint32_t *first = parents[number] ? &forest_node(forest, parents[number])->first_child
+                                          : &forest->roots.items[node->lane];
+        node->next = *first;
+        *first = number;
+    }
+}
+
+struct slice forest_text(const struct forest *forest, const struct node *node,
+                         enum node_text which) {
+    uint64_t start = node->text;
+    for (enum node_text i = 0; i < which; i++)
+        start += node->lengths[i];
+    return (struct slice){forest->texts.data + start, node->lengths[which]};
+}
+
+void forest_describe(struct buf *out, const struct forest *forest, const struct node *node,
+                     size_t width) {
+    if (node->is_mark)
+        buf_add_text(out, "* ");
+    describe_name(out, node->function->label, width);
+    buf_add_char(out, '(');
+    describe_arguments(out, forest_text(forest, node, NODE_ARGS),
+                       forest_text(forest, node, NODE_KWARGS), width);
+    buf_add_char(out, ')');
+    if (node->is_mark)
+        return;
+    buf_add_char(out, ' ');
+    describe_outcome(out, node->outcome, forest_text(forest, node, NODE_VALUE), width);
+    if (node->failed && node->outcome != OUTCOME_RAISED)
+        buf_add_text(out, " (failed)");
+}
+
+void forest_print(struct output *out, const struct forest *forest, const struct node *node,
+                  size_t width) {
+    output_style(out, node->failed                      ? STYLE_BAD
+                      : node->outcome != OUTCOME_RESULT ? STYLE_WARNING
+                                                        : STYLE_PLAIN);
+    forest_describe(&out->buf, forest, node, width);
+    output_style(out, STYLE_FAINT);
+    if (node->has_duration || node->outcome == OUTCOME_IN_FLIGHT) {
+        buf_add_text(&out->buf, node->has_duration ? "  " : "  open for ");
+        buf_add_text(&out->buf, format_duration(node->duration).text);
+    }
+    output_style(out, STYLE_PLAIN);
+}

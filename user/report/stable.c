@@ -1,0 +1,75 @@
+#include "report/stable.h"
+
+// Nothing is mapped below vm.mmap_min_addr or above user space, so a pointer there is a flag or a
+// number, and the same in every run.
+#define LOWEST_ADDRESS 0x10000ULL
+#define HIGHEST_ADDRESS 0x00ffffffffffffffULL
+// A plain integer is taken for an address only from here up, since most below are not.
+#define LOWEST_NUMERIC_ADDRESS 0x100000000ULL
+
+struct rules {
+    struct slice literal;
+    enum number_kind numbers;
+};
+
+enum number_kind stable_number_kind(const struct traced_function *function) {
+    if (!function->signature)
+        return function->file ? NUMBERS_REGISTERS : NUMBERS_TYPED;
+    return strstr(function->signature, "intptr") ? NUMBERS_POINTERS : NUMBERS_TYPED;
+}
+
+static bool is_address_string(struct slice string, struct slice literal) {
+    if (string.length < sizeof "\"0x\"" || string.length > strlen("\"0x\"") + 16 ||
+        memcmp(string.data, "\"0x", 3) != 0 || string.data[3] == '0')
+        return false;
+    const char *digits = string.data + 3;
+    uint64_t address = 0;
+    for (; *digits != '"'; digits++) {
+        bool is_letter = *digits >= 'a' && *digits <= 'f';
+        if (!is_letter && (*digits < '0' || *digits > '9'))
+            return false;
+        address = address << 4 | (is_letter ? *digits - 'a' + 10 : *digits - '0');
+    }
+    for (struct scan_items item = scan_items(literal); scan_next(&item);)
+        if (scan_same(item.value, string))
+            return false;
+    return address >= LOWEST_ADDRESS && address <= HIGHEST_ADDRESS;
+}
+
+static bool is_address(struct slice value, const struct rules *rules) {
+    uint64_t number;
+    if (scan_type(value) == SCAN_STRING)
+        return is_address_string(value, rules->literal);
+    return rules->numbers != NUMBERS_TYPED && scan_u64(value, &number) &&
+           number >= LOWEST_NUMERIC_ADDRESS && number <= HIGHEST_ADDRESS;
+}
+
+static void add_value(struct buf *out, struct slice value, const struct rules *rules) {
+    enum scan_type type = scan_type(value);
+    if (type != SCAN_ARRAY && type != SCAN_OBJECT) {
+        if (is_address(value, rules))
+            buf_add_text(out, STABLE_ADDRESS);
+        else
+            scan_add_compact(out, value);
+        return;
+    }
+    buf_add_char(out, value.data[0]);
+    size_t start = out->length;
+    for (struct scan_items item = scan_items(value); scan_next(&item);) {
+        if (scan_same(item.key, slice_of("\"@\"")))
+            continue;
+        if (out->length > start)
+            buf_add_char(out, ',');
+        if (item.key.length) {
+            scan_add_compact(out, item.key);
+            buf_add_char(out, ':');
+        }
+        add_value(out, item.value, rules);
+    }
+    buf_add_char(out, value.data[value.length - 1]);
+}
+
+void stable_add_value(struct buf *out, struct slice value, struct slice literal,
+                      enum number_kind numbers) {
+    add_value(out, value, &(struct rules){literal, numbers});
+}
