@@ -39,6 +39,21 @@ void answer_put_place(const struct traced_call *call, struct buf *out) {
     json_put_string(out, "thread", call->thread->label);
 }
 
+void answer_put_seconds(struct buf *out, const char *key, uint64_t nanoseconds) {
+    json_add_key(out, key);
+    json_add_seconds(out, nanoseconds);
+}
+
+void answer_put_lines(struct buf *out, const char *key, const char *lines) {
+    json_add_key(out, key);
+    buf_add_char(out, '[');
+    for (const char *end; (end = strchr(lines, '\n')); lines = end + 1) {
+        json_add_comma(out);
+        json_add_slice(out, (struct slice){lines, end - lines});
+    }
+    buf_add_char(out, ']');
+}
+
 void answer_begin_item(struct buf *out) {
     json_add_comma(out);
     buf_add_char(out, '\n');
@@ -74,8 +89,9 @@ void answer_put_start(const struct answer *answer, const struct run_facts *facts
     }
     buf_add_char(out, ']');
     if (!answer->stable) {
-        json_add_key(out, "omissions");
-        describe_omissions_json(out, facts);
+        AUTO(buf_deinit) struct buf omissions = {0};
+        describe_omissions(&omissions, facts, "");
+        answer_put_lines(out, "omissions", buf_text(&omissions));
     }
 }
 

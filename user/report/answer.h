@@ -1,4 +1,4 @@
-// What the JSON answers of `trace` and `trace-stats` have in common.
+// What the JSON answers of `trace`, `trace-stats` and `diff` have in common.
 #pragma once
 
 #include "report/output.h"
@@ -34,5 +34,8 @@ void answer_put_identity(const struct traced_call *call, struct buf *out);
 // `cpu` and `thread`
 void answer_put_place(const struct traced_call *call, struct buf *out);
 
+void answer_put_seconds(struct buf *out, const char *key, uint64_t nanoseconds);
+// An array with a string for each line.
+void answer_put_lines(struct buf *out, const char *key, const char *lines);
 // Starts the next item of an array, on a line of its own.
 void answer_begin_item(struct buf *out);

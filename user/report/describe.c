@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -226,17 +225,6 @@ void describe_omissions(struct buf *out, const struct run_facts *facts, const ch
     add_omission(out, prefix, facts->skipped_lines, "line",
                  "lost from this stream: its reader was too slow");
     add_omission(out, prefix, facts->malformed, "malformed line", "skipped");
-}
-
-void describe_omissions_json(struct buf *out, const struct run_facts *facts) {
-    AUTO(buf_deinit) struct buf lines = {0};
-    describe_omissions(&lines, facts, "");
-    buf_add_char(out, '[');
-    for (const char *line = buf_text(&lines), *end; (end = strchr(line, '\n')); line = end + 1) {
-        json_add_comma(out);
-        json_add_slice(out, (struct slice){line, end - line});
-    }
-    buf_add_char(out, ']');
 }
 
 void describe_notify_omissions(const struct notices *notices, const struct run_facts *facts) {

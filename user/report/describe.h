@@ -42,7 +42,5 @@ void describe_thread(struct buf *out, const struct traced_thread *thread);
 // Appends a line, `prefix` and a sentence, for each way in which the record is incomplete: lost
 // events, muted functions, gaps, pauses, deleted parts, malformed lines. Every report says these.
 void describe_omissions(struct buf *out, const struct run_facts *facts, const char *prefix);
-// The same as a JSON array of strings.
-void describe_omissions_json(struct buf *out, const struct run_facts *facts);
 // The same as one notice, for a format that has no place for them.
 void describe_notify_omissions(const struct notices *notices, const struct run_facts *facts);

@@ -6,24 +6,15 @@
 
 struct loader {
     struct forest *forest;
-    const struct run_facts *facts;
     unsigned flags;
     uint32_t steps;
-    uint64_t latest;       // the time of the latest step
-    VEC(uint64_t) heard;   // by thread index: when it last entered or left a call
-    uint64_t paused_since; // or 0
-    uint64_t missing_parts;
 };
-
-static void loader_deinit(struct loader *loader) {
-    vec_deinit(&loader->heard);
-}
 
 void forest_deinit(struct forest *forest) {
     vec_deinit(&forest->nodes);
     lanes_deinit(&forest->lanes);
     vec_deinit(&forest->roots);
-    vec_deinit(&forest->holes);
+    holes_deinit(&forest->holes);
     buf_deinit(&forest->texts);
     text_map_deinit(&forest->marks);
     arena_deinit(&forest->arena);
@@ -62,14 +53,7 @@ static void keep_texts(struct loader *loader, struct node *node,
     }
 }
 
-static uint64_t *heard_from(struct loader *loader, const struct traced_thread *thread) {
-    while (loader->heard.count <= thread->index)
-        VEC_PUSH(&loader->heard, 0);
-    return &loader->heard.items[thread->index];
-}
-
 static void add_entry(struct loader *loader, struct traced_call *call) {
-    loader->latest = *heard_from(loader, call->thread) = call->start;
     if (loader->flags & FOREST_TAGGED && !call->tag.length)
         return;
     call->user = (void *)(uintptr_t)loader->forest->nodes.count;
@@ -79,9 +63,6 @@ static void add_entry(struct loader *loader, struct traced_call *call) {
 }
 
 static void add_exit(struct loader *loader, const struct traced_call *call) {
-    // Calls whose exits were lost are closed just before or after the line that says so.
-    if (call->has_duration)
-        loader->latest = *heard_from(loader, call->thread) = call->start + call->duration;
     if (!number_of(call))
         return;
     struct node *node = forest_node(loader->forest, number_of(call));
@@ -123,68 +104,23 @@ static void add_mark(struct loader *loader, const struct step *step) {
                record->literal, record->literal);
 }
 
-static void add_gap(struct loader *loader, const struct record *record) {
-    uint64_t pid = record_number(record, "pid");
-    struct hole hole = {.start = record->time, .end = record->time + record->duration};
-    VEC_FOREACH (process, &loader->facts->processes)
-        if ((*process)->pid == pid)
-            hole.process = *process;
-    VEC_PUSH(&loader->forest->holes, hole);
-}
-
-static void add_line(struct loader *loader, const struct step *step) {
-    const struct record *record = step->record;
-    struct hole hole = {.start = loader->latest, .end = record->time};
-    switch (record->kind) {
-    case RECORD_MARK:
-        add_mark(loader, step);
-        return;
-    case RECORD_GAP:
-        add_gap(loader, record);
-        return;
-    case RECORD_PAUSED:
-        loader->paused_since = loader->paused_since ?: record->time;
-        return;
-    case RECORD_RESUMED:
-        hole.start = loader->paused_since;
-        loader->paused_since = 0;
-        break;
-    case RECORD_LOST:
-        hole.thread = step->thread;
-        hole.start = step->thread ? *heard_from(loader, step->thread) : 0;
-        break;
-    case RECORD_META:
-        if (loader->facts->missing_parts == loader->missing_parts)
-            return;
-        loader->missing_parts = loader->facts->missing_parts;
-        break;
-    case RECORD_SKIPPED:
-        break;
-    default:
-        return;
-    }
-    if (hole.end < hole.start)
-        hole = (struct hole){.start = hole.end, .end = hole.start, .thread = hole.thread};
-    VEC_PUSH(&loader->forest->holes, hole);
-}
-
 struct error *forest_load(struct forest *forest, struct walk *walk, unsigned flags) {
-    AUTO(loader_deinit)
-    struct loader loader = {.forest = forest, .facts = walk_facts(walk), .flags = flags};
+    const struct run_facts *facts = walk_facts(walk);
+    struct loader loader = {.forest = forest, .flags = flags};
     VEC_PUSH(&forest->nodes, (struct node){0});
     buf_reserve(&forest->texts, 1);
     for (const struct step *step; (step = walk_next(walk));) {
         if (++loader.steps == UINT32_MAX)
-            return error_create("%s has too many calls to hold in memory", loader.facts->path);
+            return error_create("%s has too many calls to hold in memory", facts->path);
+        holes_add(&forest->holes, step, facts);
         if (step->kind == STEP_ENTRY)
             add_entry(&loader, step->call);
         else if (step->kind == STEP_EXIT)
             add_exit(&loader, step->call);
-        else
-            add_line(&loader, step);
+        else if (step->record->kind == RECORD_MARK)
+            add_mark(&loader, step);
     }
-    if (loader.paused_since)
-        VEC_PUSH(&forest->holes, (struct hole){.start = loader.paused_since, .end = UINT64_MAX});
+    holes_finish(&forest->holes);
     return walk_take_error(walk);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "report/lanes.h"
+#include "report/holes.h"
 #include "report/output.h"
 #include "report/walk.h"
 
@@ -33,19 +33,12 @@ struct node {
     bool shown, is_mark, failed, has_duration;
 };
 
-// A stretch of time in which calls may be missing from the record.
-struct hole {
-    uint64_t start, end;
-    const struct traced_thread *thread;   // NULL for any
-    const struct traced_process *process; // NULL for any
-};
-
 // All zeros is empty. It refers to what its walk owns.
 struct forest {
     VEC(struct node) nodes; // the first is not used
     struct lanes lanes;
     VEC(uint32_t) roots; // by lane: its first node that has no shown caller
-    VEC(struct hole) holes;
+    struct holes holes;
     struct buf texts;
     struct text_map marks;
     struct arena arena;

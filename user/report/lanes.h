@@ -21,5 +21,11 @@ void lanes_deinit(struct lanes *lanes);
 const struct lane *lanes_get(struct lanes *lanes, const struct traced_thread *thread,
                              uint64_t goroutine);
 
+// Whether it is the first thread of the run's first process.
+static inline bool lane_is_main(const struct lane *lane) {
+    return !lane->goroutine && !lane->thread->process->index &&
+           lane->thread->tid == lane->thread->pid;
+}
+
 // "thread 4242.4243 (worker)", "goroutine 7 of process 4242"
 void lane_describe(struct buf *out, const struct lane *lane);

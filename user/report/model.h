@@ -33,11 +33,6 @@ struct traced_thread {
     struct traced_process *process;
 };
 
-// Whether it is the first thread of the run's first process.
-static inline bool thread_is_main(const struct traced_thread *thread) {
-    return thread->process->index == 0 && thread->tid == thread->pid;
-}
-
 enum outcome {
     OUTCOME_IN_FLIGHT, // no exit, so far or at all
     OUTCOME_RESULT,

@@ -150,12 +150,12 @@ static void page_from_tail(struct listing *listing) {
 static void add_to_series(struct listing *listing, const struct traced_call *call) {
     struct buf *json = &listing->json;
     render(listing, call, 0, json);
-    size_t lane = lanes_get(&listing->lanes, call->thread, call->goroutine)->index;
-    if (lane == listing->series.count)
+    const struct lane *lane = lanes_get(&listing->lanes, call->thread, call->goroutine);
+    if (lane->index == listing->series.count)
         VEC_PUSH(&listing->series,
                  (struct series){.first_hash = XXH3_64bits(json->data, json->length),
-                                 .is_main = thread_is_main(call->thread) && !call->goroutine});
-    struct series *series = &listing->series.items[lane];
+                                 .is_main = lane_is_main(lane)});
+    struct series *series = &listing->series.items[lane->index];
     series->hash = XXH3_64bits_withSeed(json->data, json->length, series->hash);
     listing->error = spool_add(&listing->spool, &series->records, buf_slice(json));
 }

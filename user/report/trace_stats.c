@@ -79,11 +79,6 @@ static void add_call(struct totals *totals, const struct traced_call *call) {
         set_add(&thread->cpus, call->cpu);
 }
 
-static void put_seconds(struct buf *out, const char *key, uint64_t nanoseconds) {
-    json_add_key(out, key);
-    json_add_seconds(out, nanoseconds);
-}
-
 static void put_durations(struct buf *out, const struct durations *durations) {
     json_add_key(out, "duration_seconds");
     if (!durations->count) {
@@ -92,14 +87,14 @@ static void put_durations(struct buf *out, const struct durations *durations) {
         return;
     }
     buf_add_char(out, '{');
-    put_seconds(out, "min", durations->min);
-    put_seconds(out, "max", durations->max);
-    put_seconds(out, "mean", durations_mean(durations));
-    put_seconds(out, "total", durations->total);
+    answer_put_seconds(out, "min", durations->min);
+    answer_put_seconds(out, "max", durations->max);
+    answer_put_seconds(out, "mean", durations_mean(durations));
+    answer_put_seconds(out, "total", durations->total);
     json_put_u64(out, "count", durations->count);
-    put_seconds(out, "p50", durations_percentile(durations, 50));
-    put_seconds(out, "p90", durations_percentile(durations, 90));
-    put_seconds(out, "p99", durations_percentile(durations, 99));
+    answer_put_seconds(out, "p50", durations_percentile(durations, 50));
+    answer_put_seconds(out, "p90", durations_percentile(durations, 90));
+    answer_put_seconds(out, "p99", durations_percentile(durations, 99));
     buf_add_char(out, '}');
 }
 
@@ -114,7 +109,7 @@ static void add_function(struct buf *out, const struct function_stats *item) {
     json_put_u64(out, "raised", item->raised);
     json_put_u64(out, "failed", item->failed);
     json_put_u64(out, "unknown", item->unknown);
-    put_seconds(out, "self_seconds", item->self);
+    answer_put_seconds(out, "self_seconds", item->self);
     put_durations(out, &item->durations);
     buf_add_char(out, '}');
 }
@@ -167,7 +162,7 @@ static void put_timespan(struct buf *out, const struct totals *totals) {
     buf_add_text(out, "\",\"last\":\"");
     clock_add_utc(out, totals->last);
     buf_add_char(out, '"');
-    put_seconds(out, "seconds", totals->last - totals->first);
+    answer_put_seconds(out, "seconds", totals->last - totals->first);
     buf_add_char(out, '}');
 }
 
