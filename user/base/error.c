@@ -51,6 +51,13 @@ struct error *error_hint(struct error *error, const char *format, ...) {
     return with_message(error, str_format("%s\n  %s", error->message, hint));
 }
 
+void error_keep_first(struct error **first, struct error *next) {
+    if (*first)
+        error_destroy(next);
+    else
+        *first = next;
+}
+
 void error_destroy(struct error *error) {
     if (error)
         free(error->message);

@@ -14,6 +14,8 @@ NEW_ERROR struct error *error_errno(int errnum, const char *format, ...) PRINTF_
 MUST_USE struct error *error_wrap(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 // Adds an indented line that says what to do. NULL stays NULL.
 MUST_USE struct error *error_hint(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+// Of several errors, any of which may be NULL, keeps the first and destroys the rest.
+void error_keep_first(struct error **first, struct error *next);
 void error_destroy(struct error *error);
 DEFINE_GUARD(struct error *, error_destroy)
 

@@ -174,6 +174,11 @@ bool probes_update_process(struct probes *probes, pid_t pid, uint32_t flags) {
     return bpf_map_update_elem(processes_map(probes), &pid, &flags, BPF_EXIST) == 0;
 }
 
+bool probes_follows_any(const struct probes *probes) {
+    uint32_t pid;
+    return bpf_map_get_next_key(processes_map(probes), NULL, &pid) == 0;
+}
+
 void probes_await_exec(struct probes *probes, pid_t pid) {
     probes->skeleton->bss->starting_pid = pid;
 }

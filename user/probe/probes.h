@@ -43,6 +43,7 @@ MUST_USE struct error *probes_follow(struct probes *probes, pid_t pid, uint32_t 
 void probes_unfollow(struct probes *probes, pid_t pid);
 // Changes the flags; false if the process is not followed, which is so once it has exited.
 bool probes_update_process(struct probes *probes, pid_t pid, uint32_t flags);
+bool probes_follows_any(const struct probes *probes);
 // This process emits nothing until it has called exec.
 void probes_await_exec(struct probes *probes, pid_t pid);
 

@@ -1,0 +1,175 @@
+#include "cli/recording.h"
+
+#include <fcntl.h>
+
+#include "base/text.h"
+#include "cli/monitor.h"
+#include "cli/shared_options.h"
+
+enum {
+    DEFAULT_MAX_VALUE = 200,
+    DEFAULT_MAX_OVERHEAD = 25,
+    DEFAULT_CACHE_DEPTH = 1,
+    DEFAULT_RECURSION_CAP = 3,
+    DEFAULT_ROTATE_SIZE = 256 << 20,
+    DEFAULT_RING_SIZE = 32 << 20,
+    SMALLEST_RING_SIZE = 4 << 10,
+    LARGEST_RING_SIZE = 1 << 30,
+};
+
+const struct option_group recording_options = {
+    "Recording",
+    (const struct option_spec[]){
+        {"hang-after", 0, "TIME", "report each call that has been open this long", NULL},
+        {"max-overhead", 0, "PERCENT|off",
+         "mute the hottest functions once probes take this much of a thread's time; default 25. "
+         "Never one named exactly, nor one with under 50,000 calls",
+         NULL},
+        {"no-follow", 0, NULL, "leave child processes alone", NULL},
+        {"paused", 0, NULL, "start with no probes in place, until `tracer ctl resume`", NULL},
+        {"live", 0, NULL, "print the call tree on standard error as it happens", NULL},
+        {"ring-size", 0, "SIZE", "the kernel buffer's size; default 32m", NULL},
+        {"quiet", 'q', NULL, "say nothing but errors", NULL},
+        {0},
+    },
+};
+
+const struct option_group failure_options = {
+    "Failures and snapshots",
+    (const struct option_spec[]){
+        {"snapshot", 0, "failed|all|none", "whose arguments are stored whole; default failed",
+         NULL},
+        {"debug-cache-depth", 0, "N", "new snapshots for each failure; default 1, 0 is no limit",
+         "TRACER_DEBUG_CACHE_DEPTH"},
+        {"debug-cache-max", 0, "SIZE", "a larger snapshot is hashed, not written; default no limit",
+         "TRACER_DEBUG_CACHE_MAX"},
+        {"debug-recursion-cap", 0, "N",
+         "frames of one function in a failure's trace; default 3, 0 is no limit",
+         "TRACER_DEBUG_RECURSION_CAP"},
+        {0},
+    },
+};
+
+const struct option_group record_file_options = {
+    "What is written",
+    (const struct option_spec[]){
+        {"max-value", 0, "N", "characters kept of each value in the records; default 200", NULL},
+        {"output", 'o', "FILE", "also stream the records to a file or pipe; attach takes - too",
+         NULL},
+        {"rotate-size", 0, "SIZE", "begin a new part of the records past this; default 256m", NULL},
+        {"rotate-keep", 0, "N", "keep only this many closed parts; default all", NULL},
+        {"compress", 0, NULL, "compress closed parts with zstd", NULL},
+        {"no-chrome", 0, NULL, "do not write trace.json", NULL},
+        {"print-graph", 0, NULL, "also write the call graph under __host__/graphs",
+         "TRACER_PRINT_GRAPH"},
+        {0},
+    },
+};
+
+static struct error *parse_overhead(const char *text, double *share) {
+    *share = DEFAULT_MAX_OVERHEAD / 100.0;
+    if (!text)
+        return NULL;
+    char *end;
+    *share = strtod(text, &end) / 100;
+    if (text_equal(text, "off") || (*share > 0 && *share <= 1 && (!*end || text_equal(end, "%"))))
+        return NULL;
+    return error_create(
+        "--max-overhead: '%s' is neither off nor a percentage above 0 and up to 100", text);
+}
+
+static struct error *read_ring_size(const struct arguments *arguments, uint64_t *size) {
+    uint64_t wanted = DEFAULT_RING_SIZE;
+    TRY(arguments_size(arguments, "ring-size", &wanted));
+    if (wanted < SMALLEST_RING_SIZE || wanted > LARGEST_RING_SIZE)
+        return error_create("--ring-size must be from 4k to 1g");
+    // The kernel takes only powers of two.
+    for (*size = SMALLEST_RING_SIZE; *size < wanted;)
+        *size *= 2;
+    return NULL;
+}
+
+static struct error *read_failure_options(const struct arguments *arguments,
+                                          struct failure_options *options) {
+    int mode = SNAPSHOT_FAILED;
+    TRY(arguments_choice(arguments, "snapshot", &mode));
+    *options = (struct failure_options){
+        .mode = (enum snapshot_mode)mode,
+        .cache_depth = DEFAULT_CACHE_DEPTH,
+        .recursion_cap = DEFAULT_RECURSION_CAP,
+    };
+    TRY(arguments_count(arguments, "debug-cache-depth", &options->cache_depth));
+    TRY(arguments_size(arguments, "debug-cache-max", &options->cache_max));
+    return arguments_count(arguments, "debug-recursion-cap", &options->recursion_cap);
+}
+
+static struct error *read_writer_options(const struct arguments *arguments,
+                                         struct writer_options *options) {
+    *options = (struct writer_options){
+        .rotate_size = DEFAULT_ROTATE_SIZE,
+        .compress = arguments_flag(arguments, "compress"),
+        .stream = arguments_value(arguments, "output"),
+    };
+    TRY(arguments_size(arguments, "rotate-size", &options->rotate_size));
+    return arguments_count(arguments, "rotate-keep", &options->rotate_keep);
+}
+
+static struct error *read_options(const struct arguments *arguments,
+                                  struct recorder_options *options) {
+    TRY(location_from_arguments(arguments, &options->location));
+    TRY(plan_options_from_arguments(arguments, &options->plan));
+    TRY(read_failure_options(arguments, &options->failures));
+    TRY(read_writer_options(arguments, &options->writer));
+    if (options->command.count && options->writer.stream && text_equal(options->writer.stream, "-"))
+        return error_hint(
+            error_create("-o - works only with attach: standard output is the program's"),
+            "give -o a file or a named pipe");
+    options->max_value = DEFAULT_MAX_VALUE;
+    TRY(arguments_count(arguments, "max-value", &options->max_value));
+    if (!options->max_value)
+        return error_create("--max-value must be 1 or more");
+    TRY(read_ring_size(arguments, &options->ring_size));
+    TRY(arguments_time(arguments, "hang-after", &options->hang_after));
+    if (arguments_flag(arguments, "hang-after") && !options->hang_after)
+        return error_create("--hang-after must be more than 0");
+    TRY(parse_overhead(arguments_value(arguments, "max-overhead"), &options->max_overhead));
+    options->follow = !arguments_flag(arguments, "no-follow");
+    options->debuginfod = arguments_flag(arguments, "debuginfod");
+    options->paused = arguments_flag(arguments, "paused");
+    options->live = arguments_flag(arguments, "live");
+    options->capture_output = arguments_flag(arguments, "capture-output");
+    options->chrome = !arguments_flag(arguments, "no-chrome");
+    options->print_graph = arguments_flag(arguments, "print-graph");
+    return NULL;
+}
+
+// A closed standard stream's number must not go to a file of ours. The program still finds it
+// closed.
+static void reserve_standard_streams(void) {
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    closep(&fd);
+}
+
+struct error *record_from_arguments(const struct arguments *arguments,
+                                    struct recorder_options options,
+                                    struct recorder_result *result) {
+    reserve_standard_streams();
+    TRY(read_options(arguments, &options));
+    AUTO(identity_deinit) struct identity owner = {0};
+    AUTO(identity_deinit) struct identity user = {0};
+    TRY(identity_init_caller(&owner));
+    const char *user_name = arguments_value(arguments, "user");
+    if (user_name)
+        TRY(error_wrap(identity_init_user(user_name, &user), "--user"));
+    options.owner = &owner;
+    options.user = user_name ? &user : &owner;
+
+    AUTO(monitor_deinit) struct monitor monitor;
+    monitor_init(arguments_flag(arguments, "quiet"), options.command.count, &monitor);
+    options.notices = &monitor.notices;
+    options.display = monitor.display;
+    return record(&options, result);
+}

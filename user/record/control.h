@@ -1,0 +1,30 @@
+// The socket in a run's directory through which `tracer ctl` steers the recording. A request is one
+// word, and its answer one JSON object.
+#pragma once
+
+#include "store/run.h"
+
+enum control_request {
+    REQUEST_STATUS,
+    REQUEST_PAUSE,
+    REQUEST_RESUME,
+    REQUEST_ROTATE,
+    REQUEST_STOP,
+};
+
+// False if there is no request of that name.
+bool control_request_parse(const char *word, enum control_request *request);
+
+// `*listener` polls as readable when a request waits.
+MUST_USE struct error *control_listen(const struct run *run, int *listener);
+// Closes the listener, if there is one, and removes the socket.
+void control_close(const struct run *run, int *listener);
+// The connection of a waiting request, or -1. One from anyone but root or the run's owner is
+// refused.
+int control_accept(const struct run *run, int listener, enum control_request *request);
+// Answers, and closes the connection.
+void control_answer(int connection, struct slice json);
+
+// Asks the recorder of the run in `directory`, and appends its answer.
+MUST_USE struct error *control_ask(const char *directory, enum control_request request,
+                                   struct buf *answer);

@@ -1,0 +1,49 @@
+// One recording, from its start to its last file.
+#pragma once
+
+#include <sys/types.h>
+
+#include "calls/failures.h"
+#include "store/writer.h"
+
+struct progress {
+    uint64_t calls, rate, lost, bytes; // `rate` is calls a second
+    bool paused;
+};
+
+// Where a recording shows what is going on. Neither function may wait.
+struct display {
+    void *context;
+    void (*progress)(void *context, const struct progress *progress);
+    // Takes as much of the call tree's text as there is room for, and says how much that was.
+    size_t (*tree)(void *context, struct slice text);
+};
+
+struct recorder_options {
+    struct strings command;              // the program to start, followed by a NULL; or none
+    pid_t pid;                           // the process to attach to
+    uint64_t duration;                   // 0 is no limit
+    const struct identity *owner, *user; // of the files, and of the program
+
+    struct location location;
+    struct plan_options plan;
+    struct failure_options failures;
+    struct writer_options writer;
+    uint64_t max_value, ring_size;
+    uint64_t hang_after; // 0 is never
+    double max_overhead; // a share of a thread's time; 0 is no limit
+    bool follow, debuginfod, paused, live, capture_output, chrome, print_graph;
+
+    const struct notices *notices;
+    struct display display;
+};
+
+struct recorder_result {
+    int exit_code;   // of the program that was started: 128+N after signal N
+    int start_errno; // why it could not be started, if that is the error
+};
+
+// Takes over the process's signals and raises its limits. After a failed start there is no process
+// and no run. After any later error, the program has still run to its end.
+MUST_USE struct error *record(const struct recorder_options *options,
+                              struct recorder_result *result);

@@ -1,0 +1,93 @@
+// The parts of one recording, for the files of this folder that join them.
+#pragma once
+
+#include "probe/gates.h"
+#include "record/follower.h"
+#include "record/journal.h"
+#include "record/overhead.h"
+#include "record/recorder.h"
+#include "target/child.h"
+
+// The process that was started or attached to.
+struct root {
+    pid_t pid;
+    struct word_list command;
+    bool ended;
+    int status; // a wait status
+    uint64_t end_time;
+};
+
+struct session {
+    const struct recorder_options *options;
+    struct notices notices; // to the log, and on to the user
+    struct plan_options plan_options;
+    struct root root;
+    struct child child;
+
+    struct objects *objects;
+    struct planner *planner;
+    struct probes *probes;
+    struct gates *gates;
+    struct probe_costs costs;
+    struct run *run;
+    struct function_table functions;
+    struct live *live;
+    struct journal journal;
+    struct follower *follower;
+    struct overhead overhead;
+
+    uint64_t started;
+    bool paused;
+    struct loss_counts losses_seen;
+    struct map dying;         // processes whose fatal signal has been recorded
+    struct text_map problems; // those that have been told
+    uint64_t gaps, muted;
+    uint64_t last_hang,
+        hangs_shown; // the newest call that was reported as hung; how many were shown
+};
+
+// ---- events.c: from the kernel's rings to the record ----
+
+// Takes all that has happened so far.
+void session_drain(struct session *session);
+// Serves the threads that wait at gates.
+void session_serve_gates(struct session *session);
+// Counts as lost whatever no line has yet, at the end of the recording.
+void session_settle_losses(struct session *session);
+
+// ---- lifecycle.c: processes ----
+
+void session_apply_control(struct session *session, const struct control_event *event);
+// Brings the process of a gate's event up to date. Returns whether it needed new probes.
+bool session_apply_gate(struct session *session, const struct control_event *event);
+// Follows the listed processes and, unless told not to, their descendants.
+void session_adopt(struct session *session, pid_list *pids);
+// Looks at every process again: while nothing is recorded, no gate tells of a library.
+void session_find_new_libraries(struct session *session);
+// Makes up for process events that the kernel could not deliver.
+void session_rescan(struct session *session);
+// Says once what went wrong with a process, and destroys the error, if any.
+void session_tell_problem(struct session *session, struct error *error);
+void session_add_gap(struct session *session, pid_t pid, uint64_t since, const char *why);
+
+// ---- steering.c: changes of course ----
+
+void session_pause(struct session *session);
+void session_resume(struct session *session);
+void session_limit_overhead(struct session *session, uint64_t now);
+
+// ---- blocked.c: where threads wait ----
+
+// Records and shows where each blocked thread is.
+void session_add_stacks(struct session *session);
+void session_watch_hangs(struct session *session, uint64_t now);
+
+// ---- summary.c ----
+
+// The answer to `tracer ctl`.
+void session_add_status(const struct session *session, const char *state, struct buf *out);
+// Ends the record, writes the run's other files, and says where they are.
+MUST_USE struct error *session_conclude(struct session *session);
+
+// 128+N after signal N.
+int exit_code_of(int wait_status);
