@@ -46,8 +46,8 @@ static void add_range(struct body *body, struct address_range range, bool borrow
         VEC_RESERVE(&body->steps, body->steps.count + 1);
         struct step *step = &body->steps.items[body->steps.count++];
         step->borrowed = borrowed;
-        instruction_decode((struct slice){bytes.data + at, bytes.length - at}, range.start + at,
-                           &step->instruction);
+        instruction_decode_cached(body->cache, (struct slice){bytes.data + at, bytes.length - at},
+                                  range.start + at, &step->instruction);
     }
     VEC_PUSH(&body->ranges, (struct body_range){range.start, range.start + bytes.length, first,
                                                 (int32_t)body->steps.count - first});
@@ -177,21 +177,6 @@ static void follow_pending(struct walk *walk) {
     }
 }
 
-// Goes on after a call unless the stack is known to be otherwise there.
-static void pass_call(struct walk *walk, int32_t index) {
-    struct body *body = walk->body;
-    const struct step *call = &body->steps.items[index];
-    const struct step *block = &body->steps.items[skip_padding(body, index + 1)];
-    struct depths after = depths_after(call->depths, &call->instruction);
-    struct depths there = block->depths;
-    if (!block->reached)
-        frame_described_at(body->cfi, block->instruction.address, &there);
-    if (there.stack == DEPTH_UNKNOWN || after.stack == DEPTH_UNKNOWN || there.stack == after.stack)
-        run_on(walk, index, after);
-    else
-        body->steps.items[skip_padding(body, index + 1)].entered = true;
-}
-
 static void enter(struct walk *walk, int32_t index, struct depths likely) {
     struct step *step = &walk->body->steps.items[index];
     step->entered = true;
@@ -203,6 +188,21 @@ static void enter(struct walk *walk, int32_t index, struct depths likely) {
                        ? described.stack != likely.stack
                        : described.frame != DEPTH_UNKNOWN && described.frame != likely.frame;
     arrive(walk, index, differs ? described : likely);
+}
+
+// Goes on after a call unless the stack is known to be otherwise there.
+static void pass_call(struct walk *walk, int32_t index) {
+    const struct body *body = walk->body;
+    const struct step *call = &body->steps.items[index];
+    int32_t block = skip_padding(body, index + 1);
+    struct depths after = depths_after(call->depths, &call->instruction);
+    struct depths there = body->steps.items[block].depths;
+    if (!body->steps.items[block].reached)
+        frame_described_at(body->cfi, body->steps.items[block].instruction.address, &there);
+    if (there.stack == DEPTH_UNKNOWN || after.stack == DEPTH_UNKNOWN || there.stack == after.stack)
+        run_on(walk, index, after);
+    else
+        enter(walk, block, there);
 }
 
 static void follow_table(struct walk *walk, int32_t index) {
@@ -242,7 +242,7 @@ static bool is_unexplained_jump(const struct step *step) {
 
 bool body_computes_jump_at(const struct body *body, int32_t depth) {
     VEC_FOREACH (step, &body->steps)
-        if (is_unexplained_jump(step) &&
+        if ((step->in_table || is_unexplained_jump(step)) &&
             (step->depths.stack == depth || step->depths.stack == DEPTH_UNKNOWN))
             return true;
     return false;
@@ -266,13 +266,14 @@ static bool proves_code(const struct body *body, const struct instruction *instr
 struct strays {
     bool any, implausible, proven, returns;
     bool read, pointed_at; // by the function's own code
-    bool unexplained_jump;
+    bool table, unexplained_jump;
 };
 
 static struct strays survey_strays(const struct body *body) {
     struct strays strays = {0};
     VEC_FOREACH (step, &body->steps) {
         const struct instruction *instruction = &step->instruction;
+        strays.table |= step->in_table;
         strays.unexplained_jump |= is_unexplained_jump(step);
         if (is_stray(step)) {
             strays.any = true;
@@ -299,11 +300,13 @@ static struct error *follow_strays(struct walk *walk) {
     bool data = strays.implausible || strays.read;
     if (data && strays.unexplained_jump)
         return error_create("it holds data among its code, and jumps to computed addresses");
-    if (!data && !strays.proven && !strays.unexplained_jump && strays.pointed_at && strays.returns)
+    bool computed = strays.unexplained_jump || strays.table;
+    if (!data && !strays.proven && !computed && strays.pointed_at && strays.returns)
         return error_create("it holds bytes that may be either code or data");
-    if (data || !(strays.proven || strays.unexplained_jump))
+    if (data || !(strays.proven || computed))
         return NULL;
-    body->opaque = strays.unexplained_jump;
+    // With code left over, a table may have been mistaken for another.
+    body->opaque = computed;
     VEC_FOREACH (step, &body->steps) {
         if (is_stray(step)) {
             enter(walk, (int32_t)(step - body->steps.items), DEPTHS_UNKNOWN);
@@ -403,6 +406,8 @@ static struct error *classify_fall(struct body *body, int32_t last) {
         (step->instruction.operation == OPERATION_NOTHING && !step->instruction.plain))
         return NULL;
     int32_t depth = depths_after(step->depths, &step->instruction).stack;
+    if (depth == 0 && body_holds(body, instruction_end(&step->instruction)))
+        return error_create("its parts run on into one another");
     step->falls_out = depth == 0;
     if (depth == 0 || depth == DEPTH_UNKNOWN)
         return NULL;

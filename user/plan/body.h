@@ -43,13 +43,14 @@ struct body_range {
 struct body {
     struct object *object;
     Dwarf_CFI *cfi; // or NULL
+    struct instruction_cache *cache;
     const struct function *function;
     VEC(struct step) steps; // range by range, so the entry is the first
     VEC(struct body_range) ranges;
     bool opaque; // an indirect jump may land on any step
 };
 
-// `object` and `cfi` are set by the caller. A body can be read into again and again.
+// `object`, `cfi` and `cache` are set by the caller. A body can be read into again and again.
 void body_deinit(struct body *body);
 
 // An error says why the function's code can't be understood with certainty.
@@ -80,7 +81,7 @@ static inline bool step_is_label(const struct step *step) {
     return step->entered || step->first_jump != NO_STEP;
 }
 
-// Whether an indirect jump with no known table may be made with the stack at this depth.
+// Whether an indirect jump may be made with the stack at this depth.
 bool body_computes_jump_at(const struct body *body, int32_t depth);
 
 // Where a step that `falls_out` leads: past the padding that follows it.

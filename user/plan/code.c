@@ -27,9 +27,10 @@ struct code {
 struct code *code_create(struct object *object) {
     struct code *code = NEW(struct code);
     code->object = code->references.object = object;
-    code->body = (struct body){.object = object, .cfi = dwarf_getcfi_elf(object_elf(object))};
-    code->reach = (struct reach){
-        .arena = &code->arena, .references = &code->references, .scratch = code->body};
+    code->body = (struct body){.object = object,
+                               .cfi = dwarf_getcfi_elf(object_elf(object)),
+                               .cache = instruction_cache_create()};
+    code->reach = (struct reach){.arena = &code->arena, .scratch = code->body};
     return code;
 }
 
@@ -38,6 +39,7 @@ void code_destroy(struct code *code) {
         return;
     if (code->body.cfi)
         dwarf_cfi_end(code->body.cfi);
+    free(code->body.cache);
     body_deinit(&code->body);
     references_deinit(&code->references);
     reach_deinit(&code->reach);
@@ -48,7 +50,11 @@ void code_destroy(struct code *code) {
 
 // ---- Planning a function ----
 
-static struct error *check_is_function(const struct function *function, enum frame_kind frame) {
+static struct error *check_is_function(struct code *code, const struct function *function,
+                                       enum frame_kind frame) {
+    if (function->untyped && frame == FRAME_UNDESCRIBED &&
+        !references_show_call(&code->references, function))
+        return error_create("its symbol has no type and nothing here calls it, so it may be data");
     if (frame == FRAME_SIGNAL)
         return error_create("it is where signal handlers return to, and is never called");
     if (frame == FRAME_BUILT ||
@@ -83,6 +89,10 @@ static const char *find_plain_objection(const struct body *body, enum frame_kind
     if (!has_way_out(body))
         return "never returns";
     return loops_to_entry(body) ? "loops back to its entry" : NULL;
+}
+
+static struct reach *reach_of_file(const void *files, size_t index) {
+    return &((struct code *const *)files)[index]->reach;
 }
 
 // One way to probe the function.
@@ -134,12 +144,13 @@ struct error *code_plan_function(struct code *code, const struct function *funct
                                  const struct code_plan **plan) {
     struct body *body = &code->body;
     enum frame_kind frame = frame_described_at(body->cfi, function->address, NULL);
-    TRY(check_is_function(function, frame));
+    TRY(check_is_function(code, function, frame));
     TRY(body_read(body, function));
 
     struct verdict verdict = {UNSAFE_ANYWHERE, find_plain_objection(body, frame)};
+    struct neighbours neighbours = {reach_of_file, request->loaded, request->loaded_count};
     if (!verdict.reason)
-        verdict = reach_judge(&code->reach, body, request->hazards);
+        verdict = reach_judge(&code->reach, body, &neighbours, request->hazards);
     bool wants_uretprobe = !(verdict.unsafe_with & (request->hazards | HAZARD_ALWAYS));
     AUTO(draft_deinit) struct draft draft = {0};
     TRY(make_draft(body, request, wants_uretprobe, &draft));
@@ -204,7 +215,7 @@ static const struct function *function_named_by(struct code *code,
         return function_entered_at(code->object, target);
     const char *symbol = object_import_at(code->object, target);
     return symbol ? object_find_function(code->object, symbol)
-                  : references_slot_function(&code->references, target);
+                  : function_in_slot(code->object, target);
 }
 
 void code_resolver_choices(struct code *code, const struct function *resolver,

@@ -5,6 +5,8 @@
 #include "binary/object.h"
 #include "plan/machine.h"
 
+struct code;
+
 // What can make a uretprobe unsafe in a process.
 enum hazard {
     HAZARD_ALWAYS = 1 << 0,       // every process has this one
@@ -36,13 +38,16 @@ enum exit_kind {
 struct code_exit {
     struct probe_point point;
     enum exit_kind kind;
-    struct operand target;
+    struct operand target; // unless it is a return
 };
 
 struct code_request {
     struct register_set arguments, result; // what must be readable at the entry, and at each exit
     unsigned hazards; // those already known in the process that it is planned for
     bool unmoved;     // probe the first instruction and the `ret`s themselves
+    // The process's files in the loader's order, to see where a tail call to an import leads.
+    struct code *const *loaded;
+    size_t loaded_count;
 };
 
 struct code_plan {
@@ -71,8 +76,6 @@ struct stack_switch {
     struct operand stack;     // the new stack pointer; for an unwinder, the handler's
     struct operand exception; // SWITCH_UNWIND: the address of the _Unwind_Exception
 };
-
-struct code;
 
 struct code *code_create(struct object *object);
 void code_destroy(struct code *code);

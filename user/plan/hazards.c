@@ -94,16 +94,6 @@ static unsigned hazard_of_import(struct object *object, const char *symbol) {
     }
 }
 
-static bool is_called(struct references *references, const struct function *function) {
-    size_t count;
-    const struct reference *uses = references_to(references, function, &count);
-    for (size_t i = 0; i < count; i++)
-        if (uses[i].kind != REFERENCE_ADDRESS &&
-            instruction_starts_at(references->object, uses[i].source))
-            return true;
-    return false;
-}
-
 static void survey_static_program(struct survey *survey, struct references *references) {
     if (object_is_stripped(survey->object))
         note(survey, HAZARD_EVERY, "is static", "and stripped, so what it uses is unknown");
@@ -112,7 +102,7 @@ static void survey_static_program(struct survey *survey, struct references *refe
         const struct function *function = object_find_function(survey->object, sign->symbol);
         if (sign->kinds == HAZARD_SIGNAL_STACK && has_harmless_signal_stack(survey->object))
             continue;
-        if (function && is_called(references, function))
+        if (function && references_show_call(references, function))
             note(survey, sign->kinds, "calls", sign->symbol);
     }
 }

@@ -41,9 +41,10 @@ struct instruction {
     uint16_t vector_reads, vector_writes;
     uint8_t length;
     uint8_t flow, probing, operation;
-    uint8_t condition; // of a FLOW_BRANCH that tests flags; otherwise CONDITION_ALWAYS
-    uint8_t reg;       // the first register operand, or CPU_NO_REGISTER
-    bool narrow : 1;   // an assignment of 32 bits, which clears the rest
+    uint8_t condition;      // of a FLOW_BRANCH that tests flags; otherwise CONDITION_ALWAYS
+    uint8_t reg;            // the first register operand, or CPU_NO_REGISTER
+    bool narrow : 1;        // an assignment of 32 bits, which clears the rest
+    bool takes_address : 1; // `lea`
     bool loads : 1, stores : 1;
     bool thread_local : 1; // `operand` counts from the thread's segment
     bool plain : 1;        // it has no effect, and no fault, beyond its registers and `operand`
@@ -56,6 +57,11 @@ struct instruction {
 
 // Bytes that can't be decoded give an implausible FLOW_STOP of length 1.
 void instruction_decode(struct slice bytes, uint64_t address, struct instruction *instruction);
+
+// Remembers short instructions, of which most in a program are repeats. Free it with free().
+NEVER_NULL struct instruction_cache *instruction_cache_create(void);
+void instruction_decode_cached(struct instruction_cache *cache, struct slice bytes,
+                               uint64_t address, struct instruction *instruction);
 
 static inline struct instruction instruction_at(const struct object *object, uint64_t address) {
     struct instruction instruction;

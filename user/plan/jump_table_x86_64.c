@@ -1,9 +1,11 @@
 // The tables that compilers make of a switch: 32-bit offsets from the table's own address in
 // position-independent code, and whole addresses elsewhere and in Go.
 #include "base/cursor.h"
-#include "plan/body.h"
+#include "plan/references.h"
 
 enum {
+    OFFSET_SIZE = 4,
+    ADDRESS_SIZE = 8,
     MAX_LOOK_BACK = 16,
     MAX_TABLE_ENTRIES = 1 << 16,
 };
@@ -29,7 +31,7 @@ static int32_t find_writer(const struct body *body, int32_t index, uint8_t reg) 
 
 static bool reads_address_table(const struct body *body, int32_t index, struct table *table) {
     const struct operand *operand = &body->steps.items[index].instruction.operand;
-    *table = (struct table){8, operand->base, (uint64_t)operand->displacement, index};
+    *table = (struct table){ADDRESS_SIZE, operand->base, (uint64_t)operand->displacement, index};
     return operand->memory && operand->scale == 8 && operand->index != CPU_NO_REGISTER &&
            (operand->base == CPU_NO_REGISTER || operand->displacement == 0);
 }
@@ -61,7 +63,7 @@ static bool find_table(const struct body *body, int32_t jump, struct table *tabl
     if (left >= CPU_RIP || right >= CPU_RIP)
         return false;
     bool left_is_offset = holds_offset(body, writer, left);
-    *table = (struct table){4, left_is_offset ? right : left, 0, writer};
+    *table = (struct table){OFFSET_SIZE, left_is_offset ? right : left, 0, writer};
     return left_is_offset || holds_offset(body, writer, right);
 }
 
@@ -70,16 +72,24 @@ static bool names_address(const struct instruction *instruction) {
            instruction->operand.base == CPU_RIP;
 }
 
-// A table ends, at the latest, where the function's next one begins.
-static uint64_t table_limit(const struct body *body, uint64_t address) {
-    uint64_t limit = UINT64_MAX;
+static uint64_t offset_table_entry(struct cursor *cursor, uint64_t table) {
+    return table + (uint64_t)cursor_signed(cursor, OFFSET_SIZE);
+}
+
+// A table of offsets ends where the function's next one begins, whose entries would be misread.
+static uint64_t offset_table_length(const struct body *body, uint64_t address) {
+    uint64_t length = MAX_TABLE_ENTRIES;
     VEC_FOREACH (step, &body->steps) {
         uint64_t named = instruction_target(&step->instruction);
-        if (named > address && named < limit &&
-            (names_address(&step->instruction) || step->instruction.operand.scale == 8))
-            limit = named;
+        if (!names_address(&step->instruction) || named <= address ||
+            (named - address) / OFFSET_SIZE >= length)
+            continue;
+        struct slice bytes = object_bytes(body->object, named);
+        struct cursor cursor = cursor_over(bytes.data, bytes.length);
+        if (body_step_at(body, offset_table_entry(&cursor, named)) != NO_STEP)
+            length = (named - address) / OFFSET_SIZE;
     }
-    return limit;
+    return length;
 }
 
 // Whether an entry that is none of the body's steps may still be the table's own: it leads to a
@@ -97,14 +107,16 @@ static bool read_table(const struct body *body, uint64_t address, unsigned entry
         return false;
     struct slice bytes = object_bytes(body->object, address);
     struct cursor cursor = cursor_over(bytes.data, bytes.length);
-    uint64_t entries = (table_limit(body, address) - address) / entry_size;
+    uint64_t entries =
+        entry_size == OFFSET_SIZE ? offset_table_length(body, address) : MAX_TABLE_ENTRIES;
     size_t before = targets->count;
-    for (uint64_t i = 0; i < entries && i < MAX_TABLE_ENTRIES; i++) {
-        uint64_t entry = (uint64_t)cursor_signed(&cursor, entry_size);
-        uint64_t target = entry_size == 4 ? address + entry : entry;
+    for (uint64_t i = 0; i < entries; i++) {
+        uint64_t target = entry_size == OFFSET_SIZE ? offset_table_entry(&cursor, address)
+                                                    : cursor_unsigned(&cursor, ADDRESS_SIZE);
         int32_t index = cursor.failed ? NO_STEP : body_step_at(body, target);
         // Whole addresses that start with an entry, even this one, are a table of functions.
-        if (entry_size == 8 && index <= 0 && targets->count == before)
+        if (entry_size == ADDRESS_SIZE && targets->count == before &&
+            function_entered_at(body->object, target))
             break;
         if (index != NO_STEP)
             VEC_PUSH(targets, index);

@@ -9,6 +9,7 @@
 struct register_set {
     uint32_t general; // a bit for each `enum cpu_register`
     uint32_t narrow;  // those of `general` of which only the low 32 bits matter
+    uint32_t spare;   // those that may be no argument at all, so can be lost if overwritten unread
     uint16_t vector;
     bool x87;
     bool constants; // the reader understands HOLDER_CONSTANT

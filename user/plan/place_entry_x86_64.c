@@ -72,9 +72,12 @@ static int32_t find_stack_check(const struct body *body) {
 struct contents {
     uint8_t original[CPU_RIP]; // or CPU_NO_REGISTER
     uint32_t narrowed;         // those that have only its low half
+    uint32_t read, written;    // by the function so far; `read` only if not yet written
 };
 
 static void run_forward(struct contents *contents, const struct instruction *instruction) {
+    contents->read |= instruction->reads & ~contents->written;
+    contents->written |= instruction->writes;
     uint8_t copied = CPU_NO_REGISTER;
     bool narrowed = instruction->narrow;
     if (instruction_copies_register(instruction)) {
@@ -88,6 +91,16 @@ static void run_forward(struct contents *contents, const struct instruction *ins
             contents->narrowed |= narrowed ? register_bit(reg) : 0;
         }
     }
+}
+
+// An argument that comes before one that the function reads was surely passed, even if unused.
+static uint32_t needed_registers(const struct contents *contents,
+                                 const struct register_set *wanted) {
+    uint32_t needed = wanted->general & (~wanted->spare | contents->read);
+    for (unsigned reg = CPU_RDI; reg <= CPU_R9; reg++)
+        if (contents->read & register_bit(reg))
+            needed |= wanted->general & (register_bit(reg) - 1);
+    return needed & ~(1U << CPU_RIP);
 }
 
 // False if a wanted register's value is gone.
@@ -107,7 +120,7 @@ static bool make_view(const struct contents *contents, const struct register_set
     }
     view->holder[CPU_RSP] = CPU_RSP;
     view->holder[CPU_RIP] = CPU_RIP;
-    return !(wanted->general & ~held & (register_bit(CPU_R15) * 2 - 1));
+    return !(needed_registers(contents, wanted) & ~held);
 }
 
 // An instruction that takes no probe must be passed, even at the risk that it faults first.

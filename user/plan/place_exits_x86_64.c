@@ -214,11 +214,21 @@ static struct error *place_exit(struct mover *mover, const struct code_request *
         placed = add_probe(mover, index, CONDITION_ALWAYS, &way);
     else
         placed = cover_step(mover, index, &way);
+    uint64_t destination =
+        falls ? body_fall_target(mover->body, step) : instruction_target(instruction);
     if (!placed)
         return error_create("the kernel can't probe its way out at %#" PRIx64,
                             instruction->address);
-    if (unknown)
-        VEC_LAST(mover->exits).target = instruction->operand;
+    for (size_t i = mover->first; i < mover->exits->count && !returns; i++) {
+        struct code_exit *exit = &mover->exits->items[i];
+        exit->target = instruction->operand;
+        if (!unknown)
+            exit->target =
+                (struct operand){.base = CPU_RIP,
+                                 .index = CPU_NO_REGISTER,
+                                 .memory = !falls && instruction->operand.memory,
+                                 .displacement = (int64_t)(destination - exit->point.address)};
+    }
     return NULL;
 }
 

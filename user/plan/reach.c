@@ -3,11 +3,12 @@
 #include "plan/code.h"
 #include "plan/depths.h"
 #include "plan/known_functions.h"
+#include "plan/references.h"
 
 enum {
     // A function that reaches more than this is taken to reach anything.
     MAX_REACHED = 128,
-    MAX_TAIL_CHAIN = 8,
+    MAX_TAIL_CALLEES = 32,
     // The kernel drops the pending returns below a new one, which may be on an alternate stack. Any
     // function can be interrupted, or be called by a handler.
     UNSAFE_IF_CLOSED = HAZARD_FORBIDDEN | HAZARD_SIGNAL_STACK,
@@ -67,11 +68,15 @@ static struct edge resolve_edge(struct reach *reach, uint64_t target, bool throu
         if (edge.conduct == CONDUCT_UNKNOWN) // a library calls its own exports in this way too
             edge.callee = object_find_function(object, edge.name);
     } else {
-        edge.callee = through_slot ? references_slot_function(reach->references, target)
-                                   : function_entered_at(object, target);
+        edge.callee =
+            through_slot ? function_in_slot(object, target) : function_entered_at(object, target);
         if (edge.callee)
             edge.conduct = conduct_of_function(object, edge.callee, &edge.name);
     }
+    const struct function *resolver = edge.name ? NULL : object_resolver_at(object, target);
+    if (resolver && resolver->symbols.count) // the C library's own string functions
+        return (struct edge){.name = resolver->symbols.items[0],
+                             .conduct = known_conduct(resolver->symbols.items[0])};
     if (edge.callee && edge.callee->resolver)
         edge.callee = NULL;
     return edge;
@@ -153,29 +158,6 @@ static struct summary *summary_of(struct reach *reach, struct edge *edge) {
     return edge->summary;
 }
 
-// ---- All that it reaches ----
-
-// A function that is jumped to takes over the return address. Gives the edge, of this function or
-// one down the chain, to code that may look at it; or NULL.
-static const struct edge *find_unsafe_tail(struct reach *reach, struct summary *summary,
-                                           unsigned depth) {
-    summary->search = reach->search;
-    for (struct edge *edge = summary->edges; edge < summary->edges + summary->edge_count; edge++) {
-        if (!edge->tail || (edge->conduct != CONDUCT_UNKNOWN && edge->conduct <= CONDUCT_ORDINARY))
-            continue;
-        if (edge->conduct != CONDUCT_UNKNOWN || !edge->callee || depth == MAX_TAIL_CHAIN)
-            return edge;
-        struct summary *next = summary_of(reach, edge);
-        if (next->misuse)
-            return edge;
-        const struct edge *unsafe =
-            next->search == reach->search ? NULL : find_unsafe_tail(reach, next, depth + 1);
-        if (unsafe)
-            return unsafe;
-    }
-    return NULL;
-}
-
 static const char *conduct_phrase(enum conduct conduct) {
     switch (conduct) {
     case CONDUCT_UNWINDS:
@@ -203,6 +185,59 @@ static const char *edge_name(struct reach *reach, const struct edge *edge) {
         return object_function_name(reach->scratch.object, edge->callee, 0);
     return edge->callee ? "a function with no name" : "code that it finds by a pointer";
 }
+
+// ---- Tail calls ----
+
+// The file that an import comes from, and its function there; NULL if there is none.
+static struct reach *find_provider(const struct neighbours *neighbours, struct edge *edge) {
+    for (size_t i = 0; edge->name && i < neighbours->count; i++) {
+        struct reach *reach = neighbours->at(neighbours->files, i);
+        const struct function *function = object_find_function(reach->scratch.object, edge->name);
+        if (function && function->exported) {
+            edge->callee = function->resolver ? NULL : function;
+            return edge->callee ? reach : NULL;
+        }
+    }
+    return NULL;
+}
+
+// A search for code that takes over the return address, by being jumped to, and may look at it.
+struct tail_search {
+    const struct neighbours *neighbours;
+    const struct summary *seen[MAX_TAIL_CALLEES];
+    size_t seen_count;
+    const char *name, *phrase; // of what was found
+};
+
+static bool has_unsafe_tail(struct reach *reach, const struct summary *summary,
+                            struct tail_search *search);
+
+static bool is_unsafe_tail(struct reach *reach, struct edge edge, struct tail_search *search) {
+    if (edge.conduct != CONDUCT_UNKNOWN && edge.conduct <= CONDUCT_ORDINARY)
+        return false;
+    search->name = edge_name(reach, &edge);
+    search->phrase = conduct_phrase(edge.conduct);
+    if (search->phrase || search->seen_count == MAX_TAIL_CALLEES ||
+        (!edge.callee && !(reach = find_provider(search->neighbours, &edge))))
+        return true;
+    const struct summary *next = summary_of(reach, &edge);
+    for (size_t i = 0; i < search->seen_count; i++)
+        if (search->seen[i] == next)
+            return false;
+    search->seen[search->seen_count++] = next;
+    search->phrase = next->misuse;
+    return next->misuse || has_unsafe_tail(reach, next, search);
+}
+
+static bool has_unsafe_tail(struct reach *reach, const struct summary *summary,
+                            struct tail_search *search) {
+    for (size_t i = 0; i < summary->edge_count; i++)
+        if (summary->edges[i].tail && is_unsafe_tail(reach, summary->edges[i], search))
+            return true;
+    return false;
+}
+
+// ---- All that it reaches ----
 
 // The worst that has been met so far.
 struct finding {
@@ -261,39 +296,41 @@ static struct finding search_reach(struct reach *reach, struct summary *root, un
     return worst;
 }
 
-static const char *describe_edge(struct reach *reach, const char *verb, const struct edge *edge,
-                                 const char *phrase) {
-    return arena_format(reach->arena, "%s %s%s%s", verb, edge_name(reach, edge),
-                        phrase ? ", which " : "", phrase ? phrase : "");
+static const char *describe(struct reach *reach, const char *verb, const char *name,
+                            const char *phrase) {
+    return arena_format(reach->arena, "%s %s%s%s", verb, name, phrase ? ", which " : "",
+                        phrase ? phrase : "");
 }
 
 static const char *find_own_objection(struct reach *reach, const struct body *body,
-                                      struct summary *summary) {
+                                      const struct summary *summary,
+                                      const struct neighbours *neighbours) {
     const char *name;
     const char *phrase = conduct_phrase(conduct_of_function(body->object, body->function, &name));
     if (phrase || summary->misuse)
         return phrase ? phrase : summary->misuse;
     if (summary->recursive)
         return "calls itself";
-    reach->search++;
-    const struct edge *tail = find_unsafe_tail(reach, summary, 0);
-    if (!tail)
+    struct tail_search search = {.neighbours = neighbours};
+    if (!has_unsafe_tail(reach, summary, &search))
         return NULL;
-    phrase = tail->summary ? tail->summary->misuse : conduct_phrase(tail->conduct);
-    return describe_edge(reach, "jumps to", tail, phrase ? phrase : "may read the return address");
+    return describe(reach, "jumps to", search.name,
+                    search.phrase ? search.phrase : "may read the return address");
 }
 
-struct verdict reach_judge(struct reach *reach, const struct body *body, unsigned present) {
+struct verdict reach_judge(struct reach *reach, const struct body *body,
+                           const struct neighbours *neighbours, unsigned present) {
     struct summary *summary = map_get(&reach->summaries, body->function->address);
     if (!summary)
         summary = summarise(reach, body);
-    const char *objection = find_own_objection(reach, body, summary);
+    const char *objection = find_own_objection(reach, body, summary, neighbours);
     if (objection)
         return (struct verdict){UNSAFE_ALWAYS, objection};
     if (summary->edge_count == 0 && !summary->opening)
         return (struct verdict){UNSAFE_IF_CLOSED, "calls nothing"};
     struct finding worst = search_reach(reach, summary, present);
-    return (struct verdict){worst.unsafe_with,
-                            worst.edge ? describe_edge(reach, "reaches", worst.edge, worst.phrase)
-                                       : worst.phrase};
+    return (struct verdict){
+        worst.unsafe_with,
+        worst.edge ? describe(reach, "reaches", edge_name(reach, worst.edge), worst.phrase)
+                   : worst.phrase};
 }

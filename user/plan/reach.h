@@ -4,13 +4,12 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "plan/body.h"
-#include "plan/references.h"
 
-// All zeros, with the first three set, is ready for use.
+// All zeros, with the first two set, is ready for use.
 struct reach {
     struct arena *arena;
-    struct references *references;
-    struct body scratch;  // its `object` and `cfi` must be set
+
+    struct body scratch;  // see `body_deinit`
     struct map summaries; // by function address
     VEC(struct summary *) queue;
     uint32_t search;
@@ -23,5 +22,13 @@ struct verdict {
     const char *reason;
 };
 
+// The other files of the process, in the order in which the loader searches them.
+struct neighbours {
+    struct reach *(*at)(const void *files, size_t index);
+    const void *files;
+    size_t count;
+};
+
 // Once the function is seen to be unsafe with one of the `present` hazards, no worse is sought.
-struct verdict reach_judge(struct reach *reach, const struct body *body, unsigned present);
+struct verdict reach_judge(struct reach *reach, const struct body *body,
+                           const struct neighbours *neighbours, unsigned present);

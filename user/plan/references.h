@@ -1,15 +1,13 @@
 // Who refers to a function. Bytes are searched, which is fast, and a find is checked by decoding.
 #pragma once
 
-#include "base/map.h"
 #include "plan/body.h"
 
-// All zeros, with `object` set, is ready for use. The indexes are built on first use.
+// All zeros, with `object` set, is ready for use. The index is built on first use.
 struct references {
     struct object *object;
-    bool indexed, slots_indexed;
+    bool indexed;
     VEC(struct reference) to_functions; // by target
-    struct map slots;
 };
 
 struct reference {
@@ -26,8 +24,10 @@ void references_deinit(struct references *references);
 // Some may be chance patterns: see `instruction_starts_at`.
 const struct reference *references_to(struct references *references,
                                       const struct function *function, size_t *count);
+// Whether an instruction of this file surely calls the function, or jumps to it.
+bool references_show_call(struct references *references, const struct function *function);
 // The function of this file that a slot of the global offset table holds, or NULL.
-const struct function *references_slot_function(struct references *references, uint64_t slot);
+const struct function *function_in_slot(struct object *object, uint64_t slot);
 
 // Whether other code nearby jumps past the function's entry, to `last` or before it. Hand-written
 // functions share code in this way.

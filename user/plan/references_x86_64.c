@@ -2,7 +2,8 @@
 
 #include <gelf.h>
 
-#include "base/text.h"
+#include "base/map.h"
+#include "binary/dynamic.h"
 
 enum {
     OPCODE_LEA = 0x8d,
@@ -17,7 +18,6 @@ enum {
 
 void references_deinit(struct references *references) {
     vec_deinit(&references->to_functions);
-    map_deinit(&references->slots);
 }
 
 const struct function *function_entered_at(struct object *object, uint64_t address) {
@@ -233,46 +233,22 @@ const struct reference *references_to(struct references *references,
     return *count ? all + low : NULL;
 }
 
+bool references_show_call(struct references *references, const struct function *function) {
+    size_t count;
+    const struct reference *uses = references_to(references, function, &count);
+    for (size_t i = 0; i < count; i++)
+        if (uses[i].kind != REFERENCE_ADDRESS &&
+            instruction_starts_at(references->object, uses[i].source))
+            return true;
+    return false;
+}
+
 // ---- The global offset table ----
 
-static struct address_range find_offset_table(Elf *elf) {
-    size_t names;
-    GElf_Shdr header;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return (struct address_range){0, 0};
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name && text_equal(name, ".got"))
-            return (struct address_range){header.sh_addr, header.sh_addr + header.sh_size};
-    }
-    return (struct address_range){0, 0};
-}
-
-static void index_slots(struct references *references) {
-    Elf *elf = object_elf(references->object);
-    struct address_range table = find_offset_table(elf);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
-            continue;
-        Elf_Data *data = elf_getdata(section, NULL);
-        GElf_Rela entry;
-        for (int i = 0; gelf_getrela(data, i, &entry); i++) {
-            if (GELF_R_TYPE(entry.r_info) != R_X86_64_RELATIVE || entry.r_offset < table.start ||
-                entry.r_offset >= table.end)
-                continue;
-            const struct function *function =
-                function_entered_at(references->object, (uint64_t)entry.r_addend);
-            if (function)
-                map_put(&references->slots, entry.r_offset, (void *)function);
-        }
-    }
-}
-
-const struct function *references_slot_function(struct references *references, uint64_t slot) {
-    if (!references->slots_indexed)
-        index_slots(references);
-    references->slots_indexed = true;
-    return map_get(&references->slots, slot);
+const struct function *function_in_slot(struct object *object, uint64_t slot) {
+    const struct section *table = elf_file_section(object_file(object), ".got");
+    if (!table || slot - table->header.sh_addr >= table->header.sh_size)
+        return NULL;
+    return function_entered_at(object,
+                               dynamic_pointer_at((struct dynamic *)object_dynamic(object), slot));
 }

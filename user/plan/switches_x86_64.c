@@ -12,11 +12,14 @@ enum {
     MAX_UNNAMED_CODE = 4096, // how far back a known function's end may be, to start decoding there
     MAX_LOOK_AROUND = 48,    // instructions
     MAX_FRAME_SLOTS = 64,
-    POINTER_GUARD = 0x30,   // in glibc's thread header; it hides the addresses in a jmp_buf
+    POINTER_GUARD = 0x30,   // its place in glibc's thread header
     BUILTIN_JMP_STACK = 16, // the stack pointer's place in the buffer of __builtin_setjmp
     MUSL_JMP_STACK = 48,
     LIBUNWIND_STACK = 56, // its place in the registers of LLVM's libunwind, which start with rax
 };
+
+static const struct operand TOP_OF_STACK = {
+    .base = CPU_RSP, .index = CPU_NO_REGISTER, .memory = true};
 
 // ---- Where a value comes from ----
 
@@ -71,14 +74,22 @@ static int32_t straight_before(const struct body *body, int32_t index) {
     return straight ? previous : NO_STEP;
 }
 
+// glibc mixes a secret into the addresses in a jmp_buf: the thread's, or in the loader a global.
+static bool reads_pointer_guard(const struct instruction *instruction) {
+    const struct operand *operand = &instruction->operand;
+    return instruction->loads && instruction->operation == OPERATION_OTHER &&
+           (instruction->thread_local ? operand->displacement == POINTER_GUARD
+                                      : operand->base == CPU_RIP);
+}
+
 struct origin {
     struct operand operand; // a load, or a register whose writer is not in sight
     bool guarded;           // it went through glibc's pointer guard
     bool frame_plus_offset; // the frame pointer plus a register: __builtin_eh_return
 };
 
-static struct origin trace_origin(const struct body *body, int32_t index) {
-    struct origin origin = {.operand = body->steps.items[index].instruction.operand};
+static struct origin trace_origin(const struct body *body, int32_t index, struct operand value) {
+    struct origin origin = {.operand = value};
     for (int i = 0; i < MAX_LOOK_AROUND && !origin.operand.memory; i++) {
         origin.frame_plus_offset = origin.operand.base == CPU_RBP && origin.operand.scale == 1 &&
                                    origin.operand.index != CPU_NO_REGISTER &&
@@ -92,8 +103,8 @@ static struct origin trace_origin(const struct body *body, int32_t index) {
         if (writer->operation == OPERATION_ASSIGN)
             origin.operand = writer->operand;
         else if (writer->operation == OPERATION_POP)
-            origin.operand = (struct operand){CPU_RSP, CPU_NO_REGISTER, 0, true, 0};
-        else if (writer->thread_local && writer->operand.displacement == POINTER_GUARD)
+            origin.operand = TOP_OF_STACK;
+        else if (reads_pointer_guard(writer))
             origin.guarded = true;
     }
     return origin;
@@ -123,8 +134,7 @@ static bool saves_stack(const struct body *body, const struct own_values *own) {
 
 static bool guards_pointers(const struct body *body) {
     VEC_FOREACH (step, &body->steps)
-        if (step->instruction.thread_local && step->instruction.operand.base == CPU_NO_REGISTER &&
-            step->instruction.operand.displacement == POINTER_GUARD)
+        if (step->instruction.thread_local && reads_pointer_guard(&step->instruction))
             return true;
     return false;
 }
@@ -170,23 +180,38 @@ static bool find_libunwind_jump(const struct body *body, int32_t index,
     return false;
 }
 
+static bool is_argument_register(uint8_t reg) {
+    return reg >= CPU_RDI && reg <= CPU_R9;
+}
+
+// Whether the value is one that the function took from the stack pointer earlier.
+static bool is_restored(const struct instruction *load, const struct operand *origin,
+                        const struct own_values *own) {
+    if (is_own_value(own, origin) ||
+        (load->loads && origin->base == CPU_RBP && origin->displacement < 0))
+        return true;
+    // The epilogues of realigned frames and of hand-written ciphers keep it in all sorts of places.
+    return load->takes_address && !is_argument_register(origin->base) && origin->base != CPU_RIP;
+}
+
 static bool judge_switch(const struct body *body, int32_t index, const struct own_values *own,
                          struct stack_switch *found) {
     const struct instruction *instruction = &body->steps.items[index].instruction;
     *found = (struct stack_switch){
         .address = instruction->address, .kind = SWITCH_STACK, .stack = instruction->operand};
-    if (instruction->operation == OPERATION_EXCHANGE) {
-        if (instruction->reg != CPU_RSP)
-            found->stack.base = instruction->reg;
-        return true;
-    }
+    if (instruction->operation == OPERATION_EXCHANGE && instruction->reg != CPU_RSP)
+        found->stack.base = instruction->reg;
     if (instruction->operation == OPERATION_POP) {
-        found->stack = (struct operand){CPU_RSP, CPU_NO_REGISTER, 0, true, 0};
-        return true;
+        found->stack = TOP_OF_STACK;
+        // Right after the frame is dropped, it ends the epilogue of a realigned one.
+        int32_t before = straight_before(body, index);
+        return before == NO_STEP ||
+               !instruction_offsets_register(&body->steps.items[before].instruction) ||
+               body->steps.items[before].instruction.operand.base != CPU_RBP;
     }
     if (find_libunwind_jump(body, index, found))
         return true;
-    struct origin origin = trace_origin(body, index);
+    struct origin origin = trace_origin(body, index, found->stack);
     if (origin.frame_plus_offset) {
         // The handler's address is on top of the new stack, and the exception is its argument.
         found->kind = SWITCH_UNWIND;
@@ -195,7 +220,7 @@ static bool judge_switch(const struct body *body, int32_t index, const struct ow
         const struct instruction *end = end_of_block(body, index);
         return end && (end->flow == FLOW_RETURN || end->flow == FLOW_JUMP_INDIRECT);
     }
-    if (!origin.guarded && is_own_value(own, &origin.operand))
+    if (!origin.guarded && is_restored(instruction, &origin.operand, own))
         return false;
     if (is_long_jump(body, index, &origin, own))
         found->kind = SWITCH_LONGJMP;
