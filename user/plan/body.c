@@ -406,15 +406,16 @@ static struct error *classify_fall(struct body *body, int32_t last) {
         (step->instruction.operation == OPERATION_NOTHING && !step->instruction.plain))
         return NULL;
     int32_t depth = depths_after(step->depths, &step->instruction).stack;
-    if (depth == 0 && body_holds(body, instruction_end(&step->instruction)))
+    uint64_t target = body_fall_target(body, step);
+    if (depth == 0 && body_holds(body, target))
         return error_create("its parts run on into one another");
     step->falls_out = depth == 0;
     if (depth == 0 || depth == DEPTH_UNKNOWN)
         return NULL;
-    // A compiler ends a function so where it knows that control can't arrive.
-    uint64_t target = body_fall_target(body, step);
+    // A compiler ends a function, or its cold part, so where it knows that control can't arrive.
+    bool cold = last >= body->ranges.items[0].count && !step->borrowed;
     bool compiled = frame_described_at(body->cfi, step->instruction.address, NULL) == FRAME_BUILT &&
-                    frame_described_at(body->cfi, target, NULL) != FRAME_BUILT;
+                    (cold || frame_described_at(body->cfi, target, NULL) != FRAME_BUILT);
     return compiled ? NULL : error_create("it runs on into other code with its frame still open");
 }
 
