@@ -1,27 +1,32 @@
+# make          builds build/tracer, and installs nothing
+# make deps     installs the packages that building and testing need (as root)
+# make demo     traces a small program with a bug in it (as root)
+# make test     runs the tests (as root); tests/tests.mk has the other checks
+
 VERSION := 0.1.0
 BUILD   ?= build
 
-CLANG   ?= clang
-BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
-PYTHON  ?= /usr/bin/python3
+CLANG  ?= clang
+PYTHON ?= /usr/bin/python3
+# Ubuntu's /usr/sbin/bpftool is a wrapper that works only with the running kernel's own package.
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 
-CFLAGS   ?= -O2 -g
-WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
-DEFINES  := -std=gnu11 -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' \
-            -iquote user -iquote . -isystem $(BUILD)/include
-LDLIBS   := -lbpf -ldw -lelf -lZydis -liberty -lcjson -lxxhash -lmsgpackc -lzstd -lz -lm -pthread
+CFLAGS    ?= -O2 -g
+WARNINGS  := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
+DEFINES   := -std=gnu11 -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' \
+             -iquote user -iquote . -isystem $(BUILD)/include
+MSGPACK    = $(shell pkg-config --libs msgpack-c 2>/dev/null || echo -lmsgpackc)
+LDLIBS     = -lbpf -ldw -lelf -lZydis -liberty -lcjson -lxxhash $(MSGPACK) -lzstd -lz -lm -pthread
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter $(WERROR) \
              -D__TARGET_ARCH_x86 -iquote .
 
 LIBRARY_SOURCES := $(wildcard user/*/*.c)
 CLI_SOURCES     := $(wildcard cli/*.c)
-UNIT_SOURCES    := $(wildcard tests/unit/test_*.c)
-BPF_SOURCES     := $(wildcard bpf/*.bpf.c)
-SKELETONS  := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/include/%.skel.h)
-UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
-LIBRARY    := $(BUILD)/libtracer.a
+LIBRARY  := $(BUILD)/libtracer.a
+SKELETON := $(BUILD)/include/tracer.skel.h
+CHECKED  := $(BUILD)/packages-checked
 
-.PHONY: all clean unit
+.PHONY: all clean deps demo
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -34,29 +39,43 @@ $(LIBRARY): $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c | $(CHECKED)
 	@mkdir -p $(@D)
 	$(CC) $(DEFINES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-$(patsubst %.c,$(BUILD)/%.o,$(wildcard user/probe/*.c)): | $(SKELETONS)
+$(patsubst %.c,$(BUILD)/%.o,$(wildcard user/probe/*.c)): | $(SKELETON)
 
-$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | $(CHECKED)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/include/%.skel.h: $(BUILD)/bpf/%.bpf.o
+# Linking drops the DWARF, which the kernel has no use for.
+$(SKELETON): $(BUILD)/bpf/tracer.bpf.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen object $(<:.o=.linked.o) $<
-	$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf > $@
+	$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name tracer_bpf > $@
 
-$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+$(CHECKED):
+	@CC='$(CC)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' .ci/packages check
+	@mkdir -p $(@D) && touch $@
 
-unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+deps:
+	.ci/packages install
+
+# Whatever else was asked for waits for the packages, with -j too.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+$(CHECKED): | deps
+endif
+
+demo: $(BUILD)/tracer $(BUILD)/demo/shop
+	@tests/demo/demo.sh $^
+
+$(BUILD)/demo/shop: tests/demo/shop.c | $(CHECKED)
+	@mkdir -p $(@D)
+	$(CC) -g -o $@ $<
 
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard user/*/*.mk)
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+include $(wildcard user/*/*.mk cli/*.mk tests/*.mk tests/*/*.mk)
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/user/*/*.d $(BUILD)/tests/*/*.d)

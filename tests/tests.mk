@@ -1,0 +1,95 @@
+# make test             the unit tests, then the end-to-end tests; TESTS='-k word' picks some
+# make test-sanitized   the same under AddressSanitizer and UBSan, and each fuzz target's corpus
+# make lint             clang-format, clang-tidy and mypy on all code
+# make fuzz             each fuzz target for FUZZ_SECONDS; fuzz-NAME runs one
+# make bench            speed, beside other tools
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+SANITIZE   := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+VIEWERS    := tests/viewers/node_modules/.package-lock.json
+FUZZ_SECONDS ?= 600
+
+.PHONY: test unit e2e test-sanitized corpus lint lint-format lint-python lint-layers fuzz bench
+
+test: unit
+	@$(MAKE) --no-print-directory e2e
+
+unit: $(UNIT_TESTS)
+	@set -e; for test in $^; do $$test; done
+
+$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+
+e2e: $(BUILD)/tracer $(VIEWERS)
+	env -u MAKEFLAGS -u MAKELEVEL TRACER_BINARY=$(abspath $<) $(PYTHON) -B -m pytest -q -rsfE -n auto \
+	    -p no:cacheprovider $(or $(TESTS),tests/e2e)
+
+$(VIEWERS): tests/viewers/package-lock.json | $(CHECKED)
+	cd $(<D) && npm ci --ignore-scripts --no-audit --no-fund
+
+test-sanitized:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' corpus test
+
+# ---- Fuzzing ----
+
+$(BUILD)/tests/fuzz/%.o: WARNINGS += -Wno-missing-prototypes
+
+$(BUILD)/tests/fuzz/replay_%: $(BUILD)/tests/fuzz/fuzz_%.o $(BUILD)/tests/fuzz/replay.o $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+corpus: $(FUZZ_NAMES:%=$(BUILD)/tests/fuzz/replay_%)
+	@set -e; for name in $(FUZZ_NAMES); do \
+	    $(BUILD)/tests/fuzz/replay_$$name tests/fuzz/corpus/$$name/*; done
+
+$(BUILD)/tests/fuzz/fuzz_%: $(BUILD)/tests/fuzz/fuzz_%.o $(LIBRARY)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+fuzz: $(FUZZ_NAMES:%=fuzz-%)
+
+# What it finds is left in build/fuzz/found; once fixed, it belongs in tests/fuzz/corpus.
+fuzz-%: fuzzers
+	@mkdir -p $(BUILD)/fuzz/grown/$* $(BUILD)/fuzz/found
+	$(BUILD)/fuzz/tests/fuzz/fuzz_$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+	    -artifact_prefix=$(BUILD)/fuzz/found/$*- $(BUILD)/fuzz/grown/$* tests/fuzz/corpus/$*
+
+.PHONY: fuzzers
+fuzzers:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=$(CLANG) \
+	    CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' $(FUZZ_NAMES:%=$(BUILD)/fuzz/tests/fuzz/fuzz_%)
+
+# ---- Linting ----
+
+ALL_CODE := $(shell find bpf user cli tests vmlinux -name node_modules -prune -o -name corpus -prune \
+                -o \( -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp' \) -print)
+TIDIED   := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out %.h,$(ALL_CODE)))
+
+lint: lint-format lint-python lint-layers $(TIDIED)
+
+lint-format:
+	clang-format --dry-run --Werror $(ALL_CODE)
+
+lint-python:
+	$(PYTHON) -B -m mypy --strict --cache-dir $(BUILD)/mypy \
+	    $(wildcard tests/bench/*.py tests/vm/*.py cli/*.py cli/*/*.py)
+
+lint-layers:
+	tests/layers.sh
+
+TIDY_FLAGS = $(DEFINES)
+$(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/tests/e2e/%: TIDY_FLAGS = -Dnoipa=noinline
+$(BUILD)/tidy/%.cc.ok $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS += -std=c++17
+
+# Building first makes the generated headers.
+$(BUILD)/tidy/%.ok: % $(filter %.h,$(ALL_CODE)) .clang-tidy | $(BUILD)/tracer
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) > $@ 2>&1 || { cat $@; false; }
+
+# ---- Speed ----
+
+bench: $(BUILD)/tracer $(BUILD)/tests/bench/empty_probes
+	$(PYTHON) -B tests/bench/bench.py $^ $(ROWS)
+
+$(BUILD)/tests/bench/empty_probes: $(BUILD)/tests/bench/empty_probes.o $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
