@@ -22,7 +22,7 @@ struct planned_function {
 struct function_maker {
     struct planner *planner;
     struct planned_file *file;
-    unsigned hazards;
+    const struct code_request *process; // the part of each request that describes the process
     const struct choice *choice;
     const struct planned_function *namesakes; // of a .part clone: whole functions of its name
 
@@ -237,12 +237,10 @@ static struct error *make_function(struct function_maker *maker) {
     maker->plan->signature = signature_text(planner, subject.prototype, choice->name);
     planner_note_misfit(planner, values_plan(planner->values, &subject, &maker->values));
 
-    struct code_request request = {
-        .arguments = values_argument_registers(maker->values),
-        .result = values_result_registers(maker->values),
-        .hazards = maker->hazards,
-        .unmoved = planner->options.unmoved || holds_mark(file, choice->function),
-    };
+    struct code_request request = *maker->process;
+    request.arguments = values_argument_registers(maker->values);
+    request.result = values_result_registers(maker->values);
+    request.unmoved = planner->options.unmoved || holds_mark(file, choice->function);
     if (choice->function->language == LANGUAGE_GO)
         request.arguments.general |= 1U << GO_G_REGISTER;
     TRY(code_plan_function(file->code, choice->function, &request, &maker->code));
@@ -281,7 +279,15 @@ static struct planned_function *plan_function(struct function_maker maker) {
 }
 
 void plan_functions(struct planner *planner, struct planned_file *file, const choice_list *choices,
-                    unsigned hazards, function_plan_list *plans) {
+                    const struct image *image, function_plan_list *plans) {
+    AUTO(vec_deinit) VEC(struct code *) loaded = {0};
+    for (size_t i = 0; i < image->count; i++)
+        VEC_PUSH(&loaded, planner_file(planner, image->objects[i])->code);
+    struct code_request process = {
+        .hazards = planner_hazards(planner, image).kinds,
+        .loaded = loaded.items,
+        .loaded_count = loaded.count,
+    };
     AUTO(text_map_deinit) struct text_map wholes = {0};
     // Parts come second, since they need the plans of the functions that they are parts of.
     for (int parts = false; parts <= true; parts++) {
@@ -291,7 +297,7 @@ void plan_functions(struct planner *planner, struct planned_file *file, const ch
             size_t length = strlen(choice->name);
             const struct planned_function *namesakes = text_map_get(&wholes, choice->name, length);
             struct planned_function *planned = plan_function((struct function_maker){
-                planner, file, hazards, choice, .namesakes = parts ? namesakes : NULL});
+                planner, file, &process, choice, .namesakes = parts ? namesakes : NULL});
             if (!planned->plan)
                 continue;
             VEC_PUSH(plans, planned->plan);

@@ -7,4 +7,4 @@ typedef VEC(const struct function_plan *) function_plan_list;
 
 // Appends a plan for each choice that can be probed, and tells the planner of the others.
 void plan_functions(struct planner *planner, struct planned_file *file, const choice_list *choices,
-                    unsigned hazards, function_plan_list *plans);
+                    const struct image *image, function_plan_list *plans);

@@ -90,7 +90,8 @@ static void search_file(struct search *search, struct object *object, bool expor
     AUTO(buf_deinit) struct buf plain = {0};
     size_t count;
     const struct function *functions = object_functions(object, &count);
-    for (const struct function *function = functions; function < functions + count; function++) {
+    for (size_t f = 0; f < count; f++) {
+        const struct function *function = &functions[f];
         if (exported_only && !function->exported)
             continue;
         for (size_t i = 0; i < function->symbols.count; i++) {

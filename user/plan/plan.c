@@ -125,7 +125,7 @@ struct error *planner_plan_file(struct planner *planner, const struct image *ima
     AUTO(vec_deinit) function_plan_list functions = {0};
     selection_choose(planner, image, file, &choices);
     if (choices.count)
-        plan_functions(planner, file, &choices, planner_hazards(planner, image).kinds, &functions);
+        plan_functions(planner, file, &choices, image, &functions);
 
     struct file_plan *plan = ARENA_NEW(&planner->arena, struct file_plan);
     *plan = (struct file_plan){
