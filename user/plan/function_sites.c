@@ -82,6 +82,26 @@ static const char *signature_text(struct planner *planner, const struct prototyp
 
 // ---- Sites ----
 
+// A moved probe could pass a mark, which would then seem to lie outside its function's call.
+static bool holds_mark(const struct planned_file *file, const struct function *function) {
+    for (size_t i = 0; i < file->marks.count; i++)
+        if (object_function_at(file->object, file->marks.items[i]->address) == function)
+            return true;
+    return false;
+}
+
+// Places the probes of the chosen function, or of a part of it.
+static struct error *plan_code(const struct function_maker *maker, const struct function *function,
+                               const struct code_plan **code) {
+    struct code_request request = *maker->process;
+    request.arguments = values_argument_registers(maker->values);
+    request.result = values_result_registers(maker->values);
+    request.unmoved = maker->planner->options.unmoved || holds_mark(maker->file, function);
+    if (function->language == LANGUAGE_GO)
+        request.arguments.general |= 1U << GO_G_REGISTER;
+    return code_plan_function(maker->file->code, function, &request, code);
+}
+
 static struct site_draft begin_site(const struct function_maker *maker, enum site_kind kind,
                                     const struct probe_point *point) {
     struct site_draft draft = site_begin(kind, point);
@@ -172,6 +192,51 @@ static const struct site *make_exit(struct function_maker *maker, const struct c
     return finish_site(maker, &draft);
 }
 
+// The function's own .part clone, if that is where the exit jumps; or NULL.
+static const struct function *part_behind(const struct function_maker *maker,
+                                          const struct code_exit *way) {
+    struct object *object = maker->file->object;
+    if (way->kind != EXIT_TAIL_CALL || way->target.base != CPU_RIP || way->target.memory)
+        return NULL;
+    uint64_t target = way->point.address + way->target.displacement;
+    const struct function *part = object_function_at(object, target);
+    if (!part || !part->partial || part->address != target || maker->choice->function->partial)
+        return NULL;
+    size_t symbol;
+    struct pattern name = {.name = object_function_name(object, part, 0), .clue = ""};
+    return pattern_match_function(&name, object, maker->choice->function, &symbol) ? part : NULL;
+}
+
+// A jump to the function's own part is no tail call: the call ends where the part does.
+static bool add_exits_of_part(struct function_maker *maker, const struct function *part,
+                              site_vec *exits) {
+    const struct code_plan *code;
+    AUTO(error_destroyp) struct error *error = plan_code(maker, part, &code);
+    if (error)
+        return false;
+    // Whether such a jump leaves is judged by the ranges of the site's own function.
+    for (size_t i = 0; i < code->exit_count; i++)
+        if (code->exits[i].kind == EXIT_INDIRECT_JUMP)
+            return false;
+    for (size_t i = 0; i < code->exit_count; i++)
+        VEC_PUSH(exits, make_exit(maker, &code->exits[i]));
+    return true;
+}
+
+static struct site_list make_exits(struct function_maker *maker) {
+    AUTO(vec_deinit) site_vec exits = {0};
+    const struct function *followed = NULL;
+    for (size_t i = 0; i < maker->code->exit_count; i++) {
+        const struct code_exit *way = &maker->code->exits[i];
+        const struct function *part = part_behind(maker, way);
+        if (part && !followed && add_exits_of_part(maker, part, &exits))
+            followed = part;
+        if (!part || part != followed)
+            VEC_PUSH(&exits, make_exit(maker, way));
+    }
+    return site_list_copy(maker->planner, &exits);
+}
+
 static void make_sites(struct function_maker *maker) {
     struct function_plan *plan = maker->plan;
     const struct code_plan *code = maker->code;
@@ -182,22 +247,10 @@ static void make_sites(struct function_maker *maker) {
     if (!(code->unsafe_with & HAZARD_ALWAYS) && !maker->planner->options.ret_exits_only)
         plan->uretprobe = make_uretprobe(maker);
     plan->entry = make_entry(maker);
-
-    AUTO(vec_deinit) site_vec exits = {0};
-    for (size_t i = 0; i < code->exit_count; i++)
-        VEC_PUSH(&exits, make_exit(maker, &code->exits[i]));
-    plan->exits = site_list_copy(maker->planner, &exits);
+    plan->exits = make_exits(maker);
 }
 
 // ---- Functions ----
-
-// A moved probe could pass a mark, which would then seem to lie outside its function's call.
-static bool holds_mark(const struct planned_file *file, const struct function *function) {
-    for (size_t i = 0; i < file->marks.count; i++)
-        if (object_function_at(file->object, file->marks.items[i]->address) == function)
-            return true;
-    return false;
-}
 
 static struct error *check_allowed(const struct function_maker *maker) {
     const struct planner *planner = maker->planner;
@@ -237,13 +290,7 @@ static struct error *make_function(struct function_maker *maker) {
     maker->plan->signature = signature_text(planner, subject.prototype, choice->name);
     planner_note_misfit(planner, values_plan(planner->values, &subject, &maker->values));
 
-    struct code_request request = *maker->process;
-    request.arguments = values_argument_registers(maker->values);
-    request.result = values_result_registers(maker->values);
-    request.unmoved = planner->options.unmoved || holds_mark(file, choice->function);
-    if (choice->function->language == LANGUAGE_GO)
-        request.arguments.general |= 1U << GO_G_REGISTER;
-    TRY(code_plan_function(file->code, choice->function, &request, &maker->code));
+    TRY(plan_code(maker, choice->function, &maker->code));
     make_sites(maker);
     planner->unnamed_count += !maker->plan->named;
     return NULL;

@@ -75,8 +75,8 @@ struct function_plan {
     const struct site *entry;
     struct site_list loops; // those of a .part clone may lie in the function that it is part of
     const struct site *uretprobe; // NULL if one is never safe
-    struct site_list exits;       // used where the uretprobe is not
-    unsigned unsafe_with;         // see `struct code_plan`
+    struct site_list exits; // used where the uretprobe is not; some may lie in its .part clone
+    unsigned unsafe_with;   // see `struct code_plan`
     const char *reason;
 };
 

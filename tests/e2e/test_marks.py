@@ -1,0 +1,111 @@
+"""--mark: checkpoints at source lines and at USDT probes."""
+
+import pytest
+
+pytestmark = pytest.mark.bpf
+
+
+def line_of(source, comment):
+    return next(n for n, text in enumerate(source.split("\n"), 1) if text.endswith(comment))
+
+
+LOOP = r"""
+#include <stdio.h>
+
+__attribute__((noinline)) long sum(const char *label, int count) { // entry
+    long total = 0;
+    for (int i = 0; i < count; i++) {
+        // no code
+        printf("%s %d %ld\n", label, i, total); // body
+        total += i + 10;
+    }
+    return total;
+}
+
+int main(int argc, char **argv) { return sum(argv[1], argc + 1) != 33; }
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -O2", "clang -O0", "clang -O1"])
+def test_line_with_variables(work, compiler):
+    program = work.build(LOOP, f"{compiler} -g")
+    mark = f"main.c:{line_of(LOOP, '// body')}=step,i,total,label"
+    run = work.record("-f", "sum", "--mark", mark, "--", program, "n")
+    assert (run.status, run.stdout) == (0, "n 0 0\nn 1 10\nn 2 21\n")
+    assert [(line["name"], line["par"], line["k"]) for line in run.lines("mark")] == [
+        ("step", run.calls[0]["id"], {"i": i, "total": total, "label": "n"})
+        for i, total in enumerate([0, 10, 21])]
+
+
+def test_mark_on_the_first_line_lies_inside_the_call(work):
+    program = work.build(LOOP, "gcc -O2 -g -fcf-protection=full")
+    mark = f"main.c:{line_of(LOOP, '// entry')}"
+    run = work.record("-f", "sum", "--mark", mark, "--", program, "n")
+    assert [(line["name"], line["par"]) for line in run.lines("mark")] == [
+        (mark, run.calls[0]["id"])]
+
+
+def test_line_without_code_moves_on_and_says_so(work):
+    program = work.build(LOOP, "gcc -O0 -g")
+    line = line_of(LOOP, "// no code")
+    run = work.record("--mark", f"main.c:{line},i", "--", program, "n")
+    assert [mark["k"]["i"] for mark in run.lines("mark")] == [0, 1, 2]
+    assert f"its mark is at line {line + 1}" in run.stderr
+
+
+GO = r"""
+package main
+
+import "fmt"
+
+//go:noinline
+func work(n int) {
+	fmt.Println(n) // body
+}
+
+func main() {
+	for n := 1; n <= 2; n++ {
+		done := make(chan bool)
+		go func(n int) { work(n); close(done) }(n)
+		<-done
+	}
+}
+"""
+
+
+def test_go_mark_belongs_to_its_goroutine(work):
+    program = work.build(GO, "go build", "main.go")
+    run = work.record("-f", "main.work", "--mark", f"main.go:{line_of(GO, '// body')},n", "--",
+                      program)
+    assert [(mark["par"], mark["go"], mark["k"]) for mark in run.lines("mark")] == [
+        (call["id"], call["go"], {"n": n}) for n, call in zip([1, 2], run.calls, strict=True)]
+
+
+USDT = r"""
+#define _SDT_HAS_SEMAPHORES 1
+#include <stdio.h>
+#include <sys/sdt.h>
+
+__attribute__((section(".probes"))) volatile unsigned short shop_sale_semaphore;
+
+__attribute__((noinline)) void sell(short change, unsigned long price) {
+    if (shop_sale_semaphore) STAP_PROBE3(shop, sale, change, price, 7);
+}
+
+int main(int argc, char **argv) { sell(-argc, 1UL << 40); sell(argc, argc); }
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -O2 -s", "clang -O2"])
+def test_usdt_arguments_and_semaphore(work, compiler):
+    run = work.record("--mark", "usdt:shop:sale", "--", work.build(USDT, compiler))
+    assert [(mark["name"], mark["a"]) for mark in run.lines("mark")] == [
+        ("shop:sale", [-1, 1 << 40, 7]), ("shop:sale", [1, 1, 7])]
+
+
+def test_usdt_in_python(work):
+    script = "import gc; gc.disable(); gc.collect(1); gc.collect(0); gc.collect(1)"
+    run = work.record("-f", "PyGC_Collect", "--mark", "usdt:python:gc__start", "--",
+                      "/usr/bin/python3", "-S", "-c", script)
+    generations = "".join(str(mark["a"][0]) for mark in run.lines("mark"))
+    assert run.status == 0 and "101" in generations
