@@ -53,24 +53,34 @@ static struct elf_file *accept_file(int fd, const char *path, const struct wante
         notice(notices, NOTICE_INFO, "ignoring a debug file: %s", error_message(error));
         return NULL;
     }
+    // A debuglink may have the name of the stripped file itself.
+    if (!elf_file_section_of_type(file, SHT_SYMTAB) && !elf_file_section(file, ".debug_info") &&
+        !elf_file_section(file, ".zdebug_info") && !elf_file_section(file, ".debug_str"))
+        return NULL;
     if (!matches(file, wanted)) {
         notice(notices, NOTICE_INFO, "ignoring %s: it is from another build of %s", path,
                wanted->user);
         return NULL;
     }
-    // A debuglink may have the name of the stripped file itself.
-    if (!elf_file_section_of_type(file, SHT_SYMTAB) && !elf_file_section(file, ".debug_info") &&
-        !elf_file_section(file, ".zdebug_info") && !elf_file_section(file, ".debug_str"))
-        return NULL;
     return TAKE(file);
+}
+
+static bool is_same_file(int fd, int other) {
+    struct stat a, b;
+    return fstat(fd, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
 // Tries the path as the traced process sees it, and then as we do. Frees `path`.
 static struct elf_file *try_path(char *path, const struct wanted *wanted) {
     const char *root = wanted->search->root;
-    struct elf_file *file = accept_file(open_in_root(root, path), path, wanted);
-    if (!file && root)
-        file = accept_file(open_in_root(NULL, path), path, wanted);
+    int theirs = open_in_root(root, path);
+    AUTO_CLOSE int ours = root ? open_in_root(NULL, path) : -1;
+    if (theirs >= 0 && ours >= 0 && is_same_file(theirs, ours))
+        closep(&ours);
+    struct elf_file *file = accept_file(theirs, path, wanted);
+    if (!file)
+        file = accept_file(take_fd(&ours), path, wanted);
     free(path);
     return file;
 }

@@ -71,13 +71,13 @@ int debuginfod_fetch(const char *build_id, const char *path, const struct debug_
         return -1;
     struct library library = {0};
     AUTO(error_destroyp) struct error *error = load_library(&library);
+    if (!error)
+        notice(search->notices, NOTICE_INFO, "fetching the debug file of %s", path);
     int fd = error ? -1 : download(&library, build_id);
-    if (fd >= 0) {
-        notice(search->notices, NOTICE_INFO, "fetched the debug file of %s", path);
+    if (fd >= 0)
         return fd;
-    }
     if (!error && fd == -ENOENT) {
-        notice(search->notices, NOTICE_INFO, "no debuginfod server has the debug file of %s", path);
+        notice(search->notices, NOTICE_INFO, "no debuginfod server has build id %s", build_id);
         return -1;
     }
     given_up = true;

@@ -255,6 +255,12 @@ static void set_traits(const struct builder *builder, struct function *function)
         function->assembly = go->assembly || function->wrapper;
         return;
     }
+    if (builder->go->version && !builder->go->functions.count && strchr(name, '.')) {
+        // With a table in an unknown format, nothing is assumed of how its code is called.
+        function->language = LANGUAGE_GO;
+        function->assembly = true;
+        return;
+    }
     struct name_traits traits = name_traits(name);
     function->language = traits.language;
     function->clone = traits.clone;

@@ -9,6 +9,7 @@ enum {
     MODULE_NAMES = 8, // offsets in runtime.moduledata, whose first word points at the table
     MODULE_TEXT = 176,
     INFO_INLINE_STRINGS = 2,
+    UNKNOWN_VERSION = 1, // too old to say, or obfuscated; but it must still count as Go
 };
 
 // The 32-bit fields of a function's record, after its entry.
@@ -244,8 +245,11 @@ void go_table_init(struct dynamic *dynamic, struct go_table *table) {
         section = elf_file_section(file, ".data.rel.ro.gopclntab");
     if (section && read_table(dynamic, section->header.sh_addr, table))
         return;
-    if (info || elf_file_section(file, ".note.go.buildid"))
-        search_for_table(dynamic, table);
+    if (!info && !section && !elf_file_section(file, ".note.go.buildid"))
+        return;
+    search_for_table(dynamic, table);
+    if (!table->version)
+        table->version = UNKNOWN_VERSION;
 }
 
 void go_table_deinit(struct go_table *table) {
