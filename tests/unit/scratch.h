@@ -51,7 +51,7 @@ static inline struct object *open_object(const char *path, const struct debug_se
 }
 
 #define OPEN_OBJECT(name, path, search)                                                            \
-    AUTO(object_destroyp) struct object *name = open_object(path, search)
+    AUTO(object_destroyp) struct object *(name) = open_object(path, search)
 
 static inline const struct function *function_named(struct object *object, const char *symbol) {
     const struct function *function = object_find_function(object, symbol);

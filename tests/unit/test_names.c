@@ -89,6 +89,14 @@ static void cxx_names_are_as_written(void **state) {
     expect_names(LANGUAGE_CXX, pairs, ARRAY_SIZE(pairs));
 }
 
+static void parameters_are_given_on_request(void **state) {
+    (void)state;
+    AUTO(buf_deinit) struct buf name = {0};
+    assert_false(name_add_with_parameters(&name, "area"));
+    assert_true(name_add_with_parameters(&name, "_Z4areaIiET_3BoxPFbiE.isra.0"));
+    assert_string_equal(buf_text(&name), "area<int>(Box, bool (*)(int))");
+}
+
 static void a_long_parameter_list_does_not_hide_the_name(void **state) {
     (void)state;
     AUTO(buf_deinit) struct buf symbol = {0};
@@ -140,6 +148,7 @@ int main(void) {
         cmocka_unit_test(c_clones_lose_their_suffixes),
         cmocka_unit_test(traits_come_from_suffixes),
         cmocka_unit_test(cxx_names_are_as_written),
+        cmocka_unit_test(parameters_are_given_on_request),
         cmocka_unit_test(a_long_parameter_list_does_not_hide_the_name),
         cmocka_unit_test(an_exploding_name_stays_mangled),
         cmocka_unit_test(both_rust_manglings_give_paths),

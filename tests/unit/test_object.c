@@ -63,7 +63,10 @@ static void find_both_checks(struct object *object, const struct function *check
         assert_ptr_equal(object_function_at(object, function->ranges[1].start), function);
         checks[found++ % 2] = function;
     }
-    assert_int_equal(found, 2);
+    if (found != 2) {
+        fail_msg("%zu functions are named check", found);
+        abort();
+    }
     assert_true(checks[0]->ranges[1].start < checks[1]->ranges[1].start);
 }
 
@@ -233,11 +236,12 @@ static void go_is_the_same_when_stripped(void **state) {
     assert_true(function_named(stripped, "runtime.morestack.abi0")->assembly);
     assert_true(function_named(whole, "runtime.morestack")->assembly);
 
-    struct go_position position;
+    struct go_position position = {0};
     const struct function *twice = function_named(stripped, "main.twice");
     assert_true(!twice->assembly && object_go_position(stripped, twice->address, &position));
     assert_true(text_ends_with(position.file, "/a.go"));
     assert_int_equal(position.line, 3);
+    assert_int_equal(position.arguments_size, 8);
 }
 
 static void expect_piece(const struct variable *argument, enum piece_kind kind, unsigned reg,

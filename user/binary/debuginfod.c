@@ -16,14 +16,18 @@ struct library {
     void (*end)(void *client);
 };
 
-static struct error *load_library(struct library *library) {
+static struct error *check_servers(void) {
     const char *urls = getenv("DEBUGINFOD_URLS");
     if (!urls || !*urls)
         return error_hint(error_create("DEBUGINFOD_URLS is not set"),
                           "sudo drops it: use `sudo DEBUGINFOD_URLS=... tracer ...`");
+    return NULL;
+}
+
+static struct error *load_library(struct library *library) {
     void *handle = dlopen(LIBRARY, RTLD_NOW);
     if (!handle)
-        return error_hint(error_create("%s", dlerror()), "install the package libdebuginfod1");
+        return error_create("%s (the package is libdebuginfod1)", dlerror());
     library->begin = dlsym(handle, "debuginfod_begin");
     library->find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
     library->end = dlsym(handle, "debuginfod_end");
@@ -64,24 +68,34 @@ static int download(const struct library *library, const char *build_id) {
     return fd;
 }
 
+// That no server has the file is not an error.
+static struct error *fetch(const char *build_id, const char *path, const struct notices *notices,
+                           int *fd) {
+    struct library library;
+    TRY(load_library(&library));
+    notice(notices, NOTICE_INFO, "fetching the debug file of %s", path);
+    int result = download(&library, build_id);
+    if (result >= 0)
+        *fd = result;
+    else if (result == -ENOENT)
+        notice(notices, NOTICE_INFO, "no debuginfod server has build id %s", build_id);
+    else
+        return error_errno(-result, "the download from DEBUGINFOD_URLS failed");
+    return NULL;
+}
+
 int debuginfod_fetch(const char *build_id, const char *path, const struct debug_search *search) {
     // What fails for one file would fail, perhaps slowly, for each of the others.
     static bool given_up;
     if (given_up)
         return -1;
-    struct library library = {0};
-    AUTO(error_destroyp) struct error *error = load_library(&library);
+    int fd = -1;
+    AUTO(error_destroyp) struct error *error = check_servers();
     if (!error)
-        notice(search->notices, NOTICE_INFO, "fetching the debug file of %s", path);
-    int fd = error ? -1 : download(&library, build_id);
-    if (fd >= 0)
-        return fd;
-    if (!error && fd == -ENOENT) {
-        notice(search->notices, NOTICE_INFO, "no debuginfod server has build id %s", build_id);
-        return -1;
+        error = fetch(build_id, path, search->notices, &fd);
+    if (error) {
+        given_up = true;
+        notice(search->notices, NOTICE_ERROR, "can't fetch debug files: %s", error_message(error));
     }
-    given_up = true;
-    notice(search->notices, NOTICE_ERROR, "can't fetch debug files: %s",
-           error ? error_message(error) : strerror(-fd));
-    return -1;
+    return fd;
 }

@@ -15,6 +15,7 @@ enum {
 // The 32-bit fields of a function's record, after its entry.
 enum field {
     FIELD_NAME = 0,
+    FIELD_ARGUMENTS_SIZE = 1,
     FIELD_FRAME_SIZES = 3,
     FIELD_FILES = 4,
     FIELD_LINES = 5,
@@ -279,6 +280,7 @@ bool go_table_position(const struct go_table *table, uint64_t address,
         .file = file_at(table, function, address),
         .line = line == UINT32_MAX ? 0 : line,
         .frame_size = value_at(table, function, FIELD_FRAME_SIZES, address),
+        .arguments_size = (int32_t)field_of(table, function, FIELD_ARGUMENTS_SIZE),
     };
     return true;
 }

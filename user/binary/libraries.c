@@ -228,14 +228,14 @@ static bool try_cache(struct loader *loader, const char *name, const struct load
 static void load(struct loader *loader, const char *name, const struct loaded *needed_by) {
     if (loader->files.count >= MOST_LIBRARIES || text_map_get(&loader->names, name, strlen(name)))
         return;
-    bool found = false;
     if (strchr(name, '/')) {
         AUTO_FREE char *path = expand(name, needed_by);
         try_file(loader, path, needed_by);
         return;
     }
-    for (const struct loaded *file = needed_by; file && !needed_by->runpath && !found;
-         file = file->needed_by)
+    bool found = false;
+    const struct loaded *file = needed_by->runpath ? NULL : needed_by;
+    for (; file && !found; file = file->needed_by)
         found = try_list(loader, file->rpath, file, name, needed_by);
     found = found ||
             try_list(loader, loader->library_path, loader->files.items[0], name, needed_by) ||

@@ -118,13 +118,13 @@ static void collect(const char *text, size_t length, void *context) {
     buf_add(demangling->out, text, length);
 }
 
-static bool demangle(const char *symbol, enum language language, struct buf *out) {
+static bool demangle(const char *symbol, enum language language, int options, struct buf *out) {
     struct demangling demangling = {.out = out};
     if (setjmp(demangling.too_long))
         return false;
     if (language == LANGUAGE_RUST)
-        return rust_demangle_callback(symbol, DMGL_NO_OPTS, collect, &demangling);
-    return cplus_demangle_v3_callback(symbol, DMGL_NO_OPTS, collect, &demangling);
+        return rust_demangle_callback(symbol, options, collect, &demangling);
+    return cplus_demangle_v3_callback(symbol, options, collect, &demangling);
 }
 
 static bool skip_text(const char **at, const char *text) {
@@ -244,11 +244,21 @@ void name_add_source(struct buf *out, const char *symbol, enum language language
     bool cut = language == LANGUAGE_CXX && length > LONGEST_CXX_SYMBOL;
     AUTO_FREE char *mangled = str_copy_n(symbol, cut ? LONGEST_CXX_SYMBOL : length);
     AUTO(buf_deinit) struct buf name = {0};
-    if (language == LANGUAGE_C || !demangle(mangled, language, &name))
+    if (language == LANGUAGE_C || !demangle(mangled, language, DMGL_NO_OPTS, &name))
         buf_add(out, symbol, length);
     else if (language == LANGUAGE_RUST)
         add_rust_name(out, buf_text(&name));
     else
         add_cxx_name(out, buf_text(&name));
     add_kept_suffixes(out, rest);
+}
+
+bool name_add_with_parameters(struct buf *out, const char *symbol) {
+    AUTO_FREE char *mangled = str_copy_n(symbol, suffixes_of(symbol) - symbol);
+    AUTO(buf_deinit) struct buf name = {0};
+    if (language_of(symbol) != LANGUAGE_CXX ||
+        !demangle(mangled, LANGUAGE_CXX, DMGL_PARAMS | DMGL_RET_DROP, &name))
+        return false;
+    buf_add(out, name.data, name.length);
+    return true;
 }

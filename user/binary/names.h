@@ -18,3 +18,6 @@ size_t name_split_parent(const char *symbol, bool *doubtful);
 
 // Appends the name that object_function_name() promises. What can't be demangled stays as it is.
 void name_add_source(struct buf *out, const char *symbol, enum language language);
+// Appends a C++ symbol demangled in full, but for its result type and any suffix. Appends nothing
+// and returns false for any other symbol.
+bool name_add_with_parameters(struct buf *out, const char *symbol);

@@ -62,7 +62,8 @@ struct function {
 struct go_position {
     const char *file; // NULL if unknown
     unsigned line;
-    uint32_t frame_size; // from the stack pointer up to the return address
+    uint32_t frame_size;    // from the stack pointer up to the return address
+    int32_t arguments_size; // the function's stack arguments and spill area; negative if unknown
 };
 
 // Takes over `fd`, also on failure. `path` is the name that the user knows the file by. Says
