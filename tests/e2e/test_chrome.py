@@ -200,3 +200,26 @@ def test_merge_leaves_nothing_after_a_bad_input(work, nodes):
         done = work.tracer("merge", "--cluster", "c", nodes[0], bad)
         assert done.returncode == 2 and bad in done.stderr
         assert not list(work.path.glob(".tracer/c/__host__/trace/*"))
+
+
+@pytest.mark.bpf
+def test_a_recording_ends_by_writing_a_trace_that_devtools_imports(work):
+    program = work.build("""
+        #include <pthread.h>
+        #include <unistd.h>
+        int twice(int n) { return 2 * n; }
+        void *helper(void *unused) { twice(21); return 0; }
+        void leave(int status) { _exit(status); }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, helper, 0);
+            pthread_join(thread, 0);
+            leave(0);
+        }""", "gcc -O0 -g -pthread")
+    path = work.record("--", program).directory / "trace.json"
+    assert [(t["process"], t["paths"]) for t in sorted(run_script(work, "devtools.js", path),
+                                                       key=lambda thread: thread["paths"])] == [
+        ("prog", [["helper"], ["helper", "twice"]]), ("prog", [["main"], ["main", "leave"]])]
+    calls = {event["name"]: event["args"] for event in events(path, "X")}
+    assert (calls["twice"]["args"], calls["twice"]["result"]) == ({"n": 21}, 42)
+    assert calls["leave"]["in_flight"]

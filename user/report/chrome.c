@@ -65,12 +65,14 @@ static uint64_t pid_of(const struct chrome *chrome, const struct traced_process 
 }
 
 static struct place place_on_track(const struct chrome *chrome, struct track *track) {
-    const struct track_group *group = track->group;
-    bool has_tid = group->thread && !track->place && !chrome->merging;
+    const struct traced_thread *thread = track->place ? NULL : track->group->thread;
+    uint64_t pid = pid_of(chrome, track->group->process);
     track->used = true;
-    return (struct place){pid_of(chrome, group->process),
-                          has_tid ? group->thread->tid
-                                  : FIRST_EXTRA_TID + chrome->first_tid + track->index};
+    if (thread && thread->tid == thread->pid)
+        return (struct place){pid, pid};
+    if (thread && !chrome->merging)
+        return (struct place){pid, thread->tid};
+    return (struct place){pid, FIRST_EXTRA_TID + chrome->first_tid + track->index};
 }
 
 // The process of that id; for a line that names none, the run's first.

@@ -66,16 +66,16 @@ class Chart {
     });
   }
 
-  // A name, cut to fit, and a note after it if there is room.
+  // A name, and a note after it if there is room. A cut keeps the end, since names share prefixes.
   bar(x, y, width, color, name, note) {
     const pen = this.pen;
     pen.fillStyle = color;
     pen.fillRect(x, y, width > 3 ? width - 1 : width, ROW - 1);
     const room = Math.floor((width - 8) / this.characterWidth);
-    if (room < 3) return;
+    if (room < Math.min(name.length, 5)) return;
     const dimmed = pen.globalAlpha < 2 * DIMMED;
     pen.fillStyle = dimmed ? this.theme.text : BAR_TEXT;
-    pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 4, y + ROW / 2);
+    pen.fillText(name.length > room ? `…${name.slice(1 - room)}` : name, x + 4, y + ROW / 2);
     const after = note();
     if (dimmed || name.length + after.length + 1 > room) return;
     pen.fillStyle = `${BAR_TEXT}99`;

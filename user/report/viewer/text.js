@@ -94,7 +94,7 @@ function colorOf(name) {
   let hash = 2166136261;
   for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 16777619);
   hash = (hash ^ (hash >>> 15)) >>> 0;
-  const hue = 100 + (hash % 200);
+  const hue = 100 + (hash % 178);
   // Blues look darker than greens of the same lightness.
   const [saturation, lightness] = hue > 200 ? [72, 79] : [46, 70];
   return `hsl(${hue}, ${saturation}%, ${lightness + ((hash >>> 17) % 8)}%)`;
