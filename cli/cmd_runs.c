@@ -1,5 +1,4 @@
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -28,9 +27,8 @@ static void add_json(const struct stored_run *run, const struct overview *overvi
     json_put_string(out, "path", run->path);
     put_if_known(out, "node", run->node);
     json_put_string(out, "state", run_state_name(overview->state));
-    buf_add_text(out, ",\"started_at\":\"");
-    clock_add_utc(out, run->started);
-    buf_add_text(out, "\",\"command\":");
+    json_put_time(out, "started_at", run->started);
+    json_add_key(out, "command");
     json_add_strings(out, (struct strings){(const char *const *)overview->command.list.items,
                                            overview->command.list.count});
     json_put_string(out, "status", overview->status);

@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 static bool is_plain(unsigned char c) {
@@ -108,4 +109,11 @@ void json_put_i64(struct buf *out, const char *key, int64_t number) {
 void json_put_bool(struct buf *out, const char *key, bool value) {
     json_add_key(out, key);
     buf_add_text(out, value ? "true" : "false");
+}
+
+void json_put_time(struct buf *out, const char *key, uint64_t wall) {
+    json_add_key(out, key);
+    buf_add_char(out, '"');
+    clock_add_utc(out, wall);
+    buf_add_char(out, '"');
 }

@@ -31,3 +31,5 @@ void json_put_string(struct buf *out, const char *key, const char *text);
 void json_put_u64(struct buf *out, const char *key, uint64_t number);
 void json_put_i64(struct buf *out, const char *key, int64_t number);
 void json_put_bool(struct buf *out, const char *key, bool value);
+// A time on the wall clock, as `clock_add_utc` writes it.
+void json_put_time(struct buf *out, const char *key, uint64_t wall);

@@ -9,8 +9,10 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "store/lines.h"
 
 enum {
     BACKLOG_LIMIT = 16 << 20,
@@ -202,7 +204,7 @@ static bool send_backlog(struct stream *stream) {
     return progress;
 }
 
-static const char *line_end(const char *line, const char *end) {
+static const char *next_line(const char *line, const char *end) {
     const char *newline = memchr(line, '\n', end - line);
     return newline ? newline + 1 : end;
 }
@@ -210,7 +212,7 @@ static const char *line_end(const char *line, const char *end) {
 static void skip_lines(struct stream *stream, struct slice lines) {
     const char *end = lines.data + lines.length;
     for (const char *line = lines.data, *next; line < end; line = next) {
-        next = line_end(line, end);
+        next = next_line(line, end);
         size_t length = next - line;
         // One that the reader never got passes its count on.
         if (length > strlen(SKIPPED_START) && !memcmp(line, SKIPPED_START, strlen(SKIPPED_START))) {
@@ -227,9 +229,8 @@ static void tell_of_skip(struct stream *stream) {
         return;
     buf_add_text(&stream->backlog, SKIPPED_START);
     buf_add_u64(&stream->backlog, stream->skips_untold);
-    buf_add_text(&stream->backlog, ",\"t\":\"");
-    clock_add_utc(&stream->backlog, clock_wall());
-    buf_add_text(&stream->backlog, "\"}\n");
+    json_put_time(&stream->backlog, "t", clock_wall());
+    line_end(&stream->backlog);
     stream->skips_untold = 0;
 }
 
@@ -277,7 +278,7 @@ static void let_reader_catch_up(struct stream *stream) {
 // is made larger to take them.
 static void abandon_backlog(struct stream *stream) {
     struct slice rest = unsent(stream);
-    size_t kept = stream->mid_line ? line_end(rest.data, rest.data + rest.length) - rest.data : 0;
+    size_t kept = stream->mid_line ? next_line(rest.data, rest.data + rest.length) - rest.data : 0;
     skip_lines(stream, (struct slice){rest.data + kept, rest.length - kept});
     stream->backlog.length = stream->sent + kept;
     tell_of_skip(stream);

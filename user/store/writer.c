@@ -8,10 +8,11 @@
 #include "base/io.h"
 #include "base/json.h"
 #include "store/archiver.h"
+#include "store/lines.h"
+#include "store/record.h"
 #include "store/stream.h"
 
 enum {
-    FORMAT_VERSION = 1,
     // Large enough that the system call costs nothing, small enough to stay in the CPU's cache.
     WRITE_SIZE = 128 << 10,
 };
@@ -33,31 +34,20 @@ struct writer {
     struct error *error;
 };
 
-static void begin_line(struct buf *out, const char *kind) {
-    buf_add_char(out, '{');
-    json_put_string(out, "p", kind);
-}
-
-static void put_time(struct buf *out, uint64_t wall) {
-    buf_add_text(out, ",\"t\":\"");
-    clock_add_utc(out, wall);
-    buf_add_char(out, '"');
-}
-
 static void add_meta(struct writer *writer, uint64_t part) {
     struct buf *out = &writer->buffer;
     const struct location *location = run_location(writer->run);
     struct utsname system = {0};
     uname(&system);
-    begin_line(out, "meta");
-    json_put_u64(out, "v", FORMAT_VERSION);
+    line_begin_untimed(out, "meta");
+    json_put_u64(out, "v", RECORD_VERSION);
     json_put_string(out, "run", run_id(writer->run));
-    put_time(out, part == 1 ? run_started(writer->run) : clock_wall());
+    json_put_time(out, "t", part == 1 ? run_started(writer->run) : clock_wall());
     json_put_string(out, "host", system.nodename);
     json_put_string(out, "cluster", location->cluster);
     json_put_u64(out, "node", location->node);
     json_put_u64(out, "part", part);
-    buf_add_text(out, "}\n");
+    line_end(out);
 }
 
 // Takes the error, which may be NULL.
@@ -206,9 +196,8 @@ static void restate(struct writer *writer) {
 void writer_rotate(struct writer *writer) {
     if (writer->error || writer->rotating)
         return;
-    begin_line(&writer->buffer, "rotated");
-    put_time(&writer->buffer, clock_wall());
-    buf_add_text(&writer->buffer, "}\n");
+    line_begin(&writer->buffer, "rotated", clock_wall());
+    line_end(&writer->buffer);
     writer_flush(writer);
     if (writer->error)
         return;
