@@ -32,16 +32,15 @@ static const struct sign {
     {"__tsan_init", HAZARD_WALKS},
     {"__cxa_throw", HAZARD_UNWINDS},
     {"__gxx_personality_v0", HAZARD_UNWINDS},
+    {"__gnat_personality_v0", HAZARD_UNWINDS},
+    {"__gdc_personality_v0", HAZARD_UNWINDS},
     {"rust_eh_personality", HAZARD_UNWINDS | HAZARD_WALKS},
 };
 
 // A static program always holds glibc's unwinder, but these only if it, or glibc, uses them.
 static const struct sign STATIC_SIGNS[] = {
-    {"pthread_exit", HAZARD_UNWINDS},
-    {"pthread_cancel", HAZARD_UNWINDS},
-    {"backtrace", HAZARD_WALKS},
-    {"_Unwind_Backtrace", HAZARD_WALKS},
-    {"_Unwind_RaiseException", HAZARD_UNWINDS},
+    {"pthread_exit", HAZARD_UNWINDS},     {"pthread_cancel", HAZARD_UNWINDS},
+    {"backtrace", HAZARD_WALKS},          {"_Unwind_Backtrace", HAZARD_WALKS},
     {"sigaltstack", HAZARD_SIGNAL_STACK},
 };
 

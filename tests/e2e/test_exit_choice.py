@@ -1,0 +1,74 @@
+"""Which exit a function gets, going by what else its program does. Nothing here records."""
+
+import json
+
+import pytest
+
+PROGRAM = r"""
+#include <execinfo.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <ucontext.h>
+void (*volatile hook)(void);
+void *room[64];
+jmp_buf place;
+ucontext_t context;
+__attribute__((noinline)) int leaf(int n) { return n * 3; }
+__attribute__((noinline)) int open_ended(int n) { hook(); return n + 1; }
+void elsewhere(int n) { ELSEWHERE; }
+int main(int argc, char **argv) { return leaf(argc) + open_ended(argc); }
+"""
+BOTH, LEAF, NEITHER = {"leaf", "open_ended"}, {"leaf"}, set()
+SWITCH = '__asm__ volatile("mov %%rsp, (%0); mov 8(%0), %%rsp" :: "r"(room) : "memory")'
+
+
+def with_uretprobe(work, *names):
+    done = work.tracer("list", "--json", "./prog", *(f"--function=prog:{name}" for name in names))
+    functions = json.loads(done.stdout)["functions"]
+    assert {function["name"] for function in functions} == set(names), done.stderr
+    return {function["name"] for function in functions if function["exit"] == "uretprobe"}
+
+
+@pytest.mark.parametrize("link", ["", "-static"])
+@pytest.mark.parametrize("elsewhere, expected", [
+    ("", BOTH),
+    ("if (!setjmp(place)) longjmp(place, 1)", BOTH),
+    ("__builtin_longjmp(room, 1)", BOTH),
+    ("for (int i = 1; i < n; i++) { char any[i]; room[0] = any; hook(); }", BOTH),
+    ("backtrace(room, 64)", LEAF),
+    ("swapcontext(&context, &context)", LEAF),
+    (SWITCH, LEAF),
+    ("sigaltstack(room[0], 0)", NEITHER),
+])
+def test_hazards_of_c(work, link, elsewhere, expected):
+    work.build(PROGRAM.replace("ELSEWHERE", elsewhere), f"gcc -O2 {link}")
+    assert with_uretprobe(work, *BOTH) == expected
+
+
+@pytest.mark.parametrize("flags, expected", [("", BOTH), ("-fexceptions", LEAF)])
+def test_thread_exit_matters_only_with_clean_ups(work, flags, expected):
+    body = "pthread_cleanup_push(room[0], 0); pthread_exit(0); pthread_cleanup_pop(0)"
+    work.build(PROGRAM.replace("ELSEWHERE", body), f"gcc -O2 -w {flags}")
+    assert with_uretprobe(work, *BOTH) == expected
+
+
+@pytest.mark.parametrize("link", ["", "-static", "-static-libstdc++ -static-libgcc -rdynamic -s"])
+def test_closed_cxx_keeps_its_uretprobe(work, link):
+    work.build(PROGRAM.replace("ELSEWHERE", "throw n").replace(
+        "__attribute__", 'extern "C" __attribute__'), f"g++ -O2 {link}", "main.cpp")
+    assert with_uretprobe(work, *BOTH) == LEAF
+
+
+RUST = """
+#[inline(never)] fn leaf(n: usize) -> usize { n.wrapping_mul(3) }
+#[inline(never)] pub fn closed(n: usize) -> usize { leaf(n) ^ leaf(n >> 1) }
+#[inline(never)] fn may_panic(n: usize) -> usize { 100 / n }
+fn main() { let n = std::env::args().count(); println!("{}", closed(n) + may_panic(n)); }
+"""
+
+
+def test_closed_rust_keeps_its_uretprobe(work):
+    work.build(RUST, "rustc -O", "main.rs")
+    safe = {"main::leaf", "main::closed"}
+    assert with_uretprobe(work, *safe, "main::may_panic") == safe
