@@ -6,7 +6,6 @@
 #include <ftw.h>
 #include <stdio.h>
 
-#define LIBRARY "libdebuginfod.so.1"
 #define CACHE_VARIABLE "DEBUGINFOD_CACHE_PATH"
 
 // Loaded on demand: with curl and TLS behind it, linking it would slow every start.
@@ -24,16 +23,12 @@ static struct error *check_servers(void) {
     return NULL;
 }
 
-static struct error *load_library(struct library *library) {
-    void *handle = dlopen(LIBRARY, RTLD_NOW);
-    if (!handle)
-        return error_create("%s (the package is libdebuginfod1)", dlerror());
-    library->begin = dlsym(handle, "debuginfod_begin");
-    library->find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
-    library->end = dlsym(handle, "debuginfod_end");
-    if (!library->begin || !library->find_debuginfo || !library->end)
-        return error_create(LIBRARY " lacks the calls of a debuginfod client");
-    return NULL;
+// On failure, dlerror() says why.
+static bool load_library(struct library *library) {
+    void *handle = dlopen("libdebuginfod.so.1", RTLD_NOW);
+    return handle && (library->begin = dlsym(handle, "debuginfod_begin")) &&
+           (library->find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo")) &&
+           (library->end = dlsym(handle, "debuginfod_end"));
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
@@ -72,7 +67,8 @@ static int download(const struct library *library, const char *build_id) {
 static struct error *fetch(const char *build_id, const char *path, const struct notices *notices,
                            int *fd) {
     struct library library;
-    TRY(load_library(&library));
+    if (!load_library(&library))
+        return error_hint(error_create("%s", dlerror()), "install the package libdebuginfod1");
     notice(notices, NOTICE_INFO, "fetching the debug file of %s", path);
     int result = download(&library, build_id);
     if (result >= 0)

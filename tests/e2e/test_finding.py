@@ -1,0 +1,298 @@
+"""Every call is found under its source name, wherever the names and types are kept."""
+
+import http.server
+import json
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import pytest
+from harness import Recording, Workspace
+
+C_COMPILERS = ["gcc -O0", "gcc -O2", "clang -O0", "clang -O2 -fuse-ld=lld"]
+CXX_COMPILERS = ["g++ -O0", "g++ -O2", "clang++ -O0", "clang++ -O2"]
+BUILD_ID = "00112233445566778899aabbccddeeff"
+
+PADDING = """
+#include <stdio.h>
+#include <string.h>
+volatile int one = 1;
+__attribute__((noinline)) int padding(const char *word, short column) {
+    return column - (int)strlen(word) * one;
+}
+int main(void) { printf("%d\\n", padding("linked", 4)); }
+"""
+
+
+def results(recording: Recording) -> list[tuple[str, object]]:
+    assert recording.status == 0, recording.stderr
+    return [(call["fn"], call["r"]) for call in recording.calls]
+
+
+def listed(work: Workspace, *words: str) -> list[str]:
+    done = work.tracer("list", "--json", *words)
+    assert done.returncode == 0, done.stderr
+    return [function["name"] for function in json.loads(done.stdout)["functions"]]
+
+
+def expect_padding(recording: Recording) -> None:
+    assert results(recording) == [("padding", -2)]
+    assert recording.calls[0]["k"] == {"word": "linked", "column": 4}
+
+
+def build_split(work: Workspace, compiler: str = "gcc -O2") -> None:
+    """Leaves a stripped ./prog and its prog.debug."""
+    work.build(PADDING, f"{compiler} -g -Wl,--build-id=0x{BUILD_ID}")
+    work.shell("objcopy --only-keep-debug prog prog.debug; strip prog")
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("compiler", C_COMPILERS)
+def test_clones_cold_parts_and_namesakes(work: Workspace, compiler: str) -> None:
+    work.write("other.c", """
+        __attribute__((cold)) long complain(long);
+        __attribute__((noinline)) static long admit(long size) {
+            if (size > 100) return complain(size) * 2;
+            return size + 2;
+        }
+        long (*volatile other)(long) = admit;
+    """)
+    work.build("""
+        extern long (*volatile other)(long);
+        volatile long sink;
+        __attribute__((cold, noinline)) long complain(long size) { return sink = size; }
+        __attribute__((noinline)) static long admit(long limit, long size) {
+            if (size > limit) return -complain(size);
+            return size + 1;
+        }
+        int main(int argc, char **argv) {
+            sink = admit(100, argc), sink = admit(100, argc * 500);
+            sink = other(argc), sink = other(argc * 500);
+        }
+    """, f"{compiler} -g other.c")
+    recording = work.record("-f", "admit*", "--", "./prog")
+    assert results(recording) == [("admit", 2), ("admit", -500), ("admit", 3), ("admit", 1000)]
+    assert [call["k"]["size"] for call in recording.calls] == [1, 500, 1, 500]
+    assert all(call["parent"] is None for call in recording.calls)
+
+
+@pytest.mark.bpf
+def test_a_stripped_function_returns_from_its_cold_part(work: Workspace) -> None:
+    work.write("lib.c", """
+        __attribute__((cold, noipa)) static int complain(int size) { return size; }
+        int admit(int size) { return size > 100 ? -complain(size) : complain == 0; }
+    """)
+    work.shell("gcc -O2 -shared -fPIC -o libadmit.so lib.c; nm libadmit.so | grep -q admit.cold;"
+               "strip libadmit.so")
+    work.build("int admit(int); int main(void) { admit(500); return admit(5); }",
+               "gcc -Wl,--no-as-needed,-rpath,. -L. -ladmit")
+    recording = work.record("--exits", "ret", "--signature", "int admit(int size)", "--", "./prog")
+    assert results(recording) == [("admit", -500), ("admit", 0)]
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("compiler", C_COMPILERS)
+def test_versions_aliases_and_ifuncs(work: Workspace, compiler: str) -> None:
+    work.write("fee.c", """
+        int old_fee(int amount) { return amount / 10; }
+        int new_fee(int amount) { return amount / 20; }
+        __asm__(".symver old_fee, fee@V1\\n.symver new_fee, fee@@V2");
+        int __shop_tax(int amount) { return amount / 5; }
+        int tax(int) __attribute__((weak, alias("__shop_tax")));
+        static int doubled(int amount) { return amount * 2; }
+        void *pick(void) { return doubled; }
+        int scale(int) __attribute__((ifunc("pick")));
+    """)
+    work.write("fee.map", "V1 { global: fee; *tax; scale; local: *; }; V2 { global: fee; } V1;")
+    work.shell(f"{compiler} -g -shared -fPIC -o libfee.so fee.c -Wl,--version-script=fee.map")
+    work.build("""
+        int fee(int), legacy_fee(int), tax(int), scale(int);
+        __asm__(".symver legacy_fee, fee@V1");
+        int main(void) { legacy_fee(200), fee(600), tax(50), scale(4); }
+    """, f"{compiler} -Wl,--no-as-needed,-rpath,. -L. -lfee")
+    recording = work.record("-f", "fee", "-f", "libfee:*tax", "-f", "libfee:scale", "--", "./prog")
+    assert results(recording) == [("fee", 20), ("fee", 30), ("tax", 10), ("scale", 8)]
+    assert results(work.record("-f", "__shop_tax", "--", "./prog")) == [("__shop_tax", 10)]
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("compiler", CXX_COMPILERS)
+def test_cxx_names(work: Workspace, compiler: str) -> None:
+    work.build("""
+        #define KEEP __attribute__((noinline))
+        volatile int one = 1;
+        namespace shop {
+        KEEP int price(int n) { return n * one; }
+        KEEP int price(int n, int m) { return n * m * one; }
+        template <typename T> KEEP T larger(T a, T b) { return (a < b ? b : a) * one; }
+        __attribute__((abi_tag("v2"))) KEEP int tagged() { return 5 * one; }
+        namespace { KEEP int hidden() { return 6 * one; } }
+        struct First { virtual ~First() {} };
+        struct Second { virtual int count() = 0; };
+        struct Cart : First, Second {
+            KEEP int operator()(int n) const { return n * one; }
+            KEEP int count() override { return 8 * one; }
+        };
+        }
+        int main() {
+            using namespace shop;
+            Cart cart;
+            Second *volatile second = &cart;
+            int sum = price(one);
+            sum += price(one, 2);
+            sum += larger<int>(3, one);
+            sum += larger<long>(one, 4);
+            sum += tagged();
+            sum += hidden();
+            sum += cart(7);
+            return sum + second->count() - 36;
+        }
+    """, f"{compiler} -g", "main.cpp")
+    names = ["price", "larger", "tagged", "hidden", "Cart::operator()", "Cart::count"]
+    recording = work.record(*(f"--function=shop::{name}" for name in names), "--", "./prog")
+    assert results(recording) == [
+        ("shop::price", 1), ("shop::price", 2), ("shop::larger<int>", 3),
+        ("shop::larger<long>", 4), ("shop::tagged", 5), ("shop::hidden", 6),
+        ("shop::Cart::operator()", 7), ("shop::Cart::count", 8)]
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("mangling", ["", "-C symbol-mangling-version=v0"])
+def test_rust_names(work: Workspace, mangling: str) -> None:
+    work.build("""
+        struct Cart(i32);
+        impl Cart { fn total(&self) -> i32 { self.0 } }
+        mod tax { pub fn on(amount: i32) -> i32 { amount / 5 } }
+        fn same<T>(value: T) -> T { value }
+        fn main() { same(tax::on(Cart(50).total())); }
+    """, f"rustc -g {mangling}", "shop.rs")
+    recording = work.record(
+        "-f", "shop::Cart::total", "-f", "shop::tax::on", "-f", "shop::same", "--", "./prog")
+    assert [(name.split("<")[0], result) for name, result in results(recording)] == [
+        ("shop::Cart::total", 50), ("shop::tax::on", 10), ("shop::same", 10)]
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("mode, cgo", [("exe", ""), ("pie", ""), ("pie", 'import "C"')])
+def test_stripped_go(work: Workspace, mode: str, cgo: str) -> None:
+    work.build(f"package main\n{cgo}\n" + """
+type Cart struct{ items int }
+//go:noinline
+func (c *Cart) Total() int { return same(c.items) }
+//go:noinline
+func same[T any](value T) T { return value }
+func main() { println((&Cart{3}).Total()) }
+""", f"go build -buildmode={mode} -ldflags='-s -w'", "main.go")
+    recording = work.record("-f", "main.(*Cart).Total", "-f", "main.same", "--", "./prog")
+    assert recording.status == 0 and recording.stderr.startswith("3\n")
+    assert [(call["fn"], call["parent"], call["open"]) for call in recording.calls] == [
+        ("main.(*Cart).Total", None, False), ("main.same[...]", "main.(*Cart).Total", False)]
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("compiler, compression", zip(C_COMPILERS, ["none", "zlib", "zstd", "zstd"]))
+def test_debuglink(work: Workspace, compiler: str, compression: str) -> None:
+    build_split(work, compiler)
+    work.shell(f"objcopy --compress-debug-sections={compression} prog.debug;"
+               "objcopy --add-gnu-debuglink=prog.debug prog; mkdir bin; ln -s ../prog bin/link")
+    expect_padding(work.record("-f", "padding", "--", "bin/link"))
+
+
+def test_a_stale_debug_file_is_refused(work: Workspace) -> None:
+    build_split(work)
+    work.shell("objcopy --add-gnu-debuglink=prog.debug prog")
+    assert "padding" in listed(work, "./prog")
+    work.shell("gcc -O0 -g -o prog.debug main.c")
+    done = work.tracer("list", "./prog", "-f", "padding")
+    assert done.returncode == 2
+    assert done.stderr.count("prog.debug: it is from another build of") == 1
+
+
+@pytest.mark.bpf
+def test_build_id_inside_a_container(work: Workspace) -> None:
+    work.build(PADDING.replace("{ printf", '{ puts("ready"), fflush(0), getchar(), printf'),
+               f"gcc -O2 -g -static -Wl,--build-id=0x{BUILD_ID}")
+    directory = f"root/usr/lib/debug/.build-id/{BUILD_ID[:2]}"
+    work.shell(f"mkdir -p {directory}; strip -o root/prog prog;"
+               f"objcopy --only-keep-debug prog {directory}/{BUILD_ID[2:]}.debug; rm prog")
+    program = work.start("unshare", "--mount", "--root=root", "/prog")
+    assert program.stdout and program.stdout.readline() == "ready\n"
+    live = work.attach(program.pid, "-f", "padding")
+    assert program.communicate("\n")[0] == "-2\n"
+    expect_padding(live.finish())
+
+
+@dataclass
+class DebugServer:
+    """Speaks the debuginfod protocol on loopback."""
+
+    environment: dict[str, str] = field(default_factory=dict)
+    requests: list[str] = field(default_factory=list)
+
+
+@pytest.fixture
+def server(work: Workspace) -> Iterator[DebugServer]:
+    state = DebugServer()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            state.requests.append(self.path)
+            known = self.path == f"/buildid/{BUILD_ID}/debuginfo"
+            body = (work.path / "prog.debug").read_bytes() if known else b""
+            self.send_response(200 if known else 404)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as listener:
+        threading.Thread(target=listener.serve_forever, args=[0.01]).start()
+        url = f"http://127.0.0.1:{listener.server_port}"
+        state.environment = {"DEBUGINFOD_URLS": url, "no_proxy": "127.0.0.1"}
+        yield state
+        listener.shutdown()
+
+
+@pytest.mark.bpf
+def test_debuginfod_is_asked_only_on_request_and_once(work: Workspace, server: DebugServer) -> None:
+    build_split(work)
+    words = ("-f", "padding", "--", "./prog")
+    assert not work.record(*words, env=server.environment).calls
+    assert not server.requests
+
+    for _ in range(2):
+        expect_padding(work.record("--debuginfod", *words, env=server.environment))
+    assert sum(BUILD_ID in request for request in server.requests) == 1
+    cached = work.path / f".tracer/__local/node0/cache/{BUILD_ID}.debug"
+    assert cached.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.bpf
+def test_debuginfod_failures_are_explained(work: Workspace, server: DebugServer) -> None:
+    build_split(work)
+    words = ("--debuginfod", "-f", "padding", "--", "./prog")
+    recording = work.record(*words, env={"DEBUGINFOD_URLS": ""})
+    assert recording.stderr.count("DEBUGINFOD_URLS is not set") == 1
+
+    work.shell("gcc -O0 -g -o prog.debug main.c")
+    recording = work.record(*words, env=server.environment)
+    assert "from another build" in recording.stderr
+    assert recording.stdout == "-2\n" and not recording.calls
+    assert not list(work.path.glob(f".tracer/**/{BUILD_ID}*"))
+
+
+@pytest.mark.parametrize("make, complaint", [
+    ("echo text > bad", "bad is not an ELF file"),
+    (": > bad", "bad is not an ELF file"),
+    ("gcc -m32 -nostdlib -static -Wl,-e,main -o bad main.c", "bad is a 32-bit file"),
+    ("cp prog bad; printf '\\267' | dd of=bad bs=1 seek=18 conv=notrunc",
+     "bad is for another CPU"),
+    ("gcc -c -o bad main.c", "bad is an object file"),
+    ("head -c 2000 prog > bad", "bad is cut short"),
+    ("head -c 20 prog > bad", "bad is cut short"),
+])
+def test_unusable_files(work: Workspace, make: str, complaint: str) -> None:
+    work.build("int main(void) { return 0; }")
+    work.shell(make)
+    done = work.tracer("list", "./bad")
+    assert done.returncode == 2
+    assert complaint in done.stderr
