@@ -117,5 +117,7 @@ FUNCTION(uses_results, "call result_used; test %eax,%eax; call passes_result_on;
                        "call result_ignored; xor %eax,%eax; ret");
 FUNCTION(resolves,
          "lea leaf(%rip),%rax; lea endbr(%rip),%rdx; cmove %rdx,%rax; lea leaf(%rip),%rdx; ret");
+FUNCTION(saves_all, "mov %rdx,-8(%rsp); mov %rsi,%rax; ret");
+FUNCTION(passes_on, "push %rax; call saves_all; pop %rcx; ret");
 FUNCTION(reads_some,
          "push %rcx; xor %edx,%edx; cvtsi2sd %edi,%xmm0; js 1f; addsd %xmm1,%xmm0; 1: ret");

@@ -327,6 +327,7 @@ static void test_uses_of_registers(void **state) {
     struct register_set read = code_entry_reads(code, function_named("reads_some"));
     assert_int_equal(read.general, RDI);
     assert_int_equal(read.vector, 1 << 1);
+    assert_int_equal(code_entry_reads(code, function_named("passes_on")).general, RSI);
 }
 
 static void test_references_from_a_function(void **state) {

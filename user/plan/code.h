@@ -96,8 +96,8 @@ const struct stack_switch *code_stack_switches(struct code *code, size_t *count)
 bool code_yields_result(struct code *code, const struct function *function,
                         struct register_set result);
 
-// The argument registers that the function's own instructions read before writing them, on some
-// path from the entry. What a callee reads, or a push only to align the stack, does not count.
+// The argument registers that are read before they are written, on some path from the entry, also
+// by a callee in this file. A push, or a callee's saving them on its stack, does not count.
 struct register_set code_entry_reads(struct code *code, const struct function *function);
 
 typedef VEC(const struct function *) function_list;

@@ -5,7 +5,7 @@
 
 // Of the registers in `asked`, those that are read before they are written on some path from the
 // address. `passed_on` gets those that reach a return untouched.
-struct register_set registers_read_from(const struct object *object, uint64_t address,
+struct register_set registers_read_from(struct object *object, uint64_t address,
                                         struct register_set asked, struct register_set *passed_on);
 
 // See `code_yields_result`.

@@ -1,7 +1,7 @@
 #include "plan/liveness.h"
 
 enum {
-    MAX_INSTRUCTIONS = 2048, // in one search
+    MAX_INSTRUCTIONS = 1024, // in one search
     MAX_CALLERS = 16,
     MAX_CALLER_DEPTH = 3,
     VECTOR_SHIFT = 16,
@@ -25,11 +25,13 @@ static struct register_set set_of(register_mask mask) {
 struct path {
     uint64_t address;
     register_mask live; // not yet written on the way here
+    bool in_callee;
 };
 
 struct search {
-    const struct object *object;
+    struct object *object;
     VEC(struct path) pending;
+    VEC(struct path) calls;  // followed last, since they may use up the budget
     VEC(struct path) labels; // with the registers that have been followed from each
     register_mask read, returned;
     unsigned budget;
@@ -37,7 +39,7 @@ struct search {
 
 static void branch_to(struct search *search, struct path path) {
     VEC_FOREACH (label, &search->labels) {
-        if (label->address == path.address) {
+        if (label->address == path.address && label->in_callee == path.in_callee) {
             path.live &= ~label->live;
             label->live |= path.live;
             VEC_PUSH(&search->pending, path);
@@ -57,28 +59,51 @@ static register_mask reads_of(const struct instruction *instruction) {
                                          .x87 = instruction->x87});
 }
 
+static void follow_transfer(struct search *search, const struct instruction *instruction,
+                            struct path path) {
+    path.address = instruction_target(instruction);
+    const struct function *callee = instruction->operand.memory
+                                        ? function_in_slot(search->object, path.address)
+                                        : function_entered_at(search->object, path.address);
+    if (callee) {
+        path.address = callee->address;
+        path.in_callee = true;
+        VEC_PUSH(&search->calls, path);
+    } else if (instruction_is_direct_jump(instruction)) {
+        branch_to(search, path);
+    }
+}
+
 static void follow_path(struct search *search, struct path path) {
     for (; (path.live &= ~search->read) && search->budget; search->budget--) {
         struct instruction instruction = instruction_at(search->object, path.address);
-        search->read |= reads_of(&instruction) & path.live;
+        // A variadic function saves every argument register, whether or not it was given.
+        if (!path.in_callee || !instruction.stores ||
+            (instruction.operand.base != CPU_RSP && instruction.operand.base != CPU_RBP))
+            search->read |= reads_of(&instruction) & path.live;
         path.live &= ~mask_of((struct register_set){.general = instruction.writes,
                                                     .vector = instruction.vector_writes});
-        if (instruction.flow == FLOW_RETURN)
+        if (instruction.flow == FLOW_RETURN && !path.in_callee)
             search->returned |= path.live;
-        if (instruction_is_direct_jump(&instruction))
-            branch_to(search, (struct path){instruction_target(&instruction), path.live});
+        if (instruction.flow != FLOW_NEXT && instruction.operand.base == CPU_RIP)
+            follow_transfer(search, &instruction, path);
         if (!instruction_falls_through(&instruction) || instruction_is_call(&instruction))
             return;
         path.address = instruction_end(&instruction);
     }
 }
 
-struct register_set registers_read_from(const struct object *object, uint64_t address,
+struct register_set registers_read_from(struct object *object, uint64_t address,
                                         struct register_set asked, struct register_set *passed_on) {
     struct search search = {.object = object, .budget = MAX_INSTRUCTIONS};
-    branch_to(&search, (struct path){address, mask_of(asked)});
-    while (search.pending.count)
-        follow_path(&search, search.pending.items[--search.pending.count]);
+    branch_to(&search, (struct path){.address = address, .live = mask_of(asked)});
+    for (size_t call = 0; search.pending.count || call < search.calls.count;) {
+        if (search.pending.count)
+            follow_path(&search, search.pending.items[--search.pending.count]);
+        else
+            branch_to(&search, search.calls.items[call++]);
+    }
+    vec_deinit(&search.calls);
     vec_deinit(&search.pending);
     vec_deinit(&search.labels);
     if (passed_on)
