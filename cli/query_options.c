@@ -1,5 +1,7 @@
 #include "cli/query_options.h"
 
+#include <sys/stat.h>
+
 #include "cli/destination.h"
 #include "cli/shared_options.h"
 #include "store/catalog.h"
@@ -49,9 +51,22 @@ struct error *walk_from_arguments(const struct arguments *arguments, const char 
     return walk_create(stored.kind == STORED_STDIN ? "-" : stored.path, &filter, walk);
 }
 
+static bool same_file(const char *a, const char *b) {
+    struct stat x, y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+static struct error *check_not_input(const char *output, const char *input) {
+    AUTO_FREE char *newest_part = str_format("%s/calls.jsonl", input);
+    if (output && (same_file(output, input) || same_file(output, newest_part)))
+        return error_create("%s holds the records: write the report to another file", output);
+    return NULL;
+}
+
 struct error *report_from_arguments(const struct arguments *arguments, report_format *format) {
     AUTO(walk_destroyp) struct walk *walk = NULL;
     TRY(walk_from_arguments(arguments, arguments_operand(arguments, 0), &walk));
+    TRY(check_not_input(arguments_value(arguments, "output"), walk_facts(walk)->path));
     AUTO(destination_deinit) struct destination destination = {0};
     TRY(destination_init(&destination, arguments_value(arguments, "output")));
     TRY(format(walk, &destination.out));

@@ -6,7 +6,10 @@
 #include "base/map.h"
 
 enum {
-    MAX_EDITS = 256,
+    // The worst case takes the window times the length, so long sequences get a narrow one.
+    LEAST_WINDOW = 256,
+    MOST_WINDOW = 4096,
+    WORK_BUDGET = 200 << 20,
     UNREACHED = -1,
 };
 
@@ -87,13 +90,13 @@ static void reverse(struct match *matches, size_t count) {
 }
 
 // Appends the matches of the window's best path, and moves `at` to where that path ends.
-static void align_window(const struct shared *a, const struct shared *b, int64_t *room,
-                         struct match *at, struct matches *matches) {
+static void align_window(const struct shared *a, const struct shared *b, int64_t window,
+                         int64_t *room, struct match *at, struct matches *matches) {
     struct search search = {a->keys.items + at->a, b->keys.items + at->b,
                             (int64_t)(a->keys.count - at->a), (int64_t)(b->keys.count - at->b),
                             room};
     int64_t edits = 0, k = extend(&search, 0);
-    while (edits < MAX_EDITS && 2 * *furthest(&search, edits, k) - k < search.n + search.m)
+    while (edits < window && 2 * *furthest(&search, edits, k) - k < search.n + search.m)
         k = extend(&search, ++edits);
 
     struct match start = *at;
@@ -109,6 +112,13 @@ static void align_window(const struct shared *a, const struct shared *b, int64_t
         reverse(matches->all.items + first, matches->all.count - first);
 }
 
+// How many edits one window may hold.
+static size_t window_for(size_t length) {
+    size_t window = WORK_BUDGET / (length ?: 1);
+    window = window < LEAST_WINDOW ? LEAST_WINDOW : window > MOST_WINDOW ? MOST_WINDOW : window;
+    return window < length ? window : length;
+}
+
 static void align_middle(struct sequence a, struct sequence b, size_t offset,
                          struct matches *matches) {
     if (!a.count || !b.count)
@@ -116,11 +126,10 @@ static void align_middle(struct sequence a, struct sequence b, size_t offset,
     AUTO(shared_deinit) struct shared in_a = {0}, in_b = {0};
     keep_shared(a, b, offset, &in_a);
     keep_shared(b, a, offset, &in_b);
-    size_t edits = in_a.keys.count + in_b.keys.count;
-    edits = edits < MAX_EDITS ? edits : MAX_EDITS;
-    AUTO_FREE int64_t *room = mem_alloc((edits + 1) * (edits + 2) / 2 * sizeof *room);
+    size_t window = window_for(in_a.keys.count + in_b.keys.count);
+    AUTO_FREE int64_t *room = mem_alloc((window + 1) * (window + 2) / 2 * sizeof *room);
     for (struct match at = {0}; at.a < in_a.keys.count && at.b < in_b.keys.count;)
-        align_window(&in_a, &in_b, room, &at, matches);
+        align_window(&in_a, &in_b, (int64_t)window, room, &at, matches);
 }
 
 void align(struct sequence a, struct sequence b, struct matches *matches) {

@@ -20,6 +20,7 @@ struct matches {
     VEC(struct match) all; // ascending on both sides
 };
 
-// Appends a longest common subsequence if the two differ by up to a few hundred keys, not counting
-// those that only one has. Beyond that it stays linear in time, and may settle for a shorter one.
+// Appends a longest common subsequence if the two differ by up to 4096 keys (fewer, down to 256, as
+// they grow long), not counting those that only one has. Beyond that it stays linear in time, and
+// may settle for a shorter one.
 void align(struct sequence a, struct sequence b, struct matches *matches);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/stable.h"
 
 enum {
     MAX_MUTED_NAMED = 20,
@@ -84,6 +85,10 @@ static bool add_items(struct buf *out, struct slice container, bool after_others
 
 static void add_value(struct buf *out, struct slice value, size_t limit) {
     enum scan_type type = scan_type(value);
+    if (scan_same(value, slice_of(STABLE_ADDRESS))) {
+        buf_add_text(out, "<address>");
+        return;
+    }
     if (type != SCAN_ARRAY && type != SCAN_OBJECT) {
         AUTO(buf_deinit) struct buf json = {0};
         scan_add_compact(&json, value);

@@ -88,6 +88,12 @@ static void describe_uncompared(const struct diff *diff, struct buf *out, const 
         AUTO_FREE char *side_prefix = str_format("%sin %c, ", prefix, 'A' + side);
         describe_omissions(out, diff->comparison.sides[side].facts, side_prefix);
     }
+    uint64_t untyped = 0;
+    VEC_FOREACH (function, &diff->comparison.sides[0].facts->functions)
+        untyped += stable_number_kind(*function) == NUMBERS_REGISTERS;
+    if (untyped)
+        buf_printf(out, "%svalues over 32 bits, which may be addresses, of %s with no types\n",
+                   prefix, describe_count(untyped, "function").text);
     if (diff->comparison.uncompared)
         buf_printf(out, "%s%s with no counterpart, where a record is incomplete\n", prefix,
                    describe_count(diff->comparison.uncompared, "call").text);

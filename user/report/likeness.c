@@ -2,10 +2,7 @@
 
 #include "report/describe.h"
 
-// Where Linux puts position-independent programs, their heaps, libraries and stacks.
-#define LOWEST_RANDOM_ADDRESS 0x550000000000ULL
 #define LOWEST_STACK_ADDRESS 0x7ff000000000ULL
-#define END_OF_USER_SPACE 0x800000000000ULL
 // The heap of a program at a fixed address starts above this.
 #define LOWEST_HEAP_ADDRESS 0x400000ULL
 
@@ -27,6 +24,10 @@ static bool is_own_id(const struct likeness *likeness, int side, uint64_t number
     return map_get(likeness->ids[side], number) && !map_get(likeness->ids[!side], number);
 }
 
+static bool is_float(struct slice number) {
+    return memchr(number.data, '.', number.length) || memchr(number.data, 'e', number.length);
+}
+
 static double float_of(struct slice number) {
     AUTO_FREE char *text = str_copy_n(number.data, number.length);
     return strtod(text, NULL);
@@ -40,7 +41,8 @@ static bool numbers_alike(const struct likeness *likeness, struct slice a, struc
                (is_own_id(likeness, 0, x) && is_own_id(likeness, 1, y));
     if (scan_i64(a, &signed_x) && scan_i64(b, &signed_y))
         return signed_x == signed_y;
-    return float_of(a) == float_of(b);
+    // Whole numbers too wide for that are the same only if they are spelled the same.
+    return (is_float(a) || is_float(b)) && float_of(a) == float_of(b);
 }
 
 static bool is_unreadable(struct slice value) {

@@ -4,8 +4,9 @@
 // number, and the same in every run.
 #define LOWEST_ADDRESS 0x10000ULL
 #define HIGHEST_ADDRESS 0x00ffffffffffffffULL
-// A plain integer is taken for an address only from here up, since most below are not.
-#define LOWEST_NUMERIC_ADDRESS 0x100000000ULL
+// A register is taken to hold an address from here up. This also covers the shifted and
+// scrambled addresses, and the stack canaries, that are left behind in registers.
+#define LOWEST_WIDE_NUMBER (1LL << 32)
 
 struct rules {
     struct slice literal;
@@ -36,12 +37,24 @@ static bool is_address_string(struct slice string, struct slice literal) {
     return address >= LOWEST_ADDRESS && address <= HIGHEST_ADDRESS;
 }
 
+static bool is_wide(struct slice value) {
+    int64_t number;
+    uint64_t bits;
+    if (scan_u64(value, &bits))
+        number = (int64_t)bits;
+    else if (!scan_i64(value, &number))
+        return false;
+    return number >= LOWEST_WIDE_NUMBER || number <= -LOWEST_WIDE_NUMBER;
+}
+
 static bool is_address(struct slice value, const struct rules *rules) {
-    uint64_t number;
     if (scan_type(value) == SCAN_STRING)
         return is_address_string(value, rules->literal);
-    return rules->numbers != NUMBERS_TYPED && scan_u64(value, &number) &&
-           number >= LOWEST_NUMERIC_ADDRESS && number <= HIGHEST_ADDRESS;
+    uint64_t number;
+    if (rules->numbers == NUMBERS_POINTERS)
+        return scan_u64(value, &number) && number >= LOWEST_RANDOM_ADDRESS &&
+               number < END_OF_USER_SPACE;
+    return rules->numbers == NUMBERS_REGISTERS && is_wide(value);
 }
 
 static void add_value(struct buf *out, struct slice value, const struct rules *rules) {

@@ -3,6 +3,10 @@
 
 #include "report/model.h"
 
+// Where Linux puts position-independent programs, their heaps, libraries and stacks.
+#define LOWEST_RANDOM_ADDRESS 0x550000000000ULL
+#define END_OF_USER_SPACE 0x800000000000ULL
+
 // What stands for an address, as JSON.
 #define STABLE_ADDRESS "\"(address)\""
 

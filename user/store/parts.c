@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
@@ -140,9 +139,8 @@ static struct error *open_surveyed(struct parts *parts, bool *opened) {
         if (*number <= parts->number || *number >= parts->newest_number ||
             *number > parts->last_number)
             continue;
-        AUTO_FREE char *stem = str_format("calls.%06" PRIu64 ".jsonl", *number);
         int fd;
-        TRY(open_in_directory(parts, stem, &fd));
+        TRY(open_in_directory(parts, closed_part_name(*number, false).text, &fd));
         if (fd >= 0) {
             begin_part(parts, fd, *number);
             return NULL;
@@ -306,6 +304,10 @@ const char *parts_name(const struct parts *parts) {
 
 bool parts_cut_short(const struct parts *parts) {
     return parts->coding == CODING_ZSTD;
+}
+
+bool parts_may_block(const struct parts *parts) {
+    return parts->start < 0;
 }
 
 bool parts_recording(const struct parts *parts) {

@@ -22,6 +22,8 @@ MUST_USE struct error *parts_next(struct parts *parts, bool rotated, bool *opene
 const char *parts_name(const struct parts *parts);
 // Whether the open part has ended in the middle of a compressed frame.
 bool parts_cut_short(const struct parts *parts);
+// Whether a read may wait for a writer.
+bool parts_may_block(const struct parts *parts);
 bool parts_recording(const struct parts *parts);
 
 // As in store/reader.h.

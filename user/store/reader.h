@@ -19,7 +19,7 @@ DEFINE_GUARD(struct reader *, reader_destroy)
 const struct record *reader_next(struct reader *reader);
 // Hands over the failure that ended the reading, if one did.
 MUST_USE struct error *reader_take_error(struct reader *reader);
-// How many lines so far were not JSON objects.
+// At the end: how many lines were not JSON objects.
 uint64_t reader_malformed(const struct reader *reader);
 // Whether this is the directory of a run that was recording when it was opened.
 bool reader_is_recording(const struct reader *reader);

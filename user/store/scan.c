@@ -198,7 +198,7 @@ static bool take_clock(struct slice *text, struct tm *fields, uint64_t *fraction
     if (!take_number(text, 2, 0, 23, &fields->tm_hour) || !take_one_of(text, ":") ||
         !take_number(text, 2, 0, 59, &fields->tm_min))
         return false;
-    if (take_one_of(text, ":") && !take_number(text, 2, 0, 60, &fields->tm_sec))
+    if (take_one_of(text, ":") && !take_number(text, 2, 0, 59, &fields->tm_sec))
         return false;
     if (take_one_of(text, ".,"))
         for (uint64_t unit = SECOND / 10; take_one_of(text, "0123456789"); unit /= 10)
@@ -228,8 +228,10 @@ bool scan_time_text(struct slice text, uint64_t *wall) {
     if (take_one_of(&text, "Tt ") &&
         !(take_clock(&text, &fields, &fraction) && take_zone(&text, &offset)))
         return false;
+    int month = fields.tm_mon;
     time_t seconds = timegm(&fields) - offset;
-    if (text.length || seconds < 0)
+    // timegm moves a day that the month lacks into the next.
+    if (text.length || seconds < 0 || fields.tm_mon != month)
         return false;
     *wall = seconds * SECOND + fraction;
     return true;
