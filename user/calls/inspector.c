@@ -32,7 +32,7 @@ static const char *read_register(const struct inspector *inspector, unsigned reg
     const struct register_view *view = &inspector->layout->view;
     unsigned holder = view->holder[reg];
     if (holder == CPU_NO_REGISTER)
-        return WHY_LOCATION;
+        return WHY_UNUSED;
     *value = holder == HOLDER_CONSTANT ? (uint64_t)view->constant[reg]
                                        : inspector->sample->registers[holder];
     *value += reg == CPU_RSP ? view->stack_offset : 0;
@@ -116,10 +116,8 @@ const char *inspect_memory(struct inspector *inspector, uint64_t address, struct
 
 struct source inspect_place(struct inspector *inspector, const struct place *place) {
     struct source source = {.place = place};
-    const struct part *part = place->parts;
     uint64_t address;
-    if (place->count == 1 && part->kind == PART_MEMORY && part->size > PART_WHOLE / 2 &&
-        !part->offset && !evaluate(inspector, part->term, &address))
+    if (place_is_memory(place) && !evaluate(inspector, place->parts->term, &address))
         inspect_memory(inspector, address, &source);
     return source;
 }

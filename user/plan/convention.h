@@ -9,7 +9,7 @@ struct passed_places {
     struct place *parameters, *results; // one for each of the prototype's
     bool hidden_result;                 // the result is written through a hidden pointer
     unsigned integers_used;             // registers
-    uint64_t stack_used;                // bytes
+    uint64_t stack_used;                // bytes; in Go, with results and spill space
 };
 
 // Each fills in a placement whose places all start as unknown, and leaves so those that it can't
@@ -20,6 +20,12 @@ void convention_rust(struct arena *arena, const struct prototype *prototype,
                      struct passed_places *placement);
 void convention_go(struct arena *arena, const struct prototype *prototype, unsigned version,
                    struct passed_places *placement);
+
+// Where a Go value lies if it takes exactly these registers; empty if it would take others.
+struct place convention_go_in_registers(struct arena *arena, const struct type *type,
+                                        struct register_set registers);
+// Whether a Go value lies on the stack even when all registers are free.
+bool convention_go_needs_stack(struct arena *arena, const struct type *type);
 
 struct register_list {
     const uint8_t *items;

@@ -4,9 +4,9 @@
 
 #include "plan/go_runtime.h"
 
-static const uint8_t registers[] = {CPU_RAX, CPU_RBX, CPU_RCX, CPU_RDI, CPU_RSI,
-                                    CPU_R8,  CPU_R9,  CPU_R10, CPU_R11};
-const struct register_list go_arguments = {registers, ARRAY_SIZE(registers)};
+static const uint8_t argument_registers[] = {CPU_RAX, CPU_RBX, CPU_RCX, CPU_RDI, CPU_RSI,
+                                             CPU_R8,  CPU_R9,  CPU_R10, CPU_R11};
+const struct register_list go_arguments = {argument_registers, ARRAY_SIZE(argument_registers)};
 
 enum {
     VECTOR_COUNT = 15,
@@ -67,4 +67,35 @@ void convention_go(struct arena *arena, const struct prototype *prototype, unsig
     assign_stack(&assigner, 0, 8);
     assigner.integers_used = assigner.vectors_used = 0;
     assign_all(&assigner, prototype->results, prototype->result_count, placement->results);
+    assign_stack(&assigner, 0, 8);
+    for (size_t i = 0; i < prototype->parameter_count; i++) {
+        const struct type *type = prototype->parameters[i].type;
+        if (!place_is_memory(&placement->parameters[i]))
+            assign_stack(&assigner, type->size, type->alignment);
+    }
+    assign_stack(&assigner, 0, 8);
+    placement->stack_used = assigner.stack_used;
+}
+
+struct place convention_go_in_registers(struct arena *arena, const struct type *type,
+                                        struct register_set registers) {
+    struct assigner assigner = {arena, go_arguments, .vector_count = VECTOR_COUNT};
+    while (assigner.integers_used < go_arguments.count &&
+           !(registers.general & 1U << go_arguments.items[assigner.integers_used]))
+        assigner.integers_used++;
+    assigner.vectors_used = registers.vector ? __builtin_ctz(registers.vector) : 0;
+    struct place place = {0};
+    struct register_set taken = {0};
+    unsigned visits = 0;
+    bool fits = spread(&assigner, type, 0, &visits, &place);
+    place_add_registers(&place, &taken);
+    return fits && taken.general == registers.general && taken.vector == registers.vector
+               ? place
+               : (struct place){0};
+}
+
+bool convention_go_needs_stack(struct arena *arena, const struct type *type) {
+    struct assigner assigner = {arena, go_arguments, .vector_count = VECTOR_COUNT};
+    unsigned visits = 0;
+    return !spread(&assigner, type, 0, &visits, &(struct place){0});
 }

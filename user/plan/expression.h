@@ -68,9 +68,10 @@ struct bound {
     const struct type *type;
     unsigned stars; // it is this many pointers to `type`
     struct place place;
-    bool bytewise; // it was named `argN`, so adding to it counts bytes
-    bool secret;   // it may be, or may give away, something redacted
-    int parameter; // which whole parameter it is, or -1
+    bool bytewise;      // it was named `argN`, so adding to it counts bytes
+    bool secret;        // it may be, or may give away, something redacted
+    bool beside_secret; // it lies in a struct that holds something redacted
+    int parameter;      // which whole parameter it is, or -1
 };
 
 MUST_USE struct error *expression_bind(const struct scope *scope,

@@ -155,6 +155,7 @@ static void decay(const struct scope *scope, struct bound *bound) {
     const struct part *part = place_part_at(&bound->place, 0);
     if (bound->stars || bound->type->kind != TYPE_ARRAY || (part && part->kind != PART_MEMORY))
         return;
+    bound->secret |= bound->beside_secret;
     bound->type = type_target(bound->type);
     bound->stars = 1;
     set_word(scope, bound, part ? part->term : NULL);
@@ -178,7 +179,7 @@ static struct error *dereference(const struct scope *scope, const struct express
                           "cast it first, as in *(int *)p");
     bound->place =
         address ? place_in_memory(arena, address) : (struct place){.why = bound->place.why};
-    bound->bytewise = false;
+    bound->bytewise = bound->beside_secret = false;
     return NULL;
 }
 
@@ -187,6 +188,8 @@ static struct error *take_address(const struct scope *scope, const struct expres
     const struct part *part = place_part_at(&bound->place, 0);
     if (part && part->kind != PART_MEMORY)
         return MISTAKE(scope, node, "this is not in memory, so it has no address");
+    // Adding to the address, or casting it, would reach the neighbours.
+    bound->secret |= bound->beside_secret;
     bound->stars++;
     bound->bytewise = false;
     set_word(scope, bound, part ? part->term : NULL);
@@ -262,6 +265,7 @@ static struct error *select_member(const struct scope *scope, const struct expre
     bound->type = search.member->type;
     bound->place = place_from(scope->shaper->arena, &bound->place, search.bit_offset / 8);
     bound->secret |= search.secret;
+    bound->beside_secret |= shaper_finds_secrets(scope->shaper, owner);
     bound->bytewise = false;
     if (search.member->bit_size)
         narrow_to_bits(scope, search.bit_offset % 8, search.member->bit_size, bound);

@@ -11,6 +11,7 @@ struct value {
     struct place place;
     // If it is an integer of at most 8 bytes that lies in a register, that one; or CPU_NO_REGISTER.
     uint8_t integer_register;
+    bool spare; // just a register of a function with no types, which may hold no argument
 };
 
 enum comparison {

@@ -7,6 +7,7 @@
 
 // Why a value can't be shown: the text of its `{"?":…}` marker.
 #define WHY_OPTIMIZED_OUT "optimized out"
+#define WHY_UNUSED "unused"
 #define WHY_FAULT "fault"
 #define WHY_REDACTED "redacted"
 #define WHY_NOT_CAPTURED "not captured"
@@ -73,6 +74,13 @@ struct place {
 
 static inline const char *place_why(const struct place *place) {
     return place->why ? place->why : WHY_OPTIMIZED_OUT;
+}
+
+// Whether all of it lies at one address.
+static inline bool place_is_memory(const struct place *place) {
+    const struct part *part = place->parts;
+    return place->count == 1 && part->kind == PART_MEMORY && !part->offset &&
+           part->size > PART_WHOLE / 2;
 }
 
 void place_add(struct arena *arena, struct place *place, struct part part);

@@ -444,8 +444,7 @@ static void join_last_reads(struct read_compiler *compiler) {
 static void send_value(struct read_compiler *compiler, const struct value *value) {
     const struct place *place = &value->place;
     const struct shape *shape = value->shape;
-    if (place->count == 1 && place->parts[0].kind == PART_MEMORY && !place->parts[0].offset &&
-        place->parts[0].size >= shape->size) {
+    if (place_is_memory(place)) {
         send_shape(compiler, shape, evaluate(compiler, place->parts[0].term));
         return;
     }
@@ -512,7 +511,7 @@ static bool needs_load_address(const struct value_list *list) {
 }
 
 struct register_set reads_registers(const struct value_list *list) {
-    struct register_set registers = {.constants = true}, narrow = {0};
+    struct register_set registers = {.constants = true}, narrow = {0}, spare = {0};
     if (list->kept)
         registers.general |= 1U << list->kept->reg;
     for (size_t i = 0; i < value_count(list); i++) {
@@ -522,12 +521,15 @@ struct register_set reads_registers(const struct value_list *list) {
             bool low_half = part->kind == PART_WORD && part->term->kind == TERM_REGISTER &&
                             part_size(part, value->shape) <= 4;
             place_add_registers(&(struct place){.parts = part, .count = 1},
-                                low_half ? &narrow : &registers);
+                                value->spare && value != list->tag ? &spare
+                                : low_half                         ? &narrow
+                                                                   : &registers);
         }
         registers.memory |= reads_memory(value);
     }
-    registers.narrow = narrow.general & ~registers.general;
-    registers.general |= narrow.general;
+    registers.narrow = narrow.general & ~registers.general & ~spare.general;
+    registers.spare = spare.general & ~registers.general & ~narrow.general;
+    registers.general |= narrow.general | spare.general;
     return registers;
 }
 

@@ -206,6 +206,16 @@ static const char *rust_pointee(const char *name) {
     return "";
 }
 
+// A `Unique` has a `pointer`, which is a `NonNull` that has another.
+static struct found rust_heap_pointer(const struct type *type) {
+    struct found outer = find(type, "pointer");
+    if (!outer.type || outer.type->kind == TYPE_POINTER)
+        return outer;
+    struct found inner = find(outer.type, "pointer");
+    inner.offset += outer.offset;
+    return inner;
+}
+
 static const struct shape *rust_shape(struct shaper *shaper, const struct type *type,
                                       struct nesting nesting) {
     static const struct type byte = {TYPE_INTEGER, .size = 1};
@@ -219,10 +229,10 @@ static const struct shape *rust_shape(struct shaper *shaper, const struct type *
                                    text ? &byte : NULL, nesting);
     if (text_equal(name, "alloc::string::String") || text_equal(name, "std::path::PathBuf") ||
         text_equal(name, "std::ffi::os_str::OsString"))
-        return sequence_of_members(shaper, type, find_within(type, "pointer", 2 * MAX_SEARCH_DEPTH),
+        return sequence_of_members(shaper, type, rust_heap_pointer(type),
                                    find(type, "len"), &byte, nesting);
     if (text_starts_with(name, "alloc::vec::Vec<") && type->template_type_count)
-        return sequence_of_members(shaper, type, find(type, "pointer"), find(type, "len"),
+        return sequence_of_members(shaper, type, rust_heap_pointer(type), find(type, "len"),
                                    type->template_types[0], nesting);
     return NULL;
 }

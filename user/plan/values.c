@@ -223,6 +223,7 @@ static void make_buffer(struct draft_list *draft, const struct bound *pointer,
     static const struct type bytes = {.kind = TYPE_VOID};
     struct shaper *shaper = &draft->planner->shaper;
     struct value *value = &draft->values.items[pointer->parameter];
+    value->spare = false;
     const struct type *element = bound_target(pointer);
     const struct term *address = bound_term(shaper->arena, pointer);
     const struct term *count = bound_term(shaper->arena, length);
@@ -296,6 +297,21 @@ static struct error *apply_rule(struct draft_list *draft, const struct scope *sc
     return NULL;
 }
 
+// Go passes a generic function its types in a parameter that the source does not have.
+static void drop_dictionary(struct draft_list *draft) {
+    size_t kept = 0;
+    for (size_t i = 0; i < draft->values.count; i++) {
+        const struct value *value = &draft->values.items[i];
+        if (draft->tag_parameter == (int)i)
+            draft->tag_parameter = (int)kept;
+        if (!value->name || !text_equal(value->name, ".dict"))
+            draft->values.items[kept++] = *value;
+        else if (draft->tag_parameter == (int)kept)
+            draft->tag_parameter = -1;
+    }
+    draft->values.count = kept;
+}
+
 // Keeps the first error that the user should hear of.
 static void note_error(struct error **first, struct error *error, enum name_match match) {
     if (error && !*first && match == MATCH_EXACT)
@@ -314,9 +330,11 @@ static const struct value_list *plan_arguments(struct value_planner *planner,
         add_variable(&draft, &prototype->parameters[i], located->placement.parameters[i], true);
     if (prototype)
         add_declared_buffers(&draft, prototype, &located->placement);
-    for (unsigned i = 0; !prototype && i < locate_word_count(subject->function); i++)
+    for (unsigned i = 0; !prototype && i < locate_word_count(subject->function); i++) {
         add_word(&draft, locate_word(&planner->arena, subject->function, NULL, i),
                  arena_format(&planner->arena, "arg%u", i));
+        VEC_LAST(&draft.values).spare = true;
+    }
 
     VEC_FOREACH (rule, &planner->rules) {
         enum name_match match = rule_match(rule, subject);
@@ -325,6 +343,7 @@ static const struct value_list *plan_arguments(struct value_planner *planner,
         if (match != MATCH_NONE && rule->kind != RULE_FAIL_IF)
             note_error(error, apply_rule(&draft, &scope, rule), match);
     }
+    drop_dictionary(&draft);
     struct value_list *list = finish_list(&draft);
     list->kept = located->kept;
     return list;
