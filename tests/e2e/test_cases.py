@@ -14,7 +14,7 @@ A case is a folder under cases/ whose case.json has these keys:
     in_flight       the functions of the calls that never end
     unknown_ok      calls may end with `why`
     nowhere         text that may be in no file of the run, nor on standard error
-    as_written      it depends on its compiler or optimisation level, so has no variants
+    gcc_only        clang can't build it
 """
 
 import json
@@ -64,9 +64,12 @@ def attach(work: Workspace, case: dict[str, Any], env: dict[str, str]) -> Record
     return Recording(run.directory, program.returncode, ready + rest, run.stderr)
 
 
+def copy_case(work: Workspace, name: str) -> None:
+    shutil.copytree(FOLDER / name, work.path, dirs_exist_ok=True)
+
+
 def check(work: Workspace, name: str, build: str, env: dict[str, str]) -> None:
     case = CASES[name]
-    shutil.copytree(FOLDER / name, work.path, dirs_exist_ok=True)
     work.shell(build)
     env = env | {"RUST_BACKTRACE": "0"}
     if case.get("attach"):
@@ -92,19 +95,29 @@ def check(work: Workspace, name: str, build: str, env: dict[str, str]) -> None:
 
 @pytest.mark.parametrize("name", CASES)
 def test_case(work: Workspace, name: str) -> None:
+    copy_case(work, name)
     check(work, name, CASES[name]["build"], {})
 
 
-@pytest.mark.parametrize("compiler,level", [("gcc", "-O0"), ("clang", "-O0"), ("clang", "-O2")])
-@pytest.mark.parametrize("name", [
-    name for name, case in CASES.items()
+def keep_calls_with_clang(work: Workspace) -> None:
+    """clang has no `noipa`, but assumes nothing about a weak function."""
+    for file in work.path.glob("*.c*"):
+        text = file.read_text().replace("((noipa)) static", "((noinline, used)) static")
+        text = text.replace("((noipa))", "((noinline, weak))")
+        file.write_text(text.replace("[[gnu::noipa]]", "[[gnu::noinline, gnu::weak]]"))
+
+
+@pytest.mark.parametrize("name,compiler,level", [
+    (name, compiler, level) for name, case in CASES.items()
     if name.startswith(("safe-", "find-")) and re.search(r"\bg(cc|\+\+) ", case["build"])
-    and not case.get("as_written")])
+    for compiler, level in (("gcc", "-O0"), ("clang", "-O0"), ("clang", "-O2"))
+    if compiler == "gcc" or not case.get("gcc_only")])
 def test_case_with_other_compilers(work: Workspace, name: str, compiler: str, level: str) -> None:
+    copy_case(work, name)
     build = re.sub(r"-O[12]\b", level, CASES[name]["build"])
     if compiler == "clang":
-        build = build.replace("gcc ", "clang -Dnoipa=noinline ")
-        build = build.replace("g++ ", "clang++ -Dnoipa=noinline ")
+        keep_calls_with_clang(work)
+        build = build.replace("gcc ", "clang ").replace("g++ ", "clang++ ")
     check(work, name, build, {})
 
 
@@ -116,4 +129,5 @@ def test_case_with_other_compilers(work: Workspace, name: str, compiler: str, le
     ("thread_reports", "basic-attach"),
 ])
 def test_case_without_a_kernel_feature(work: Workspace, feature: str, name: str) -> None:
+    copy_case(work, name)
     check(work, name, CASES[name]["build"], {"TRACER_DISABLE": feature})
