@@ -34,6 +34,8 @@ struct error *destination_init(struct destination *destination, const char *path
     *out = (struct output){
         .fd = STDOUT_FILENO, .name = "standard output", .notices = console_notices(false)};
     if (path && !text_equal(path, "-")) {
+        TRY(identity_init_caller(&destination->owner));
+        AS_USER(&destination->owner);
         out->name = path;
         out->fd = open_file(destination, path);
         if (out->fd < 0)
@@ -47,15 +49,21 @@ struct error *destination_init(struct destination *destination, const char *path
 void destination_deinit(struct destination *destination) {
     if (destination->opened)
         close(destination->out.fd);
-    if (destination->temporary)
+    if (destination->temporary) {
+        AS_USER(&destination->owner);
         unlink(destination->temporary);
+    }
+    identity_deinit(&destination->owner);
     free(destination->temporary);
     output_deinit(&destination->out);
 }
 
 struct error *destination_finish(struct destination *destination) {
     TRY(output_finish(&destination->out));
-    if (destination->temporary && rename(destination->temporary, destination->out.name) != 0)
+    if (!destination->temporary)
+        return NULL;
+    AS_USER(&destination->owner);
+    if (rename(destination->temporary, destination->out.name) != 0)
         return error_errno(errno, "can't write %s", destination->out.name);
     free(TAKE(destination->temporary));
     return NULL;

@@ -38,6 +38,7 @@ def zstd(work, text):
     lambda story: "\ufeff" + compact(story).replace("\n", "\r\n"),
     lambda story: "\n \n" + compact(story).replace("\n", " \n\n\t"),
     lambda story: compact(story).rstrip(),
+    lambda story: compact(story).replace("\n", "\r"),
     lambda story: compact(story).replace('"fn":', '"new":[{}],"f\\u006e":') + '{"p":"new"}\n{}\n',
 ])
 def test_other_spellings_give_the_same_answer(work, story, spell):
@@ -133,8 +134,9 @@ def test_ouroboros_files(work):
     (gzip.compress(b'{"p":"in"}\n'), "gzip"),
     ('{"p":"in"}\n'.encode("utf-16"), "UTF-16"),
     (b'{"p":"meta","v":2}\n', "format version 2, which is newer"),
+    (b'{"p":"meta","v":"1"}\n', "version is not a number"),
     (b'{"p":"end"}\n{"p":"in","a":' + b"[" * 100000 + b"\n", "line 2 is nested deeper than"),
-], ids=range(8))
+], ids=range(9))
 def test_what_is_no_trace_is_named(work, content, message):
     (work.path / "input").write_bytes(content)
     for command in "trace", "report":

@@ -29,7 +29,7 @@ Never returned: 2 calls, innermost first
      900us  main(argc=2)  [call 4]
 
 Failed: 2 calls
-  parse(text="?") raised Bad: digit  [shop.c:7, call 9]
+  parse(text="?") raised Bad: digit  in serve  [shop.c:7, call 9]
   store(at={x=1}) = -2  [call 13]
 
 Functions by total and self time
@@ -44,7 +44,7 @@ Slowest calls
      400us  serve(id=18446744073709551615) = 0  [call 5]
      180us  store(at={x=1}) = -2  [call 13]
      100us  parse(text="GET /cart") = 1.5  [shop.c:7, call 6]
-    50.0us  parse(text="?") raised Bad: digit  [shop.c:7, call 9]
+    50.0us  parse(text="?") raised Bad: digit  in serve  [shop.c:7, call 9]
 
 Missing from the record
   12 events lost: the ring was full (see --ring-size)
@@ -80,6 +80,12 @@ def test_text_stays_on_one_screen_and_keeps_the_top_self_time(work):
     assert re.search(r"999us  inner77\n", text)
     assert "… and 294 more threads, in wait0, wait1" in text
     assert "… and 294 more: see `tracer trace --outcome failed`" in text
+
+
+def test_a_long_argument_leaves_room_for_the_next(work):
+    story = Story()
+    story.enter("take", 1, k={"lock": {"@": "0x10000", "words": list(range(99))}, "who": "me"})
+    assert re.search(r'take\(lock=&\{words=\[0, 1, .*…, who="me"\)', report(work, story))
 
 
 def test_tree(work):
@@ -235,3 +241,11 @@ def test_a_report_never_replaces_its_own_input(work):
     for run in path, path.parent:
         assert "holds the records" in work.tracer("report", run, "-o", path).stderr
     assert path.read_text() == before
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_under_sudo_the_file_is_the_callers(work):
+    work.path.chmod(0o777)
+    printed(work, "report", shop(), "-o", "out.txt", env={"SUDO_UID": "65534", "SUDO_GID": "65534"})
+    status = (work.path / "out.txt").stat()
+    assert (status.st_uid, status.st_mode & 0o777) == (65534, 0o600)

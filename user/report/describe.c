@@ -10,6 +10,7 @@
 enum {
     MAX_MUTED_NAMED = 20,
     NAME_WIDTH = 200,
+    LEAST_VALUE_WIDTH = 20,
 };
 
 struct counted describe_count(uint64_t count, const char *noun) {
@@ -65,8 +66,9 @@ static size_t limit_for(const struct buf *out, size_t width) {
 
 static void add_value(struct buf *out, struct slice value, size_t limit);
 
-// Returns whether there were any.
-static bool add_items(struct buf *out, struct slice container, bool after_others, size_t limit) {
+// Each value is cut to `each` characters. Returns whether there were any, or others before them.
+static bool add_items(struct buf *out, struct slice container, bool after_others, size_t each,
+                      size_t limit) {
     for (struct scan_items item = scan_items(container); out->length < limit && scan_next(&item);) {
         if (scan_equals(item.key, "@"))
             continue;
@@ -78,7 +80,10 @@ static bool add_items(struct buf *out, struct slice container, bool after_others
             continue;
         if (item.key.length)
             buf_add_char(out, '=');
-        add_value(out, item.value, limit);
+        if (each == SIZE_MAX)
+            add_value(out, item.value, limit);
+        else
+            describe_value(out, item.value, each);
     }
     return after_others;
 }
@@ -105,7 +110,7 @@ static void add_value(struct buf *out, struct slice value, size_t limit) {
     if (scan_member(value, "@").length)
         buf_add_char(out, '&');
     buf_add_char(out, value.data[0]);
-    add_items(out, value, false, limit);
+    add_items(out, value, false, SIZE_MAX, limit);
     buf_add_char(out, value.data[value.length - 1]);
 }
 
@@ -116,9 +121,10 @@ void describe_value(struct buf *out, struct slice value, size_t width) {
 }
 
 // The ouroboros tracer writes each list as one string.
-static bool add_argument_list(struct buf *out, struct slice list, bool after_others, size_t limit) {
+static bool add_argument_list(struct buf *out, struct slice list, bool after_others, size_t each,
+                              size_t limit) {
     if (scan_type(list) != SCAN_STRING || scan_equals(list, ""))
-        return add_items(out, list, after_others, limit);
+        return add_items(out, list, after_others, each, limit);
     if (after_others)
         buf_add_text(out, ", ");
     describe_text(out, list, SIZE_MAX);
@@ -127,7 +133,15 @@ static bool add_argument_list(struct buf *out, struct slice list, bool after_oth
 
 void describe_arguments(struct buf *out, struct slice args, struct slice kwargs, size_t width) {
     size_t start = out->length, limit = limit_for(out, width);
-    add_argument_list(out, kwargs, add_argument_list(out, args, false, limit), limit);
+    // The longest values give way first, so that one large struct doesn't hide those after it.
+    for (size_t each = width;; each = each * 3 / 4) {
+        out->length = start;
+        add_argument_list(out, kwargs, add_argument_list(out, args, false, each, limit), each,
+                          limit);
+        if (out->length - start <= width || each * 3 / 4 < LEAST_VALUE_WIDTH ||
+            describe_width((struct slice){out->data + start, out->length - start}) <= width)
+            break;
+    }
     describe_cut(out, start, width);
 }
 
@@ -229,7 +243,9 @@ void describe_omissions(struct buf *out, const struct run_facts *facts, const ch
     add_omission(out, prefix, facts->missing_parts, "part", "of the run deleted, or not given");
     add_omission(out, prefix, facts->skipped_lines, "line",
                  "lost from this stream: its reader was too slow");
-    add_omission(out, prefix, facts->malformed, "malformed line", "skipped");
+    add_omission(out, prefix, facts->malformed, "malformed line",
+                 facts->in_flight ? "skipped, so a call that seems open may have returned"
+                                  : "skipped");
 }
 
 void describe_notify_omissions(const struct notices *notices, const struct run_facts *facts) {

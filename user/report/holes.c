@@ -58,9 +58,10 @@ static void add_loss(struct holes *holes, const struct traced_thread *thread, ui
 static void add_gap(struct holes *holes, const struct record *record,
                     const struct run_facts *facts) {
     uint64_t pid = record_number(record, "pid"), end = record->time + record->duration;
-    VEC_FOREACH (process, &facts->processes) {
-        if ((*process)->pid == pid) {
-            add_hole(holes, PROCESS, (*process)->index, record->time, end);
+    // It is nearly always one of the newest.
+    for (size_t index = facts->processes.count; index--;) {
+        if (facts->processes.items[index]->pid == pid) {
+            add_hole(holes, PROCESS, index, record->time, end);
             return;
         }
     }

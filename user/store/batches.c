@@ -94,6 +94,21 @@ static struct slice line_at(const struct block *block, const char *start) {
     return (struct slice){start, (char *)memchr(start, '\n', block->end - start) - start};
 }
 
+// Skips a byte order mark, or ends a line at each lone carriage return between two objects. Returns
+// whether it changed anything.
+static bool tidy_line(struct block *block) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    struct slice line = line_at(block, block->at);
+    if (begins_with(line, byte_order_mark)) {
+        block->at += strlen(byte_order_mark);
+        return true;
+    }
+    char *at = block->at;
+    for (char *found; (found = memmem(at, line.data + line.length - at, "}\r{", 3)); at = found + 2)
+        found[1] = '\n';
+    return at != block->at;
+}
+
 // `jq .` spreads an object over lines: a lone "{", indented lines, and a "}". This makes them one
 // line, and returns false if that goes on past the block.
 static bool join_indented_lines(struct batcher *batcher, struct block *block) {
@@ -169,6 +184,9 @@ static struct error *check_version(const struct batcher *batcher, const struct r
     uint64_t version;
     if (!stated.length || (scan_u64(stated, &version) && version <= RECORD_VERSION))
         return NULL;
+    if (scan_type(stated) != SCAN_NUMBER)
+        return error_create("%s: line %" PRIu64 ": the format version is not a number",
+                            parts_name(batcher->parts), batcher->line);
     return error_hint(error_create("%s has format version %.*s, which is newer than version %d",
                                    parts_name(batcher->parts),
                                    (int)(stated.length < 20 ? stated.length : 20), stated.data,
@@ -177,7 +195,6 @@ static struct error *check_version(const struct batcher *batcher, const struct r
 }
 
 static struct error *parse_block(struct batcher *batcher, struct block *block) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     __auto_type records = &block->batch->records;
     while (block->at < block->end) {
         VEC_RESERVE(records, records->count + 1);
@@ -185,8 +202,8 @@ static struct error *parse_block(struct batcher *batcher, struct block *block) {
         const char *next = record_parse(&batcher->parser, block->at, record);
         if (next)
             block->at += next - block->at;
-        else if (begins_with(line_at(block, block->at), byte_order_mark))
-            block->at += strlen(byte_order_mark);
+        else if (!batcher->joined && tidy_line(block))
+            continue;
         if (!next && !join_indented_lines(batcher, block))
             break;
         batcher->line++;
