@@ -11,12 +11,12 @@ struct lexer {
 };
 
 bool c_token_among(const struct c_token *token, const char *words) {
+    const char *text = token->text.data;
     size_t length = token->text.length;
-    for (size_t word; *words; words += word + (words[word] == ' ')) {
-        word = strcspn(words, " ");
-        if (word == length && memcmp(words, token->text.data, length) == 0)
+    for (const char *at = words; length && *at; at++)
+        if (*at == text[0] && (at == words || at[-1] == ' ') && strncmp(at, text, length) == 0 &&
+            (at[length] == ' ' || !at[length]))
             return true;
-    }
     return false;
 }
 

@@ -90,9 +90,9 @@ bool debug_info_name_is_inlined(struct debug_info *info, const char *name) {
     return dwarf_index_name_is_inlined(&info->index, name);
 }
 
-void debug_info_line_addresses(struct debug_info *info, const char *file, unsigned *line,
+bool debug_info_line_addresses(struct debug_info *info, const char *file, unsigned *line,
                                address_list *addresses) {
-    dwarf_lines_addresses(&info->index, file, line, addresses);
+    return dwarf_lines_addresses(&info->index, file, line, addresses);
 }
 
 // Go, and C built without unwind tables, have .debug_frame instead of .eh_frame.

@@ -28,7 +28,8 @@ typedef VEC(uint64_t) address_list;
 
 // Appends the address at which a line begins, once for each copy of its code. `file` is a path or
 // its last components. `*line` moves on to the next line of the same function that has code.
-void debug_info_line_addresses(struct debug_info *info, const char *file, unsigned *line,
+// False if the line has further code that may be a copy: optimising, only gcc marks each copy.
+bool debug_info_line_addresses(struct debug_info *info, const char *file, unsigned *line,
                                address_list *addresses);
 // The local variable, parameter or global of that name as it is where `line` begins at `address`,
 // or NULL. (Optimised code begins several lines, even of several functions, at one address.) None

@@ -1,6 +1,7 @@
 #include "binary/declarations.h"
 
 #include "base/embed.h"
+#include "base/position.h"
 #include "base/text.h"
 #include "binary/c_compiler.h"
 #include "binary/c_parser.h"
@@ -205,19 +206,9 @@ struct error *declarations_add_header(struct declarations *declarations, const c
     return NULL;
 }
 
-// The failure, the line of the text that it is in, and a caret below its place.
 static struct error *show_failure(const struct c_parser *parser, const char *text) {
-    const char *at = parser->failed_at->text.data, *line = at;
-    while (line > text && line[-1] != '\n')
-        line--;
-    AUTO(buf_deinit) struct buf shown = {0};
-    text_add_printable(&shown, (struct slice){line, at - line});
-    int column = 0;
-    for (size_t i = 0; i < shown.length; i++)
-        column += (shown.data[i] & 0xc0) != 0x80;
-    text_add_printable(&shown, (struct slice){at, strcspn(at, "\n")});
-    struct error *error = error_hint(error_create("%s", parser->failure), "%s", buf_text(&shown));
-    error = error_hint(error, "%*s^", column, "");
+    struct error *error = error_show_position(error_create("%s", parser->failure), text,
+                                              parser->failed_at->text.data - text);
     if (text_starts_with(parser->failure, "unknown type"))
         return error_hint(error,
                           "define it first ('typedef long id; int f(id x)') or with --header");

@@ -3,7 +3,8 @@
 #include "base/cursor.h"
 
 enum {
-    MAX_ORIGINS = 16
+    MAX_ORIGINS = 16,
+    MAX_NESTING = 128,
 };
 
 static bool is_set(Dwarf_Attribute *attribute) {
@@ -57,6 +58,27 @@ bool die_type(Dwarf_Die *die, Dwarf_Die *type) {
     return true;
 }
 
+struct walk {
+    die_visitor *visit;
+    void *context;
+    uint64_t last;
+};
+
+static void walk_children(struct walk *walk, Dwarf_Die *parent, int depth) {
+    Dwarf_Die child;
+    DIE_FOREACH_CHILD (child, parent) {
+        if (die_key(&child) <= walk->last)
+            return;
+        walk->last = die_key(&child);
+        if (walk->visit(walk->context, &child, parent) && depth < MAX_NESTING)
+            walk_children(walk, &child, depth + 1);
+    }
+}
+
+void die_walk(Dwarf_Die *root, die_visitor *visit, void *context) {
+    walk_children(&(struct walk){.visit = visit, .context = context}, root, 0);
+}
+
 Dwarf_Die die_origin(Dwarf_Die *die) {
     Dwarf_Die origin = *die, next;
     for (int i = 0; i < MAX_ORIGINS && die_follow(&origin, DW_AT_abstract_origin, &next); i++)
@@ -67,6 +89,10 @@ Dwarf_Die die_origin(Dwarf_Die *die) {
 bool die_is_aggregate(Dwarf_Die *die) {
     int tag = dwarf_tag(die);
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+bool die_describes_all_calls(Dwarf_Die *die) {
+    return dwarf_hasattr(die, DW_AT_call_all_calls) || dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
 }
 
 bool attribute_constant(Dwarf_Attribute *attribute, uint64_t *value) {

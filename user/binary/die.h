@@ -30,10 +30,17 @@ const char *die_symbol(Dwarf_Die *die);
 // False for void.
 bool die_type(Dwarf_Die *die, Dwarf_Die *type);
 
+// Visits the entries beneath `root`, each at most once however their sibling links are damaged.
+// `visit` returns whether to go into the entry.
+typedef bool die_visitor(void *context, Dwarf_Die *die, Dwarf_Die *parent);
+void die_walk(Dwarf_Die *root, die_visitor *visit, void *context);
+
 // The end of the chain of abstract origins, which may be the entry itself.
 Dwarf_Die die_origin(Dwarf_Die *die);
 // Whether it is a struct, class or union.
 bool die_is_aggregate(Dwarf_Die *die);
+// Whether a subprogram says so of its calls. LLVM says it of optimised functions, and only those.
+bool die_describes_all_calls(Dwarf_Die *die);
 // A constant of any form. Only DW_FORM_sdata and its like are extended by sign.
 bool attribute_constant(Dwarf_Attribute *attribute, uint64_t *value);
 bool attribute_is_location_list(Dwarf_Attribute *attribute);

@@ -5,8 +5,7 @@
 #include "base/text.h"
 
 enum {
-    MAX_NESTING = 128,
-    MAX_SCOPES = 32,
+    MAX_SCOPES = 32
 };
 
 void dwarf_index_deinit(struct dwarf_index *index) {
@@ -192,13 +191,13 @@ const die_list *dwarf_index_unit_dies(struct dwarf_index *index) {
     Dwarf *dwarf = object_dwarf(index->object);
     Dwarf_CU *cu = NULL;
     Dwarf_Die die;
-    uint8_t kind;
-    while (dwarf && dwarf_get_units(dwarf, cu, &cu, NULL, &kind, &die, NULL) == 0) {
-        if (!die.addr || kind == DW_UT_type)
+    while (dwarf && dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &die, NULL) == 0) {
+        if (!die.addr)
             continue;
         VEC_PUSH(&index->unit_dies, die);
         add_spans(index, &die, &index->unit_spans);
-        index->size = dwarf_dieoffset(&die);
+        if (dwarf_dieoffset(&die) > index->size)
+            index->size = dwarf_dieoffset(&die);
     }
     sort_spans(&index->unit_spans);
     return &index->unit_dies;
@@ -210,27 +209,19 @@ struct dwarf_unit *dwarf_index_unit_at(struct dwarf_index *index, uint64_t addre
     return span ? open_unit(index, &span->die) : NULL;
 }
 
-// A walk over a unit's entries, each at most once however their sibling links are damaged.
 struct walk {
     struct dwarf_index *index;
     struct dwarf_unit *unit;
-    uint64_t last;
-    // Returns whether to go into the entry. `scope` is the namespace or class around it, or NULL.
-    bool (*visit)(struct walk *walk, Dwarf_Die *die, Dwarf_Die *scope);
+    Dwarf_Die *scope;  // the copy that was last kept
+    die_list *imports; // units that dwz has moved shared entries to, perhaps in another file
 };
 
-static void walk_children(struct walk *walk, Dwarf_Die *parent, int depth) {
-    bool is_scope = dwarf_tag(parent) == DW_TAG_namespace || die_is_aggregate(parent);
-    Dwarf_Die *scope = is_scope ? keep(walk->index, parent) : NULL;
-    Dwarf_Die child;
-    DIE_FOREACH_CHILD (child, parent) {
-        if (die_key(&child) <= walk->last)
-            return;
-        walk->last = die_key(&child);
-        if (walk->visit(walk, &child, scope) && depth < MAX_NESTING &&
-            dwarf_haschildren(&child) > 0)
-            walk_children(walk, &child, depth + 1);
-    }
+static void index_scope(struct walk *walk, Dwarf_Die *die, Dwarf_Die *parent) {
+    if (dwarf_tag(parent) != DW_TAG_namespace && !die_is_aggregate(parent))
+        return;
+    if (!walk->scope || die_key(walk->scope) != die_key(parent))
+        walk->scope = keep(walk->index, parent);
+    map_put(&walk->unit->scopes, die_key(die), walk->scope);
 }
 
 static void index_subprogram(struct walk *walk, Dwarf_Die *die) {
@@ -249,10 +240,11 @@ static void index_inlined_call(struct walk *walk, Dwarf_Die *die) {
     map_put(&walk->unit->inlined, die_key(&origin), keep(walk->index, &origin));
 }
 
-static bool index_entry(struct walk *walk, Dwarf_Die *die, Dwarf_Die *scope) {
+static bool index_entry(void *context, Dwarf_Die *die, Dwarf_Die *parent) {
+    struct walk *walk = context;
     int tag = dwarf_tag(die);
-    if (scope && tag != DW_TAG_member && tag != DW_TAG_imported_declaration)
-        map_put(&walk->unit->scopes, die_key(die), scope);
+    if (tag != DW_TAG_member && tag != DW_TAG_imported_declaration)
+        index_scope(walk, die, parent);
     switch (tag) {
     case DW_TAG_subprogram:
         index_subprogram(walk, die);
@@ -278,7 +270,7 @@ struct dwarf_unit *dwarf_index_read(struct dwarf_index *index, Dwarf_Die *die) {
     struct dwarf_unit *unit = dwarf_index_unit(index, die);
     if (!unit->read) {
         unit->read = true;
-        walk_children(&(struct walk){index, unit, .visit = index_entry}, &unit->die, 0);
+        die_walk(&unit->die, index_entry, &(struct walk){.index = index, .unit = unit});
         sort_spans(&unit->functions);
     }
     return unit;
@@ -325,9 +317,11 @@ bool dwarf_index_function(struct dwarf_index *index, const struct function *func
 bool dwarf_index_unplaced_function(struct dwarf_index *index, const struct function *function,
                                    Dwarf_Die *die) {
     struct dwarf_unit *unit = dwarf_index_unit_at(index, function->address);
-    return unit && function->symbols.count &&
-           get_named(&dwarf_index_read(index, &unit->die)->unplaced, function->symbols.items[0],
-                     die);
+    for (size_t i = 0; unit && i < function->symbols.count; i++)
+        if (get_named(&dwarf_index_read(index, &unit->die)->unplaced, function->symbols.items[i],
+                      die))
+            return true;
+    return false;
 }
 
 const struct code_span *dwarf_index_span_at(struct dwarf_index *index, uint64_t address) {
@@ -375,14 +369,17 @@ const char *dwarf_index_qualified_name(struct dwarf_index *index, Dwarf_Die *die
     return arena_string(&index->arena, buf_text(&text));
 }
 
-static bool name_entry(struct walk *walk, Dwarf_Die *die,
-                       __attribute__((unused)) Dwarf_Die *scope) {
+static bool name_entry(void *context, Dwarf_Die *die, __attribute__((unused)) Dwarf_Die *parent) {
+    struct walk *walk = context;
     struct dwarf_index *index = walk->index;
     int tag = dwarf_tag(die);
     if (tag == DW_TAG_variable && dwarf_hasattr(die, DW_AT_location)) {
         Dwarf_Die origin = die_origin(die);
         put_first(index, &index->globals, dwarf_index_qualified_name(index, &origin), die);
     }
+    Dwarf_Die imported;
+    if (tag == DW_TAG_imported_unit && die_follow(die, DW_AT_import, &imported))
+        VEC_PUSH(walk->imports, imported);
     bool is_type = die_is_aggregate(die) || tag == DW_TAG_enumeration_type || tag == DW_TAG_typedef;
     if (is_type && !dwarf_hasattr(die, DW_AT_declaration))
         put_first(index, &index->types, dwarf_index_qualified_name(index, die), die);
@@ -394,10 +391,15 @@ static void name_all(struct dwarf_index *index) {
     if (index->named)
         return;
     index->named = true;
+    AUTO(vec_deinit) die_list pending = {0};
     const die_list *dies = dwarf_index_unit_dies(index);
-    VEC_FOREACH (die, dies) {
-        struct dwarf_unit *unit = open_unit(index, die);
-        walk_children(&(struct walk){index, unit, .visit = name_entry}, &unit->die, 0);
+    VEC_FOREACH (die, dies)
+        VEC_PUSH(&pending, *die);
+    for (size_t i = 0; i < pending.count; i++) {
+        struct dwarf_unit *unit = open_unit(index, &pending.items[i]);
+        if (!unit->named)
+            die_walk(&unit->die, name_entry, &(struct walk){index, unit, .imports = &pending});
+        unit->named = true;
     }
 }
 

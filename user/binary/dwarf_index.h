@@ -30,6 +30,7 @@ struct dwarf_unit {
     enum compiler compiler;
     enum optimisation optimisation;
     bool assembly;
+    bool named; // its definitions are among the index's
 
     // The rest is set by dwarf_index_read().
     bool read;
@@ -48,9 +49,9 @@ struct dwarf_index {
     enum language recent_language;
 
     bool listed;
-    die_list unit_dies; // without type units
+    die_list unit_dies;
     span_list unit_spans;
-    uint64_t size; // of all units, in bytes
+    uint64_t size; // of all units but the last, in bytes
 
     bool named;
     struct text_map types, globals; // Dwarf_Die by qualified name

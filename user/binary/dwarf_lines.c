@@ -5,10 +5,6 @@
 #include "base/text.h"
 #include "binary/dwarf_location.h"
 
-enum {
-    MAX_NESTING = 128
-};
-
 struct row {
     uint64_t address;
     const char *file; // as the table has it
@@ -118,61 +114,94 @@ struct source_position dwarf_lines_position(struct dwarf_index *index, uint64_t 
 
 // Scopes
 
-// Appends the blocks and inlined calls within `scope` that hold the address, outermost first.
-static void add_inner_scopes(Dwarf_Die scope, uint64_t address, die_list *scopes) {
-    for (bool deeper = true; deeper && scopes->count < MAX_NESTING;) {
-        deeper = false;
-        Dwarf_Die child;
-        DIE_FOREACH_CHILD (child, &scope) {
-            int tag = dwarf_tag(&child);
-            deeper = (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
-                     dwarf_haspc(&child, address) > 0;
-            if (deeper)
-                break;
-        }
-        if (deeper) {
-            scope = child;
-            VEC_PUSH(scopes, scope);
-        }
+// Finds the row that begins the line at the address, and how many rows there come before it.
+static struct source_position find_view(struct dwarf_index *index, uint64_t address, unsigned line,
+                                        unsigned *view) {
+    struct dwarf_unit *unit = dwarf_index_unit_at(index, address);
+    struct table table = unit ? open_table(&unit->skeleton) : (struct table){0};
+    *view = 0;
+    for (size_t at = first_row_from(&table, address); at < table.count; at++) {
+        struct row row = row_at(&table, at);
+        if (row.address != address)
+            break;
+        if (row.line && row.line == line && row.statement)
+            return make_position(index, &unit->skeleton, row.file, line);
+        *view += row.line != 0;
     }
+    return (struct source_position){0};
 }
 
-// The scopes of a line at an address: a function, inlined or not, and then its blocks.
-struct line_scopes {
-    const struct code_span *span; // of the function that was not inlined
-    die_list dies;
-    size_t first, end;
-    unsigned function_line; // where `dies.items[first]` is defined; 0 if unknown
+// How the code of an inlined call bears on an address; the later, the surer that a line is its own.
+enum contact {
+    CONTACT_NONE,
+    CONTACT_END, // a statement with no code of its own may begin where the call's code ends
+    CONTACT_INSIDE,
+    CONTACT_ENTRY,
 };
 
-static void line_scopes_deinit(struct line_scopes *scopes) {
-    vec_deinit(&scopes->dies);
+// The function, inlined or not, that a line at an address belongs to.
+struct line_owner {
+    struct dwarf_index *index;
+    uint64_t address;
+    struct source_position position; // with no file unless the line begins at the address
+    unsigned view;
+    const struct code_span *span; // of the function that was not inlined
+
+    Dwarf_Die die;
+    unsigned first_line; // of its definition; 0 if it is only the function that holds the address
+    enum contact contact;
+};
+
+static enum contact contact_with(const struct line_owner *owner, Dwarf_Die *call) {
+    Dwarf_Addr base, start, end;
+    if (dwarf_entrypc(call, &start) == 0 && start == owner->address)
+        return die_number_or(call, DW_AT_GNU_entry_view, 0) <= owner->view ? CONTACT_ENTRY
+                                                                           : CONTACT_NONE;
+    enum contact contact = CONTACT_NONE;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(call, at, &base, &start, &end)) > 0;) {
+        if (start <= owner->address && owner->address < end)
+            return CONTACT_INSIDE;
+        if (owner->address == end)
+            contact = CONTACT_END;
+    }
+    return contact;
 }
 
 // A line that starts with an inlined call shares its address with the callee's first line, so the
 // innermost function need not be the line's. That is the one defined last before it in its file.
-static bool find_scopes(struct dwarf_index *index, struct source_position line, uint64_t address,
-                        struct line_scopes *scopes) {
-    scopes->span = dwarf_index_span_at(index, address);
-    if (!scopes->span)
-        return false;
-    VEC_PUSH(&scopes->dies, scopes->span->die);
-    add_inner_scopes(scopes->span->die, address, &scopes->dies);
-    for (size_t i = 0; i < scopes->dies.count; i++) {
-        Dwarf_Die *die = &scopes->dies.items[i];
-        if (dwarf_tag(die) == DW_TAG_lexical_block)
-            continue;
-        struct source_position start = dwarf_lines_declaration(index, die);
-        if (start.file && line.file && text_equal(start.file, line.file) &&
-            start.line <= line.line && start.line >= scopes->function_line) {
-            scopes->first = i;
-            scopes->function_line = start.line;
-        }
+static void consider_owner(struct line_owner *owner, Dwarf_Die *die, enum contact contact) {
+    uint64_t line = die_number_or(die, DW_AT_decl_line, 0);
+    if (contact == CONTACT_NONE || line > owner->position.line || line < owner->first_line ||
+        (line == owner->first_line && contact < owner->contact) ||
+        die_number_or(die, DW_AT_call_line, 0) == owner->position.line)
+        return;
+    const char *file = dwarf_lines_declaration(owner->index, die).file;
+    if (file && text_equal(file, owner->position.file)) {
+        owner->die = *die;
+        owner->first_line = line;
+        owner->contact = contact;
     }
-    scopes->end = scopes->first + 1;
-    while (scopes->end < scopes->dies.count &&
-           dwarf_tag(&scopes->dies.items[scopes->end]) == DW_TAG_lexical_block)
-        scopes->end++;
+}
+
+static bool visit_inlined_call(void *context, Dwarf_Die *die,
+                               __attribute__((unused)) Dwarf_Die *parent) {
+    int tag = dwarf_tag(die);
+    if (tag == DW_TAG_inlined_subroutine)
+        consider_owner(context, die, contact_with(context, die));
+    return tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block;
+}
+
+static bool find_owner(struct dwarf_index *index, uint64_t address, unsigned line,
+                       struct line_owner *owner) {
+    *owner = (struct line_owner){index, address, .span = dwarf_index_span_at(index, address)};
+    if (!owner->span)
+        return false;
+    Dwarf_Die function = owner->die = owner->span->die;
+    owner->position = find_view(index, address, line, &owner->view);
+    if (owner->position.file) {
+        consider_owner(owner, &function, CONTACT_END);
+        die_walk(&function, visit_inlined_call, owner);
+    }
     return true;
 }
 
@@ -180,8 +209,9 @@ static bool find_scopes(struct dwarf_index *index, struct source_position line, 
 
 struct line_start {
     struct row row;
-    uint64_t copy; // die_key() of the function, or of the inlined call, that it is in
-    bool exact;    // the compiler marks each copy of a statement once, and nothing else
+    uint64_t copy;    // die_key() of the function, or of the inlined call, that it is in
+    bool exact;       // the compiler marks each copy of a statement once, and nothing else
+    bool may_be_copy; // it does not, though it may have copied some
 };
 
 struct line_search {
@@ -216,25 +246,26 @@ static uint64_t skip_prologue(const struct table *table, const struct code_span 
     return span->start;
 }
 
-static void consider_row(struct dwarf_index *index, Dwarf_Die *unit_die, const struct table *table,
-                         struct row row, struct line_search *search) {
-    AUTO(line_scopes_deinit) struct line_scopes scopes = {0};
-    struct source_position position = make_position(index, unit_die, row.file, row.line);
-    if (!find_scopes(index, position, row.address, &scopes))
+static void consider_row(struct dwarf_index *index, const struct table *table, struct row row,
+                         struct line_search *search) {
+    struct line_owner owner;
+    if (!find_owner(index, row.address, row.line, &owner))
         return;
-    const struct code_span *span = scopes.span;
-    unsigned function_line = scopes.function_line ?: dwarf_lines_position(index, span->start).line;
+    const struct code_span *span = owner.span;
+    unsigned function_line = owner.first_line ?: dwarf_lines_position(index, span->start).line;
     if (row.line != search->line && function_line > search->line)
         return;
-    const struct dwarf_unit *unit = dwarf_index_unit(index, &scopes.dies.items[0]);
+    const struct dwarf_unit *unit = dwarf_index_unit(index, &owner.die);
     if (span->entry && row.address == span->start)
         row.address = skip_prologue(table, span, unit);
     if (search->starts.count && row.line < search->starts.items[0].row.line)
         search->starts.count = 0;
     bool exact = unit->compiler == COMPILER_GCC && unit->optimisation == OPTIMISATION_ON &&
                  row.column && row.line != function_line;
-    VEC_PUSH(&search->starts,
-             (struct line_start){row, die_key(&scopes.dies.items[scopes.first]), exact});
+    Dwarf_Die function = span->die;
+    bool may_be_copy = unit->compiler != COMPILER_GCC && row.line != function_line &&
+                       die_describes_all_calls(&function);
+    VEC_PUSH(&search->starts, (struct line_start){row, die_key(&owner.die), exact, may_be_copy});
 }
 
 static void search_unit(struct dwarf_index *index, Dwarf_Die *unit, struct line_search *search) {
@@ -251,7 +282,7 @@ static void search_unit(struct dwarf_index *index, Dwarf_Die *unit, struct line_
         // The rows of a copy that the linker discarded may point into another unit's code.
         const struct dwarf_unit *owner = matches ? dwarf_index_unit_at(index, row.address) : NULL;
         if (owner && owner->skeleton.cu == unit->cu)
-            consider_row(index, unit, &table, row, search);
+            consider_row(index, &table, row, search);
     }
 }
 
@@ -263,7 +294,15 @@ static bool comes_after(const struct line_start *start, const struct line_start 
                         : other->row.address < start->row.address;
 }
 
-void dwarf_lines_addresses(struct dwarf_index *index, const char *file, unsigned *line,
+static bool is_first_of_copy(const struct line_search *search, const struct line_start *start) {
+    VEC_FOREACH (other, &search->starts)
+        if (comes_after(start, other) || (other < start && !comes_after(other, start) &&
+                                          other->row.address == start->row.address))
+            return false;
+    return true;
+}
+
+bool dwarf_lines_addresses(struct dwarf_index *index, const char *file, unsigned *line,
                            address_list *addresses) {
     while (text_starts_with(file, "./"))
         file += 2;
@@ -272,17 +311,16 @@ void dwarf_lines_addresses(struct dwarf_index *index, const char *file, unsigned
     VEC_FOREACH (unit, units)
         if (dwarf_hasattr(unit, DW_AT_low_pc) || dwarf_hasattr(unit, DW_AT_ranges))
             search_unit(index, unit, &search);
+    bool certain = true;
     VEC_FOREACH (start, &search.starts) {
-        bool wanted = true;
-        VEC_FOREACH (other, &search.starts)
-            if (comes_after(start, other) || (other < start && !comes_after(other, start) &&
-                                              other->row.address == start->row.address))
-                wanted = false;
-        if (wanted)
+        if (is_first_of_copy(&search, start))
             VEC_PUSH(addresses, start->row.address);
+        else if (start->may_be_copy)
+            certain = false;
         *line = start->row.line;
     }
     vec_deinit(&search.starts);
+    return certain;
 }
 
 // Variables
@@ -298,19 +336,38 @@ static bool find_child_variable(Dwarf_Die *scope, const char *name, Dwarf_Die *f
     return false;
 }
 
-static bool find_variable(struct dwarf_index *index, const struct line_scopes *scopes,
-                          unsigned line, const char *name, Dwarf_Die *found) {
-    for (size_t i = scopes->end; i-- > scopes->first;) {
-        // Statics, and what was optimised out, may be in the abstract scope alone.
-        Dwarf_Die *scope = &scopes->dies.items[i], origin = die_origin(scope);
-        if ((find_child_variable(scope, name, found) ||
-             find_child_variable(&origin, name, found)) &&
-            (dwarf_tag(found) == DW_TAG_formal_parameter ||
-             die_number_or(found, DW_AT_decl_line, 0) <= line))
+static bool find_block(Dwarf_Die *scope, uint64_t address, Dwarf_Die *block) {
+    DIE_FOREACH_CHILD (*block, scope)
+        if (dwarf_tag(block) == DW_TAG_lexical_block && dwarf_haspc(block, address) > 0)
             return true;
+    return false;
+}
+
+// In the innermost block that has it, and that declares it no later than the line.
+static bool find_local(Dwarf_Die scope, uint64_t address, unsigned line, const char *name,
+                       Dwarf_Die *found) {
+    bool any = false;
+    for (Dwarf_Die child;; scope = child) {
+        // Statics, and what was optimised out, may be in the abstract scope alone.
+        Dwarf_Die origin = die_origin(&scope);
+        if ((find_child_variable(&scope, name, &child) ||
+             find_child_variable(&origin, name, &child)) &&
+            (dwarf_tag(&child) == DW_TAG_formal_parameter ||
+             die_number_or(&child, DW_AT_decl_line, 0) <= line)) {
+            *found = child;
+            any = true;
+        }
+        if (!find_block(&scope, address, &child))
+            return any;
     }
-    Dwarf_Die *unit = &dwarf_index_unit(index, &scopes->dies.items[0])->die;
-    return find_child_variable(unit, name, found) || dwarf_index_find_global(index, name, found);
+}
+
+static bool find_variable(struct line_owner *owner, unsigned line, const char *name,
+                          Dwarf_Die *found) {
+    Dwarf_Die *unit = &dwarf_index_unit(owner->index, &owner->die)->die;
+    return find_local(owner->die, owner->address, line, name, found) ||
+           find_child_variable(unit, name, found) ||
+           dwarf_index_find_global(owner->index, name, found);
 }
 
 static struct slice location_lists(Dwarf_Die *die) {
@@ -333,37 +390,22 @@ static struct slice location_lists(Dwarf_Die *die) {
     return (struct slice){0};
 }
 
-// Finds the row that begins the line at the address, and how many rows there come before it.
-static struct source_position find_view(struct dwarf_index *index, uint64_t address, unsigned line,
-                                        unsigned *view) {
-    struct dwarf_unit *unit = dwarf_index_unit_at(index, address);
-    struct table table = unit ? open_table(&unit->skeleton) : (struct table){0};
-    *view = 0;
-    for (size_t at = first_row_from(&table, address); at < table.count; at++) {
-        struct row row = row_at(&table, at);
-        if (row.address != address)
-            break;
-        if (row.line && row.line == line && row.statement)
-            return make_position(index, &unit->skeleton, row.file, line);
-        *view += row.line != 0;
-    }
-    return (struct source_position){0};
-}
-
 const struct variable *dwarf_lines_variable(struct dwarf_types *types, Dwarf_CFI *cfi,
                                             uint64_t address, unsigned line, const char *name) {
-    struct dwarf_index *index = types->index;
-    struct location_context context = {.arena = types->arena, .address = address};
-    struct source_position position = find_view(index, address, line, &context.view);
-    AUTO(line_scopes_deinit) struct line_scopes scopes = {0};
+    struct line_owner owner;
     Dwarf_Die die;
-    if (!find_scopes(index, position, address, &scopes) ||
-        !find_variable(index, &scopes, line, name, &die))
+    if (!find_owner(types->index, address, line, &owner) ||
+        !find_variable(&owner, line, name, &die))
         return NULL;
 
-    context.function = scopes.span->die;
-    context.compiler = dwarf_index_unit(index, &context.function)->compiler;
-    context.view_lists = location_lists(&die);
+    struct location_context context = {
+        .arena = types->arena,
+        .function = owner.span->die,
+        .compiler = dwarf_index_unit(types->index, &owner.die)->compiler,
+        .address = address,
+        .view = owner.view,
+        .view_lists = location_lists(&die),
+    };
     AUTO_FREE Dwarf_Frame *frame = NULL;
     Dwarf_Op *ops;
     size_t count;

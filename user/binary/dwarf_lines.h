@@ -11,7 +11,7 @@ struct source_position dwarf_lines_declaration(struct dwarf_index *index, Dwarf_
 struct source_position dwarf_lines_position(struct dwarf_index *index, uint64_t address);
 
 // As debug_info_line_addresses() and debug_info_variable(). `cfi` may be NULL.
-void dwarf_lines_addresses(struct dwarf_index *index, const char *file, unsigned *line,
+bool dwarf_lines_addresses(struct dwarf_index *index, const char *file, unsigned *line,
                            address_list *addresses);
 const struct variable *dwarf_lines_variable(struct dwarf_types *types, Dwarf_CFI *cfi,
                                             uint64_t address, unsigned line, const char *name);

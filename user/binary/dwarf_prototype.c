@@ -2,12 +2,12 @@
 
 #include "base/text.h"
 #include "binary/dwarf_location.h"
+#include "binary/omitted_parameters.h"
 
 enum {
-    MAX_PARAMETERS = 1024
+    MAX_PARAMETERS = 1024,
+    MAX_IN_REGISTERS = 16,
 };
-
-typedef VEC(struct variable) variable_list;
 
 struct parameter_dies {
     die_list dies;
@@ -55,6 +55,20 @@ static const char *parameter_name(Dwarf_Die *die, enum language language) {
     return name;
 }
 
+// Go 1.19 describes an unnamed result twice if it is a struct or the function defers a call.
+static void drop_repeated_go_parameters(die_list *dies) {
+    size_t kept = 0;
+    VEC_FOREACH (die, dies) {
+        const char *name = die_string(die, DW_AT_name) ?: "_";
+        bool repeated = false;
+        for (size_t i = 0; i < kept && !text_equal(name, "_"); i++)
+            repeated |= text_equal(name, die_string(&dies->items[i], DW_AT_name) ?: "_");
+        if (!repeated)
+            dies->items[kept++] = *die;
+    }
+    dies->count = kept;
+}
+
 // clang gives every parameter of a pack the pack's name.
 static void number_repeated_names(struct arena *arena, variable_list *variables) {
     for (size_t first = 0, end; first < variables->count; first = end) {
@@ -87,11 +101,12 @@ static bool is_optimised(const struct dwarf_unit *unit, Dwarf_Die *die,
                          const variable_list *parameters) {
     if (unit->optimisation == OPTIMISATION_ON || unit->compiler == COMPILER_GO)
         return unit->optimisation == OPTIMISATION_ON;
-    if (unit->compiler != COMPILER_GCC &&
-        (dwarf_hasattr(die, DW_AT_call_all_calls) || dwarf_hasattr(die, DW_AT_GNU_all_call_sites)))
+    if (unit->compiler != COMPILER_GCC && die_describes_all_calls(die))
         return true;
     bool spilled = false;
     VEC_FOREACH (parameter, parameters) {
+        if (parameter->type->by_reference || parameter->type->size > MAX_IN_REGISTERS)
+            continue; // it stays where the caller put it
         if (parameter->listed ||
             (parameter->piece_count && parameter->pieces[0].kind != PIECE_FRAME))
             return true;
@@ -123,13 +138,17 @@ struct prototype *dwarf_prototype_read(struct dwarf_types *types, Dwarf_Die *die
     AUTO(parameter_dies_deinit) struct parameter_dies source = {0}, compiled = {0};
     collect_parameters(language == LANGUAGE_GO ? die : &origin, false, &source);
     collect_parameters(die, false, &compiled);
+    if (language == LANGUAGE_GO)
+        drop_repeated_go_parameters(&source.dies);
     if (!describes_types(types, &origin, function, source.dies.count))
         return NULL;
 
     const struct location_context entry = {arena, *die, unit->compiler, function->address,
                                            .at_entry = true};
     AUTO(vec_deinit) variable_list parameters = {0}, results = {0};
+    size_t artificial = 0;
     VEC_FOREACH (parameter, &source.dies) {
+        artificial += die_inherits_flag(parameter, DW_AT_artificial);
         struct variable variable = {.name = parameter_name(parameter, language),
                                     .type = dwarf_types_of(types, parameter)};
         Dwarf_Die *instance = find_instance(&compiled.dies, parameter);
@@ -146,6 +165,10 @@ struct prototype *dwarf_prototype_read(struct dwarf_types *types, Dwarf_Die *die
         VEC_PUSH(&results, (struct variable){.type = result});
 
     bool optimised = is_optimised(unit, die, &parameters);
+    if (language == LANGUAGE_CXX && unit->compiler == COMPILER_CLANG && function->symbols.count &&
+        !die_describes_all_calls(die) &&
+        !restore_omitted_parameters(arena, function->symbols.items[0], artificial, &parameters))
+        return NULL;
     number_repeated_names(arena, &parameters);
     if (language == LANGUAGE_C && !die_inherits_flag(die, DW_AT_prototyped) && !function->clone)
         promote_floats(arena, &parameters);

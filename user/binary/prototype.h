@@ -39,6 +39,8 @@ struct variable {
     const struct variable *length;
 };
 
+typedef VEC(struct variable) variable_list;
+
 enum compiler {
     COMPILER_OTHER,
     COMPILER_GCC,

@@ -1,0 +1,83 @@
+// Everything that is asked of damaged DWARF.
+#include <sys/mman.h>
+
+#include "base/io.h"
+#include "binary/debug_info.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool promise) {
+    if (!promise)
+        abort();
+}
+
+// Types can share parts, so that a whole walk would take exponential time.
+static void check_type(const struct type *type, int *budget) {
+    if (--*budget < 0)
+        return;
+    require(type->name_hole <= strlen(type->name) && type->alignment);
+    for (size_t i = 0; i < type->member_count; i++) {
+        const struct member *member = &type->members[i];
+        require(member->bit_offset + (member->bit_size ?: 8 * member->type->size) <=
+                8 * type->size);
+        check_type(member->type, budget);
+    }
+    for (size_t i = 0; i < type->variant_count; i++)
+        check_type(type->variants[i].member.type, budget);
+    for (size_t i = 0; i < type->template_type_count; i++)
+        check_type(type->template_types[i], budget);
+    if (type->kind == TYPE_POINTER || type->kind == TYPE_ARRAY || type->kind == TYPE_COMPLEX)
+        check_type(type_target(type), budget);
+}
+
+static void check_variable(const struct variable *variable) {
+    check_type(variable->type, &(int){100});
+    uint64_t size = 0;
+    for (size_t i = 0; i < variable->piece_count; i++)
+        size += variable->pieces[i].size;
+    require(!variable->piece_count || size == variable->type->size);
+}
+
+static void check_line(struct debug_info *info, struct source_position position, const char *name) {
+    AUTO(vec_deinit) address_list addresses = {0};
+    debug_info_line_addresses(info, position.file, &position.line, &addresses);
+    VEC_FOREACH (address, &addresses) {
+        const struct variable *variable = debug_info_variable(info, *address, position.line, name);
+        if (variable)
+            check_variable(variable);
+    }
+}
+
+static void check_function(struct debug_info *info, const struct function *function) {
+    debug_info_is_inlined(info, function);
+    struct source_position position = debug_info_position(info, function);
+    const struct prototype *prototype = debug_info_prototype(info, function);
+    if (!prototype)
+        return;
+    AUTO(buf_deinit) struct buf text = {0};
+    prototype_add_text(&text, prototype, prototype->name);
+    for (size_t i = 0; i < prototype->parameter_count; i++)
+        check_variable(&prototype->parameters[i]);
+    for (size_t i = 0; i < prototype->result_count; i++)
+        check_variable(&prototype->results[i]);
+    position.line++;
+    if (position.file && prototype->parameter_count)
+        check_line(info, position, prototype->parameters[0].name ?: "global");
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    int fd = memfd_create("input", MFD_CLOEXEC);
+    require(!io_write(fd, "input", (struct slice){(const char *)data, size}));
+    AUTO(object_destroyp) struct object *object = NULL;
+    AUTO(error_destroyp) struct error *error = object_open(fd, "/nonexistent/input", NULL, &object);
+    if (error)
+        return 0;
+    AUTO(debug_info_destroyp) struct debug_info *info = debug_info_create(object);
+    size_t count;
+    const struct function *functions = object_functions(object, &count);
+    for (size_t i = 0; i < count; i++)
+        check_function(info, &functions[i]);
+    debug_info_find_type(info, "pair");
+    debug_info_name_is_inlined(info, "store");
+    return 0;
+}

@@ -1,0 +1,7 @@
+namespace shop {
+struct Shape {
+    virtual ~Shape();
+    int sides;
+};
+Shape::~Shape() {}
+} // namespace shop
