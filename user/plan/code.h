@@ -13,7 +13,7 @@ enum hazard {
     HAZARD_UNWINDS = 1 << 1,      // exceptions, panics, thread exit and cancellation
     HAZARD_WALKS = 1 << 2,        // backtraces and garbage collectors
     HAZARD_SWITCHES = 1 << 3,     // fibers and Go
-    HAZARD_SIGNAL_STACK = 1 << 4, // handlers on an alternate stack
+    HAZARD_SIGNAL_STACK = 1 << 4, // handlers on an alternate stack, or that do any of those
     HAZARD_FORBIDDEN = 1 << 5, // not from code: the user, the kernel or the call depth forbids all
 };
 

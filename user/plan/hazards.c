@@ -46,7 +46,9 @@ static const struct sign STATIC_SIGNS[] = {
 
 struct survey {
     struct object *object;
+    struct references *references;
     struct arena *arena;
+    bool is_static;
     struct hazards hazards;
 };
 
@@ -93,23 +95,50 @@ static unsigned hazard_of_import(struct object *object, const char *symbol) {
     }
 }
 
-static void survey_static_program(struct survey *survey, struct references *references) {
+static bool calls_own(const struct survey *survey, const char *symbol) {
+    const struct function *function = object_find_function(survey->object, symbol);
+    return function && references_show_call(survey->references, function);
+}
+
+static void survey_static_program(struct survey *survey) {
     if (object_is_stripped(survey->object))
         note(survey, HAZARD_EVERY, "is static", "and stripped, so what it uses is unknown");
     for (size_t i = 0; i < ARRAY_SIZE(STATIC_SIGNS); i++) {
         const struct sign *sign = &STATIC_SIGNS[i];
-        const struct function *function = object_find_function(survey->object, sign->symbol);
-        if (sign->kinds == HAZARD_SIGNAL_STACK && has_harmless_signal_stack(survey->object))
-            continue;
-        if (function && references_show_call(references, function))
+        bool harmless =
+            sign->kinds == HAZARD_SIGNAL_STACK && has_harmless_signal_stack(survey->object);
+        if (!harmless && calls_own(survey, sign->symbol))
             note(survey, sign->kinds, "calls", sign->symbol);
     }
+}
+
+static bool uses(const struct survey *survey, const char *symbol) {
+    struct strings imports = object_imports(survey->object);
+    for (size_t i = 0; i < imports.count; i++)
+        if (text_equal(imports.items[i], symbol))
+            return true;
+    return survey->is_static && calls_own(survey, symbol);
+}
+
+// A signal can interrupt even a function that calls nothing. That matters where the handler is
+// likely to take a backtrace, to switch fibers, or to cancel the thread.
+static void survey_signals(struct survey *survey) {
+    unsigned kinds = survey->hazards.kinds;
+    bool handles = uses(survey, "sigaction") || uses(survey, "signal");
+    if ((kinds & HAZARD_WALKS) && handles && uses(survey, "backtrace"))
+        note(survey, HAZARD_SIGNAL_STACK, "handles signals", "and takes backtraces");
+    if ((kinds & HAZARD_SWITCHES) && handles &&
+        (uses(survey, "setitimer") || uses(survey, "timer_create") || uses(survey, "ualarm") ||
+         uses(survey, "alarm")))
+        note(survey, HAZARD_SIGNAL_STACK, "switches stacks", "and sets timers");
+    if ((kinds & HAZARD_UNWINDS) && uses(survey, "pthread_setcanceltype"))
+        note(survey, HAZARD_SIGNAL_STACK, "may cancel threads", "at any instruction");
 }
 
 struct hazards find_hazards(struct references *references, const switch_list *switches,
                             struct arena *arena) {
     struct object *object = references->object;
-    struct survey survey = {.object = object, .arena = arena};
+    struct survey survey = {.object = object, .references = references, .arena = arena};
     if (is_c_library(object))
         return survey.hazards;
     if (object_go_version(object))
@@ -122,15 +151,16 @@ struct hazards find_hazards(struct references *references, const switch_list *sw
         if (defines(object, RUNTIME_SIGNS[i].symbol))
             note(&survey, RUNTIME_SIGNS[i].kinds, "defines", RUNTIME_SIGNS[i].symbol);
 
-    bool is_static = imports.count == 0 && !object_soname(object) && switches->count;
-    if (is_static)
-        survey_static_program(&survey, references);
+    survey.is_static = imports.count == 0 && !object_soname(object) && switches->count;
+    if (survey.is_static)
+        survey_static_program(&survey);
     VEC_FOREACH (found, switches) {
         const char *place = arena_format(arena, "at %#" PRIx64, found->address);
         if (found->kind == SWITCH_STACK)
             note(&survey, HAZARD_SWITCHES, "switches stacks", place);
-        else if (found->kind == SWITCH_UNWIND && !is_static)
+        else if (found->kind == SWITCH_UNWIND && !survey.is_static)
             note(&survey, HAZARD_UNWINDS | HAZARD_WALKS, "has an unwinder of its own", place);
     }
+    survey_signals(&survey);
     return survey.hazards;
 }
