@@ -124,6 +124,12 @@ static const char *show_libcxx_string(struct viewer *viewer, const struct shape 
 static const char *show_elements(struct viewer *viewer, const struct shape *element,
                                  struct source source, uint64_t count) {
     struct encoder *encoder = &viewer->encoder;
+    char first;
+    const char *unreadable = count && element->size && !source.place
+                                 ? inspect_bytes(&viewer->inspector, &source, 1, &first)
+                                 : NULL;
+    if (unreadable && unreadable != why_cut)
+        return unreadable;
     struct group group = encode_open(encoder, false);
     uint64_t shown = 0;
     for (; shown < count && !encoder_is_full(encoder); shown++, source.at += element->size) {
@@ -172,9 +178,7 @@ static const char *show_sequence(struct viewer *viewer, const struct shape *shap
         encode_close(&viewer->encoder, &group, length);
         return NULL;
     }
-    source = (struct source){.at = address};
-    why = length && stride ? inspect_memory(inspector, address, &source) : NULL;
-    return why && why != why_cut ? why : show_elements(viewer, element, source, length);
+    return show_elements(viewer, element, (struct source){.at = address}, length);
 }
 
 // ---- Structs and variants ----

@@ -1,6 +1,7 @@
 #include "plan/locate.h"
 
 #include "base/text.h"
+#include "plan/intake.h"
 
 enum {
     DWARF_XMM0 = 17,
@@ -108,6 +109,8 @@ static bool holds_at_entry(const struct variable *variable, const struct piece *
     case PIECE_MEMORY:
     case PIECE_FRAME:
         return !is_spilled(variable, piece);
+    case PIECE_STATIC:
+        return false; // it is the variable after `p = global`
     default:
         return true;
     }
@@ -135,7 +138,9 @@ struct weighing {
     struct parameter *parameters;
     size_t count;
     enum fidelity fidelity;
+    const struct value_subject *subject;
     struct register_set read; // registers that the function surely reads
+    uint64_t stack_read;      // see `intake_stack_words`
 };
 
 static enum fidelity fidelity_of(const struct value_subject *subject) {
@@ -198,21 +203,26 @@ static bool is_confirmed(const struct weighing *weighing, const struct parameter
     return false;
 }
 
-static bool is_on_stack(const struct part *part) {
+static const struct term *base_of(const struct part *part) {
     const struct term *term = part->term;
     while (term && term->a)
         term = term->a;
+    return term;
+}
+
+static bool is_on_stack(const struct part *part) {
+    const struct term *term = base_of(part);
     return term && term->kind == TERM_REGISTER && term->reg == CPU_RSP;
+}
+
+static bool depends_on(const struct part *part, struct register_set registers) {
+    struct register_set used = {0};
+    place_add_registers(&(struct place){.parts = part, .count = 1}, &used);
+    return (used.general & registers.general) || (used.vector & registers.vector);
 }
 
 static bool is_reference(const struct part *part) {
     return part->kind == PART_MEMORY && (!is_on_stack(part) || part->term->kind == TERM_LOAD);
-}
-
-static bool is_read(const struct weighing *weighing, const struct part *part) {
-    struct register_set used = {0};
-    place_add_registers(&(struct place){.parts = part, .count = 1}, &used);
-    return (used.general & weighing->read.general) || (used.vector & weighing->read.vector);
 }
 
 // Whether something was passed where the convention puts this part.
@@ -221,12 +231,16 @@ static bool is_occupied(const struct weighing *weighing, const struct parameter 
     if (is_confirmed(weighing, parameter, part))
         return true;
     if (!is_on_stack(part))
-        return is_read(weighing, part);
-    enum type_kind kind = parameter->variable->type->kind;
-    bool copied = part->size == PART_WHOLE && !is_reference(part) &&
-                  parameter->variable->type->size > 16 && kind != TYPE_INTEGER;
-    return parameter->spilled || parameter->variable->located_later ||
-           (copied && weighing->fidelity == FIDELITY_POSITIONS);
+        return depends_on(part, weighing->read);
+    // LLVM's callers copy a struct of several words to the stack even if it is not used.
+    const struct type *type = parameter->variable->type;
+    bool copied = (type->kind == TYPE_STRUCT || type->kind == TYPE_UNION) && type->size > 8 &&
+                  place_is_memory(&parameter->expected) && !is_reference(part);
+    if (copied && weighing->fidelity == FIDELITY_POSITIONS)
+        return true;
+    uint64_t word = base_of(part)->addend / 8 - 1;
+    uint64_t words = copied && type->size < 8 * 64 ? (type->size + 7) / 8 : 1;
+    return word < 64 && weighing->stack_read >> word & low_bits(words);
 }
 
 // LLVM may pass a local function what a pointer points at, in the pointer's place.
@@ -252,8 +266,7 @@ static bool is_accounted_for(const struct weighing *weighing, const struct param
         return false;
     for (size_t i = 0; i < parameter->expected.count; i++) {
         const struct part *part = &parameter->expected.parts[i];
-        bool vouched =
-            parameter->spilled || is_on_stack(part) || is_confirmed(weighing, parameter, part);
+        bool vouched = parameter->spilled || is_confirmed(weighing, parameter, part);
         if (!is_occupied(weighing, parameter, part) || may_be_promoted(weighing, parameter, part) ||
             !(by_code || vouched))
             return false;
@@ -319,24 +332,73 @@ static struct place by_dwarf(const struct weighing *weighing, const struct param
     return place;
 }
 
-static struct parameter describe(struct arena *arena, const struct prototype *prototype,
+// gcc may give a value of several registers the place that it is first copied to, as if that held
+// from the start.
+static bool is_premature(const struct weighing *weighing, const struct variable *variable) {
+    if (variable->listed || variable->piece_count < 2)
+        return false;
+    struct place place = locate_variable(weighing->arena, variable);
+    for (size_t i = 0; i < place.count; i++)
+        if (!is_constant(&place.parts[i]) && !depends_on(&place.parts[i], weighing->read))
+            return true;
+    return false;
+}
+
+static struct parameter describe(const struct weighing *weighing, const struct prototype *prototype,
                                  const struct variable *variable, struct place expected) {
     struct parameter parameter = {variable, expected, .stated = {0}};
     for (size_t i = 0; i < variable->piece_count; i++)
         parameter.spilled |= is_spilled(variable, &variable->pieces[i]);
     // Unoptimised code has one location for the whole function, which the prologue fills.
     bool in_register = variable->piece_count && variable->pieces[0].kind == PIECE_REGISTER;
-    if (prototype->optimised || variable->listed || !in_register)
-        parameter.stated = place_of_pieces(arena, variable, holds_at_entry);
+    if ((prototype->optimised || variable->listed || !in_register) &&
+        !(prototype->compiler == COMPILER_GCC && is_premature(weighing, variable)))
+        parameter.stated = place_of_pieces(weighing->arena, variable, holds_at_entry);
     return parameter;
+}
+
+// LLVM often starts a location only after the prologue. What it says there also holds at the entry,
+// of a register that has not been written.
+static void add_late_parts(const struct weighing *weighing, struct parameter *parameter) {
+    const struct value_subject *subject = weighing->subject;
+    const struct variable *variable = parameter->variable;
+    if (variable->piece_count || !variable->located_later || !variable->name)
+        return;
+    struct early_point point = intake_after_prologue(subject->object, subject->function);
+    const struct variable *later =
+        debug_info_variable(subject->debug_info, point.address, 0, variable->name);
+    if (!later || later->type != variable->type)
+        return;
+    struct place place = locate_variable(weighing->arena, later);
+    for (const struct part *part = place.parts; part && part < place.parts + place.count; part++)
+        if (!depends_on(part, point.written) && agrees(weighing->arena, part, &parameter->expected))
+            place_add(weighing->arena, &parameter->stated, *part);
+}
+
+static void gather_evidence(struct weighing *weighing, const struct place *expected) {
+    const struct value_subject *subject = weighing->subject;
+    const struct prototype *prototype = subject->prototype;
+    bool by_llvm =
+        weighing->fidelity == FIDELITY_POSITIONS || weighing->fidelity == FIDELITY_DOUBTFUL;
+    bool uses_stack = false;
+    if (prototype->optimised && !prototype->declared)
+        weighing->read = code_entry_reads(subject->code, subject->function);
+    for (size_t i = 0; i < weighing->count; i++) {
+        weighing->parameters[i] =
+            describe(weighing, prototype, &prototype->parameters[i], expected[i]);
+        if (by_llvm)
+            add_late_parts(weighing, &weighing->parameters[i]);
+        for (size_t k = 0; k < expected[i].count; k++)
+            uses_stack |= is_on_stack(&expected[i].parts[k]);
+    }
+    if (by_llvm && uses_stack)
+        weighing->stack_read = intake_stack_words(subject->object, subject->function);
 }
 
 // Returns whether the convention was seen to be wrong.
 static bool weigh_parameters(struct weighing *weighing, const struct prototype *prototype,
                              struct place *places) {
-    for (size_t i = 0; i < weighing->count; i++)
-        weighing->parameters[i] =
-            describe(weighing->arena, prototype, &prototype->parameters[i], places[i]);
+    gather_evidence(weighing, places);
     size_t conventional = count_conventional(weighing);
     for (size_t i = 0; i < weighing->count; i++) {
         const struct parameter *parameter = &weighing->parameters[i];
@@ -470,9 +532,7 @@ struct located locate_function(struct arena *arena, const struct value_subject *
     AUTO_FREE struct parameter *parameters =
         mem_zeroed(prototype->parameter_count + 1, sizeof *parameters);
     struct weighing weighing = {arena, parameters, prototype->parameter_count,
-                                .fidelity = fidelity_of(subject)};
-    if (weighing.fidelity == FIDELITY_POSITIONS || weighing.fidelity == FIDELITY_DOUBTFUL)
-        weighing.read = code_entry_reads(subject->code, subject->function);
+                                .fidelity = fidelity_of(subject), .subject = subject};
     bool foreign = weigh_parameters(&weighing, prototype, placement->parameters);
     if (prototype->result_count)
         weigh_result(&weighing, subject, foreign || prototype->nonstandard, &located);

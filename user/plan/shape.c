@@ -296,21 +296,30 @@ static struct field variant_case(struct shaper *shaper, const struct variant *va
     return field;
 }
 
+static bool has_niche(const struct type *type) {
+    for (size_t i = 0; i < type->variant_count; i++)
+        if (type->variants[i].otherwise)
+            return true;
+    return false;
+}
+
 static const struct shape *variants(struct shaper *shaper, const struct type *type,
                                     struct nesting nesting) {
     struct shape shape = {SHAPE_VARIANT, .size = type->size, .field_count = type->variant_count};
     const struct member *tag = type->discriminant;
-    if (tag ? tag->type->size < 1 || tag->type->size > 8 : type->variant_count > 1)
+    // Only the low half of a 128-bit tag is compared, which will do unless it is a niche.
+    unsigned tag_size = !tag ? 0 : tag->type->size < 8 ? tag->type->size : 8;
+    if (tag ? !tag_size || (tag->type->size > 8 && has_niche(type)) : type->variant_count > 1)
         return shape_unreadable(shaper, WHY_TYPE);
     if (tag)
         shape.discriminant = (struct field){
-            .shape = shape_plain(shaper, SHAPE_INTEGER, tag->type->size),
+            .shape = shape_plain(shaper, SHAPE_INTEGER, tag_size),
             .offset = tag->bit_offset / 8,
         };
     struct field *cases = arena_alloc(shaper->arena, type->variant_count * sizeof *cases);
     for (size_t i = 0; i < type->variant_count; i++) {
         cases[i] = variant_case(shaper, &type->variants[i], nesting);
-        cases[i].discriminant &= tag ? low_bits(tag->type->size * 8) : 0;
+        cases[i].discriminant &= low_bits(8 * tag_size);
     }
     shape.fields = cases;
     return shape_make(shaper, shape);

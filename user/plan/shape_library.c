@@ -229,8 +229,8 @@ static const struct shape *rust_shape(struct shaper *shaper, const struct type *
                                    text ? &byte : NULL, nesting);
     if (text_equal(name, "alloc::string::String") || text_equal(name, "std::path::PathBuf") ||
         text_equal(name, "std::ffi::os_str::OsString"))
-        return sequence_of_members(shaper, type, rust_heap_pointer(type),
-                                   find(type, "len"), &byte, nesting);
+        return sequence_of_members(shaper, type, rust_heap_pointer(type), find(type, "len"), &byte,
+                                   nesting);
     if (text_starts_with(name, "alloc::vec::Vec<") && type->template_type_count)
         return sequence_of_members(shaper, type, rust_heap_pointer(type), find(type, "len"),
                                    type->template_types[0], nesting);
