@@ -104,9 +104,12 @@ static void assembly_gets_bounds(void **state) {
                       ".type outer, @function; outer: nop\n"
                       ".type second_entry, @function; second_entry: nop; ret\n"
                       ".size outer, .-outer\n"
+                      ".type outer.cold, @function; outer.cold: .size outer.cold, 0\n"
+                      ".type not_a_cold_part, @function; not_a_cold_part: ret\n"
+                      ".size not_a_cold_part, 1\n"
                       ".globl bare; bare: ret\n"
-                      ".type trampoline, @function; trampoline:\n"
-                      ".cfi_startproc; .cfi_def_cfa_offset 24; nop; ret; .cfi_endproc\n"
+                      ".cfi_startproc; .cfi_def_cfa_offset 24; nop\n"
+                      ".type trampoline, @function; trampoline: ret; .cfi_endproc\n"
                       ".section .note.GNU-stack, \"\", @progbits\n");
     shell("gcc -shared -nostdlib -o a.so a.s");
     OPEN_OBJECT(object, "a.so", NULL);
@@ -116,6 +119,8 @@ static void assembly_gets_bounds(void **state) {
     assert_null(object_find_function(object, "inner_label"));
     assert_int_equal(function_named(object, "second_entry")->ranges[0].end,
                      function_named(object, "outer")->ranges[0].end);
+    assert_int_equal(function_named(object, "outer")->range_count, 1);
+    assert_int_equal(function_named(object, "not_a_cold_part")->symbols.count, 1);
     assert_true(function_named(object, "bare")->untyped && !sizeless->untyped);
     assert_true(function_named(object, "trampoline")->jumped_into && !sizeless->jumped_into);
 }

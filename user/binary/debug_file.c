@@ -1,6 +1,5 @@
 #include "binary/debug_file.h"
 
-#include <elfutils/libdwelf.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -104,9 +103,17 @@ static char *directory_of(const struct elf_file *file, const struct debug_search
     return str_copy(".");
 }
 
+static struct cursor read_link(const struct elf_file *file, const char *section) {
+    struct slice bytes = elf_file_section_bytes(file, elf_file_section(file, section));
+    return cursor_over(bytes.data, bytes.length);
+}
+
 static struct elf_file *find_by_link(const struct elf_file *binary, struct wanted wanted) {
-    const char *name = dwelf_elf_gnu_debuglink(binary->elf, &wanted.checksum);
-    if (!name || strchr(name, '/'))
+    struct cursor link = read_link(binary, ".gnu_debuglink");
+    const char *name = cursor_string(&link);
+    cursor_bytes(&link, -link.at & 3);
+    wanted.checksum = cursor_unsigned(&link, 4);
+    if (!name || link.failed || strchr(name, '/'))
         return NULL;
     AUTO_FREE char *directory = directory_of(binary, wanted.search);
     struct elf_file *file = try_path(str_format("%s/%s", directory, name), &wanted);
@@ -154,13 +161,13 @@ struct debug_file debug_file_find(const struct elf_file *binary,
 
 struct elf_file *debug_file_find_shared(const struct elf_file *holder,
                                         const struct debug_search *search) {
-    struct slice link =
-        elf_file_section_bytes(holder, elf_file_section(holder, ".gnu_debugaltlink"));
-    struct cursor cursor = cursor_over(link.data, link.length);
-    const char *path = cursor_string(&cursor);
-    if (!cursor_left(&cursor))
+    struct cursor link = read_link(holder, ".gnu_debugaltlink");
+    const char *path = cursor_string(&link);
+    struct slice build_id = {.length = cursor_left(&link)};
+    build_id.data = cursor_bytes(&link, build_id.length);
+    if (!path || !build_id.length)
         return NULL;
-    struct wanted wanted = {search, holder->path, {link.data + cursor.at, cursor_left(&cursor)}, 0};
+    struct wanted wanted = {search, holder->path, build_id, 0};
     AUTO_FREE char *directory = directory_of(holder, search);
     struct elf_file *file =
         try_path(*path == '/' ? str_copy(path) : str_format("%s/%s", directory, path), &wanted);

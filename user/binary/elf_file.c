@@ -51,16 +51,19 @@ static struct error *read_segments(struct elf_file *file) {
 
 // A program runs without section headers, so damaged ones are only left out.
 static void read_sections(struct elf_file *file) {
-    size_t count, names;
-    if (elf_getshdrnum(file->elf, &count) != 0 || elf_getshdrstrndx(file->elf, &names) != 0)
+    size_t count, names_index;
+    if (elf_getshdrnum(file->elf, &count) != 0 || elf_getshdrstrndx(file->elf, &names_index) != 0)
         return;
-    for (size_t i = 0; i < count; i++) {
-        struct section section = {0};
-        if (!gelf_getshdr(elf_getscn(file->elf, i), &section.header))
-            return;
-        const char *name = elf_strptr(file->elf, names, section.header.sh_name);
-        section.name = name ? name : "";
+    struct section section = {0};
+    for (size_t i = 0; i < count && gelf_getshdr(elf_getscn(file->elf, i), &section.header); i++)
         VEC_PUSH(&file->sections, section);
+
+    // Not with elf_strptr, which would decompress a table that asks for it, and leak on failure.
+    struct slice names = elf_file_section_bytes(
+        file, names_index < file->sections.count ? &file->sections.items[names_index] : NULL);
+    VEC_FOREACH (each, &file->sections) {
+        const char *name = string_table_at(names, each->header.sh_name);
+        each->name = name ? name : "";
     }
 }
 

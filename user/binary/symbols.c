@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "base/text.h"
+#include "binary/names.h"
 
 enum {
     VERSION_HIDDEN = 0x8000
@@ -61,7 +62,9 @@ static bool read_symbol(struct symbols *symbols, const struct elf_file *holder,
         symbol->name = arena_string_n(&symbols->arena, name, version - name);
         symbol->old_version = version[1] != '@';
     }
-    if (type == STT_TLS)
+    // An empty cold part has the address of whatever follows it.
+    bool doubtful;
+    if (type == STT_TLS || (!symbol->size && name_split_parent(name, &doubtful)))
         symbol->kind = SYMBOL_OTHER;
     else
         classify(symbols, holder, entry, symbol);
@@ -170,6 +173,7 @@ static int compare_symbols(const void *left, const void *right) {
     ORDER_BY(a->kind, b->kind);
     ORDER_BY(b->exported, a->exported);
     ORDER_BY(a->old_version, b->old_version);
+    ORDER_BY(a->size == 0, b->size == 0); // an empty function is no alias of the next
     ORDER_BY(strspn(a->name, "_"), strspn(b->name, "_"));
     ORDER_BY(a->binding == STB_LOCAL, b->binding == STB_LOCAL);
     ORDER_BY(a->binding == STB_WEAK, b->binding == STB_WEAK);

@@ -16,7 +16,7 @@ struct stack_frame {
 
 struct thread_stack {
     const char *syscall;              // its name, or NULL if the thread is blocked outside one
-    const struct stack_frame *frames; // innermost first
+    const struct stack_frame *frames; // innermost first; a very deep stack is cut
     size_t frame_count;
 };
 
