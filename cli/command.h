@@ -37,8 +37,8 @@ struct command {
     const struct option_group *const *groups; // ends with NULL
     size_t min_operands, max_operands;
     bool operands_end_options; // all that follows the first operand is a command line
-    bool json_errors;          // an error is also printed as {"ok":false,"error":"…"}
-    int error_status;          // the exit status after an error; 0 means EXIT_ERROR
+    bool json_errors; // as with --json, an error is also printed as {"ok":false,"error":"…"}
+    int error_status; // the exit status after an error; 0 means EXIT_ERROR
     // May set `*status`, with or without an error.
     struct error *(*run)(const struct arguments *arguments, int *status);
 };

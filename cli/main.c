@@ -24,8 +24,13 @@ static struct error *print_help(const struct command *command) {
 static struct error *run_command(const struct command *command, int argc, char **argv,
                                  int *status) {
     AUTO(arguments_destroyp) struct arguments *arguments = NULL;
-    TRY(arguments_create(command, argc, argv, &arguments));
-    return arguments_want_help(arguments) ? print_help(command) : command->run(arguments, status);
+    struct error *error = arguments_create(command, argc, argv, &arguments);
+    if (!error)
+        error =
+            arguments_want_help(arguments) ? print_help(command) : command->run(arguments, status);
+    if (error && (command->json_errors || (arguments && arguments_flag(arguments, "json"))))
+        print_json_error(error);
+    return error;
 }
 
 // What `tracer` does when its first word names no command.
@@ -51,8 +56,6 @@ int main(int argc, char **argv) {
     if (!error)
         return status;
     console_say(error_message(error));
-    if (command && command->json_errors)
-        print_json_error(error);
     if (status)
         return status;
     return command && command->error_status ? command->error_status : EXIT_ERROR;

@@ -2,7 +2,8 @@
 # make test-sanitized   the same under AddressSanitizer and UBSan, and each fuzz target's corpus
 # make lint             clang-format, clang-tidy and mypy on all code
 # make fuzz             each fuzz target for FUZZ_SECONDS; fuzz-NAME runs one
-# make bench            speed, beside other tools
+# make bench            speed, beside other tools; ROWS='call flood' picks some
+# make soak             20 minutes attached to a busy server
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
@@ -10,7 +11,7 @@ SANITIZE   := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-s
 VIEWERS    := tests/viewers/node_modules/.package-lock.json
 FUZZ_SECONDS ?= 600
 
-.PHONY: test unit e2e test-sanitized corpus lint lint-format lint-python lint-layers fuzz bench
+.PHONY: test unit e2e test-sanitized corpus lint lint-format lint-python lint-layers fuzz bench soak
 
 test: unit
 	@$(MAKE) --no-print-directory e2e
@@ -90,6 +91,9 @@ $(BUILD)/tidy/%.ok: % $(filter %.h,$(ALL_CODE)) .clang-tidy | $(BUILD)/tracer
 
 bench: $(BUILD)/tracer $(BUILD)/tests/bench/empty_probes
 	$(PYTHON) -B tests/bench/bench.py $^ $(ROWS)
+
+soak: $(BUILD)/tracer
+	$(PYTHON) -B tests/bench/soak.py $<
 
 $(BUILD)/tests/bench/empty_probes: $(BUILD)/tests/bench/empty_probes.o $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)

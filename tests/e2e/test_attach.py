@@ -2,10 +2,11 @@
 
 import json
 import signal
+from pathlib import Path
 
 import pytest
-from harness import Workspace, wait_for
-from programs import breakpoints, start_server, tell
+from harness import TRACER, Workspace, read_records, wait_for
+from programs import SERVER, breakpoints, start_server, tell
 
 pytestmark = pytest.mark.bpf
 
@@ -63,6 +64,40 @@ def test_hang_names_the_call_its_callers_and_its_place(work: Workspace) -> None:
     assert "called from hold(ticket=7)\n  the thread is blocked in read:" in run.stderr
     assert [hang["id"] for hang in run.lines("hang")] == [call["id"] for call in run.calls]
     assert [frame.get("fn") for frame in run.lines("hang")[-1]["frames"]].count("hold") == 2
+
+
+def test_step_of_the_wall_clock_changes_no_order_or_duration(work: Workspace) -> None:
+    work.write("step.c", """
+        #include <sys/syscall.h>
+        #include <time.h>
+        #include <unistd.h>
+        int clock_gettime(clockid_t clock, struct timespec *time) {
+            int result = syscall(SYS_clock_gettime, clock, time);
+            if (clock == CLOCK_REALTIME && access("stepped", F_OK) == 0) time->tv_sec -= 86400;
+            return result;
+        }""")
+    work.shell("gcc -shared -fPIC -o step.so step.c")
+    server = start_server(work)
+    live = work.attach(server.pid, "-f", "hold", "-f", "work",
+                       env={"LD_PRELOAD": "./step.so", "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    tell(server, "h 1")
+    work.write("stepped", "")
+    tell(server, "w 1")
+    tell(server, "r")
+    run = live.finish(signal.SIGINT)
+    outer, inner = run.calls
+    assert run.records[0]["t"] < outer["t"] < inner["t"] < run.records[-1]["t"]
+    assert 0 < inner["d"] < outer["d"] < 3600
+
+
+def test_times_are_right_from_inside_a_time_namespace(work: Workspace) -> None:
+    if not Path("/proc/self/timens_offsets").exists():
+        pytest.skip("THIS KERNEL HAS NO TIME NAMESPACES")
+    done = work.run("unshare", "--time", "--monotonic", "86400", "--fork",
+                    TRACER, "run", "-f", "work", "--", work.build(SERVER), stdin="w 1\n")
+    assert done.returncode == 0, done.stderr
+    times = [line["t"] for line in read_records(work.runs().pop()) if line["p"] in ("meta", "in", "end")]
+    assert len(times) == 3 and times == sorted(times)
 
 
 def test_two_tracers_on_one_process(work: Workspace) -> None:

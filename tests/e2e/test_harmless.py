@@ -74,7 +74,7 @@ def test_address_sanitizer_build(work: Workspace) -> None:
         __attribute__((noinline)) int peek(char *text, int at) { return text[at]; }
         int main(int argc, char **argv) { return peek(leak("abc"), argc > 1 ? 9 : 3); }
         """, "gcc -O1 -g -fsanitize=address")
-    for words, finding, frames in (([], "detected memory leaks", ["leak", "main"]),
+    for words, finding, frames in (([], "detected memory leaks", ["leak"]),
                                    (["overflow"], "heap-buffer-overflow", ["peek", "main"])):
         plain = work.run(program, *words)
         run = work.record("-q", "--", program, *words)

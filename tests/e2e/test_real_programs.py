@@ -1,7 +1,6 @@
 """Debian's own programs, stripped as they come."""
 
 import os
-import shutil
 import signal
 import socket
 from collections import Counter
@@ -83,6 +82,14 @@ def test_every_nginx_worker_also_after_a_reload(work: Workspace) -> None:
     assert Counter(call["th"].split(".")[0] for call in run.calls) == served
 
 
+def test_stripped_program_shows_its_own_library_calls(work: Workspace) -> None:
+    work.shell("git init -q .; echo .tracer > .gitignore")
+    run = work.record("--", "git", "status")
+    assert run.stdout == work.shell("git status")
+    assert ".git/HEAD" in {str(call["k"].get("path"))[-9:] for call in run.calls}
+    assert not {"malloc", "free", "strlen", "memcpy"} & {call["fn"] for call in run.calls}
+
+
 def test_python_importing_sqlite(work: Workspace) -> None:
     script = "import sqlite3; print(sqlite3.connect(':memory:').execute('select 6 * 7').fetchone())"
     run = work.record("-f", "sqlite3_*", "--", "/usr/bin/python3", "-c", script)
@@ -92,14 +99,12 @@ def test_python_importing_sqlite(work: Workspace) -> None:
 
 
 @pytest.mark.parametrize("command,text", [
-    (["/usr/bin/python3", "-S", "-c", "import json; print(json.dumps(sorted({3, 1, 2})))"], ""),
+    (["/usr/bin/python3", "-S", "-c", "print(sorted({3, 1, 2}))"], ""),
     (["gofmt"], "package  main\nfunc main( ){println( 1+2 )}\n"),
     (["apt-config", "dump", "APT::Architecture"], ""),
-    (["git", "init", "-q", "--bare", "repository"], ""),
-], ids=["python", "go", "c++", "git"])
+], ids=["python", "go", "c++"])
 def test_output_is_unchanged_with_every_function(work: Workspace, command: list[str],
                                                  text: str) -> None:
-    assert shutil.which(command[0])
     plain = work.run(*command, stdin=text)
     run = work.record("-q", "--no-chrome", "-f", "*", "--", *command, stdin=text)
     assert (run.status, run.stdout, run.stderr) == (0, plain.stdout, plain.stderr)

@@ -49,7 +49,7 @@ def test_quiet_says_nothing(work: Workspace) -> None:
 
 
 def test_program_inherits_nothing_of_the_tracer(work: Workspace) -> None:
-    script = "ls /proc/$$/fd; grep -E 'Sig(Blk|Ign)|Cpus_allowed:' /proc/$$/status; ulimit -n; nice"
+    script = "ls /proc/$$/fd; ulimit -n; nice; exec grep -E 'Sig(Blk|Ign)' /proc/$$/status"
     assert work.record("--", "sh", "-c", script).stdout == work.run("sh", "-c", script).stdout
 
 

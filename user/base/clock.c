@@ -1,7 +1,11 @@
 #include "base/clock.h"
 
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <time.h>
 
+#include "base/io.h"
 #include "base/units.h"
 
 static uint64_t read_clock(clockid_t clock) {
@@ -10,8 +14,21 @@ static uint64_t read_clock(clockid_t clock) {
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+static int64_t namespace_offset;
+
+static void read_namespace_offset(void) {
+    AUTO(buf_deinit) struct buf offsets = {0};
+    error_destroy(io_read_path("/proc/self/timens_offsets", 4096, &offsets));
+    int64_t seconds, nanoseconds;
+    if (sscanf(buf_text(&offsets), "monotonic %" SCNd64 " %" SCNd64, &seconds, &nanoseconds) == 2)
+        namespace_offset = seconds * (int64_t)SECOND + nanoseconds;
+}
+
+// A time namespace shifts the clock for this process, but not for BPF.
 uint64_t clock_monotonic(void) {
-    return read_clock(CLOCK_MONOTONIC);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_namespace_offset);
+    return read_clock(CLOCK_MONOTONIC) - namespace_offset;
 }
 
 uint64_t clock_wall(void) {

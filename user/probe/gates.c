@@ -19,12 +19,16 @@ enum {
     LONGEST_POLL_NS = 2 * MILLISECOND,
 };
 
+// A recorder that is stuck, on its standard error say, must not keep the program waiting.
+static const uint64_t longest_hold = 15 * SECOND;
+
 struct hold {
     struct control_event event; // first, so that the recorder's pointer leads back here
     struct catcher *catcher;
     struct seizure seizure;
-    bool handed_over; // the recorder has had it
-    bool in_time;     // it was stopped before it ran on
+    bool handed_over;     // the recorder has had it
+    bool released;        // and is done with it
+    _Atomic bool in_time; // it was stopped before it ran on
 };
 
 // Carries pointers from one thread to another.
@@ -114,50 +118,45 @@ static void catch_thread(struct catcher *catcher, const struct control_event *ev
         hold->in_time = move_gate(gates, event->gate, GATE_CLAIMED, GATE_RELEASED);
 }
 
-static void forget(struct catcher *catcher, struct hold *hold) {
-    for (size_t i = 0; i < catcher->holds.count; i++) {
-        if (catcher->holds.items[i] == hold) {
-            memmove(&catcher->holds.items[i], &catcher->holds.items[i + 1],
-                    (--catcher->holds.count - i) * sizeof hold);
-            break;
-        }
+static void advance(struct catcher *catcher, struct hold *hold) {
+    if (hold->seizure.state == SEIZE_STOPPING)
+        seize_poll(&hold->seizure);
+    if (!hold->handed_over && hold->seizure.state != SEIZE_STOPPING) {
+        if (hold->seizure.state == SEIZE_STOPPED && !hold->in_time)
+            hold->in_time = seize_stack_pointer(&hold->seizure) == hold->event.stack_pointer;
+        hold->handed_over = true;
+        channel_send(&catcher->gates->caught, hold);
     }
-    free(hold);
+    if (hold->seizure.state != SEIZE_STOPPED)
+        return;
+    if (!hold->released && clock_monotonic() - hold->event.time < longest_hold)
+        return;
+    hold->in_time = false;
+    seize_end(&hold->seizure);
 }
 
 // Returns whether any thread has yet to stop or die.
 static bool advance_holds(struct catcher *catcher) {
     bool unsettled = false;
-    for (size_t i = 0; i < catcher->holds.count; i++) {
-        struct hold *hold = catcher->holds.items[i];
-        bool was_killed = hold->handed_over && hold->seizure.state == SEIZE_STOPPING;
-        if (hold->seizure.state == SEIZE_STOPPING)
-            seize_poll(&hold->seizure);
-        if (hold->seizure.state == SEIZE_STOPPING) {
-            unsettled = true;
-        } else if (was_killed) {
-            forget(catcher, hold);
-            i--;
-        } else if (!hold->handed_over) {
-            if (hold->seizure.state == SEIZE_STOPPED && !hold->in_time)
-                hold->in_time = seize_stack_pointer(&hold->seizure) == hold->event.stack_pointer;
-            hold->handed_over = true;
-            channel_send(&catcher->gates->caught, hold);
-        }
+    size_t kept = 0;
+    VEC_FOREACH (item, &catcher->holds) {
+        struct hold *hold = *item;
+        advance(catcher, hold);
+        unsettled |= hold->seizure.state == SEIZE_STOPPING;
+        if (hold->released && hold->seizure.state == SEIZE_NONE)
+            free(hold);
+        else
+            catcher->holds.items[kept++] = hold;
     }
+    catcher->holds.count = kept;
     return unsettled;
 }
 
 // False once it is told to stop.
-static bool release_holds(struct catcher *catcher) {
-    for (struct hold *hold; channel_receive(&catcher->released, &hold);) {
+static bool take_releases(struct catcher *catcher) {
+    for (struct hold *hold; channel_receive(&catcher->released, &hold); hold->released = true)
         if (!hold)
             return false;
-        if (hold->seizure.state == SEIZE_STOPPED)
-            seize_end(&hold->seizure);
-        if (hold->seizure.state == SEIZE_NONE)
-            forget(catcher, hold);
-    }
     return true;
 }
 
@@ -166,13 +165,14 @@ static void *work(void *argument) {
     struct catcher *catcher = argument;
     struct pollfd waits[] = {{catcher->gates->ring.fd, POLLIN, 0},
                              {catcher->released.from, POLLIN, 0}};
-    for (long interval = FIRST_POLL_NS; release_holds(catcher);) {
+    for (long interval = FIRST_POLL_NS; take_releases(catcher);) {
         for (struct control_event event; read_event(catcher->gates, &event);) {
             catch_thread(catcher, &event);
             interval = FIRST_POLL_NS;
         }
         bool unsettled = advance_holds(catcher);
-        ppoll(waits, ARRAY_SIZE(waits), unsettled ? &(struct timespec){0, interval} : NULL, NULL);
+        struct timespec timeout = {.tv_sec = !unsettled, .tv_nsec = interval};
+        ppoll(waits, ARRAY_SIZE(waits), catcher->holds.count ? &timeout : NULL, NULL);
         if (interval < LONGEST_POLL_NS)
             interval += interval / 2;
     }

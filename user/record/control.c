@@ -39,9 +39,9 @@ static struct sockaddr_un address_in(int directory) {
 }
 
 struct error *control_listen(const struct run *run, int *listener) {
+    AS_USER(run_owner(run));
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     struct sockaddr_un address = address_in(run_directory(run));
-    AS_USER(run_owner(run));
     if (fd < 0 || fchmod(fd, 0600) || bind(fd, (struct sockaddr *)&address, sizeof address) ||
         listen(fd, BACKLOG))
         return error_errno(errno, "can't make the socket %s/" RUN_CONTROL, run_path(run));

@@ -70,12 +70,16 @@ static struct error *watch(const struct loop *loop, int fd, uint32_t mode) {
     return NULL;
 }
 
-struct error *loop_watch(struct loop *loop, struct session *session) {
+struct error *loop_open_control(struct loop *loop, struct session *session) {
     loop->session = session;
     // Some shared file systems hold no sockets, which is no reason not to record.
     session_tell_problem(session, error_hint(control_listen(session->run, &loop->listener),
                                              "`tracer ctl` will not work on this run"));
-    TRY(watch(loop, loop->listener, 0));
+    return watch(loop, loop->listener, 0);
+}
+
+struct error *loop_watch(struct loop *loop) {
+    const struct session *session = loop->session;
     TRY(watch(loop, loop->signals, 0));
     TRY(watch(loop, gates_fd(session->gates), 0));
     // A busy ring is never empty, so only its explicit wake-ups count.

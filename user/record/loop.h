@@ -10,8 +10,10 @@ MUST_USE struct error *loop_create(struct loop **loop);
 void loop_destroy(struct loop *loop);
 DEFINE_GUARD(struct loop *, loop_destroy)
 
-// Lets the session's rings, gates and control socket wake the loop.
-MUST_USE struct error *loop_watch(struct loop *loop, struct session *session);
+// Requests wait in the session's control socket until the loop runs.
+MUST_USE struct error *loop_open_control(struct loop *loop, struct session *session);
+// Lets signals, and the session's rings and gates, wake the loop.
+MUST_USE struct error *loop_watch(struct loop *loop);
 // Returns when the recording should end.
 void loop_run(struct loop *loop);
 // Call it while the session still has its parts.

@@ -201,10 +201,11 @@ static struct error *prepare(struct session *session, struct loop **loop, int *s
     TRY(loop_create(loop));
     raise_limits();
     TRY(create_store(session));
+    TRY(loop_open_control(*loop, session));
     AUTO(vec_deinit) object_list files = {0};
     TRY(find_first_files(session, executable, &files));
     TRY(create_probes(session, &features));
-    TRY(loop_watch(*loop, session));
+    TRY(loop_watch(*loop));
     return place_probes(session, &files);
 }
 

@@ -72,13 +72,6 @@ static struct strings command_of(const struct session *session) {
                : (struct strings){found->words.items, found->words.count};
 }
 
-static void put_time(struct buf *out, const char *key, uint64_t wall) {
-    json_add_key(out, key);
-    buf_add_char(out, '"');
-    clock_add_utc(out, wall);
-    buf_add_char(out, '"');
-}
-
 struct summary {
     struct session *session;
     uint64_t finished;
@@ -105,8 +98,8 @@ static struct error *write_summary(void *context, int fd) {
     json_put_u64(&out, "pid", root->pid);
     uint64_t started = run_started(session->run);
     uint64_t finished = summary->finished + session->journal.wall_offset;
-    put_time(&out, "started_at", started);
-    put_time(&out, "finished_at", finished);
+    json_put_time(&out, "started_at", started);
+    json_put_time(&out, "finished_at", finished);
     json_put_u64(&out, "wall_ms", finished > started ? (finished - started) / MILLISECOND : 0);
     json_put_string(&out, "tracer_version", TRACER_VERSION);
     json_put_string(&out, "error", failures_error(failures));
