@@ -10,10 +10,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import jsonschema
+
 ROOT = Path(__file__).resolve().parents[2]
 TRACER = Path(os.environ.get("TRACER_BINARY", ROOT / "build" / "tracer")).resolve()
 # Only a hang ever waits this long.
 PATIENCE = float(os.environ.get("TRACER_TEST_PATIENCE", "120"))
+
+SCHEMA = json.loads((ROOT / "docs" / "records.schema.json").read_text())
 
 Record = dict[str, Any]
 Word = str | int | Path
@@ -43,10 +47,21 @@ def pair_calls(records: list[Record]) -> list[Record]:
     return list(calls.values())
 
 
+def check_schema(records: list[Record]) -> None:
+    """Checks one line of each shape, and that the schema knows its kind and all its keys."""
+    validator = jsonschema.Draft202012Validator(SCHEMA)
+    for record in {(record["p"], *record): record for record in records}.values():
+        validator.validate(record)
+        known = SCHEMA["$defs"]["in" if record["p"] == "open" else record["p"]]["properties"]
+        assert set(record) - {"p"} <= set(known), record
+
+
 def read_records(directory: Path) -> list[Record]:
     """The whole lines of a run's uncompressed parts."""
     parts = sorted(directory.glob("calls*.jsonl"))
-    return [json.loads(line) for part in parts for line in part.read_bytes().split(b"\n")[:-1]]
+    records = [json.loads(line) for part in parts for line in part.read_bytes().split(b"\n")[:-1]]
+    check_schema(records)
+    return records
 
 
 @dataclass
