@@ -86,7 +86,7 @@ def test_generated_programs(work, compiler):
     printed = [json.loads(line) for line in run.stdout.splitlines()]
     assert [call["fn"] for call in outermost] == [f"f{i // ROUNDS}" for i in range(count * ROUNDS)]
     returned = [(call, result) for call, result in zip(outermost, printed) if "r" in call]
-    assert len(returned) > len(printed) * 0.8
+    assert len(returned) > len(printed) / 2
     for call, result in returned:
         assert call["r"] == result or "?" in call["r"], call
 

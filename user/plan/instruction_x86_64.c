@@ -78,6 +78,10 @@ static enum probing judge_probing(const ZydisDecodedInstruction *decoded,
                     instruction->condition != CONDITION_ALWAYS;
     if (has_refused_prefix(decoded, branches || nop))
         return PROBING_REFUSED;
+    // The kernel's decoder lacks AMD's own vector instructions.
+    if (decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_XOP ||
+        decoded->meta.category == ZYDIS_CATEGORY_FMA4)
+        return PROBING_REFUSED;
     if (decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
         return is_misread_vector_opcode(decoded->opcode) ? PROBING_REFUSED : PROBING_STEPPED;
     if (nop) // with a prefix it may be an exchange, which the kernel would skip
