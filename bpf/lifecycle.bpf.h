@@ -68,8 +68,9 @@ int BPF_PROG(on_signal, int number, void *info, struct k_sigaction *action) {
 
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task) {
+    // Another thread may already have reported the end of the whole process.
     __u32 pid = followed_pid(task);
-    if (!pid)
+    if (!pid && !bpf_task_storage_get(&threads, task, NULL, 0))
         return 0;
     struct signal_struct *group = task->signal;
     bool together = group->flags & SIGNAL_GROUP_EXIT;

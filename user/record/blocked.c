@@ -52,10 +52,7 @@ static void describe_stack(struct buf *out, const struct thread_stack *stack) {
     for (size_t i = 0; i < stack->frame_count && i < FRAMES_SHOWN; i++) {
         const struct stack_frame *frame = &stack->frames[i];
         buf_add_text(out, "\n    ");
-        if (frame->function)
-            text_add_printable(out, slice_of(frame->function));
-        else
-            buf_add_hex(out, frame->pc);
+        text_add_printable(out, slice_of(frame->function ?: "?"));
         if (frame->source)
             buf_printf(out, " (%s:%u)", basename(frame->source), frame->line);
         else if (frame->file)
