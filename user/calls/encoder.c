@@ -102,7 +102,7 @@ static void encode_wide_float(struct encoder *encoder, const void *bytes, bool x
         encode_double(encoder, (double)number);
         return;
     }
-    char format[8], text[64];
+    char format[16], text[64];
     for (int digits = 1; digits <= MAX_QUAD_DIGITS; digits++) {
         snprintf(format, sizeof format, "%%.%dg", digits);
         strfromf128(text, sizeof text, format, number);

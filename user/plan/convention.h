@@ -7,9 +7,12 @@
 
 struct passed_places {
     struct place *parameters, *results; // one for each of the prototype's
-    bool hidden_result;                 // the result is written through a hidden pointer
-    unsigned integers_used;             // registers
-    uint64_t stack_used;                // bytes; in Go, with results and spill space
+    // Given, or NULL: where DWARF puts each parameter on the stack, or a negative number. It tells
+    // an alignment that the type does not show, as DWARF has no word for `packed`.
+    const int64_t *stack_offsets;
+    bool hidden_result;     // the result is written through a hidden pointer
+    unsigned integers_used; // registers
+    uint64_t stack_used;    // bytes; in Go, with results and spill space
 };
 
 // Each fills in a placement whose places all start as unknown, and leaves so those that it can't

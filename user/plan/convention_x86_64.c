@@ -11,6 +11,7 @@ const struct register_list system_v_results = {result_registers, ARRAY_SIZE(resu
 
 enum {
     RETURN_ADDRESS_SIZE = 8,
+    MAX_ALIGNMENT = 256,
     MAX_DEPTH = 32,
     MAX_VISITS = 4096,
 };
@@ -235,8 +236,19 @@ static bool is_located_indirectly(const struct variable *parameter) {
     return parameter->type->incomplete && parameter->piece_count == 1 && piece->indirect;
 }
 
+static uint64_t stack_alignment(const struct assigner *assigner, const struct type *type,
+                                int64_t stated_offset) {
+    for (uint64_t alignment = 8; stated_offset >= 0 && alignment <= MAX_ALIGNMENT; alignment *= 2)
+        if ((assigner->stack_used + alignment - 1) / alignment * alignment ==
+            (uint64_t)stated_offset)
+            return alignment;
+    return type->alignment > 8 ? type->alignment : 8;
+}
+
 static bool assign_parameter(struct assigner *assigner, const struct prototype *prototype,
-                             const struct variable *parameter, struct place *place) {
+                             size_t index, struct passed_places *placement) {
+    const struct variable *parameter = &prototype->parameters[index];
+    struct place *place = &placement->parameters[index];
     const struct type *type = parameter->type;
     struct classes classes;
     enum passing passing = passing_of(type, &classes);
@@ -249,7 +261,8 @@ static bool assign_parameter(struct assigner *assigner, const struct prototype *
     } else if (passing == PASS_UNKNOWN || is_disputed(assigner, prototype, type)) {
         return false;
     } else {
-        uint64_t alignment = type->alignment > 8 ? type->alignment : 8;
+        uint64_t alignment = stack_alignment(
+            assigner, type, placement->stack_offsets ? placement->stack_offsets[index] : -1);
         *place = place_in_memory(assigner->arena, assign_stack(assigner, type->size, alignment));
     }
     return true;
@@ -261,8 +274,7 @@ void convention_system_v(struct arena *arena, const struct prototype *prototype,
     if (prototype->result_count && !assign_result(&assigner, prototype->results[0].type, placement))
         return;
     for (size_t i = 0; i < prototype->parameter_count; i++)
-        if (!assign_parameter(&assigner, prototype, &prototype->parameters[i],
-                              &placement->parameters[i]))
+        if (!assign_parameter(&assigner, prototype, i, placement))
             return;
     placement->integers_used = assigner.integers_used;
     placement->stack_used = assigner.stack_used;

@@ -1,6 +1,7 @@
 #include "plan/expression.h"
 
 #include "base/text.h"
+#include "plan/stated.h"
 
 enum {
     MAX_WORD_INDEX = 63,
@@ -119,7 +120,7 @@ static bool bind_global(const struct scope *scope, const char *name, struct boun
     if (!variable || variable->piece_count != 1 || variable->pieces[0].kind != PIECE_STATIC)
         return false;
     bound->type = variable->type;
-    bound->place = locate_variable(scope->shaper->arena, variable);
+    bound->place = stated_place(scope->shaper->arena, variable);
     bound->secret = shaper_redacts(scope->shaper, name);
     return true;
 }

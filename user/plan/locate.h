@@ -12,8 +12,9 @@ struct located {
 
 // The subject must have a prototype.
 struct located locate_function(struct arena *arena, const struct value_subject *subject);
-// A variable whose pieces are meant for exactly the probed address.
-struct place locate_variable(struct arena *arena, const struct variable *variable);
+// Its part for Go.
+void locate_go(struct arena *arena, const struct value_subject *subject,
+               struct passed_places *placement);
 
 // For a function with no types.
 unsigned locate_word_count(const struct function *function);

@@ -2,121 +2,7 @@
 
 #include "base/text.h"
 #include "plan/intake.h"
-
-enum {
-    DWARF_XMM0 = 17,
-    DWARF_ST0 = 33,
-    FIRST_XMM = offsetof(struct vector_registers, xmm),
-    MAX_PIECES = 64,
-};
-
-static unsigned cpu_register_of(unsigned dwarf) {
-    static const uint8_t registers[] = {CPU_RAX, CPU_RDX, CPU_RCX, CPU_RBX, CPU_RSI, CPU_RDI,
-                                        CPU_RBP, CPU_RSP, CPU_R8,  CPU_R9,  CPU_R10, CPU_R11,
-                                        CPU_R12, CPU_R13, CPU_R14, CPU_R15, CPU_RIP};
-    return dwarf < ARRAY_SIZE(registers) ? registers[dwarf] : CPU_NO_REGISTER;
-}
-
-// ---- What DWARF says ----
-
-static bool vector_part(const struct piece *piece, struct part *part) {
-    unsigned xmm = piece->reg - DWARF_XMM0;
-    part->kind = PART_VECTOR;
-    part->at = xmm < CPU_VECTOR_COUNT ? FIRST_XMM + 16 * xmm : 0;
-    part->size = piece->size < 16 ? piece->size : 16;
-    return !piece->indirect &&
-           (xmm < CPU_VECTOR_COUNT || (piece->reg == DWARF_ST0 && piece->size >= 10));
-}
-
-// A PIECE_FRAME is placed as at the function's first instruction.
-static bool part_of_piece(struct arena *arena, const struct piece *piece, struct part *part) {
-    unsigned reg = cpu_register_of(piece->reg);
-    part->kind = PART_MEMORY;
-    switch (piece->kind) {
-    case PIECE_MISSING:
-        return false;
-    case PIECE_CONSTANT:
-        part->kind = PART_BYTES;
-        part->bytes = piece->bytes;
-        return !piece->indirect && piece->bytes && piece->size;
-    case PIECE_FRAME:
-        part->term = term_register(arena, CPU_RSP, 8 + piece->offset);
-        break;
-    case PIECE_STATIC:
-    case PIECE_ADDRESS:
-        part->kind = piece->kind == PIECE_STATIC ? PART_MEMORY : PART_WORD;
-        part->term = term_make(arena, (struct term){TERM_STATIC, .addend = piece->offset});
-        break;
-    default:
-        if (reg == CPU_NO_REGISTER)
-            return piece->kind == PIECE_REGISTER && vector_part(piece, part);
-        part->kind = piece->kind == PIECE_MEMORY ? PART_MEMORY : PART_WORD;
-        part->term = term_register(arena, reg, piece->kind == PIECE_REGISTER ? 0 : piece->offset);
-    }
-    if (piece->indirect) {
-        part->term = part->kind == PART_WORD ? part->term : term_load(arena, part->term, 8);
-        part->kind = PART_MEMORY;
-    }
-    return part->kind == PART_MEMORY || (piece->size && piece->size <= 8);
-}
-
-static struct place place_of_pieces(struct arena *arena, const struct variable *variable,
-                                    bool (*usable)(const struct variable *, const struct piece *)) {
-    struct place place = {0};
-    uint64_t offset = 0;
-    for (size_t i = 0; i < variable->piece_count && i < MAX_PIECES; i++) {
-        const struct piece *piece = &variable->pieces[i];
-        struct part part = {.offset = offset, .size = piece->size};
-        offset += piece->size;
-        if (offset >= PART_WHOLE)
-            break;
-        if ((usable && !usable(variable, piece)) || !part_of_piece(arena, piece, &part))
-            continue;
-        if (part.kind == PART_MEMORY && variable->piece_count == 1)
-            part.size = PART_WHOLE;
-        place_add(arena, &place, part);
-    }
-    return place;
-}
-
-struct place locate_variable(struct arena *arena, const struct variable *variable) {
-    return place_of_pieces(arena, variable, NULL);
-}
-
-static bool carries_arguments(unsigned dwarf) {
-    for (unsigned i = 0; i < system_v_arguments.count; i++)
-        if (system_v_arguments.items[i] == cpu_register_of(dwarf))
-            return true;
-    return dwarf - DWARF_XMM0 < 8;
-}
-
-// Whether the piece is in the function's own frame, which is filled only after the entry.
-static bool is_spilled(const struct variable *variable, const struct piece *piece) {
-    if (piece->kind == PIECE_FRAME)
-        return piece->offset < 0;
-    if (piece->kind != PIECE_MEMORY || carries_arguments(piece->reg))
-        return false;
-    return cpu_register_of(piece->reg) != CPU_RSP || !variable->listed || piece->offset < 8;
-}
-
-static bool holds_at_entry(const struct variable *variable, const struct piece *piece) {
-    switch (piece->kind) {
-    case PIECE_REGISTER:
-        return carries_arguments(piece->reg);
-    case PIECE_COMPUTED:
-        // With an offset, it is the variable after a first statement such as `n--`.
-        return carries_arguments(piece->reg) && !piece->offset;
-    case PIECE_MEMORY:
-    case PIECE_FRAME:
-        return !is_spilled(variable, piece);
-    case PIECE_STATIC:
-        return false; // it is the variable after `p = global`
-    default:
-        return true;
-    }
-}
-
-// ---- DWARF against the convention ----
+#include "plan/stated.h"
 
 // How far the code follows the calling convention.
 enum fidelity {
@@ -337,7 +223,7 @@ static struct place by_dwarf(const struct weighing *weighing, const struct param
 static bool is_premature(const struct weighing *weighing, const struct variable *variable) {
     if (variable->listed || variable->piece_count < 2)
         return false;
-    struct place place = locate_variable(weighing->arena, variable);
+    struct place place = stated_place(weighing->arena, variable);
     for (size_t i = 0; i < place.count; i++)
         if (!is_constant(&place.parts[i]) && !depends_on(&place.parts[i], weighing->read))
             return true;
@@ -346,32 +232,28 @@ static bool is_premature(const struct weighing *weighing, const struct variable 
 
 static struct parameter describe(const struct weighing *weighing, const struct prototype *prototype,
                                  const struct variable *variable, struct place expected) {
-    struct parameter parameter = {variable, expected, .stated = {0}};
-    for (size_t i = 0; i < variable->piece_count; i++)
-        parameter.spilled |= is_spilled(variable, &variable->pieces[i]);
+    struct parameter parameter = {variable, expected, .spilled = stated_as_spilled(variable)};
     // Unoptimised code has one location for the whole function, which the prologue fills.
     bool in_register = variable->piece_count && variable->pieces[0].kind == PIECE_REGISTER;
     if ((prototype->optimised || variable->listed || !in_register) &&
         !(prototype->compiler == COMPILER_GCC && is_premature(weighing, variable)))
-        parameter.stated = place_of_pieces(weighing->arena, variable, holds_at_entry);
+        parameter.stated = stated_place_at_entry(weighing->arena, variable);
     return parameter;
 }
 
 // LLVM often starts a location only after the prologue. What it says there also holds at the entry,
 // of a register that has not been written.
 static void add_late_parts(const struct weighing *weighing, struct parameter *parameter) {
-    const struct value_subject *subject = weighing->subject;
     const struct variable *variable = parameter->variable;
-    if (variable->piece_count || !variable->located_later || !variable->name)
+    if (variable->piece_count || !variable->located_later)
         return;
-    struct early_point point = intake_after_prologue(subject->object, subject->function);
-    const struct variable *later =
-        debug_info_variable(subject->debug_info, point.address, 0, variable->name);
-    if (!later || later->type != variable->type)
+    struct register_set written;
+    const struct variable *later = stated_after_prologue(weighing->subject, variable, &written);
+    if (!later)
         return;
-    struct place place = locate_variable(weighing->arena, later);
+    struct place place = stated_place(weighing->arena, later);
     for (const struct part *part = place.parts; part && part < place.parts + place.count; part++)
-        if (!depends_on(part, point.written) && agrees(weighing->arena, part, &parameter->expected))
+        if (!depends_on(part, written) && agrees(weighing->arena, part, &parameter->expected))
             place_add(weighing->arena, &parameter->stated, *part);
 }
 
@@ -442,60 +324,6 @@ static void weigh_result(const struct weighing *weighing, const struct value_sub
     }
 }
 
-// ---- Go ----
-
-static struct register_set stated_registers(struct arena *arena, const struct variable *variable) {
-    struct place place = locate_variable(arena, variable);
-    struct register_set registers = {0};
-    place_add_registers(&place, &registers);
-    registers.general &= ~(1U << CPU_RSP);
-    return registers;
-}
-
-// Go's DWARF leaves out blank and unnamed parameters, and a generic function's dictionary.
-static bool hides_parameters(struct arena *arena, const struct value_subject *subject,
-                             const struct passed_places *placement) {
-    const struct prototype *prototype = subject->prototype;
-    struct go_position position;
-    if (prototype->declared)
-        return false;
-    if (object_go_position(subject->object, subject->function->address, &position) &&
-        (uint64_t)position.arguments_size != placement->stack_used)
-        return true;
-    for (size_t i = 0; i < prototype->parameter_count; i++) {
-        struct register_set stated = stated_registers(arena, &prototype->parameters[i]);
-        struct register_set expected = {0};
-        place_add_registers(&placement->parameters[i], &expected);
-        if (stated.general & ~expected.general || stated.vector & ~expected.vector)
-            return true;
-    }
-    return false;
-}
-
-// Only which registers DWARF names is used: its pieces leave out a struct's padding.
-static struct place stated_go_place(struct arena *arena, const struct variable *variable) {
-    struct place place =
-        convention_go_in_registers(arena, variable->type, stated_registers(arena, variable));
-    // A frame slot of a value that fits in registers may be where it is spilled later.
-    if (variable->piece_count == 1 && convention_go_needs_stack(arena, variable->type))
-        place = place_of_pieces(arena, variable, holds_at_entry);
-    place.why = WHY_LOCATION;
-    return place;
-}
-
-static void locate_go(struct arena *arena, const struct value_subject *subject,
-                      struct passed_places *placement) {
-    const struct prototype *prototype = subject->prototype;
-    convention_go(arena, prototype, object_go_version(subject->object), placement);
-    if (!hides_parameters(arena, subject, placement))
-        return;
-    for (size_t i = 0; i < prototype->parameter_count; i++)
-        placement->parameters[i] = stated_go_place(arena, &prototype->parameters[i]);
-    for (size_t i = 0; i < prototype->result_count; i++)
-        if (place_is_memory(&placement->results[i]))
-            placement->results[i] = (struct place){.why = WHY_LOCATION};
-}
-
 // ---- Functions ----
 
 static struct place *unknown_places(struct arena *arena, size_t count) {
@@ -503,6 +331,15 @@ static struct place *unknown_places(struct arena *arena, size_t count) {
     for (size_t i = 0; i < count; i++)
         places[i].why = WHY_LOCATION;
     return places;
+}
+
+static const int64_t *stated_stack_offsets(struct arena *arena,
+                                           const struct value_subject *subject) {
+    const struct prototype *prototype = subject->prototype;
+    int64_t *offsets = arena_alloc(arena, prototype->parameter_count * sizeof *offsets);
+    for (size_t i = 0; i < prototype->parameter_count; i++)
+        offsets[i] = stated_stack_offset(subject, &prototype->parameters[i]);
+    return offsets;
 }
 
 // DWARF doesn't mark `extern "C"`, but those functions mostly keep their names unmangled.
@@ -524,10 +361,12 @@ struct located locate_function(struct arena *arena, const struct value_subject *
             locate_go(arena, subject, placement);
         return located;
     }
-    if (follows_rust(subject))
+    if (follows_rust(subject)) {
         convention_rust(arena, prototype, placement);
-    else
+    } else {
+        placement->stack_offsets = stated_stack_offsets(arena, subject);
         convention_system_v(arena, prototype, placement);
+    }
 
     AUTO_FREE struct parameter *parameters =
         mem_zeroed(prototype->parameter_count + 1, sizeof *parameters);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "plan/go_types.h"
 #include "plan/reads.h"
+#include "plan/stated.h"
 #include "plan/value_rules.h"
 
 enum {
@@ -421,7 +422,7 @@ const struct capture *values_capture_variables(struct value_planner *planner, ui
                                                const struct variable *variables, size_t count) {
     AUTO(draft_list_deinit) struct draft_list draft = {.planner = planner};
     for (size_t i = 0; i < count; i++) {
-        add_variable(&draft, &variables[i], locate_variable(&planner->arena, &variables[i]), true);
+        add_variable(&draft, &variables[i], stated_place(&planner->arena, &variables[i]), true);
         if (!variables[i].piece_count)
             VEC_LAST(&draft.values).shape = shape_unreadable(&planner->shaper, WHY_OPTIMIZED_OUT);
     }

@@ -1,0 +1,55 @@
+#include "plan/locate.h"
+
+#include "plan/stated.h"
+
+static struct register_set stated_registers(struct arena *arena, const struct variable *variable) {
+    struct place place = stated_place(arena, variable);
+    struct register_set registers = {0};
+    place_add_registers(&place, &registers);
+    registers.general &= ~(1U << CPU_RSP);
+    return registers;
+}
+
+// Go's DWARF leaves out blank and unnamed parameters, and a generic function's dictionary.
+static bool hides_parameters(struct arena *arena, const struct value_subject *subject,
+                             const struct passed_places *placement) {
+    const struct prototype *prototype = subject->prototype;
+    struct go_position position;
+    if (prototype->declared)
+        return false;
+    if (object_go_position(subject->object, subject->function->address, &position) &&
+        (uint64_t)position.arguments_size != placement->stack_used)
+        return true;
+    for (size_t i = 0; i < prototype->parameter_count; i++) {
+        struct register_set stated = stated_registers(arena, &prototype->parameters[i]);
+        struct register_set expected = {0};
+        place_add_registers(&placement->parameters[i], &expected);
+        if (stated.general & ~expected.general || stated.vector & ~expected.vector)
+            return true;
+    }
+    return false;
+}
+
+// Only which registers DWARF names is used: its pieces leave out a struct's padding.
+static struct place stated_go_place(struct arena *arena, const struct variable *variable) {
+    struct place place =
+        convention_go_in_registers(arena, variable->type, stated_registers(arena, variable));
+    // A frame slot of a value that fits in registers may be where it is spilled later.
+    if (variable->piece_count == 1 && convention_go_needs_stack(arena, variable->type))
+        place = stated_place_at_entry(arena, variable);
+    place.why = WHY_LOCATION;
+    return place;
+}
+
+void locate_go(struct arena *arena, const struct value_subject *subject,
+               struct passed_places *placement) {
+    const struct prototype *prototype = subject->prototype;
+    convention_go(arena, prototype, object_go_version(subject->object), placement);
+    if (!hides_parameters(arena, subject, placement))
+        return;
+    for (size_t i = 0; i < prototype->parameter_count; i++)
+        placement->parameters[i] = stated_go_place(arena, &prototype->parameters[i]);
+    for (size_t i = 0; i < prototype->result_count; i++)
+        if (place_is_memory(&placement->results[i]))
+            placement->results[i] = (struct place){.why = WHY_LOCATION};
+}
