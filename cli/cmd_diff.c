@@ -1,6 +1,4 @@
-#include "base/json.h"
 #include "base/text.h"
-#include "cli/console.h"
 #include "cli/destination.h"
 #include "cli/query_options.h"
 #include "cli/shared_options.h"
@@ -37,7 +35,7 @@ static struct error *find_last_two(const struct arguments *arguments, struct cat
     return NULL;
 }
 
-static struct error *compare_runs(const struct arguments *arguments, int *status) {
+static struct error *run_diff(const struct arguments *arguments, int *status) {
     struct diff_options options = {
         .json = arguments_flag(arguments, "json"),
         .timing = arguments_flag(arguments, "timing"),
@@ -63,18 +61,6 @@ static struct error *compare_runs(const struct arguments *arguments, int *status
     TRY(destination_finish(&destination));
     *status = differ ? EXIT_DIFFERENT : 0;
     return NULL;
-}
-
-static struct error *run_diff(const struct arguments *arguments, int *status) {
-    struct error *error = compare_runs(arguments, status);
-    if (error && arguments_flag(arguments, "json")) {
-        AUTO(buf_deinit) struct buf json = {0};
-        buf_add_text(&json, "{\"ok\":false");
-        json_put_string(&json, "error", error_message(error));
-        buf_add_text(&json, "}\n");
-        error_destroy(console_print(buf_slice(&json)));
-    }
-    return error;
 }
 
 static const struct command diff_command = {
