@@ -137,6 +137,8 @@ static void a_clone_keeps_the_order_of_the_source(void **state) {
     // Both are changed by statements that come before the first instruction.
     assert_in_register(&prototype_of("overwrites")->parameters[0], 0, RDI);
     assert_in_register(&prototype_of("overwrites")->parameters[1], 0, RSI);
+    assert_int_equal(prototype_of("replaces")->parameters[0].piece_count, 0);
+    assert_in_register(&prototype_of("replaces")->parameters[1], 0, RDI);
 }
 
 static void a_frame_that_is_not_yet_made_gives_no_place(void **state) {
@@ -279,6 +281,11 @@ static void rust_enums_have_variants(void **state) {
     assert_int_equal(shape->variants[2].discriminant, 2);
     assert_int_equal(next->discriminant->type->size, 8);
     assert_true(!next->variants[0].otherwise && next->variants[1].otherwise);
+
+    assert_false(describe->optimised);
+    assert_false(prototype_of("cases::keeps_one")->optimised);
+    build("rustc -Awarnings -g -O -Cprefer-dynamic -o prog cases.rs");
+    assert_true(prototype_of("cases::keeps_one")->optimised);
 }
 
 static void go_results_are_not_parameters(void **state) {
@@ -454,7 +461,7 @@ static void the_libc_table_agrees_with_the_system_headers(void **state) {
         const struct prototype *ours = from_libc(name), *theirs = from_header(name);
         if (!ours)
             fail_msg("%s is not understood", name);
-        if (!theirs)
+        if (!ours || !theirs)
             continue;
         bool same =
             ours->variadic == theirs->variadic &&

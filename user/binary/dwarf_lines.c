@@ -1,7 +1,5 @@
 #include "binary/dwarf_lines.h"
 
-#include <gelf.h>
-
 #include "base/text.h"
 #include "binary/dwarf_location.h"
 
@@ -370,26 +368,6 @@ static bool find_variable(struct line_owner *owner, unsigned line, const char *n
            dwarf_index_find_global(owner->index, name, found);
 }
 
-static struct slice location_lists(Dwarf_Die *die) {
-    Dwarf_Half version = 0;
-    dwarf_cu_info(die->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
-    Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(die->cu));
-    size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return (struct slice){0};
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (!name || !text_equal(name, version >= 5 ? ".debug_loclists" : ".debug_loc"))
-            continue;
-        Elf_Data *data = elf_getdata(section, NULL); // libdw has decompressed it
-        if (data && data->d_buf)
-            return (struct slice){data->d_buf, data->d_size};
-    }
-    return (struct slice){0};
-}
-
 const struct variable *dwarf_lines_variable(struct dwarf_types *types, Dwarf_CFI *cfi,
                                             uint64_t address, unsigned line, const char *name) {
     struct line_owner owner;
@@ -404,7 +382,6 @@ const struct variable *dwarf_lines_variable(struct dwarf_types *types, Dwarf_CFI
         .compiler = dwarf_index_unit(types->index, &owner.die)->compiler,
         .address = address,
         .view = owner.view,
-        .view_lists = location_lists(&die),
     };
     AUTO_FREE Dwarf_Frame *frame = NULL;
     Dwarf_Op *ops;

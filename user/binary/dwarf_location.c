@@ -1,10 +1,15 @@
 #include "binary/dwarf_location.h"
 
+#include <gelf.h>
+
 #include "base/cursor.h"
+#include "base/text.h"
 
 enum {
     MAX_STACK = 8,
     MAX_CONSTANT_SIZE = 4096,
+    // View 0 is the function's own row. What begins after this one is a statement's doing.
+    FIRST_STATEMENT_VIEW = 1,
     // DWARF's numbers, on x86-64.
     FRAME_POINTER = 6,
     STACK_POINTER = 7,
@@ -270,17 +275,35 @@ static void evaluate_pieces(struct evaluation *evaluation, struct expression who
         add_piece(pieces, (struct piece){.kind = PIECE_MISSING}, left);
 }
 
-// gcc's pairs of view numbers, one for each entry of the list; a failed cursor if there are none.
-static struct cursor open_views(const struct location_context *context, Dwarf_Die *die) {
-    struct cursor views = cursor_over(context->view_lists.data, context->view_lists.length);
-    Dwarf_Attribute attribute;
-    uint32_t offset;
-    // libdw does not know which section this attribute points into, and so won't give its value.
-    if (!dwarf_attr(die, DW_AT_GNU_locviews, &attribute) || !views.size ||
-        attribute.form != DW_FORM_sec_offset) {
-        views.failed = true;
-        return views;
+static struct slice location_lists(Dwarf_Die *die) {
+    Dwarf_Half version = 0;
+    dwarf_cu_info(die->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
+    Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(die->cu));
+    size_t names;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return (struct slice){0};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (!name || !text_equal(name, version >= 5 ? ".debug_loclists" : ".debug_loc"))
+            continue;
+        Elf_Data *data = elf_getdata(section, NULL); // libdw has decompressed it
+        if (data && data->d_buf)
+            return (struct slice){data->d_buf, data->d_size};
     }
+    return (struct slice){0};
+}
+
+// gcc's pairs of view numbers, one for each entry of the list; a failed cursor if there are none.
+static struct cursor open_views(Dwarf_Die *die) {
+    Dwarf_Attribute attribute;
+    if (!dwarf_attr(die, DW_AT_GNU_locviews, &attribute) || attribute.form != DW_FORM_sec_offset)
+        return (struct cursor){.failed = true};
+    struct slice lists = location_lists(die);
+    struct cursor views = cursor_over(lists.data, lists.length);
+    // libdw does not know which section this attribute points into, and so won't give its value.
+    uint32_t offset;
     memcpy(&offset, attribute.valp, sizeof offset);
     cursor_seek(&views, offset);
     return views;
@@ -288,7 +311,7 @@ static struct cursor open_views(const struct location_context *context, Dwarf_Di
 
 static bool find_in_list(const struct location_context *context, Dwarf_Die *die,
                          Dwarf_Attribute *attribute, struct expression *found) {
-    struct cursor views = open_views(context, die);
+    struct cursor views = open_views(die);
     uint64_t address = context->address;
     Dwarf_Addr base, start, end;
     ptrdiff_t at = 0;
@@ -296,9 +319,10 @@ static bool find_in_list(const struct location_context *context, Dwarf_Die *die,
                                     &found->count)) > 0) {
         uint64_t start_view = cursor_uleb128(&views), end_view = cursor_uleb128(&views);
         bool covers = start <= address && address < end;
-        if (context->at_entry) // an empty range: a statement changes it before any instruction
-            covers = covers || (start == address && end == address);
-        else if (!views.failed)
+        // At the entry, an empty range means that a statement changes it before any instruction.
+        if (context->at_entry && start == address)
+            covers = start <= end && start_view <= FIRST_STATEMENT_VIEW;
+        else if (!context->at_entry && !views.failed)
             covers = (start < address || (start == address && start_view <= context->view)) &&
                      (address < end || (address == end && context->view < end_view));
         if (covers)
@@ -315,16 +339,28 @@ static bool reads_machine_state(const Dwarf_Op *op) {
            op->atom == DW_OP_GNU_entry_value;
 }
 
-static bool list_has_place(Dwarf_Attribute *attribute) {
+static bool is_outside_memory(const Dwarf_Op *op) {
+    unsigned reg;
+    return names_register(op, &reg) || op->atom == DW_OP_stack_value;
+}
+
+// Whether any operation passes the test, in the one expression or anywhere in the list.
+static bool any_operation(Dwarf_Attribute *attribute, bool (*test)(const Dwarf_Op *op)) {
     struct expression entry;
     Dwarf_Addr base, start, end;
     ptrdiff_t at = 0;
     while ((at = dwarf_getlocations(attribute, at, &base, &start, &end, &entry.ops, &entry.count)) >
            0)
         for (size_t i = 0; i < entry.count; i++)
-            if (reads_machine_state(&entry.ops[i]))
+            if (test(&entry.ops[i]))
                 return true;
     return false;
+}
+
+bool dwarf_location_leaves_memory(Dwarf_Die *die) {
+    Dwarf_Attribute attribute;
+    return dwarf_attr(die, DW_AT_location, &attribute) &&
+           any_operation(&attribute, is_outside_memory);
 }
 
 static struct piece read_constant(struct arena *arena, Dwarf_Attribute *attribute, uint64_t size) {
@@ -346,7 +382,8 @@ void dwarf_location_read(const struct location_context *context, Dwarf_Die *die,
     Dwarf_Attribute attribute;
     if (dwarf_attr(die, DW_AT_location, &attribute)) {
         variable->listed = attribute_is_location_list(&attribute);
-        variable->located_later = variable->listed && list_has_place(&attribute);
+        variable->located_later =
+            variable->listed && any_operation(&attribute, reads_machine_state);
         struct evaluation evaluation = {context, &attribute, .listed = variable->listed};
         struct expression expression;
         if (variable->listed

@@ -15,11 +15,13 @@ struct location_context {
     bool at_entry; // as the caller left it: before any statement, and before the prologue
 
     // Elsewhere:
-    unsigned view;           // how many rows of the line table at this address have been passed
-    struct slice view_lists; // the section that holds the unit's location lists
-    const Dwarf_Op *cfa;     // the rule for the canonical frame address; NULL if unknown
+    unsigned view;       // how many rows of the line table at this address have been passed
+    const Dwarf_Op *cfa; // the rule for the canonical frame address; NULL if unknown
 };
 
 // Sets the pieces of `variable`, whose type is already set, from the entry `die`.
 void dwarf_location_read(const struct location_context *context, Dwarf_Die *die,
                          struct variable *variable);
+
+// Whether the variable is anywhere in a register, or a computed value.
+bool dwarf_location_leaves_memory(Dwarf_Die *die);

@@ -96,9 +96,33 @@ static void promote_floats(struct arena *arena, variable_list *parameters) {
     }
 }
 
+static bool seek_optimised_parameter(void *context, Dwarf_Die *die,
+                                     __attribute__((unused)) Dwarf_Die *parent) {
+    struct dwarf_unit *unit = context;
+    if (unit->optimisation == OPTIMISATION_ON)
+        return false;
+    if (dwarf_tag(die) == DW_TAG_formal_parameter && dwarf_location_leaves_memory(die))
+        unit->optimisation = OPTIMISATION_ON;
+    return dwarf_tag(die) != DW_TAG_inlined_subroutine;
+}
+
+// rustc does not say, but without optimisation it keeps every parameter in memory. In a unit too
+// small to show that, a parameter with no place at all may still have been dropped.
+static bool is_optimised_rust(struct dwarf_unit *unit, const variable_list *parameters) {
+    if (unit->optimisation == OPTIMISATION_UNSTATED) {
+        unit->optimisation = OPTIMISATION_OFF;
+        die_walk(&unit->die, seek_optimised_parameter, unit);
+    }
+    VEC_FOREACH (parameter, parameters)
+        if (parameter->type->size && !parameter->piece_count && !parameter->located_later)
+            return true;
+    return unit->optimisation == OPTIMISATION_ON;
+}
+
 // An attribute or a pragma can optimise one function of a unit, and only gcc names its flags.
-static bool is_optimised(const struct dwarf_unit *unit, Dwarf_Die *die,
-                         const variable_list *parameters) {
+static bool is_optimised(struct dwarf_unit *unit, Dwarf_Die *die, const variable_list *parameters) {
+    if (unit->compiler == COMPILER_RUSTC)
+        return is_optimised_rust(unit, parameters);
     if (unit->optimisation == OPTIMISATION_ON || unit->compiler == COMPILER_GO)
         return unit->optimisation == OPTIMISATION_ON;
     if (unit->compiler != COMPILER_GCC && die_describes_all_calls(die))
@@ -129,7 +153,7 @@ static bool describes_types(struct dwarf_types *types, Dwarf_Die *origin,
 struct prototype *dwarf_prototype_read(struct dwarf_types *types, Dwarf_Die *die,
                                        const struct function *function) {
     struct arena *arena = types->arena;
-    const struct dwarf_unit *unit = dwarf_index_unit(types->index, die);
+    struct dwarf_unit *unit = dwarf_index_unit(types->index, die);
     Dwarf_Die origin = die_origin(die);
     // After link-time optimisation, only the origin's unit has the source's language.
     enum language language = dwarf_index_unit(types->index, &origin)->language;

@@ -26,8 +26,7 @@ static const char *const flaws[] = {
     [FLAW_ADDRESS] = "it holds an address, and what is there was not recorded",
     [FLAW_UNREAD] = "some or all of it could not be read, or was redacted",
     [FLAW_CUT_SNAPSHOT] = "it is longer than --capture-max",
-    [FLAW_LOSSY] = "the record has it cut or escaped, and it has no snapshot (--snapshot all "
-                   "stores every argument)",
+    [FLAW_LOSSY] = "the record has it cut or escaped; --snapshot all would store it whole",
 };
 
 static bool looks_like_address(struct slice string) {

@@ -256,7 +256,7 @@ class Builder:
             return struct.pack("<f" if kind.sizeof == 4 else "<d", float(value))
         if kind.code == gdb.TYPE_CODE_ENUM and isinstance(value, str):
             value = {f.name.split("::")[-1]: f.enumval for f in kind.fields()}.get(value)
-        return (int(value) % 256**kind.sizeof).to_bytes(kind.sizeof, "little")
+        return int(int(value) % 256**kind.sizeof).to_bytes(kind.sizeof, "little")
 
     def container(self, kind: gdb.Type, value: Any, path: str) -> bytes:
         """A string, string_view or vector of libstdc++."""
@@ -343,7 +343,8 @@ def classify(kind: gdb.Type) -> list[bool] | None:
 
 def lay_out(arguments: list[tuple[gdb.Type, bytes]]) -> tuple[Registers, bytes]:
     free = {False: list(INTEGER_REGISTERS), True: list(VECTOR_REGISTERS)}
-    registers, stack = {}, b""
+    registers: Registers = {}
+    stack = b""
     for kind, data in arguments:
         classes = classify(kind)
         if classes is None or any(classes.count(c) > len(free[c]) for c in free):
@@ -383,7 +384,7 @@ def follow_optimiser(process: Process, address: int,
     marks = {name: bytes(range(0x80 + 8 * i, 0x88 + 8 * i))
              for i, name in enumerate(INTEGER_REGISTERS + VECTOR_REGISTERS)}
     process.enter(address, marks)
-    registers = {}
+    registers: Registers = {}
     for symbol, data in arguments:
         seen = visible_bytes(symbol)
         registers |= {name: data[at:at + 8] for at in range(len(seen))

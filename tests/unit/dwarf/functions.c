@@ -32,6 +32,11 @@ KEEP int overwrites(int x, int y) {
     return x + y;
 }
 
+static KEEP long replaces(int *dropped, long kept) {
+    dropped = &counter;
+    return *dropped + kept;
+}
+
 KEEP int with_cold_part(int x) {
     if (__builtin_expect(x == 77, 0)) {
         puts("rare");
@@ -72,5 +77,5 @@ int main(int count, char **words) {
     nothing();
     return spelled(0, (void *)words, 0) + cloned(1, 4, pair, count) + cloned(2, 4, pair, sink) +
            overwrites(count, sink) + with_cold_part(count) + twin_a(count) + twin_b(count) +
-           marked(count);
+           marked(count) + replaces(&count, sink);
 }
