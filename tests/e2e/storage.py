@@ -19,7 +19,8 @@ __attribute__((noipa)) int serve(int count, int wait) {
     int n = 0, total = 0;
     do {
         for (int i = 0; i < abs(count); i++, n++)
-            total += step(count < 0 ? -1 - n : n, "some text that takes up room in the records") != 0;
+            total += step(count < 0 ? -1 - n : n,
+                          "some text that takes up room in the records") != 0;
         printf("%d\n", total);
         fflush(stdout);
     } while (wait && fgets(line, sizeof line, stdin));

@@ -67,7 +67,8 @@ def test_the_callers_groups_count_for_the_program_and_the_files(home: Workspace)
     os.chown(home.path / "shared", 0, 54321)
     (home.path / "shared").chmod(0o770)
     done = home.run("unshare", "--mount", "sh", "-ec", 'mount --bind group /etc/group; "$@"', "sh",
-                    TRACER, "run", "--log-dir", "shared", "-f", "getenv", "--", "id", "-G", env=SUDO)
+                    TRACER, "run", "--log-dir", "shared", "-f", "getenv", "--", "id", "-G",
+                    env=SUDO)
     assert "54321" in done.stdout.split(), done.stderr
     assert len(list(home.path.glob("shared/*/summary.json"))) == 1
 
@@ -154,4 +155,5 @@ def test_root_follows_only_its_own_links_on_the_way_to_a_data_root(home: Workspa
     (home.path / "roots").symlink_to("target")
     assert home.tracer("run", "--data-root", "users/data", "--", "./prog", 1).returncode == 125
     assert not list((home.path / "target").iterdir())
-    record_in(home, "target/data/__local/node0/trace", "--data-root", "roots/data", "--", "./prog", 1)
+    record_in(home, "target/data/__local/node0/trace", "--data-root", "roots/data", "--",
+              "./prog", 1)
