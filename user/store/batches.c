@@ -69,9 +69,7 @@ static struct error *read_block(struct batcher *batcher, struct block *block) {
     text->length = 0;
     buf_add(text, batcher->rest.data, batcher->rest.length);
     char *feed = NULL;
-    while (!feed && !block->ends_part) {
-        if (text->length > READER_MAX_LINE)
-            return line_too_long(batcher);
+    do {
         size_t got;
         char *fresh = buf_reserve(text, BLOCK_SIZE + SYNTAX_PADDING);
         TRY(parts_read(batcher->parts, fresh, BLOCK_SIZE, &got));
@@ -80,14 +78,15 @@ static struct error *read_block(struct batcher *batcher, struct block *block) {
         text->length += got;
         block->ends_part = !got;
         feed = memrchr(fresh, '\n', got);
-    }
-    block->unended = !feed && text->length && text->data[text->length - 1] != '\n';
+    } while (!feed && !block->ends_part && text->length <= READER_MAX_LINE);
+    block->unended = block->ends_part && text->length && text->data[text->length - 1] != '\n';
     if (block->unended)
         buf_add_char(text, '\n');
     memset(text->data + text->length, 0, SYNTAX_PADDING);
     block->at = text->data;
     block->end = feed ? feed + 1 : text->data + text->length;
-    return NULL;
+    bool too_long = text->length > READER_MAX_LINE && (!feed || batcher->joined);
+    return too_long ? line_too_long(batcher) : NULL;
 }
 
 static struct slice line_at(const struct block *block, const char *start) {
