@@ -16,6 +16,7 @@ struct loaded_files {
     struct debug_search search;
     char root[32];
     VEC(struct object *) objects;
+    struct object *program; // the first of them
 };
 
 static void loaded_files_deinit(struct loaded_files *files) {
@@ -29,6 +30,7 @@ static struct error *add_file(struct loaded_files *files, int fd, const char *pa
     struct object *object;
     TRY(object_open(fd, path, &files->search, &object));
     VEC_PUSH(&files->objects, object);
+    files->program = files->program ?: object;
     return NULL;
 }
 
@@ -62,7 +64,7 @@ static struct error *load_program(const char *name, struct loaded_files *files) 
     TRY(find_executable(name, &executable));
     TRY(add_path(files, executable));
     AUTO(vec_deinit) path_list libraries = {0};
-    libraries_find(files->objects.items[0], NULL, getenv("LD_LIBRARY_PATH"), getenv("LD_PRELOAD"),
+    libraries_find(files->program, NULL, getenv("LD_LIBRARY_PATH"), getenv("LD_PRELOAD"),
                    &libraries);
     VEC_FOREACH (path, &libraries) {
         say_left_out(add_path(files, *path));
@@ -97,7 +99,7 @@ static struct error *load_process(const struct arguments *arguments, struct load
             continue;
         text_map_put(&seen, mapping->path, strlen(mapping->path), mapping);
         struct error *error = add_mapping(files, &mappings, mapping);
-        if (!files->objects.count)
+        if (!files->program)
             return error;
         say_left_out(error);
     }
@@ -155,7 +157,7 @@ static struct error *run_list(const struct arguments *arguments, int *status) {
     AUTO(loaded_files_deinit) struct loaded_files files = {0};
     TRY(load_files(arguments, &files));
     struct image image = {files.objects.items, files.objects.count};
-    options.whole_main_file = is_library(image.objects[0]);
+    options.whole_main_file = is_library(files.program);
 
     AUTO(planner_destroyp) struct planner *planner = NULL;
     TRY(planner_create(&options, &planner));

@@ -97,6 +97,11 @@ def test_order_of_type_sources(work, program):
     assert "from_header" in signature("-f", "lib_price", "--header", "api.h")
 
 
+def test_a_name_of_the_program_leaves_private_namesakes_in_libc_alone(work):
+    program = work.build("void cleanup(void) {} int main() {}", "gcc")
+    assert names(work, program, "-f", "cleanup") == ["cleanup"]
+
+
 def test_libc_types_are_not_given_to_a_namesake(work):
     program = work.build("double read(double x) { return x; } int main() {}", "gcc -fno-builtin")
     assert listed(work, program, "-f", "prog:read")["functions"][0]["signature"] is None

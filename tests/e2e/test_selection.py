@@ -93,6 +93,21 @@ def test_missing_name_is_reported_at_the_start_and_the_end(work):
     assert "did you mean total" in run.stderr and run.stderr.count("totl") == 2
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_name_waits_for_a_library_that_is_loaded_later(work, compiler):
+    work.write("plugin.c", "int plug(int n) { return n + 1; }")
+    work.shell(f"{compiler} -g -shared -fPIC -o plugin.so plugin.c")
+    program = work.build("""
+        #include <dlfcn.h>
+        int main(void) {
+            int (*plug)(int) = (int (*)(int))dlsym(dlopen("./plugin.so", RTLD_NOW), "plug");
+            return plug(1) != 2;
+        }""", compiler)
+    run = work.record("-f", "plug", "--", program)
+    assert (run.status, [call["r"] for call in run.calls]) == (0, [2])
+    assert run.stderr.count("'plug'") == 1
+
+
 def test_an_option_on_a_function_selects_it(work):
     program = work.build("int risky(void) { return -1; } int main() { risky(); }", "gcc -g")
     run = work.record("-f", "main", "--fail-if", "risky:ret<0", "--", program)

@@ -36,7 +36,8 @@ static struct slice type_name(const struct panic *panic, uint64_t type) {
     cursor_bytes(&name, 1); // flags
     uint64_t length = cursor_uleb128(&name);
     const char *text = cursor_bytes(&name, length);
-    if (!names || header.failed || !text || length <= star || length > HOOK_TEXT_LIMIT)
+    if (!names || header.failed || !text || length <= star || length > HOOK_TEXT_LIMIT ||
+        (star && *text != '*'))
         return (struct slice){"", 0};
     return (struct slice){text + star, length - star};
 }

@@ -31,6 +31,25 @@ static bool covers_any(const struct pattern *pattern, const struct image *image)
     return false;
 }
 
+static void add_hints(struct buf *out, const struct image *image, const struct pattern *pattern) {
+    struct object *program = image->objects[0];
+    AUTO(buf_deinit) struct buf near = {0};
+    near_misses_add(&near, pattern, image);
+    if (near.length) {
+        buf_printf(out, "\n  did you mean %s?", buf_text(&near));
+        if (pattern->glob && !pattern->object)
+            buf_add_text(out,
+                         "\n  a glob reaches the language's runtime only by name, as in libc:*");
+        return;
+    }
+    if (pattern_covers(pattern, program) && object_is_stripped(program))
+        buf_printf(out, "\n  %s is stripped, so only its exported functions have names",
+                   object_short_name(program));
+    if (covers_any(pattern, image))
+        buf_printf(out, "\n  `tracer list %s -f '%.*s*'` shows them all", object_path(program),
+                   (int)(pattern->name - pattern->text), pattern->text);
+}
+
 static void add_pattern_miss(struct buf *out, struct planner *planner, const struct image *image,
                              const struct pattern *pattern) {
     struct object *program = image->objects[0];
@@ -39,25 +58,12 @@ static void add_pattern_miss(struct buf *out, struct planner *planner, const str
     add_image(out, image);
     if (!covers_any(pattern, image))
         buf_printf(out, "\n  none of those files is %s", pattern->object);
-
-    struct debug_info *info = planner_file(planner, program)->debug_info;
     if (!pattern->glob && pattern_covers(pattern, program) &&
-        debug_info_name_is_inlined(info, pattern->name)) {
+        debug_info_name_is_inlined(planner_file(planner, program)->debug_info, pattern->name))
         buf_add_text(out, "\n  it was inlined wherever it is called, and such calls can't be seen; "
                           "use --mark on one of its lines, or build with -fno-inline");
-        return;
-    }
-    AUTO(buf_deinit) struct buf near = {0};
-    near_misses_add(&near, pattern, image);
-    if (near.length)
-        buf_printf(out, "\n  did you mean %s?", buf_text(&near));
-    if (near.length && pattern->glob && !pattern->object)
-        buf_add_text(out, "\n  a glob reaches the language's runtime only by name, as in libc:*");
-    if (!near.length && object_is_stripped(program))
-        buf_printf(out, "\n  %s is stripped, so only its exported functions have names",
-                   object_short_name(program));
-    if (!near.length)
-        buf_printf(out, "\n  `tracer list %s -f '*'` shows them all", object_path(program));
+    else
+        add_hints(out, image, pattern);
 }
 
 static void add_place_miss(struct buf *out, const struct image *image, const char *what,

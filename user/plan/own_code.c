@@ -16,7 +16,8 @@ static const char TOOLCHAIN[] =
     "__tsan* __ubsan* __msan* __sanitizer* __interceptor_* ___interceptor_* __interception::* "
     "asan.module_* _sub_I_* _sub_D_* __cxa_* __gxx_* __gcc_* __gthread_* _Unwind_* std::* "
     "__gnu_cxx::* __gnu_internal::* __cxxabiv1::* __rust_* __rustc::* __rdl_* __rg_* "
-    "rust_eh_personality rust_begin_unwind rust_panic _cgo* x_cgo* crosscall* __udivti3 __divti3 "
+    "rust_eh_personality rust_begin_unwind rust_panic _cgo* x_cgo* crosscall* fatalf threadentry "
+    "__udivti3 __divti3 "
     "__umodti3 __modti3 __udivmodti4 __divmodti4 __popcountdi2 __muldc3 __divdc3 __mulsc3 __divsc3";
 
 static const char *const COMPILER_MADE[] = {
@@ -55,7 +56,8 @@ static const char NOISE[] =
     "strtoumax strtod isoc23_strto* atoi atol atoll sprintf snprintf vsprintf vsnprintf asprintf "
     "vasprintf wcs* wmem* wcwidth wcrtomb wctob btowc mbrtowc mbrlen mbsinit mbstowcs mbsrtowcs "
     "mbtowc mblen isalnum isalpha isblank iscntrl isdigit isgraph islower isprint ispunct isspace "
-    "isupper isxdigit isw* tolower toupper towlower towupper ctype_* errno_location tls_get_addr "
+    "isupper isxdigit isw* tolower toupper towlower towupper ctype_* uflow overflow errno_location "
+    "tls_get_addr "
     "libc_start_main stack_chk_fail gmon_start__ cxa_* gxx_* Unwind_* ITM_* dynamic_cast "
     "std::string::* std::basic_string* std::__cxx11::basic_string<* std::allocator* "
     "std::_Rb_tree_* std::_Hash_bytes std::__detail::*";
@@ -181,7 +183,8 @@ struct own_code own_code_of(struct object *object, struct debug_info *debug_info
     struct own_code own = {object, debug_info, .holds_rust = holds_rust(object)};
     bool holds_runtime = object_holds_libc(object) ||
                          object_find_function(object, "__gxx_personality_v0") ||
-                         object_find_function(object, "_Unwind_RaiseException");
+                         object_find_function(object, "_Unwind_RaiseException") ||
+                         object_find_function(object, "__asan_init");
     if (!holds_runtime)
         return own;
     const struct function *main_function = object_find_function(object, "main");

@@ -8,9 +8,9 @@ struct pattern {
     const char *text;   // as typed
     const char *object; // NULL if any will do
     const char *name;
-    const char *glob; // for fnmatch; NULL if the name has no wildcard
-    const char *clue; // text that the linkage name of any exact match holds
-    bool matched;     // kept by whoever selects with it
+    const char *glob;                      // for fnmatch; NULL if the name has no wildcard
+    const char *clue;                      // text that the linkage name of any exact match holds
+    bool matched, matched_outside_runtime; // kept by whoever selects with it
 };
 
 typedef VEC(struct pattern) pattern_list;

@@ -146,10 +146,14 @@ static void choose_by_pattern(struct selector *selector, struct pattern *pattern
         !text_starts_with(pattern->name, "operator"))
         return;
 
+    // `-f init` means the program's own, and not also one that is private to libc.
+    bool exported_only = !globs && pattern->matched_outside_runtime;
     AUTO(vec_deinit) VEC(struct hit) hits = {0};
     enum name_match least = globs ? MATCH_GLOB : MATCH_EXACT;
     for (size_t i = 0; i < selector->function_count; i++) {
         struct hit hit = {.function = &selector->functions[i]};
+        if (exported_only && !hit.function->exported)
+            continue;
         hit.match = pattern_match_function(pattern, object, hit.function, &hit.symbol);
         if (hit.match >= least) {
             least = hit.match;
@@ -157,6 +161,7 @@ static void choose_by_pattern(struct selector *selector, struct pattern *pattern
         }
     }
     pattern->matched |= hits.count > 0;
+    pattern->matched_outside_runtime |= hits.count && !selector->runtime_library;
     VEC_FOREACH (hit, &hits)
         if (hit->match == least)
             choose(selector, hit->function, hit->symbol,
