@@ -16,6 +16,7 @@ def outcomes(run, name):
 CXX_TYPES = r"""
 #include <cstdio>
 #include <exception>
+#include <fstream>
 #include <future>
 #include <new>
 #include <stdexcept>
@@ -52,12 +53,13 @@ extern "C" __attribute__((noinline)) int fail(int kind) {
     case 10: std::rethrow_exception(std::make_exception_ptr(std::domain_error("stored")));
     case 11: throw std::runtime_error(std::string(5000, 'x'));
     case 12: throw std::future_error(std::future_errc::no_state);
+    case 13: std::ifstream("/no/such/file").exceptions(std::ios::failbit);
     }
     return kind;
 }
 
 int main() {
-    for (volatile int kind = 0; kind <= 13; kind = kind + 1) {
+    for (volatile int kind = 0; kind <= 14; kind = kind + 1) {
         try {
             std::printf("%d\n", fail(kind));
         } catch (const std::exception &error) {
@@ -75,7 +77,7 @@ def test_cxx_types_and_messages(work, compiler):
     program = work.build(CXX_TYPES, f"{compiler} -g -pthread", "main.cpp")
     run = work.record("-f", "fail", "--", program)
     assert (run.status, run.stdout) == (0, work.shell(program))
-    *known, long, future, returned = outcomes(run, "fail")
+    *known, long, future, stream, returned = outcomes(run, "fail")
     assert known == [
         "std::invalid_argument: bad digit", "app::Derived: too far", "app::Second: second base",
         "app::Virtual: shared base", "app::Literal: fixed", "app::Computed", "app::Plain<int>",
@@ -83,7 +85,8 @@ def test_cxx_types_and_messages(work, compiler):
         "std::domain_error: stored"]
     assert long.startswith("std::runtime_error: xxxx") and long.endswith("x…")
     assert future.endswith("future_error: " + run.stdout.splitlines()[12])
-    assert returned == 13
+    assert stream.endswith("failure: " + run.stdout.splitlines()[13])
+    assert returned == 14
 
 
 CXX_PATHS = r"""

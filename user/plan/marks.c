@@ -112,13 +112,18 @@ static void add_line_mark(struct mark_maker *maker, struct mark *mark) {
     struct debug_info *info = maker->file->debug_info;
     AUTO(vec_deinit) address_list addresses = {0};
     unsigned line = mark->line;
-    debug_info_line_addresses(info, mark->file, &line, &addresses);
+    bool every_copy = debug_info_line_addresses(info, mark->file, &line, &addresses);
     if (!addresses.count)
         return;
     mark->matched = true;
     if (line != mark->line)
         notice(planner->options.notices, NOTICE_INFO,
                "%s:%u has no code, so its mark is at line %u", mark->file, mark->line, line);
+
+    if (!every_copy)
+        notice(planner->options.notices, NOTICE_INFO,
+               "the optimiser split %s:%u; its mark is on the first part, and may miss some passes",
+               mark->file, line);
 
     struct strings names = mark->variables;
     AUTO_FREE bool *known = mem_zeroed(names.count + 1, sizeof *known);

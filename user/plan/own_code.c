@@ -16,19 +16,19 @@ static const char TOOLCHAIN[] =
     "__tsan* __ubsan* __msan* __sanitizer* __interceptor_* ___interceptor_* __interception::* "
     "asan.module_* _sub_I_* _sub_D_* __cxa_* __gxx_* __gcc_* __gthread_* _Unwind_* std::* "
     "__gnu_cxx::* __gnu_internal::* __cxxabiv1::* __rust_* __rustc::* __rdl_* __rg_* "
-    "rust_eh_personality rust_begin_unwind rust_panic _cgo* x_cgo* crosscall* fatalf threadentry "
-    "__udivti3 __divti3 "
-    "__umodti3 __modti3 __udivmodti4 __divmodti4 __popcountdi2 __muldc3 __divdc3 __mulsc3 __divsc3";
+    "rust_eh_personality rust_begin_unwind rust_panic __udivti3 __divti3 __umodti3 __modti3 "
+    "__udivmodti4 __divmodti4 __popcountdi2 __muldc3 __divdc3 __mulsc3 __divsc3";
+
+static const char CGO[] = "_cgo* x_cgo* crosscall* fatalf threadentry";
 
 static const char *const COMPILER_MADE[] = {
-
     "transaction clone for ",
     "TLS wrapper function ",
     "TLS init function ",
 };
 
 static const char RUST_LIBRARY[] =
-    "std core alloc proc_macro test panic_unwind panic_abort unwind compiler_builtins std_detect "
+    "std core alloc proc_macro panic_unwind panic_abort unwind compiler_builtins std_detect "
     "__rustc bool char str u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64";
 // Crates that std is built from, but that a program may also use itself.
 static const char RUST_LIBRARY_DEPENDENCIES[] =
@@ -52,14 +52,13 @@ static const char NOISE[] =
     "memmove memset bcmp bcopy bzero explicit_bzero index rindex stpcpy stpncpy strcasecmp "
     "strcasestr strcat strchr strchrnul strcmp strcoll strcpy strcspn strdup strlcat strlcpy "
     "strlen strncasecmp strncat strncmp strncpy strndup strnlen strpbrk strrchr strsep strspn "
-    "strstr strtok strtok_r strverscmp strxfrm strtol strtoll strtoul strtoull strtoimax "
-    "strtoumax strtod isoc23_strto* atoi atol atoll sprintf snprintf vsprintf vsnprintf asprintf "
-    "vasprintf wcs* wmem* wcwidth wcrtomb wctob btowc mbrtowc mbrlen mbsinit mbstowcs mbsrtowcs "
-    "mbtowc mblen isalnum isalpha isblank iscntrl isdigit isgraph islower isprint ispunct isspace "
-    "isupper isxdigit isw* tolower toupper towlower towupper ctype_* uflow overflow errno_location "
-    "tls_get_addr "
-    "libc_start_main stack_chk_fail gmon_start__ cxa_* gxx_* Unwind_* ITM_* dynamic_cast "
-    "std::string::* std::basic_string* std::__cxx11::basic_string<* std::allocator* "
+    "strstr strtok strtok_r strverscmp strxfrm strtol strtoll strtoul strtoull strtoimax strtoumax "
+    "strtod isoc23_strto* atoi atol atoll sprintf snprintf vsprintf vsnprintf asprintf vasprintf "
+    "wcs* wmem* wcwidth wcrtomb wctob btowc mbrtowc mbrlen mbsinit mbstowcs mbsrtowcs mbtowc mblen "
+    "isalnum isalpha isblank iscntrl isdigit isgraph islower isprint ispunct isspace isupper "
+    "isxdigit isw* tolower toupper towlower towupper ctype_* uflow overflow errno_location "
+    "tls_get_addr libc_start_main stack_chk_fail gmon_start__ cxa_* gxx_* Unwind_* ITM_* "
+    "dynamic_cast std::string::* std::basic_string* std::__cxx11::basic_string<* std::allocator* "
     "std::_Rb_tree_* std::_Hash_bytes std::__detail::*";
 
 static bool is_listed(const char *list, const char *name, size_t length) {
@@ -150,7 +149,7 @@ static bool is_library_source(const char *file) {
     for (size_t i = 0; i < ARRAY_SIZE(LIBRARY_DIRECTORIES); i++)
         if (strstr(file, LIBRARY_DIRECTORIES[i]))
             return true;
-    return text_starts_with(file, "library/");
+    return false;
 }
 
 // The linker lays out the start-up files, then the program's objects, then the libraries.
@@ -198,6 +197,8 @@ static bool is_own_c_function(const struct own_code *own, const struct function 
                               const char *name, bool has_source) {
     if (text_equal(name, "main"))
         return has_source || !own->holds_rust;
+    if (object_go_version(own->object) && is_listed(CGO, name, strlen(name)))
+        return false;
     if (has_source)
         return true;
     const struct address_range *first = &own->linked_first;
