@@ -5,8 +5,7 @@ enum {
     HELP_COLUMN = 32,
 };
 
-// Adds words from `column` on, breaking lines back to `indent`.
-static void add_wrapped(struct buf *out, const char *text, size_t column, size_t indent) {
+void help_add_wrapped(struct buf *out, const char *text, size_t column, size_t indent) {
     for (bool line_start = true; *text;) {
         size_t length = strcspn(text, " \n");
         if (!line_start && column + 1 + length > WIDTH) {
@@ -44,7 +43,7 @@ static void add_option(struct buf *out, const struct option_spec *option) {
     buf_printf(out, "%*s", (int)(HELP_COLUMN - (out->length - start)), "");
     AUTO_FREE char *help = option->variable ? str_format("%s [%s]", option->help, option->variable)
                                             : str_copy(option->help);
-    add_wrapped(out, help, HELP_COLUMN, HELP_COLUMN);
+    help_add_wrapped(out, help, HELP_COLUMN, HELP_COLUMN);
 }
 
 void help_add_overview(struct buf *out) {
@@ -65,7 +64,7 @@ void help_add_overview(struct buf *out) {
 
 void help_add_command(struct buf *out, const struct command *command) {
     buf_printf(out, "usage: tracer %s %s\n\n", command->name, command->operands);
-    add_wrapped(out, command->description ? command->description : command->summary, 0, 0);
+    help_add_wrapped(out, command->description ? command->description : command->summary, 0, 0);
     for (const struct option_group *const *group = command->groups; group && *group; group++) {
         buf_printf(out, "\n%s:\n", (*group)->title);
         for (const struct option_spec *option = (*group)->options; option->name; option++)
