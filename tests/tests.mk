@@ -77,6 +77,8 @@ lint-python:
 lint-layers:
 	tests/layers.sh
 
+# At its default depth the analyzer alone would take most of CI's time.
+TIDY_DEPTH := -Xclang -analyzer-config -Xclang max-nodes=20000
 TIDY_FLAGS = $(DEFINES)
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/tests/e2e/%: TIDY_FLAGS = -Dnoipa=noinline
@@ -85,7 +87,7 @@ $(BUILD)/tidy/%.cc.ok $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS += -std=c++17
 # Building first makes the generated headers.
 $(BUILD)/tidy/%.ok: % $(filter %.h,$(ALL_CODE)) .clang-tidy | $(BUILD)/tracer
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(TIDY_FLAGS) > $@ 2>&1 || { cat $@; false; }
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) $(TIDY_DEPTH) > $@ 2>&1 || { cat $@; false; }
 
 # ---- Speed ----
 
