@@ -190,7 +190,8 @@ func main() { println((&Cart{3}).Total()) }
 
 
 @pytest.mark.bpf
-@pytest.mark.parametrize("compiler, compression", zip(C_COMPILERS, ["none", "zlib", "zstd", "zstd"]))
+@pytest.mark.parametrize("compiler, compression",
+                         zip(C_COMPILERS, ["none", "zlib", "zstd", "zstd"]))
 def test_debuglink(work: Workspace, compiler: str, compression: str) -> None:
     build_split(work, compiler)
     work.shell(f"objcopy --compress-debug-sections={compression} prog.debug;"

@@ -50,8 +50,8 @@ static inline struct object *open_object(const char *path, const struct debug_se
     return object;
 }
 
-#define OPEN_OBJECT(name, path, search)                                                            \
-    AUTO(object_destroyp) struct object *(name) = open_object(path, search)
+#define OPEN_OBJECT(name, path, ...)                                                               \
+    AUTO(object_destroyp) struct object *(name) = open_object(path, __VA_ARGS__)
 
 static inline const struct function *function_named(struct object *object, const char *symbol) {
     const struct function *function = object_find_function(object, symbol);

@@ -128,6 +128,9 @@ static void the_cache_is_private_and_heals(void **state) {
 
     shell("rm -r cache && mkdir elsewhere && ln -s elsewhere cache");
     expect_dwarf_through_cache();
+    OPEN_OBJECT(object, "packed",
+                &(struct debug_search){.cache_dir = "./cache/node0/cache", .data_root = "."});
+    assert_non_null(object_dwarf(object));
     shell("rmdir elsewhere");
 }
 

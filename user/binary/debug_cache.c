@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/random.h>
 #include <sys/sendfile.h>
-#include <sys/stat.h>
 
+#include "base/files.h"
 #include "base/io.h"
+#include "base/text.h"
 
 char *debug_cache_key(struct slice build_id) {
     struct buf key = {0};
@@ -16,20 +15,27 @@ char *debug_cache_key(struct slice build_id) {
     return buf_take(&key);
 }
 
-static int open_directory(const struct debug_search *search) {
-    return open(search->cache_dir, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+// No link below the data root is followed; where that is not given, none in the last component.
+static struct error *open_cache(const struct debug_search *search, bool make,
+                                struct directory *cache) {
+    const char *path = search->cache_dir, *below = basename(path);
+    if (search->data_root && text_starts_with(path, search->data_root))
+        below = path + strlen(search->data_root);
+    AUTO_FREE char *root = below > path ? str_copy_n(path, below - path) : str_copy(".");
+    below += strspn(below, "/");
+    return make ? directory_make(root, below, NULL, cache) : directory_open(root, below, cache);
 }
 
 int debug_cache_open(const struct debug_search *search, const char *name) {
     if (!search->cache_dir)
         return -1;
     AS_USER(search->owner);
-    AUTO_CLOSE int directory = open_directory(search);
-    if (directory < 0)
-        return -1;
-    AUTO_CLOSE int fd = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? take_fd(&fd) : -1;
+    AUTO(directory_deinit) struct directory cache = {0};
+    int fd = -1;
+    AUTO(error_destroyp) struct error *error = open_cache(search, false, &cache);
+    if (!error)
+        error = file_open(&cache, name, O_RDONLY, &fd);
+    return error ? -1 : fd;
 }
 
 static struct error *copy_file(int from, int to, const char *name) {
@@ -44,25 +50,12 @@ static struct error *copy_file(int from, int to, const char *name) {
 static struct error *write_entry(const struct debug_search *search, const char *name, int source,
                                  struct slice bytes) {
     AS_USER(search->owner);
-    if (mkdir(search->cache_dir, 0700) != 0 && errno != EEXIST)
-        return error_errno(errno, "can't make the directory");
-    AUTO_CLOSE int directory = open_directory(search);
-    if (directory < 0)
-        return error_errno(errno, "can't open the directory");
-
-    unsigned long long unique;
-    if (getrandom(&unique, sizeof unique, 0) < 0)
-        return error_errno(errno, "can't name a temporary file");
-    AUTO_FREE char *temporary = str_format(".%s.%016llx", name, unique);
-    AUTO_CLOSE int fd = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return error_errno(errno, "can't create %s", name);
-    struct error *error = source < 0 ? io_write(fd, name, bytes) : copy_file(source, fd, name);
-    if (!error && renameat(directory, temporary, directory, name) != 0)
-        error = error_errno(errno, "can't create %s", name);
-    if (error)
-        unlinkat(directory, temporary, 0);
-    return error;
+    AUTO(directory_deinit) struct directory cache = {0};
+    TRY(open_cache(search, true, &cache));
+    AUTO(draft_deinit) struct draft draft = {0};
+    TRY(draft_init(&cache, name, &draft));
+    TRY(source < 0 ? io_write(draft.fd, name, bytes) : copy_file(source, draft.fd, name));
+    return draft_publish(&draft);
 }
 
 static void store(const struct debug_search *search, const char *name, int source,

@@ -83,6 +83,8 @@ struct error *object_open(int fd, const char *path, const struct debug_search *s
         opened->search.root = arena_string(&opened->arena, opened->search.root);
     if (opened->search.cache_dir)
         opened->search.cache_dir = arena_string(&opened->arena, opened->search.cache_dir);
+    if (opened->search.data_root)
+        opened->search.data_root = arena_string(&opened->arena, opened->search.data_root);
     dynamic_init(opened->file, &opened->dynamic);
     read_layout(opened);
     TRY(object_check_unchanged(opened));

@@ -29,6 +29,7 @@ enum language {
 struct debug_search {
     const char *root;      // the traced process's view of the files, such as /proc/42/root; or NULL
     const char *cache_dir; // for fetched and decompressed files; or NULL
+    const char *data_root; // the start of `cache_dir` that the user gave, and may hold links
     const struct identity *owner; // who reads and writes the cache; or NULL
     bool debuginfod;
     const struct notices *notices;
