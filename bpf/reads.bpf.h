@@ -18,7 +18,8 @@ struct {
 } kept_words SEC(".maps");
 
 enum {
-    INITIAL_BUDGET = 4096
+    INITIAL_BUDGET = 4096,
+    FAULT_COST = 64,
 };
 
 // Unlike bpf_copy_from_user, this never waits for a userfaultfd handler or touches device memory.
@@ -67,6 +68,8 @@ static __noinline int read_piece(struct thread_memory *state) {
     if (length <= 0) {
         chunk->flags |= CHUNK_FAULT;
         length = 0;
+        // So that a loop over garbage ends soon.
+        state->budget -= size < FAULT_COST ? size : FAULT_COST;
     }
     chunk->size = length;
     state->used += sizeof *chunk + ((length + 7) & ~7);

@@ -27,8 +27,8 @@ void convention_go(struct arena *arena, const struct prototype *prototype, unsig
 // Where a Go value lies if it takes exactly these registers; empty if it would take others.
 struct place convention_go_in_registers(struct arena *arena, const struct type *type,
                                         struct register_set registers);
-// Whether a Go value lies on the stack even when all registers are free.
-bool convention_go_needs_stack(struct arena *arena, const struct type *type);
+// A part for each scalar of a Go value; none if it lies on the stack even with all registers free.
+struct place convention_go_scalars(struct arena *arena, const struct type *type);
 
 struct register_list {
     const uint8_t *items;

@@ -94,8 +94,9 @@ struct place convention_go_in_registers(struct arena *arena, const struct type *
                : (struct place){0};
 }
 
-bool convention_go_needs_stack(struct arena *arena, const struct type *type) {
+struct place convention_go_scalars(struct arena *arena, const struct type *type) {
     struct assigner assigner = {arena, go_arguments, .vector_count = VECTOR_COUNT};
     unsigned visits = 0;
-    return !spread(&assigner, type, 0, &visits, &(struct place){0});
+    struct place place = {0};
+    return spread(&assigner, type, 0, &visits, &place) ? place : (struct place){0};
 }

@@ -30,12 +30,11 @@ static bool hides_parameters(struct arena *arena, const struct value_subject *su
     return false;
 }
 
-// Only which registers DWARF names is used: its pieces leave out a struct's padding.
 static struct place stated_go_place(struct arena *arena, const struct variable *variable) {
     struct place place =
         convention_go_in_registers(arena, variable->type, stated_registers(arena, variable));
     // A frame slot of a value that fits in registers may be where it is spilled later.
-    if (variable->piece_count == 1 && convention_go_needs_stack(arena, variable->type))
+    if (variable->piece_count == 1 && !convention_go_scalars(arena, variable->type).count)
         place = stated_place_at_entry(arena, variable);
     place.why = WHY_LOCATION;
     return place;

@@ -25,7 +25,8 @@ struct weighing {
     size_t count;
     enum fidelity fidelity;
     const struct value_subject *subject;
-    struct register_set read; // registers that the function surely reads
+    bool decoded;
+    struct register_set read; // once `decoded`, the registers that the function surely reads
     uint64_t stack_read;      // see `intake_stack_words`
 };
 
@@ -55,7 +56,7 @@ static bool agrees(struct arena *arena, const struct part *stated, const struct 
 
 // Whether DWARF puts another parameter there too. Then one was assigned the other before the first
 // instruction, as in `a = b`.
-static bool is_shared(const struct weighing *weighing, const struct parameter *owner,
+static bool is_shared(struct weighing *weighing, const struct parameter *owner,
                       const struct part *part) {
     for (size_t i = 0; i < weighing->count && !is_constant(part); i++) {
         const struct parameter *other = &weighing->parameters[i];
@@ -68,7 +69,7 @@ static bool is_shared(const struct weighing *weighing, const struct parameter *o
     return false;
 }
 
-static bool contradicts(const struct weighing *weighing, const struct parameter *parameter) {
+static bool contradicts(struct weighing *weighing, const struct parameter *parameter) {
     for (size_t i = 0; parameter->expected.count && i < parameter->stated.count; i++) {
         const struct part *part = &parameter->stated.parts[i];
         if (!is_constant(part) && !agrees(weighing->arena, part, &parameter->expected) &&
@@ -78,7 +79,7 @@ static bool contradicts(const struct weighing *weighing, const struct parameter 
     return false;
 }
 
-static bool is_confirmed(const struct weighing *weighing, const struct parameter *parameter,
+static bool is_confirmed(struct weighing *weighing, const struct parameter *parameter,
                          const struct part *expected) {
     for (size_t i = 0; i < parameter->stated.count; i++) {
         const struct part *part = &parameter->stated.parts[i];
@@ -111,13 +112,20 @@ static bool is_reference(const struct part *part) {
     return part->kind == PART_MEMORY && (!is_on_stack(part) || part->term->kind == TERM_LOAD);
 }
 
+static bool is_read(struct weighing *weighing, const struct part *part) {
+    if (!weighing->decoded)
+        weighing->read = code_entry_reads(weighing->subject->code, weighing->subject->function);
+    weighing->decoded = true;
+    return depends_on(part, weighing->read);
+}
+
 // Whether something was passed where the convention puts this part.
-static bool is_occupied(const struct weighing *weighing, const struct parameter *parameter,
+static bool is_occupied(struct weighing *weighing, const struct parameter *parameter,
                         const struct part *part) {
     if (is_confirmed(weighing, parameter, part))
         return true;
     if (!is_on_stack(part))
-        return depends_on(part, weighing->read);
+        return is_read(weighing, part);
     // LLVM's callers copy a struct of several words to the stack even if it is not used.
     const struct type *type = parameter->variable->type;
     bool copied = (type->kind == TYPE_STRUCT || type->kind == TYPE_UNION) && type->size > 8 &&
@@ -130,7 +138,7 @@ static bool is_occupied(const struct weighing *weighing, const struct parameter 
 }
 
 // LLVM may pass a local function what a pointer points at, in the pointer's place.
-static bool may_be_promoted(const struct weighing *weighing, const struct parameter *parameter,
+static bool may_be_promoted(struct weighing *weighing, const struct parameter *parameter,
                             const struct part *part) {
     if (is_confirmed(weighing, parameter, part))
         return false;
@@ -145,7 +153,7 @@ static bool may_be_promoted(const struct weighing *weighing, const struct parame
 
 // Whether the parameter has all the places that the convention gives it. Without `by_code`, only
 // DWARF's word counts.
-static bool is_accounted_for(const struct weighing *weighing, const struct parameter *parameter,
+static bool is_accounted_for(struct weighing *weighing, const struct parameter *parameter,
                              bool by_code) {
     if (contradicts(weighing, parameter) ||
         (!parameter->expected.count && parameter->variable->type->size))
@@ -161,7 +169,7 @@ static bool is_accounted_for(const struct weighing *weighing, const struct param
 }
 
 // How many parameters, from the first, lie where the convention says.
-static size_t count_conventional(const struct weighing *weighing) {
+static size_t count_conventional(struct weighing *weighing) {
     size_t count = 0;
     if (weighing->fidelity == FIDELITY_NONE)
         return 0;
@@ -182,8 +190,7 @@ static size_t count_conventional(const struct weighing *weighing) {
     return count;
 }
 
-static struct place by_convention(const struct weighing *weighing,
-                                  const struct parameter *parameter) {
+static struct place by_convention(struct weighing *weighing, const struct parameter *parameter) {
     if (weighing->fidelity == FIDELITY_FULL)
         return parameter->expected;
     struct place place = {0};
@@ -200,7 +207,7 @@ static bool has_part_within(const struct place *place, uint64_t start, uint64_t 
     return false;
 }
 
-static struct place by_dwarf(const struct weighing *weighing, const struct parameter *parameter) {
+static struct place by_dwarf(struct weighing *weighing, const struct parameter *parameter) {
     struct place place = {.why = parameter->spilled ? WHY_LOCATION : NULL};
     for (size_t i = 0; i < parameter->stated.count; i++) {
         struct part part = parameter->stated.parts[i];
@@ -220,17 +227,17 @@ static struct place by_dwarf(const struct weighing *weighing, const struct param
 
 // gcc may give a value of several registers the place that it is first copied to, as if that held
 // from the start.
-static bool is_premature(const struct weighing *weighing, const struct variable *variable) {
+static bool is_premature(struct weighing *weighing, const struct variable *variable) {
     if (variable->listed || variable->piece_count < 2)
         return false;
     struct place place = stated_place(weighing->arena, variable);
     for (size_t i = 0; i < place.count; i++)
-        if (!is_constant(&place.parts[i]) && !depends_on(&place.parts[i], weighing->read))
+        if (!is_constant(&place.parts[i]) && !is_read(weighing, &place.parts[i]))
             return true;
     return false;
 }
 
-static struct parameter describe(const struct weighing *weighing, const struct prototype *prototype,
+static struct parameter describe(struct weighing *weighing, const struct prototype *prototype,
                                  const struct variable *variable, struct place expected) {
     struct parameter parameter = {variable, expected, .spilled = stated_as_spilled(variable)};
     // Unoptimised code has one location for the whole function, which the prologue fills.
@@ -243,7 +250,7 @@ static struct parameter describe(const struct weighing *weighing, const struct p
 
 // LLVM often starts a location only after the prologue. What it says there also holds at the entry,
 // of a register that has not been written.
-static void add_late_parts(const struct weighing *weighing, struct parameter *parameter) {
+static void add_late_parts(struct weighing *weighing, struct parameter *parameter) {
     const struct variable *variable = parameter->variable;
     if (variable->piece_count || !variable->located_later)
         return;
@@ -263,8 +270,6 @@ static void gather_evidence(struct weighing *weighing, const struct place *expec
     bool by_llvm =
         weighing->fidelity == FIDELITY_POSITIONS || weighing->fidelity == FIDELITY_DOUBTFUL;
     bool uses_stack = false;
-    if (prototype->optimised && !prototype->declared)
-        weighing->read = code_entry_reads(subject->code, subject->function);
     for (size_t i = 0; i < weighing->count; i++) {
         weighing->parameters[i] =
             describe(weighing, prototype, &prototype->parameters[i], expected[i]);
@@ -296,14 +301,14 @@ static bool weigh_parameters(struct weighing *weighing, const struct prototype *
 
 // ---- Results ----
 
-static bool is_stated_in(const struct weighing *weighing, unsigned reg) {
+static bool is_stated_in(struct weighing *weighing, unsigned reg) {
     struct register_set used = {0};
     for (size_t i = 0; i < weighing->count; i++)
         place_add_registers(&weighing->parameters[i].stated, &used);
     return used.general & 1U << reg;
 }
 
-static void weigh_result(const struct weighing *weighing, const struct value_subject *subject,
+static void weigh_result(struct weighing *weighing, const struct value_subject *subject,
                          bool foreign, struct located *located) {
     struct place *place = &located->placement.results[0];
     const struct type *type = subject->prototype->results[0].type;

@@ -96,8 +96,8 @@ static struct site *add_site(struct mark_maker *maker, const char *name, uint64_
     }
     struct site_draft draft = site_begin(SITE_KIND_MARK, &point);
     draft.site.mark_name = name;
-    draft.site.capture =
-        values_capture_variables(maker->planner->values, address, variables, count);
+    draft.site.capture = values_capture_variables(maker->planner->values, file->object,
+                                                  file->debug_info, address, variables, count);
     if (function && function->language == LANGUAGE_GO)
         site_in_goroutine(&draft, file);
     struct site *site = site_finish(maker->planner, file, &draft);

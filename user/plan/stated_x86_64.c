@@ -58,6 +58,28 @@ static bool part_of_piece(struct arena *arena, const struct piece *piece, struct
     return part->kind == PART_MEMORY || (piece->size && piece->size <= 8);
 }
 
+// Go leaves a struct's padding out of its pieces, so they are matched with its scalars.
+static bool omits_padding(const struct variable *variable) {
+    uint64_t size = 0;
+    for (size_t i = 0; i < variable->piece_count; i++)
+        size += variable->pieces[i].size;
+    return variable->type->language == LANGUAGE_GO && variable->piece_count > 1 &&
+           size != variable->type->size;
+}
+
+static struct place place_of_scalars(struct arena *arena, const struct variable *variable) {
+    struct place scalars = convention_go_scalars(arena, variable->type), place = {0};
+    for (size_t i = 0; i < variable->piece_count; i++) {
+        if (scalars.count != variable->piece_count ||
+            scalars.parts[i].size != variable->pieces[i].size)
+            return (struct place){.why = WHY_LOCATION};
+        struct part part = {.offset = scalars.parts[i].offset, .size = scalars.parts[i].size};
+        if (part_of_piece(arena, &variable->pieces[i], &part))
+            place_add(arena, &place, part);
+    }
+    return place;
+}
+
 static struct place place_of_pieces(struct arena *arena, const struct variable *variable,
                                     bool (*usable)(const struct variable *, const struct piece *)) {
     struct place place = {0};
@@ -78,7 +100,8 @@ static struct place place_of_pieces(struct arena *arena, const struct variable *
 }
 
 struct place stated_place(struct arena *arena, const struct variable *variable) {
-    return place_of_pieces(arena, variable, NULL);
+    return omits_padding(variable) ? place_of_scalars(arena, variable)
+                                   : place_of_pieces(arena, variable, NULL);
 }
 
 static bool carries_arguments(unsigned dwarf) {

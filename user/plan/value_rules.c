@@ -213,7 +213,8 @@ struct error *rule_failure_test(const struct rule *rule, const struct value_subj
     const struct scanner *source = &rule->source;
     if (!result)
         return scanner_mistake(source, rule->comparison_at, "%s returns nothing", subject->name);
-    struct test_context context = {rule, result->shape, rule_match(rule, subject) == MATCH_EXACT};
+    struct test_context context = {rule, result->shape,
+                                   !typed || rule_match(rule, subject) == MATCH_EXACT};
     long double *operands = arena_alloc(source->arena, rule->comparand_count * sizeof *operands);
     *test = (struct failure_test){rule->comparison, operands, rule->comparand_count, !typed};
     for (size_t i = 0; i < rule->comparand_count; i++) {

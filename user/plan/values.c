@@ -141,7 +141,7 @@ static const struct go_types *go_types_for(const struct draft_list *draft) {
     bool wanted = holds_interface(draft->tag.shape, &visits);
     VEC_FOREACH (value, &draft->values)
         wanted |= holds_interface(value->shape, &visits);
-    if (!wanted || !draft->object || !object_go_version(draft->object))
+    if (!wanted || !object_go_version(draft->object))
         return NULL;
     if (!map_get(&planner->go_types, (uintptr_t)draft->object))
         map_put(&planner->go_types, (uintptr_t)draft->object,
@@ -390,7 +390,6 @@ struct error *values_plan(struct value_planner *planner, const struct value_subj
     (*values)->planner = planner;
     (*values)->arguments = plan_arguments(planner, subject, &located, &error);
     (*values)->results = plan_results(planner, subject, &located, &error);
-    planner->shaper.debug_info = NULL;
     return error;
 }
 
@@ -418,9 +417,11 @@ const struct capture *values_capture_result(struct function_values *values, uint
     return capture(values->planner, values->results, address, view);
 }
 
-const struct capture *values_capture_variables(struct value_planner *planner, uint64_t address,
+const struct capture *values_capture_variables(struct value_planner *planner, struct object *object,
+                                               struct debug_info *debug_info, uint64_t address,
                                                const struct variable *variables, size_t count) {
-    AUTO(draft_list_deinit) struct draft_list draft = {.planner = planner};
+    AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = object};
+    planner->shaper.debug_info = debug_info;
     for (size_t i = 0; i < count; i++) {
         add_variable(&draft, &variables[i], stated_place(&planner->arena, &variables[i]), true);
         if (!variables[i].piece_count)
