@@ -33,7 +33,9 @@ struct weighing {
 static enum fidelity fidelity_of(const struct value_subject *subject) {
     const struct prototype *prototype = subject->prototype;
     const struct function *function = subject->function;
-    if (function->clone || function->partial || prototype->nonstandard)
+    // Newer LLVMs call a local function nonstandard once they have dropped an argument.
+    bool trimmed = prototype->optimised && function->local && prototype->compiler != COMPILER_GCC;
+    if (function->clone || function->partial || (prototype->nonstandard && !trimmed))
         return FIDELITY_NONE;
     if (prototype->declared || !prototype->optimised || prototype->compiler == COMPILER_GCC)
         return FIDELITY_FULL;
@@ -112,11 +114,15 @@ static bool is_reference(const struct part *part) {
     return part->kind == PART_MEMORY && (!is_on_stack(part) || part->term->kind == TERM_LOAD);
 }
 
-static bool is_read(struct weighing *weighing, const struct part *part) {
+static struct register_set registers_read(struct weighing *weighing) {
     if (!weighing->decoded)
         weighing->read = code_entry_reads(weighing->subject->code, weighing->subject->function);
     weighing->decoded = true;
-    return depends_on(part, weighing->read);
+    return weighing->read;
+}
+
+static bool is_read(struct weighing *weighing, const struct part *part) {
+    return depends_on(part, registers_read(weighing));
 }
 
 // Whether something was passed where the convention puts this part.
@@ -166,6 +172,39 @@ static bool is_accounted_for(struct weighing *weighing, const struct parameter *
             return false;
     }
     return true;
+}
+
+static bool is_aggregate(const struct type *type) {
+    return type->kind == TYPE_STRUCT || type->kind == TYPE_UNION || type->size > 8;
+}
+
+// DWARF shows neither `extern "C"` nor `repr(C)`, which change how Rust passes a struct. But
+// unoptimised code stores every argument, so it reads just the registers that hold one.
+static bool rust_code_disagrees(struct weighing *weighing, const struct passed_places *placement) {
+    const struct prototype *prototype = weighing->subject->prototype;
+    bool returns_struct = prototype->result_count && is_aggregate(prototype->results[0].type) &&
+                          !placement->hidden_result;
+    bool takes_struct = false;
+    for (size_t i = 0; i < weighing->count; i++) {
+        takes_struct |= is_aggregate(prototype->parameters[i].type);
+        if (!placement->parameters[i].count && prototype->parameters[i].type->size)
+            return false; // the count of registers is unknown
+    }
+    if (!takes_struct && !returns_struct)
+        return false;
+    struct register_set expected = {.general = placement->hidden_result << CPU_RDI};
+    for (size_t i = 0; i < weighing->count; i++) {
+        const struct place *place = &placement->parameters[i];
+        place_add_registers(place, &expected);
+        for (const struct part *part = place->parts; part && part < place->parts + place->count;
+             part++)
+            if (part->kind != PART_MEMORY && !is_read(weighing, part))
+                return true;
+    }
+    struct register_set read = registers_read(weighing);
+    // `#[track_caller]` adds one at the end, which can't be told from a hidden result's pointer.
+    return read.vector & ~expected.vector ||
+           __builtin_popcount(read.general & ~expected.general) > !returns_struct;
 }
 
 // How many parameters, from the first, lie where the convention says.
@@ -284,9 +323,12 @@ static void gather_evidence(struct weighing *weighing, const struct place *expec
 
 // Returns whether the convention was seen to be wrong.
 static bool weigh_parameters(struct weighing *weighing, const struct prototype *prototype,
-                             struct place *places) {
+                             struct passed_places *placement) {
+    struct place *places = placement->parameters;
     gather_evidence(weighing, places);
-    size_t conventional = count_conventional(weighing);
+    bool disagrees = prototype->language == LANGUAGE_RUST && !prototype->optimised &&
+                     rust_code_disagrees(weighing, placement);
+    size_t conventional = disagrees ? 0 : count_conventional(weighing);
     for (size_t i = 0; i < weighing->count; i++) {
         const struct parameter *parameter = &weighing->parameters[i];
         if (i < conventional && parameter->expected.count)
@@ -296,7 +338,7 @@ static bool weigh_parameters(struct weighing *weighing, const struct prototype *
         else
             places[i] = (struct place){.why = WHY_LOCATION};
     }
-    return weighing->fidelity < FIDELITY_DOUBTFUL && conventional < weighing->count;
+    return disagrees || (weighing->fidelity < FIDELITY_DOUBTFUL && conventional < weighing->count);
 }
 
 // ---- Results ----
@@ -312,8 +354,10 @@ static void weigh_result(struct weighing *weighing, const struct value_subject *
                          bool foreign, struct located *located) {
     struct place *place = &located->placement.results[0];
     const struct type *type = subject->prototype->results[0].type;
-    bool aggregate = type->kind == TYPE_STRUCT || type->kind == TYPE_UNION || type->size > 8;
-    if (foreign && aggregate) {
+    // With `repr(C)`, a Rust struct of one float is returned in an integer register.
+    bool ambiguous = type->language == LANGUAGE_RUST && is_aggregate(type) && place->count == 1 &&
+                     place->parts->kind == PART_VECTOR;
+    if (foreign && is_aggregate(type)) {
         *place = (struct place){.why = WHY_LOCATION};
     } else if (weighing->fidelity == FIDELITY_DOUBTFUL && located->placement.hidden_result &&
                !is_stated_in(weighing, CPU_RDI)) {
@@ -321,7 +365,7 @@ static void weigh_result(struct weighing *weighing, const struct value_subject *
         located->kept = term_register(weighing->arena, CPU_RDI, 0);
         *place = place_in_memory(weighing->arena,
                                  term_make(weighing->arena, (struct term){.kind = TERM_KEPT}));
-    } else if (weighing->fidelity >= FIDELITY_DOUBTFUL && place->count) {
+    } else if ((weighing->fidelity >= FIDELITY_DOUBTFUL || ambiguous) && place->count) {
         struct register_set registers = {0};
         place_add_registers(place, &registers);
         if (!code_yields_result(subject->code, subject->function, registers))
@@ -377,9 +421,10 @@ struct located locate_function(struct arena *arena, const struct value_subject *
         mem_zeroed(prototype->parameter_count + 1, sizeof *parameters);
     struct weighing weighing = {arena, parameters, prototype->parameter_count,
                                 .fidelity = fidelity_of(subject), .subject = subject};
-    bool foreign = weigh_parameters(&weighing, prototype, placement->parameters);
+    bool foreign = weigh_parameters(&weighing, prototype, placement);
+    foreign |= prototype->nonstandard && weighing.fidelity == FIDELITY_NONE;
     if (prototype->result_count)
-        weigh_result(&weighing, subject, foreign || prototype->nonstandard, &located);
+        weigh_result(&weighing, subject, foreign, &located);
     return located;
 }
 

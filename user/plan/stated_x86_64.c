@@ -58,28 +58,6 @@ static bool part_of_piece(struct arena *arena, const struct piece *piece, struct
     return part->kind == PART_MEMORY || (piece->size && piece->size <= 8);
 }
 
-// Go leaves a struct's padding out of its pieces, so they are matched with its scalars.
-static bool omits_padding(const struct variable *variable) {
-    uint64_t size = 0;
-    for (size_t i = 0; i < variable->piece_count; i++)
-        size += variable->pieces[i].size;
-    return variable->type->language == LANGUAGE_GO && variable->piece_count > 1 &&
-           size != variable->type->size;
-}
-
-static struct place place_of_scalars(struct arena *arena, const struct variable *variable) {
-    struct place scalars = convention_go_scalars(arena, variable->type), place = {0};
-    for (size_t i = 0; i < variable->piece_count; i++) {
-        if (scalars.count != variable->piece_count ||
-            scalars.parts[i].size != variable->pieces[i].size)
-            return (struct place){.why = WHY_LOCATION};
-        struct part part = {.offset = scalars.parts[i].offset, .size = scalars.parts[i].size};
-        if (part_of_piece(arena, &variable->pieces[i], &part))
-            place_add(arena, &place, part);
-    }
-    return place;
-}
-
 static struct place place_of_pieces(struct arena *arena, const struct variable *variable,
                                     bool (*usable)(const struct variable *, const struct piece *)) {
     struct place place = {0};
@@ -99,9 +77,29 @@ static struct place place_of_pieces(struct arena *arena, const struct variable *
     return place;
 }
 
+// Go may leave a struct's padding out of its pieces, so they are matched with its scalars.
+static struct place place_of_go_pieces(struct arena *arena, const struct variable *variable) {
+    struct place scalars = convention_go_scalars(arena, variable->type), place = {0};
+    size_t matched = 0;
+    for (size_t i = 0; i < variable->piece_count && matched < scalars.count; i++) {
+        const struct piece *piece = &variable->pieces[i];
+        struct part part = {.offset = scalars.parts[matched].offset, .size = piece->size};
+        if (piece->size != scalars.parts[matched].size) {
+            if (piece->kind != PIECE_MISSING)
+                return (struct place){.why = WHY_LOCATION};
+            continue;
+        }
+        matched++;
+        if (part_of_piece(arena, piece, &part))
+            place_add(arena, &place, part);
+    }
+    return matched == scalars.count ? place : (struct place){.why = WHY_LOCATION};
+}
+
 struct place stated_place(struct arena *arena, const struct variable *variable) {
-    return omits_padding(variable) ? place_of_scalars(arena, variable)
-                                   : place_of_pieces(arena, variable, NULL);
+    return variable->type->language == LANGUAGE_GO && variable->piece_count > 1
+               ? place_of_go_pieces(arena, variable)
+               : place_of_pieces(arena, variable, NULL);
 }
 
 static bool carries_arguments(unsigned dwarf) {
