@@ -53,7 +53,8 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | $(CHECKED)
 $(SKELETON): $(BUILD)/bpf/tracer.bpf.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen object $(<:.o=.linked.o) $<
-	$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name tracer_bpf > $@
+	(echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $(<:.o=.linked.o) name tracer_bpf && \
+	    echo '// NOLINTEND') > $@
 
 $(CHECKED):
 	@CC='$(CC)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' .ci/packages check

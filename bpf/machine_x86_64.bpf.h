@@ -5,7 +5,7 @@
 
 static __always_inline void copy_registers(const struct pt_regs *from, __u64 *to) {
     // One at a time: the compiler would otherwise spill them all to the stack.
-#define COPY(name, field) ((volatile __u64 *)to)[name] = *(volatile __u64 *)&from->field
+#define COPY(name, field) (((volatile __u64 *)to)[name] = *(volatile __u64 *)&from->field)
     COPY(CPU_RAX, ax);
     COPY(CPU_RDI, di);
     COPY(CPU_RSI, si);

@@ -101,7 +101,7 @@ def row_flood() -> None:
 def stepped_share(file: Path, *prefix: str) -> float:
     run(*prefix, TRACER, "list", "--json", "-f", f"{file}:*", file, stdout=Path("list.json"))
     functions = [f for f in json.loads(Path("list.json").read_text())["functions"] if f["exported"]]
-    return sum(function["entry"] == "stepped" for function in functions) / len(functions)
+    return len([f for f in functions if f["entry"] == "stepped"]) / len(functions)
 
 
 def row_placement() -> None:

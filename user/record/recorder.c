@@ -88,6 +88,7 @@ static struct error *create_store(struct session *session) {
     const struct recorder_options *options = session->options;
     TRY(run_create(&options->location, options->owner, &session->run));
     session->objects = objects_create(&(struct debug_search){
+        .data_root = options->location.data_root,
         .cache_dir = run_cache_path(session->run),
         .owner = options->owner,
         .debuginfod = options->debuginfod,

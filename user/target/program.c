@@ -80,7 +80,9 @@ struct error *program_executable(const char *path, char **executable) {
             return NULL;
         }
         free(TAKE(current));
-        TRY(error_wrap(program_find(interpreter, &current), "the interpreter of %s", path));
+        struct error *error = program_find(interpreter, &current);
+        if (error)
+            return error_wrap(error, "the interpreter of %s", path);
     }
     return error_errno(ELOOP, "can't find the interpreter of %s", path);
 }
