@@ -25,6 +25,7 @@ int report(int n) {
 }
 
 __attribute__((noipa)) int inlines_the_test(int n) { return report(n) + report(n - 9); }
+int tell(int n) __attribute__((alias("report")));
 int (*volatile whole)(int) = report;
 
 int main(int argc, char **argv) { return whole(argc) + whole(0) + inlines_the_test(argc + 1) != 3; }
@@ -42,6 +43,12 @@ def test_part_clone_is_not_a_second_call(work, flags, exits):
         ({"n": n}, None, False) for n in (1, 0, 2)]
     assert [call["r"] for call in run.calls[:2]] == [1, 0]
     assert "some calls of report were inlined" in run.stderr
+
+
+@pytest.mark.parametrize("more", [[], ["-f", "report"]])
+def test_part_clone_follows_the_alias_that_was_asked_for(work, more):
+    run = work.record("-f", "tell", *more, "--exits", "ret", "--", work.build(SPLIT, "gcc -O2 -g"))
+    assert [(call["fn"], call["k"]["n"]) for call in run.calls] == [("tell", n) for n in (1, 0, 2)]
 
 
 def test_libc_ifunc_is_traced_under_its_own_name(work):

@@ -84,7 +84,7 @@ static bool is_excluded(const struct selector *selector, const struct function *
     return false;
 }
 
-// `renames` is for an IFUNC's name, which says more than that of its implementation.
+// `renames` is for the name of an IFUNC or a whole function, which outranks this code's own.
 static void keep(struct selector *selector, struct choice choice, bool renames) {
     if (is_excluded(selector, choice.function))
         return;
@@ -96,7 +96,8 @@ static void keep(struct selector *selector, struct choice choice, bool renames) 
         return;
     }
     struct choice *earlier = &selector->choices->items[place - 1];
-    if (choice.reason > earlier->reason || (renames && earlier->reason == CHOSEN_AS_GROUP))
+    if (choice.reason > earlier->reason ||
+        (renames && (earlier->reason == CHOSEN_AS_GROUP || choice.function->partial)))
         *earlier = choice;
 }
 
@@ -251,6 +252,29 @@ static void choose_default(struct selector *selector, const struct image *image)
         choose_imports(selector, image);
 }
 
+// A .part clone bears just one of its function's aliases, which may not be the chosen one.
+static void choose_parts(struct selector *selector) {
+    AUTO(text_map_deinit) struct text_map wholes = {0}; // places, as in `selector->places`
+    for (size_t i = 0; i < selector->choices->count; i++) {
+        const struct choice *choice = &selector->choices->items[i];
+        struct strings symbols = choice->function->symbols;
+        bool whole = !choice->function->partial && choice->reason != CHOSEN_AS_IMPORT;
+        for (size_t s = 0; whole && s < symbols.count; s++)
+            text_map_put(&wholes, symbols.items[s], strlen(symbols.items[s]), (void *)(i + 1));
+    }
+    for (size_t i = 0; wholes.by_hash.count && i < selector->function_count; i++) {
+        const struct function *part = &selector->functions[i];
+        if (!part->partial || !part->symbols.count)
+            continue;
+        const char *symbol = part->symbols.items[0];
+        size_t place = (uintptr_t)text_map_get(&wholes, symbol, strcspn(symbol, "."));
+        if (place) {
+            struct choice whole = selector->choices->items[place - 1];
+            keep(selector, (struct choice){part, whole.name, whole.reason}, true);
+        }
+    }
+}
+
 static int compare_addresses(const void *a, const void *b) {
     uint64_t left = ((const struct choice *)a)->function->address;
     uint64_t right = ((const struct choice *)b)->function->address;
@@ -275,6 +299,7 @@ void selection_choose(struct planner *planner, const struct image *image, struct
     if (planner_uses_default(planner))
         choose_default(&selector, image);
 
+    choose_parts(&selector);
     VEC_SORT(choices, compare_addresses);
     vec_deinit(&selector.excluded);
     map_deinit(&selector.places);
