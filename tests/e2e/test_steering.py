@@ -63,6 +63,16 @@ def test_rotate_restates_what_is_open(work: Workspace) -> None:
     assert lines[-1]["k"] == {"ticket": 6}
 
 
+def test_client_that_is_slow_to_ask_holds_up_nobody(work: Workspace) -> None:
+    live = work.attach(start_server(work).pid)
+    client = ("import socket; s = socket.socket(socket.AF_UNIX); s.connect('control');"
+              "print(flush=True); input(); s.send(b'status'); print(s.recv(999).decode())")
+    slow = work.start("/usr/bin/python3", "-Ic", client, cwd=live.directory)
+    slow.stdout.readline()
+    assert ctl(work, "pause")["state"] == "paused"
+    assert json.loads(slow.communicate("\n")[0])["state"] == "paused"
+
+
 def test_only_the_owner_may_steer(work: Workspace) -> None:
     live = work.attach(start_server(work).pid)
     live.directory.chmod(0o755)

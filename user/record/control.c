@@ -12,7 +12,6 @@
 
 enum {
     BACKLOG = 16,
-    PATIENCE_MICROSECONDS = 100 * 1000, // a client must not hold up the recording
     LARGEST_ANSWER = 16 << 20,
 };
 
@@ -69,23 +68,21 @@ static bool is_allowed(const struct run *run, int connection) {
            (peer.uid == 0 || peer.uid == run_owner(run)->uid);
 }
 
-int control_accept(const struct run *run, int listener, enum control_request *request) {
-    int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    if (connection < 0)
-        return -1;
-    struct timeval patience = {.tv_usec = PATIENCE_MICROSECONDS};
-    setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    char word[16] = {0};
-    if (!is_allowed(run, connection))
-        control_answer(connection, slice_of("{\"ok\":false,\"error\":\"only the run's owner and "
-                                            "root may control it\"}"));
-    else if (recv(connection, word, sizeof word - 1, 0) <= 0 ||
-             !control_request_parse(word, request))
-        control_answer(connection, slice_of("{\"ok\":false,\"error\":\"unknown request\"}"));
-    else
+int control_accept(const struct run *run, int listener) {
+    int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (connection < 0 || is_allowed(run, connection))
         return connection;
+    control_answer(connection, slice_of("{\"ok\":false,\"error\":\"only the run's owner and root "
+                                        "may control it\"}"));
     return -1;
+}
+
+bool control_read(int connection, enum control_request *request) {
+    char word[16] = {0};
+    if (recv(connection, word, sizeof word - 1, 0) > 0 && control_request_parse(word, request))
+        return true;
+    control_answer(connection, slice_of("{\"ok\":false,\"error\":\"unknown request\"}"));
+    return false;
 }
 
 struct error *control_ask(const char *directory, enum control_request request, struct buf *answer) {

@@ -19,9 +19,10 @@ bool control_request_parse(const char *word, enum control_request *request);
 MUST_USE struct error *control_listen(const struct run *run, int *listener);
 // Closes the listener, if there is one, and removes the socket.
 void control_close(const struct run *run, int *listener);
-// The connection of a waiting request, or -1. One from anyone but root or the run's owner is
-// refused.
-int control_accept(const struct run *run, int listener, enum control_request *request);
+// A new connection, or -1. One from anyone but root or the run's owner is refused.
+int control_accept(const struct run *run, int listener);
+// For a connection that polls as readable. If it holds no request, it is answered and closed.
+bool control_read(int connection, enum control_request *request);
 // Answers, and closes the connection.
 void control_answer(int connection, struct slice json);
 

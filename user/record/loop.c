@@ -21,6 +21,7 @@ enum {
 struct loop {
     struct session *session;
     int poller, signals, listener;
+    VEC(int) clients;   // those whose request has yet to come
     int stop_requester; // the connection that waits for the end, or -1
     struct buf last_status;
     bool stopping, told_of_descendants;
@@ -111,11 +112,25 @@ static void take_signals(struct loop *loop) {
     }
 }
 
-static void serve_request(struct loop *loop) {
-    struct session *session = loop->session;
-    enum control_request request;
-    int connection = control_accept(session->run, loop->listener, &request);
+static void accept_client(struct loop *loop) {
+    int connection = control_accept(loop->session->run, loop->listener);
     if (connection < 0)
+        return;
+    VEC_PUSH(&loop->clients, connection);
+    session_tell_problem(loop->session, watch(loop, connection, EPOLLONESHOT));
+}
+
+// Does nothing unless the descriptor is a client's.
+static void serve_client(struct loop *loop, int connection) {
+    struct session *session = loop->session;
+    size_t at = 0;
+    while (at < loop->clients.count && loop->clients.items[at] != connection)
+        at++;
+    if (at == loop->clients.count || loop->stopping)
+        return;
+    VEC_SWAP_REMOVE(&loop->clients, at);
+    enum control_request request;
+    if (!control_read(connection, &request))
         return;
     if (request == REQUEST_STOP) {
         loop->stopping = true;
@@ -139,6 +154,9 @@ void loop_close_control(struct loop *loop) {
     if (!loop->session)
         return;
     control_close(loop->session->run, &loop->listener);
+    VEC_FOREACH (client, &loop->clients)
+        close(*client);
+    vec_deinit(&loop->clients);
     if (loop->stop_requester >= 0)
         session_add_status(loop->session, "stopped", &loop->last_status);
 }
@@ -193,8 +211,10 @@ void loop_run(struct loop *loop) {
         for (int i = 0; i < count; i++) {
             if (events[i].data.fd == loop->signals)
                 take_signals(loop);
-            else if (events[i].data.fd == loop->listener && !loop->stopping)
-                serve_request(loop);
+            else if (events[i].data.fd == loop->listener)
+                accept_client(loop);
+            else
+                serve_client(loop, events[i].data.fd);
         }
         session_serve_gates(session);
         uint64_t drained = clock_monotonic();
