@@ -12,8 +12,27 @@ enum {
     DEEP_GATE_DEPTH = MAX_URETPROBE_DEPTH - 8
 };
 
+static __always_inline struct thread_memory *own_memory(void) {
+    return bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL,
+                                BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static long retry_memory(__u32 round, const __u64 *deadline) {
+    offer_cpu();
+    return own_memory() || bpf_ktime_get_ns() > *deadline;
+}
+
+// Older kernels guard task storage with a flag for each CPU. While a thread that was preempted with
+// it set waits to run again, no other on that CPU can create its storage, nor on Linux 6.1 find it.
+static __noinline int await_memory(void) {
+    __u64 deadline = bpf_ktime_get_ns() + GATE_TIMEOUT_NS;
+    bpf_loop(1 << 23, retry_memory, &deadline, 0);
+    return 0;
+}
+
 static __noinline int introduce_thread(struct thread_memory *state) {
     struct task_struct *task = bpf_get_current_task_btf();
+    state->owner = bpf_get_current_pid_tgid();
     state->event.pid = visible_pid(task);
     state->event.tid = visible_tid(task);
     return state->event.pid == starting_pid ? 0 : send_control(task, CONTROL_THREAD_NAME, 0);
@@ -99,9 +118,11 @@ int on_site(struct pt_regs *registers) {
     if (site->condition != CONDITION_ALWAYS && !condition_holds(registers, site->condition))
         return 0;
 
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct thread_memory *state =
-        bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct thread_memory *state = own_memory();
+    if (!state) {
+        await_memory();
+        state = own_memory();
+    }
     if (state && !(site->flags & SITE_RETURN) &&
         is_repeat(state, registers->ip, cookie >> COOKIE_GENERATION_SHIFT))
         return 0;
@@ -109,7 +130,7 @@ int on_site(struct pt_regs *registers) {
         return hold_current(CONTROL_LIBRARIES);
     if (!state)
         return count_loss(0, ~0ULL);
-    if (!state->event.tid)
+    if (state->owner != bpf_get_current_pid_tgid())
         introduce_thread(state);
     if (state->event.pid == starting_pid)
         return 0;
