@@ -112,7 +112,8 @@ def test_without_multi_uprobe_links_it_takes_sys_admin(work: Workspace) -> None:
     found = doctor(work, *old, *with_capabilities("bpf", "perfmon"))
     assert (found.status, found.health("multi-uprobe links")) == (0, "limited")
     assert "have CAP_SYS_ADMIN" in found.text
-    assert not records(work, *old, *with_capabilities("bpf", "perfmon"))
+    refused = work.run(*old, *with_capabilities("bpf", "perfmon"), "./tracer", "run", "./prog")
+    assert refused.returncode == 125 and "CAP_SYS_ADMIN" in refused.stderr
     assert records(work, *old, *with_capabilities("sys_admin"))
 
 

@@ -165,6 +165,7 @@ static void check_other_capabilities(const struct host *host, struct diagnosis *
          "libraries that were deleted or replaced after they were loaded"},
         {"CAP_SETUID", CAP_SETUID, CAP_SETUID, "running the program as another user"},
         {"CAP_SETGID", CAP_SETGID, CAP_SETGID, "running the program as another user"},
+        {"CAP_KILL", CAP_KILL, CAP_KILL, "passing signals on to another user's program"},
     };
     uint64_t set = recording_capabilities(host);
     const char *fix = host->root || set == host->bounding_set

@@ -87,6 +87,9 @@ struct error *link_open(struct probes *probes, const struct link_request *reques
     for (size_t i = 0; !request->silent && i < request->sites.count; i++)
         TRY(probes_add_site(probes, request->sites.items[i]));
     int failure = attach(probes, request, link);
+    if (failure == EACCES && !probes->features.multi_links)
+        return error_hint(error_errno(failure, "can't set probes"),
+                          "without multi-uprobe links, that takes root or CAP_SYS_ADMIN");
     if (failure)
         return error_errno(failure == KERNEL_ENOTSUPP ? EOPNOTSUPP : failure, "can't set probes");
     return NULL;
