@@ -153,7 +153,7 @@ const char *inspect_case(struct inspector *inspector, const struct shape *shape,
                          const struct source *source, const struct field **chosen) {
     const struct field *field = &shape->discriminant;
     *chosen = field->shape ? NULL : shape->fields;
-    if (*chosen)
+    if (!field->shape)
         return NULL;
     struct source at = source_plus(*source, field->offset);
     unsigned __int128 tag;

@@ -30,6 +30,7 @@ struct form {
 struct walk {
     unsigned depth;
     unsigned *visits;
+    bool as_c; // take the program's own structs for `repr(C)`, which DWARF does not show
 };
 
 static struct form form_of(const struct type *type, uint64_t offset, struct walk walk);
@@ -109,10 +110,21 @@ static struct form form_of_enum(const struct type *type, uint64_t offset, struct
     return contents.kind == FORM_PAIR ? (struct form){.kind = FORM_MEMORY} : contents;
 }
 
+// With `repr(C)`, a struct of one member is not passed as that member is.
+static bool may_be_c_wrapper(const struct type *type) {
+    static const char *const not_own[] = {"(", "core::", "alloc::", "std::"};
+    for (size_t i = 0; type->own_name && i < ARRAY_SIZE(not_own); i++)
+        if (text_starts_with(type->own_name, not_own[i]))
+            return false;
+    return type->member_count == 1;
+}
+
 static struct form form_of_aggregate(const struct type *type, uint64_t offset, struct walk walk) {
     struct form form = {.kind = FORM_EMPTY};
     if (type->variant_count)
         form = form_of_enum(type, offset, walk);
+    else if (walk.as_c && may_be_c_wrapper(type))
+        form.kind = FORM_MEMORY;
     else if (type->kind == TYPE_STRUCT)
         form = form_of_members(type, offset, walk);
     else
@@ -140,9 +152,9 @@ static struct form form_of(const struct type *type, uint64_t offset, struct walk
 }
 
 // FORM_MEMORY is then left for what goes by reference.
-static struct form passed_form(const struct type *type) {
+static struct form passed_form(const struct type *type, bool as_c) {
     unsigned visits = 0;
-    struct form form = form_of(type, 0, (struct walk){.visits = &visits});
+    struct form form = form_of(type, 0, (struct walk){.visits = &visits, .as_c = as_c});
     if (form.kind == FORM_MEMORY && type->size <= 8)
         return (struct form){FORM_SCALAR, {{.size = type->size}}};
     return form;
@@ -199,7 +211,7 @@ void convention_rust(struct arena *arena, const struct prototype *prototype,
     struct assigner assigner = {arena, system_v_arguments, .vector_count = 8};
     if (prototype->result_count) {
         const struct type *type = prototype->results[0].type;
-        struct form form = passed_form(type);
+        struct form form = passed_form(type, false);
         if (type->size > 16 || form.kind == FORM_MEMORY)
             assign_hidden_result(&assigner, placement);
         else if (form.kind == FORM_UNKNOWN)
@@ -208,8 +220,12 @@ void convention_rust(struct arena *arena, const struct prototype *prototype,
             assign_result(arena, &form, &placement->results[0]);
     }
     for (size_t i = 0; i < prototype->parameter_count; i++) {
-        struct form form = passed_form(prototype->parameters[i].type);
-        if (form.kind == FORM_UNKNOWN || spreads_a_tuple(prototype, i))
+        const struct type *type = prototype->parameters[i].type;
+        struct form form = passed_form(type, false);
+        // A wrong choice of registers shows in DWARF or in the code, but one of stack slots
+        // doesn't.
+        bool unsure = !assigner_has(&assigner, 2, 0) && form.kind != passed_form(type, true).kind;
+        if (form.kind == FORM_UNKNOWN || unsure || spreads_a_tuple(prototype, i))
             return;
         if (form.kind == FORM_MEMORY) {
             placement->parameters[i] = assign_reference(&assigner);

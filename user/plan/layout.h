@@ -66,3 +66,17 @@ struct capture_layout {
     struct register_view view;
     uint64_t address; // of the probe in the file; 0 if it has none
 };
+
+// The bytes that evaluating it sends.
+uint64_t term_cost(const struct term *term);
+// How many of the part's bytes belong to a value of that shape.
+uint64_t part_size_within(const struct part *part, const struct shape *shape);
+bool value_reads_memory(const struct value *value);
+
+// What a probe sends: the values in the source's order, then the tag unless it is one of them.
+size_t value_list_sent_count(const struct value_list *list);
+const struct value *value_list_sent(const struct value_list *list, size_t index);
+// All that they depend on.
+struct register_set value_list_registers(const struct value_list *list);
+// How many of `enum cpu_register` an event must carry for the `wanted` ones to be known.
+unsigned layout_register_count(const struct capture_layout *layout, uint32_t wanted);

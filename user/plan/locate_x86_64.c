@@ -265,10 +265,12 @@ static struct place by_dwarf(struct weighing *weighing, const struct parameter *
 }
 
 // gcc may give a value of several registers the place that it is first copied to, as if that held
-// from the start.
+// from the start. For an __int128 that may be its own two registers, swapped.
 static bool is_premature(struct weighing *weighing, const struct variable *variable) {
     if (variable->listed || variable->piece_count < 2)
         return false;
+    if (variable->type->kind == TYPE_INTEGER)
+        return true;
     struct place place = stated_place(weighing->arena, variable);
     for (size_t i = 0; i < place.count; i++)
         if (!is_constant(&place.parts[i]) && !is_read(weighing, &place.parts[i]))
@@ -368,7 +370,8 @@ static void weigh_result(struct weighing *weighing, const struct value_subject *
     } else if ((weighing->fidelity >= FIDELITY_DOUBTFUL || ambiguous) && place->count) {
         struct register_set registers = {0};
         place_add_registers(place, &registers);
-        if (!code_yields_result(subject->code, subject->function, registers))
+        // A caller's use of the x87 stack says nothing of whose value is on it.
+        if (registers.x87 || !code_yields_result(subject->code, subject->function, registers))
             *place = (struct place){0};
     }
 }

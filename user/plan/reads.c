@@ -148,13 +148,6 @@ static struct address evaluate(struct read_compiler *compiler, const struct term
     return (struct address){slot, 0};
 }
 
-// The bytes that evaluating it sends.
-static uint64_t term_cost(const struct term *term) {
-    return term ? (term->kind == TERM_LOAD ? term->size : 0) + term_cost(term->a) +
-                      term_cost(term->b)
-                : 0;
-}
-
 // ---- Following pointers ----
 
 // A slot that holds the `size` bytes at the origin, or NO_SLOT.
@@ -394,11 +387,6 @@ static bool is_aggregate(const struct shape *shape) {
            shape->kind == SHAPE_VARIANT;
 }
 
-static uint64_t part_size(const struct part *part, const struct shape *shape) {
-    uint64_t left = part->offset < shape->size ? shape->size - part->offset : 0;
-    return part->size < left ? part->size : left;
-}
-
 // The bytes that are sent only to find a value's contents, which --capture-max does not count.
 static uint64_t overhead(const struct value *value) {
     const struct shape *shape = value->shape;
@@ -407,7 +395,7 @@ static uint64_t overhead(const struct value *value) {
         const struct part *part = &value->place.parts[i];
         bytes += term_cost(part->term);
         if (part->kind == PART_MEMORY && !is_aggregate(shape))
-            bytes += part_size(part, shape);
+            bytes += part_size_within(part, shape);
     }
     if (shape->kind == SHAPE_POINTER && !is_aggregate(shape->target))
         bytes += shape->target->size;
@@ -453,7 +441,7 @@ static void send_value(struct read_compiler *compiler, const struct value *value
         unsigned first_free = compiler->free_slot;
         // A word that is followed is evaluated then.
         if (part->kind == PART_MEMORY)
-            send_bytes(compiler, evaluate(compiler, part->term), part_size(part, shape));
+            send_bytes(compiler, evaluate(compiler, part->term), part_size_within(part, shape));
         else if (term_cost(part->term) && (!shape->follows || is_aggregate(shape)))
             evaluate(compiler, part->term);
         compiler->free_slot = first_free;
@@ -461,16 +449,9 @@ static void send_value(struct read_compiler *compiler, const struct value *value
     follow(compiler, shape, (struct origin){.place = place});
 }
 
-static bool reads_memory(const struct value *value) {
-    bool reads = value->shape->follows && value->place.count;
-    for (size_t i = 0; i < value->place.count; i++)
-        reads |= value->place.parts[i].kind == PART_MEMORY || term_cost(value->place.parts[i].term);
-    return reads && value->shape->size;
-}
-
 static void compile_value(struct read_compiler *compiler, const struct value *value,
                           uint64_t steps) {
-    if (!reads_memory(value))
+    if (!value_reads_memory(value))
         return;
     compiler->free_slot = SLOT_SCRATCH;
     bool same_budget = set_budget(compiler, value);
@@ -484,65 +465,6 @@ static void compile_value(struct read_compiler *compiler, const struct value *va
         join_last_reads(compiler);
 }
 
-// ---- Lists ----
-
-// A tag that is a whole argument has been sent with it.
-static size_t value_count(const struct value_list *list) {
-    bool own = list->tag && (list->tag < list->values || list->tag >= list->values + list->count);
-    return list->count + own;
-}
-
-static const struct value *value_at(const struct value_list *list, size_t index) {
-    return index < list->count ? list->in_order[index] : list->tag;
-}
-
-static bool has_static_term(const struct term *term) {
-    return term &&
-           (term->kind == TERM_STATIC || has_static_term(term->a) || has_static_term(term->b));
-}
-
-// Whether the decoder must know where the file is loaded.
-static bool needs_load_address(const struct value_list *list) {
-    for (size_t i = 0; i < value_count(list); i++)
-        for (size_t k = 0; k < value_at(list, i)->place.count; k++)
-            if (has_static_term(value_at(list, i)->place.parts[k].term))
-                return true;
-    return list->go;
-}
-
-struct register_set reads_registers(const struct value_list *list) {
-    struct register_set registers = {.constants = true}, narrow = {0}, spare = {0};
-    if (list->kept)
-        registers.general |= 1U << list->kept->reg;
-    for (size_t i = 0; i < value_count(list); i++) {
-        const struct value *value = value_at(list, i);
-        for (size_t k = 0; k < value->place.count; k++) {
-            const struct part *part = &value->place.parts[k];
-            bool low_half = part->kind == PART_WORD && part->term->kind == TERM_REGISTER &&
-                            part_size(part, value->shape) <= 4;
-            place_add_registers(&(struct place){.parts = part, .count = 1},
-                                value->spare && value != list->tag ? &spare
-                                : low_half                         ? &narrow
-                                                                   : &registers);
-        }
-        registers.memory |= reads_memory(value);
-    }
-    registers.narrow = narrow.general & ~registers.general & ~spare.general;
-    registers.spare = spare.general & ~registers.general & ~narrow.general;
-    registers.general |= narrow.general | spare.general;
-    return registers;
-}
-
-static unsigned register_count(const struct capture_layout *layout, uint32_t wanted) {
-    unsigned count = needs_load_address(layout->list) ? CPU_RIP + 1 : 0;
-    for (unsigned reg = 0; reg < CPU_REGISTER_COUNT; reg++) {
-        unsigned holder = layout->view.holder[reg];
-        if (wanted & 1U << reg && holder < CPU_REGISTER_COUNT && holder >= count)
-            count = holder + 1;
-    }
-    return count;
-}
-
 const struct capture *reads_compile(struct arena *arena, const struct capture_layout *layout,
                                     uint64_t capture_max) {
     const struct value_list *list = layout->list;
@@ -552,15 +474,15 @@ const struct capture *reads_compile(struct arena *arena, const struct capture_la
     if (list->kept)
         emit(&compiler, (struct read_op){READ_KEEP, .a = kept == NO_SLOT ? SLOT_ZERO : kept});
     unsigned looping = 0;
-    for (size_t i = 0; i < value_count(list); i++)
-        looping += value_loops(value_at(list, i));
-    for (size_t i = 0; i < value_count(list); i++)
-        compile_value(&compiler, value_at(list, i), LOOP_STEPS / (looping ? looping : 1));
+    for (size_t i = 0; i < value_list_sent_count(list); i++)
+        looping += value_loops(value_list_sent(list, i));
+    for (size_t i = 0; i < value_list_sent_count(list); i++)
+        compile_value(&compiler, value_list_sent(list, i), LOOP_STEPS / (looping ? looping : 1));
 
-    struct register_set registers = reads_registers(list);
+    struct register_set registers = value_list_registers(list);
     struct capture *capture = ARENA_NEW(arena, struct capture);
     *capture = (struct capture){
-        .register_count = register_count(layout, registers.general),
+        .register_count = layout_register_count(layout, registers.general),
         .vectors = registers.vector || registers.x87,
         .ops = ARENA_ITEMS(arena, &compiler.ops),
         .op_count = compiler.ops.count,

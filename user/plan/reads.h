@@ -7,5 +7,3 @@
 // `capture_max` bounds the bytes sent for each value.
 const struct capture *reads_compile(struct arena *arena, const struct capture_layout *layout,
                                     uint64_t capture_max);
-// All that the list's values depend on.
-struct register_set reads_registers(const struct value_list *list);

@@ -261,7 +261,7 @@ static struct error *apply_buffer(struct draft_list *draft, const struct scope *
     struct bound length;
     TRY(expression_bind(scope, rule->length, &length));
     const struct type *element = bound_target(pointer);
-    if (pointer->parameter < 0 || (!element && pointer->type != &word_type))
+    if (pointer->parameter < 0 || !draft->values.items || (!element && pointer->type != &word_type))
         return scanner_mistake(&rule->source, rule->value->at,
                                "'%s' is not a pointer parameter of %s", rule->value->name,
                                scope->subject->name);
@@ -394,11 +394,11 @@ struct error *values_plan(struct value_planner *planner, const struct value_subj
 }
 
 struct register_set values_argument_registers(const struct function_values *values) {
-    return reads_registers(values->arguments);
+    return value_list_registers(values->arguments);
 }
 
 struct register_set values_result_registers(const struct function_values *values) {
-    return reads_registers(values->results);
+    return value_list_registers(values->results);
 }
 
 static const struct capture *capture(struct value_planner *planner, const struct value_list *list,
