@@ -16,7 +16,7 @@ struct layout {
 };
 
 static uint64_t round_up(uint64_t value, uint64_t step) {
-    return (value + step - 1) / step * step;
+    return step ? (value + step - 1) / step * step : value;
 }
 
 static uint64_t larger(uint64_t a, uint64_t b) {
@@ -61,7 +61,7 @@ static void place_field(struct layout *layout, struct field *field) {
     if (layout->limit && alignment > layout->limit)
         alignment = layout->limit;
 
-    uint64_t at = layout->is_union ? 0 : layout->bits, unit = 8 * type->alignment;
+    uint64_t at = layout->is_union ? 0 : layout->bits, unit = 8 * (type->alignment ?: 1);
     if (!field->is_bit_field || field->attributes.alignment)
         at = round_up(at, 8 * alignment);
     else if (!member->bit_size ||

@@ -47,10 +47,10 @@ struct error *program_find(const char *command, char **path) {
         *path = str_copy(command);
     if (!problem)
         return NULL;
-    struct error *error = error_errno(problem, "can't run '%s'", command);
     if (problem == ENOENT && !is_path && check_executable(command) == 0)
-        return error_hint(error, "it is not on PATH; for the file here, write ./%s", command);
-    return error;
+        return error_hint(error_errno(problem, "can't run '%s'", command),
+                          "it is not on PATH; for the file here, write ./%s", command);
+    return error_errno(problem, "can't run '%s'", command);
 }
 
 // The command on a script's first line, or NULL if the file is no script.
@@ -71,18 +71,20 @@ static char *read_interpreter(const char *path) {
     return str_copy(interpreter);
 }
 
-struct error *program_executable(const char *path, char **executable) {
-    AUTO_FREE char *current = str_copy(path);
-    for (int depth = 0; depth <= MAX_INTERPRETERS; depth++) {
-        AUTO_FREE char *interpreter = read_interpreter(current);
-        if (!interpreter) {
-            *executable = TAKE(current);
-            return NULL;
-        }
-        free(TAKE(current));
-        struct error *error = program_find(interpreter, &current);
-        if (error)
-            return error_wrap(error, "the interpreter of %s", path);
+static struct error *follow_interpreters(const char *path, int depth, char **executable) {
+    AUTO_FREE char *interpreter = read_interpreter(path);
+    if (!interpreter) {
+        *executable = str_copy(path);
+        return NULL;
     }
-    return error_errno(ELOOP, "can't find the interpreter of %s", path);
+    if (depth == MAX_INTERPRETERS)
+        return error_errno(ELOOP, "can't find the interpreter of %s", path);
+    AUTO_FREE char *found = NULL;
+    struct error *error = program_find(interpreter, &found);
+    return found ? follow_interpreters(found, depth + 1, executable)
+                 : error_wrap(error, "the interpreter of %s", path);
+}
+
+struct error *program_executable(const char *path, char **executable) {
+    return follow_interpreters(path, 0, executable);
 }

@@ -12,7 +12,8 @@ namespace shop {
 struct Defaulted {
     int a;
     static int shared;
-    Defaulted() : a(1) {}
+    Defaulted() : a(1) {
+    }
     Defaulted(const Defaulted &) = default;
     ~Defaulted() = default;
 };
@@ -24,16 +25,20 @@ struct MoveOnly {
 struct Converts {
     int a;
     Converts() = default;
-    template <class T> Converts(const T &) {}
+    template <class T> Converts(const T &) {
+    }
 };
 struct Destroys {
     int a;
-    ~Destroys() { sink++; }
+    ~Destroys() {
+        sink++;
+    }
 };
 struct Copies {
     int a;
     Copies() = default;
-    Copies(const Copies &other) : a(other.a) {}
+    Copies(const Copies &other) : a(other.a) {
+    }
 };
 struct Holds {
     Destroys items[2];
@@ -48,21 +53,26 @@ struct Node {
     int a;
 };
 
-KEEP int in_registers(Defaulted a, MoveOnly b, Converts c) { return a.a + b.a + c.a; }
+KEEP int in_registers(Defaulted a, MoveOnly b, Converts c) {
+    return a.a + b.a + c.a;
+}
 KEEP int by_reference(Destroys a, Copies b, Holds c, Pinned d, Node e, std::string f) {
     return a.a + b.a + c.items[0].a + d.a + e.a + f.size();
 }
 KEEP int ignores(int before, std::unique_ptr<int>, Defaulted kept, long after) {
     return before + kept.a + after;
 }
-template <class... Rest> KEEP long packed(int first, Rest... rest) { return (first + ... + rest); }
+template <class... Rest> KEEP long packed(int first, Rest... rest) {
+    return (first + ... + rest);
+}
 
 struct Base {
     int base;
 };
 struct Derived : virtual Base {
     int own;
-    KEEP Derived(int value) : own(value) {}
+    KEEP Derived(int value) : own(value) {
+    }
 };
 
 // Its vtable, and so its description, is in the other unit.
@@ -70,7 +80,9 @@ struct Shape {
     virtual ~Shape();
     int sides;
 };
-KEEP int sides_of(const Shape *shape) { return shape->sides; }
+KEEP int sides_of(const Shape *shape) {
+    return shape->sides;
+}
 
 } // namespace shop
 

@@ -3,5 +3,6 @@ struct Shape {
     virtual ~Shape();
     int sides;
 };
-Shape::~Shape() {}
+Shape::~Shape() {
+}
 } // namespace shop
