@@ -47,7 +47,7 @@ def differences(expected: Any, actual: Any, path: str) -> Iterator[tuple[str, st
     """Yields ("unread", why) for each marker and ("false", what) for each wrong value."""
     if isinstance(actual, dict) and "?" in actual:
         yield "unread", f"{path}: {actual['?']}"
-    elif isinstance(expected, dict) and isinstance(actual, dict) and expected.keys() <= actual.keys():
+    elif isinstance(expected, dict) and isinstance(actual, dict) and set(expected) <= set(actual):
         for key, item in expected.items():
             yield from differences(item, actual[key], f"{path}.{key}")
     elif isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
@@ -123,12 +123,17 @@ class CProgram(Program):
         def value() -> Value:
             real, imaginary = self.floating(name).value(), self.floating(name).value()
             return Value(f"__builtin_complex({real.literal}, {imaginary.literal})",
-                         [real.shown, imaginary.shown], lambda z: [f"__real__ {z}", f"__imag__ {z}"])
+                         [real.shown, imaginary.shown],
+                         lambda z: [f"__real__ {z}", f"__imag__ {z}"])
         return Type(f"_Complex {name}", value)
 
     def text(self) -> Value:
         word = self.word()
         return Value("0", None) if self.chance(0.1) else Value(f'"{word}"', word)
+
+    def colour(self) -> Value:
+        name = self.random.choice(["RED", "GREEN", "BLUE"])
+        return Value(name, name)
 
     def scalar(self) -> Type:
         pick = self.random.random()
@@ -140,7 +145,7 @@ class CProgram(Program):
             return Type("text", self.text)
         return self.random.choice([
             Type("_Bool", lambda: Value("1", True) if self.chance(0.5) else Value("0", False)),
-            Type("enum colour", lambda: Value(*[self.random.choice(["RED", "GREEN", "BLUE"])] * 2)),
+            Type("enum colour", self.colour),
             self.whole("__int128", 128, True),
             self.floating("long double"),
             self.complex(self.random.choice(["float", "double", "long double"])),
@@ -186,7 +191,8 @@ class CProgram(Program):
                 values = dict([self.random.choice(list(values.items()))])
             return Value("{" + ", ".join(f".{m} = {v.literal}" for m, v in values.items()) + "}",
                          {m: v.shown for m, v in values.items()},
-                         lambda s: [leaf for m, v in values.items() for leaf in v.leaves(f"{s}.{m}")])
+                         lambda s: [leaf for m, v in values.items()
+                                    for leaf in v.leaves(f"{s}.{m}")])
         return Type(name, value)
 
     def pointer(self) -> Type:
@@ -234,7 +240,7 @@ class CProgram(Program):
         statements = [text for text, _ in uses.values()] + [f'escape("{name}");']
         self.random.shuffle(statements)
         arguments = [value.literal if self.chance(0.15) and value.literal[0] != "{"
-                     else self.stored(kinds[parameter], value) for parameter, value in values.items()]
+                     else self.stored(kinds[p], value) for p, value in values.items()]
         call = f"{name}({', '.join(arguments)});"
 
         kind, shown = Type("void", self.text), None
@@ -319,7 +325,8 @@ class RustProgram(Program):
                              [v.shown for v in items.values()])
             return Value(f"{name} {{ {', '.join(f'{m}: {v.literal}' for m, v in items.items())} }}",
                          {m: v.shown for m, v in items.items()})
-        return Type(f"({''.join(kind.name + ',' for kind in members)})" if is_tuple else name, value)
+        as_tuple = f"({''.join(kind.name + ',' for kind in members)})"
+        return Type(as_tuple if is_tuple else name, value)
 
     def choice(self, depth: int) -> Type:
         first, second = self.any_type(depth + 1), self.any_type(depth + 1)
@@ -334,7 +341,8 @@ class RustProgram(Program):
             prefix = f"{name}::"
             cases = {case: self.random.choice([None, None, first, second])
                      for case in "ABC"[:self.random.randint(2, 3)]}
-            lines = ", ".join(case + (f"({kind.name})" if kind else "") for case, kind in cases.items())
+            lines = ", ".join(case + (f"({kind.name})" if kind else "")
+                              for case, kind in cases.items())
             self.declarations.append(f"enum {name} {{ {lines} }}")
 
         def value() -> Value:
@@ -355,24 +363,27 @@ class RustProgram(Program):
         values = {parameter: kind.value() for parameter, kind in kinds.items()}
         kind = self.any_type()
         result = kind.value()
-        uses = [self.random.choice(["black_box({});"] * 6 + ["black_box(&{});"] * 2 + [""]).format(p)
-                for p in kinds]
+        forms = ["black_box({});"] * 6 + ["black_box(&{});"] * 2 + [""]
+        uses = [self.random.choice(forms).format(p) for p in kinds]
         arguments = ", ".join(f"black_box({value.literal})" for value in values.values())
         self.calls.append(f"{'black_box' * self.chance(0.8)}({name}({arguments}));")
         parameters = ", ".join(f"{p}: {kinds[p].name}" for p in kinds)
         source = (f"#[inline(never)] fn {name}({parameters}) -> {kind.name} {{ "
                   f'black_box("{name}"); {" ".join(uses)} black_box({result.literal}) }}')
-        return Function(f"main::{name}", source, {p: v.shown for p, v in values.items()}, result.shown)
+        return Function(f"main::{name}", source, {p: v.shown for p, v in values.items()},
+                        result.shown)
 
     def source(self) -> str:
         calls = "\n".join(self.calls)
-        return f"#![allow(warnings)]\nuse std::hint::black_box;\n{self.body()}\nfn main() {{\n{calls}\n}}\n"
+        return ("#![allow(warnings)]\nuse std::hint::black_box;\n"
+                f"{self.body()}\nfn main() {{\n{calls}\n}}\n")
 
 
 class GoProgram(Program):
     def scalar(self) -> Type:
-        name = self.random.choice(["int8", "uint16", "int32", "uint32", "int64", "uint64", "float32",
-                                   "float64", "complex128", "bool", "string", "error", "struct{}"])
+        name = self.random.choice(["int8", "uint16", "int32", "uint32", "int64", "uint64",
+                                   "float32", "float64", "complex128", "bool", "string", "error",
+                                   "struct{}"])
 
         def value() -> Value:
             word = self.word()
@@ -410,7 +421,7 @@ class GoProgram(Program):
             items = [kind.value() for kind in members]
             shown = [item.shown for item in items]
             return Value(f"{name}{{{', '.join(item.literal for item in items)}}}",
-                         {f"m{index}": item for index, item in enumerate(shown)} if is_struct else shown)
+                         {f"m{i}": item for i, item in enumerate(shown)} if is_struct else shown)
         return Type(name, value)
 
     def function(self, name: str) -> Function:
@@ -429,7 +440,8 @@ class GoProgram(Program):
         shown = [result.shown for result in results]
         arguments = {p: value.shown for p, value in zip(names, values) if p != "_"}
         return Function(f"main.{name}", source, arguments,
-                        shown if len(shown) > 1 else next(iter(shown), None), {"r", *arguments})
+                        shown if len(shown) > 1 else shown[0] if shown else None,
+                        {"r", *arguments})
 
     def source(self) -> str:
         calls = "\n".join(self.calls)

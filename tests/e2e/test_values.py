@@ -40,7 +40,8 @@ struct opaque;
 struct nothing {};
 KEEP int t_anonymous(struct tagged t) { USE(t); return 0; }
 KEEP int t_arrays(struct names *n) { USE(n); return 0; }
-KEEP int t_pointers(struct flexible *f, struct opaque *o, int *i, char **v, int (*g)(struct names *)) {
+KEEP int t_pointers(struct flexible *f, struct opaque *o, int *i, char **v,
+                    int (*g)(struct names *)) {
     USE(f); USE(o); USE(i); USE(v); USE(g); return 0;
 }
 KEEP int t_empty(int a, struct nothing n, int b) { USE(a); USE(b); return 0; }
@@ -105,7 +106,9 @@ KEEP Empty t_empty(Empty e, int after) { USE(after); return e; }
 KEEP Owner t_hidden(Owner o, int after) { return Owner{o.n + after}; }
 KEEP string t_string(string s, const string *p, std::string_view v) { return s + *p + string(v); }
 KEEP vector<string> t_strings(const vector<string> &all) { return {all.back()}; }
-KEEP int t_items(vector<Item> items, const vector<char> &bytes) { USE(items); USE(bytes); return 0; }
+KEEP int t_items(vector<Item> items, const vector<char> &bytes) {
+    USE(items); USE(bytes); return 0;
+}
 KEEP int t_tree(const Tree &tree) { USE(tree); return 0; }
 KEEP std::optional<int> t_optional(std::optional<string> s) { USE(s); return {}; }
 KEEP int t_owned(std::unique_ptr<Base> u, const char &c, std::array<int, 2> a) {
@@ -193,15 +196,20 @@ def test_an_alignment_that_dwarf_does_not_state(work: Workspace, compiler: str) 
         struct __attribute__((packed)) loose { long double x; long y, z; };
         struct __attribute__((aligned(32))) strict { long n; };
         KEEP void take(struct three t, struct loose l, struct strict s) { USE(t); USE(l); USE(s); }
-        int main(void) { take((struct three){1, 2, 3}, (struct loose){4, 5, 6}, (struct strict){7}); }
+        int main(void) {
+            take((struct three){1, 2, 3}, (struct loose){4, 5, 6}, (struct strict){7});
+        }
         """, compiler)
-    assert seen(work.record("-f", "take", "--", program)) == [
-        ("take", {"t": {"a": 1, "b": 2, "c": 3}, "l": {"x": 4.0, "y": 5, "z": 6}, "s": {"n": 7}}, None)]
+    [call] = work.record("-f", "take", "--", program).calls
+    assert call["k"] == {"t": {"a": 1, "b": 2, "c": 3}, "l": {"x": 4.0, "y": 5, "z": 6},
+                         "s": {"n": 7}}
 
 
 def test_without_types_the_registers_are_shown(work: Workspace) -> None:
     program = work.build(PRELUDE + """
-        KEEP long six(long a, long b, long c, long d, long e, long f) { return a + b + c + d + e - f; }
+        KEEP long six(long a, long b, long c, long d, long e, long f) {
+            return a + b + c + d + e - f;
+        }
         int main(void) { six(1, -2, 3, 4, 5, 6); }""", "gcc -O2")
     [call] = work.record("-f", "six", "--", program).calls
     assert (call["a"], call["k"], call["r"]) == ([1, -2, 3, 4, 5, 6], {}, 5)

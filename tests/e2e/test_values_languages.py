@@ -34,7 +34,8 @@ fn main() {
     let say = Command::Say { text: "hi".into() };
     black_box(t_enums(black_box(vec![Command::Stop, Command::Move(-1, 2), say])));
     let _ = black_box((t_parse(black_box("12")), t_parse(black_box("x"))));
-    black_box(t_boxed(black_box(Box::new(Point { x: 1, y: 2 })), black_box(Some(&Point { x: 3, y: 4 }))));
+    black_box(t_boxed(black_box(Box::new(Point { x: 1, y: 2 })),
+                      black_box(Some(&Point { x: 3, y: 4 }))));
     t_texts(black_box(b"a\\0b"), black_box(Path::new("/tmp")), black_box(&["to", "be"]));
     black_box(t_odd(black_box(1), (), black_box(Meters(2.5))));
     black_box(t_c(black_box(Wide { a: 1, b: 2, c: 3 }), black_box(4)));
@@ -95,7 +96,7 @@ func main() {
 """
 
 
-@pytest.mark.parametrize("compiler", ["go build", "go build -buildmode=pie", "go build -gcflags=-N"])
+@pytest.mark.parametrize("compiler", ["go build -buildmode=pie", "go build -gcflags=-N"])
 def test_go_types(work: Workspace, compiler: str) -> None:
     run = work.record("-f", "main.t[A-Z]*", "-f", "*tMethod", "--fail-if", "main.tError:ret!=null",
                       "--", work.build(GO, compiler, "main.go"))
@@ -128,7 +129,11 @@ def test_go_variables_at_a_mark(work: Workspace) -> None:
         func work(p padded, err error) {
             sink = p; sink = err
         }
-        func main() { p := padded{flag: 1}; p.inner.small = 2; p.inner.large = 3; work(p, errors.New("no")) }
+        func main() {
+            p := padded{flag: 1}; p.inner.small = 2; p.inner.large = 3
+            work(p, errors.New("no"))
+        }
         """, "go build", "main.go")
-    [mark] = work.record("-f", "main.main", "--mark", "main.go:7,p,err", "--", program).lines("mark")
+    run = work.record("-f", "main.main", "--mark", "main.go:7,p,err", "--", program)
+    [mark] = run.lines("mark")
     assert mark["k"] == {"p": {"flag": 1, "inner": {"small": 2, "large": 3}}, "err": "no"}

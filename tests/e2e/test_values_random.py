@@ -41,7 +41,8 @@ def test_no_value_is_false(work: Workspace, language: type[Program], file: str, 
             [call] = run.calls_of(function.name)
             actual = call["k"] | {"r": call.get("r", {"?": call.get("why")})}
             for name, value in (function.arguments | {"r": function.result}).items():
-                found = dict(differences(value, actual.get(name, {"?": "no name"}), f"{function.name} {name}"))
+                shown = actual.get(name, {"?": "no name"})
+                found = dict(differences(value, shown, f"{function.name} {name}"))
                 total += 1
                 if "false" in found:
                     false.append(f"seed {seed}: {found['false']}")

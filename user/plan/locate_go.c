@@ -40,12 +40,26 @@ static struct place stated_go_place(struct arena *arena, const struct variable *
     return place;
 }
 
+// A small blank parameter can fit in what would be padding, and move only its small neighbours.
+static bool may_be_nudged(struct arena *arena, const struct variable *variable,
+                          const struct place *expected) {
+    if (!place_is_memory(expected) || variable->type->alignment >= 8 || !variable->type->size)
+        return false;
+    struct place stated = stated_place_at_entry(arena, variable);
+    const struct part *first = place_part_at(&stated, 0);
+    return !first || !term_equal(first->term, expected->parts->term);
+}
+
 void locate_go(struct arena *arena, const struct value_subject *subject,
                struct passed_places *placement) {
     const struct prototype *prototype = subject->prototype;
     convention_go(arena, prototype, object_go_version(subject->object), placement);
-    if (!hides_parameters(arena, subject, placement))
+    if (!hides_parameters(arena, subject, placement)) {
+        for (size_t i = 0; !prototype->declared && i < prototype->parameter_count; i++)
+            if (may_be_nudged(arena, &prototype->parameters[i], &placement->parameters[i]))
+                placement->parameters[i] = (struct place){.why = WHY_LOCATION};
         return;
+    }
     for (size_t i = 0; i < prototype->parameter_count; i++)
         placement->parameters[i] = stated_go_place(arena, &prototype->parameters[i]);
     for (size_t i = 0; i < prototype->result_count; i++)
