@@ -77,7 +77,7 @@ func tAny(all ...interface{}) { sink = all }
 //go:noinline
 func tSlices(items []item, data []byte, none []int, m map[int]int) { sink = items }
 //go:noinline
-func tStack(a [2]int, n int) ([2]int, int) { return [2]int{a[1], a[0]}, n }
+func tStack(a [2]int, small [2]int8, n int) ([2]int, int) { return [2]int{a[1], a[0]}, n }
 //go:noinline
 func tBlank(_ int, text string, _ float64, x float64) string { sink = x; return text }
 //go:noinline
@@ -88,7 +88,7 @@ func main() {
     for which := 0; which < 5; which++ { tError(which) }
     tAny(7, "text", 1.5, true, nil, &item{})
     tSlices([]item{{"a", []string{"x", "y"}}}, []byte("ab"), nil, map[int]int{})
-    tStack([2]int{1, 2}, 3)
+    tStack([2]int{1, 2}, [2]int8{4, 5}, 3)
     tBlank(1, "kept", 2, 3)
     tGeneric("value", 4)
     new(item).tMethod(5)
@@ -113,7 +113,7 @@ def test_go_types(work: Workspace, compiler: str) -> None:
                   {"type": "*main.item", "value": "ADDRESS"}]}, None),
         ({"items": [{"name": "a", "tags": ["x", "y"]}], "data": "ab", "none": [], "m": "ADDRESS"},
          None),
-        ({"a": [1, 2], "n": 3}, [[2, 1], 3]),
+        ({"a": [1, 2], "small": [4, 5], "n": 3}, [[2, 1], 3]),
         ({"text": "kept", "x": 3.0}, "kept"),
         ({"value": "value", "n": 4}, "value"),
         ({"n": 5}, 5),

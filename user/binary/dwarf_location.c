@@ -84,12 +84,24 @@ static bool push_cfa(struct evaluation *evaluation, uint64_t offset) {
            push_register(evaluation, reg, above + offset);
 }
 
+// Go writes expressions in the block form of DWARF 3, which libdw refuses in a later unit. A short
+// block has the same bytes as an exprloc.
+static bool location_attribute(Dwarf_Die *die, unsigned name, Dwarf_Attribute *attribute) {
+    Dwarf_Block block;
+    if (!dwarf_attr(die, name, attribute))
+        return false;
+    if (attribute->form == DW_FORM_block1 && dwarf_formblock(attribute, &block) == 0 &&
+        block.length < 0x80)
+        attribute->form = DW_FORM_exprloc;
+    return true;
+}
+
 static bool push_frame_base(struct evaluation *evaluation, uint64_t offset) {
     const struct location_context *context = evaluation->context;
     Dwarf_Die function = context->function;
     Dwarf_Attribute attribute;
     struct expression base;
-    if (!dwarf_attr(&function, DW_AT_frame_base, &attribute) ||
+    if (!location_attribute(&function, DW_AT_frame_base, &attribute) ||
         dwarf_getlocation_addr(&attribute, context->address, &base.ops, &base.count, 1) != 1 ||
         base.count != 1)
         return false;
@@ -380,7 +392,7 @@ void dwarf_location_read(const struct location_context *context, Dwarf_Die *die,
     AUTO(vec_deinit) piece_list pieces = {0};
     uint64_t size = variable->type->size;
     Dwarf_Attribute attribute;
-    if (dwarf_attr(die, DW_AT_location, &attribute)) {
+    if (location_attribute(die, DW_AT_location, &attribute)) {
         variable->listed = attribute_is_location_list(&attribute);
         variable->located_later =
             variable->listed && any_operation(&attribute, reads_machine_state);

@@ -10,6 +10,18 @@ static struct register_set stated_registers(struct arena *arena, const struct va
     return registers;
 }
 
+// Whether DWARF has it somewhere else on the stack, or there when it should be in registers. With
+// no list, though, the place of one that is passed in registers is where it is spilled later.
+static bool is_displaced(struct arena *arena, const struct variable *variable,
+                         const struct place *expected) {
+    struct place stated = stated_place_at_entry(arena, variable);
+    const struct part *first = place_part_at(&stated, 0);
+    if (!first || first->kind != PART_MEMORY || !expected->count)
+        return false;
+    return place_is_memory(expected) ? !term_equal(first->term, expected->parts->term)
+                                     : variable->listed;
+}
+
 // Go's DWARF leaves out blank and unnamed parameters, and a generic function's dictionary.
 static bool hides_parameters(struct arena *arena, const struct value_subject *subject,
                              const struct passed_places *placement) {
@@ -24,7 +36,8 @@ static bool hides_parameters(struct arena *arena, const struct value_subject *su
         struct register_set stated = stated_registers(arena, &prototype->parameters[i]);
         struct register_set expected = {0};
         place_add_registers(&placement->parameters[i], &expected);
-        if (stated.general & ~expected.general || stated.vector & ~expected.vector)
+        if (stated.general & ~expected.general || stated.vector & ~expected.vector ||
+            is_displaced(arena, &prototype->parameters[i], &placement->parameters[i]))
             return true;
     }
     return false;
@@ -46,8 +59,7 @@ static bool may_be_nudged(struct arena *arena, const struct variable *variable,
     if (!place_is_memory(expected) || variable->type->alignment >= 8 || !variable->type->size)
         return false;
     struct place stated = stated_place_at_entry(arena, variable);
-    const struct part *first = place_part_at(&stated, 0);
-    return !first || !term_equal(first->term, expected->parts->term);
+    return !place_part_at(&stated, 0);
 }
 
 void locate_go(struct arena *arena, const struct value_subject *subject,
