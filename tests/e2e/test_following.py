@@ -64,6 +64,33 @@ def test_each_child_is_recorded_or_has_a_gap(work: Workspace, disabled: str) -> 
     assert disabled or not gaps
 
 
+LATE_CHILD = r"""
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+__attribute__((noipa)) int note(int n) { return n + 1; }
+int main(void) {
+    pid_t tracer = getppid();
+    kill(tracer, SIGSTOP);
+    if (fork() == 0) {
+        note(1);
+        // Giving this back keeps it half dead while the tracer catches up.
+        mmap(0, 256 << 20, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+        kill(tracer, SIGCONT);
+        _exit(0);
+    }
+    wait(0);
+}
+"""
+
+
+def test_child_that_is_found_only_as_it_exits_has_a_gap(work: Workspace) -> None:
+    run = work.record("-f", "note", "--", work.build(LATE_CHILD))
+    (child,) = [line["pid"] for line in run.lines("proc") if line["ev"] == "fork"]
+    assert not run.calls and child in {gap["pid"] for gap in run.lines("gap")}
+
+
 def test_no_follow_leaves_children_without_breakpoints(work: Workspace) -> None:
     program = work.build(SERVER.replace("setlinebuf(stdout);", """
         setlinebuf(stdout);

@@ -47,6 +47,7 @@ struct gates {
     struct probes *probes;
     pthread_mutex_t ring_lock;
     struct ring ring;
+    _Atomic size_t on_the_way; // events taken from the ring, but not yet by the recorder
     struct channel caught;
     struct catcher catchers[MAX_CATCHERS];
     size_t catcher_count;
@@ -91,6 +92,7 @@ static bool read_event(struct gates *gates, struct control_event *event) {
     bool found = ring_peek(&gates->ring, &record);
     if (found) {
         memcpy(event, record.data, sizeof *event);
+        gates->on_the_way++;
         ring_advance(&gates->ring, record);
         ring_end(&gates->ring);
     }
@@ -239,7 +241,19 @@ int gates_fd(const struct gates *gates) {
 
 const struct control_event *gates_next(struct gates *gates) {
     struct hold *hold;
-    return channel_receive(&gates->caught, &hold) ? &hold->event : NULL;
+    if (!channel_receive(&gates->caught, &hold))
+        return NULL;
+    gates->on_the_way--;
+    return &hold->event;
+}
+
+bool gates_pending(struct gates *gates) {
+    struct slice record;
+    pthread_mutex_lock(&gates->ring_lock);
+    ring_begin(&gates->ring);
+    bool pending = gates->on_the_way || ring_peek(&gates->ring, &record);
+    pthread_mutex_unlock(&gates->ring_lock);
+    return pending;
 }
 
 bool gates_release(struct gates *gates, const struct control_event *event) {

@@ -14,5 +14,7 @@ void gates_destroy(struct gates *gates);
 int gates_fd(const struct gates *gates);
 // The next event, or NULL. Pass each to `gates_release`.
 const struct control_event *gates_next(struct gates *gates);
+// Whether `gates_next` has, or will soon have, the event of a gate that was already reached.
+bool gates_pending(struct gates *gates);
 // Lets the thread go on. False if it had not waited, and so may have made calls meanwhile.
 bool gates_release(struct gates *gates, const struct control_event *event);

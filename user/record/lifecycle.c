@@ -93,6 +93,12 @@ static bool can_follow(struct session *session, pid_t pid) {
     return follower_has(session->follower, pid) || probes_update_process(session->probes, pid, 0);
 }
 
+// Older kernels tell of an exit only after the process has given up its memory.
+static bool has_program(pid_t pid) {
+    AUTO_FREE char *program = procfs_link(procfs_live_thread(pid), "exe");
+    return program;
+}
+
 bool session_apply_gate(struct session *session, const struct control_event *event) {
     pid_t pid = (pid_t)event->pid;
     enum process_change change = event->kind == CONTROL_DEEP ? PROCESS_DEEP : PROCESS_LIBRARIES;
@@ -109,9 +115,12 @@ bool session_apply_gate(struct session *session, const struct control_event *eve
         end_with_program(session, out, pid);
         change = event->value ? PROCESS_EXECUTED_BY_THREAD : PROCESS_EXECUTED;
     }
-    if (can_follow(session, pid))
-        return update(session, pid, change, event->time);
-    journal_withdraw(&session->journal, STANDING_PROCESS, pid);
+    if (!can_follow(session, pid))
+        journal_withdraw(&session->journal, STANDING_PROCESS, pid);
+    else if (update(session, pid, change, event->time))
+        return true;
+    else if (has_program(pid))
+        return false;
     return !session->paused && pid != session->root.pid;
 }
 

@@ -191,7 +191,7 @@ static bool is_over(struct loop *loop, uint64_t now) {
         return false;
     size_t left = follower_count(session->follower);
     if (!left)
-        return !probes_follows_any(session->probes);
+        return !probes_follows_any(session->probes) && !gates_pending(session->gates);
     if (now - session->root.end_time < DESCENDANT_GRACE || loop->told_of_descendants)
         return false;
     loop->told_of_descendants = true;
