@@ -213,3 +213,17 @@ def test_without_types_the_registers_are_shown(work: Workspace) -> None:
         int main(void) { six(1, -2, 3, 4, 5, 6); }""", "gcc -O2")
     [call] = work.record("-f", "six", "--", program).calls
     assert (call["a"], call["k"], call["r"]) == ([1, -2, 3, 4, 5, 6], {}, 5)
+
+
+def test_constant_assigned_to_a_parameter_is_not_taken_for_its_argument(work: Workspace) -> None:
+    program = work.build("""
+        #include <stdio.h>
+        static __attribute__((noinline)) int reset(int level, int other) {
+            level = 7;
+            return printf("%d %d\\n", level, other);
+        }
+        int main(int argc, char **argv) { return reset(argc + 40, argc) + reset(argc, argc + 1) < 0; }
+        """, "clang -O2 -g")
+    calls = work.record("-f", "reset", "--", program).calls
+    assert [call["k"] for call in calls] == [
+        {"level": {"?": "optimized out"}, "other": other} for other in (1, 2)]

@@ -250,6 +250,9 @@ static struct place by_dwarf(struct weighing *weighing, const struct parameter *
     struct place place = {.why = parameter->spilled ? WHY_LOCATION : NULL};
     for (size_t i = 0; i < parameter->stated.count; i++) {
         struct part part = parameter->stated.parts[i];
+        // clang describes a constant that was assigned to a parameter just as one that was passed.
+        if (is_constant(&part) && weighing->subject->prototype->compiler == COMPILER_CLANG)
+            continue;
         if (is_shared(weighing, parameter, &part) &&
             !agrees(weighing->arena, &part, &parameter->expected))
             continue;
