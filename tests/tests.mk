@@ -17,7 +17,7 @@ test: unit
 	@$(MAKE) --no-print-directory e2e
 
 unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+	@set -e; for test in $^; do env -u MAKEFLAGS $$test; done
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
@@ -48,10 +48,12 @@ $(BUILD)/tests/fuzz/fuzz_%: $(BUILD)/tests/fuzz/fuzz_%.o $(LIBRARY)
 
 fuzz: $(FUZZ_NAMES:%=fuzz-%)
 
-# What it finds is left in build/fuzz/found; once fixed, it belongs in tests/fuzz/corpus.
+# Leaks are sought once, at the end. A finding is left in build/fuzz/found; once it is fixed, it
+# belongs in tests/fuzz/corpus.
 fuzz-%: fuzzers
 	@mkdir -p $(BUILD)/fuzz/grown/$* $(BUILD)/fuzz/found
-	$(BUILD)/fuzz/tests/fuzz/fuzz_$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+	LSAN_OPTIONS=suppressions=tests/fuzz/leaks.supp $(BUILD)/fuzz/tests/fuzz/fuzz_$* \
+	    -max_total_time=$(FUZZ_SECONDS) -timeout=20 -detect_leaks=0 \
 	    -artifact_prefix=$(BUILD)/fuzz/found/$*- $(BUILD)/fuzz/grown/$* tests/fuzz/corpus/$*
 
 .PHONY: fuzzers

@@ -114,7 +114,9 @@ def keep_calls_with_clang(work: Workspace) -> None:
     if compiler == "gcc" or not case.get("gcc_only")])
 def test_case_with_other_compilers(work: Workspace, name: str, compiler: str, level: str) -> None:
     copy_case(work, name)
-    build = re.sub(r"-O[12]\b", level, CASES[name]["build"])
+    # A case asks for -O1 to keep its recursion, which more would turn into a loop.
+    build = CASES[name]["build"].replace("-O2", level)
+    build = build.replace("-O1", f"{level} -fno-optimize-sibling-calls")
     if compiler == "clang":
         keep_calls_with_clang(work)
         build = build.replace("gcc ", "clang ").replace("g++ ", "clang++ ")

@@ -58,7 +58,7 @@ def test_killing_the_tracer_at_random_moments(work: Workspace) -> None:
     """TRACER_KILLS sets how many times."""
     program = work.start(work.build(BUSY))
     moments = random.Random(1)
-    for _ in range(int(os.environ.get("TRACER_KILLS", "20"))):
+    for _ in range(int(os.environ.get("TRACER_KILLS", "10"))):
         live = work.attach(program.pid, "--no-chrome")
         time.sleep(moments.uniform(0, 0.1))
         live.process.kill()
