@@ -134,6 +134,12 @@ def test_the_script_crashes_the_same_way(work: Workspace, compiler: str) -> None
     assert "share returned 0" in replay(work, "--call", run.calls[616]["id"])[1]
 
 
+def test_the_failure_is_found_in_a_run_named_by_a_link(work: Workspace) -> None:
+    run = work.record("-f", "share", "--", work.build(ONE_IN_A_THOUSAND, "gcc -O0 -g"))
+    (work.path / "latest").symlink_to(run.directory)
+    assert "Program received signal SIGFPE" in replay(work, "latest")[1]
+
+
 @pytest.mark.parametrize("compiler", ["gcc -O2 -g", "clang -O2 -g", "clang -O0 -g -static"])
 def test_plain_data_arrives_as_it_was(work: Workspace, compiler: str) -> None:
     run = work.record("--source", "main.c", "--snapshot", "all", "--buffer", "buffers:bytes[size]",

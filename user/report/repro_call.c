@@ -2,15 +2,10 @@
 
 #include <inttypes.h>
 
-#include "base/files.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "store/reader.h"
 #include "store/snapshots.h"
-
-enum {
-    SUMMARY_LIMIT = 64 << 20
-};
 
 // The lines that a later call may need. Each value is a `struct slice`.
 struct context {
@@ -53,14 +48,6 @@ static struct slice item_at(struct slice array, size_t index) {
 }
 
 // The summary
-
-static void read_summary(const struct stored_run *run, struct buf *text) {
-    AUTO(directory_deinit) struct directory directory = {0};
-    // A run that is still recording, or was interrupted, has none.
-    if (run->kind == STORED_DIRECTORY)
-        error_destroy(directory_open(run->path, NULL, &directory)
-                          ?: file_read(&directory, RUN_SUMMARY, SUMMARY_LIMIT, text));
-}
 
 static uint64_t failed_call(struct slice failures) {
     uint64_t id = 0;
@@ -215,7 +202,8 @@ static struct error *describe(struct repro_call *call, const struct context *con
 
 struct error *repro_call_init(const struct stored_run *run, uint64_t id, struct repro_call *call) {
     AUTO(buf_deinit) struct buf summary = {0};
-    read_summary(run, &summary);
+    if (run->kind == STORED_DIRECTORY)
+        error_destroy(stored_run_read_summary(run, &summary));
     struct slice failures = scan_member(scan_check(buf_slice(&summary)), "failures");
     *call = (struct repro_call){.id = id ?: failed_call(failures)};
     if (!call->id)

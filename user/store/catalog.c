@@ -214,6 +214,17 @@ struct error *catalog_resolve(const struct location *location, const char *name,
     return NULL;
 }
 
+struct error *stored_run_open(const struct stored_run *run, struct directory *directory) {
+    AUTO_FREE char *real = realpath(run->path, NULL);
+    return directory_open(real ?: run->path, NULL, directory);
+}
+
+struct error *stored_run_read_summary(const struct stored_run *run, struct buf *text) {
+    AUTO(directory_deinit) struct directory directory = {0};
+    TRY(stored_run_open(run, &directory));
+    return file_read(&directory, RUN_SUMMARY, RUN_SUMMARY_LIMIT, text);
+}
+
 enum run_state stored_run_state(const struct stored_run *run) {
     if (run->kind != STORED_DIRECTORY)
         return RUN_FINISHED;

@@ -41,6 +41,15 @@ MUST_USE struct error *catalog_list(const struct location *location, enum catalo
                                     struct catalog *catalog);
 void catalog_deinit(struct catalog *catalog);
 
+enum {
+    RUN_SUMMARY_LIMIT = 64 << 20
+};
+
+// Opens the directory of a STORED_DIRECTORY, which the user may have named by a link.
+MUST_USE struct error *stored_run_open(const struct stored_run *run, struct directory *directory);
+// Appends the text of its summary. A run that is still recording, or was interrupted, has none.
+MUST_USE struct error *stored_run_read_summary(const struct stored_run *run, struct buf *text);
+
 enum run_state {
     RUN_RECORDING,
     RUN_FINISHED,

@@ -6,7 +6,6 @@
 #include "store/reader.h"
 
 enum {
-    SUMMARY_LIMIT = 64 << 20,
     // The command is in a `proc` line, which comes before the calls.
     FIRST_RECORDS = 100,
 };
@@ -30,16 +29,16 @@ static void set_command(struct slice words, struct overview *overview) {
 static int64_t count_failures(struct slice summary) {
     int64_t count = 0;
     scan_i64(scan_member(summary, "failures_omitted"), &count);
-    if (count < 0 || count > INT64_MAX - SUMMARY_LIMIT)
+    if (count < 0 || count > INT64_MAX - RUN_SUMMARY_LIMIT)
         return -1;
     for (struct scan_items item = scan_items(scan_member(summary, "failures")); scan_next(&item);)
         count++;
     return count;
 }
 
-static struct error *read_summary(const struct directory *directory, struct overview *overview) {
+static struct error *read_summary(const struct stored_run *run, struct overview *overview) {
     AUTO(buf_deinit) struct buf text = {0};
-    TRY(file_read(directory, RUN_SUMMARY, SUMMARY_LIMIT, &text));
+    TRY(stored_run_read_summary(run, &text));
     struct slice summary = scan_check(buf_slice(&text));
     struct slice status = scan_member(summary, "status");
     if (scan_type(status) != SCAN_STRING)
@@ -64,24 +63,18 @@ static struct error *read_first_records(const char *path, struct overview *overv
     return NULL;
 }
 
-static struct error *measure(const struct directory *directory, uint64_t *bytes) {
+static struct error *measure(const struct stored_run *run, uint64_t *bytes) {
+    AUTO(directory_deinit) struct directory directory = {0};
     AUTO(names_deinit) struct names names = {0};
-    TRY(directory_list(directory, &names));
+    TRY(stored_run_open(run, &directory));
+    TRY(directory_list(&directory, &names));
     VEC_FOREACH (name, &names.list) {
         struct stat status;
-        if (fstatat(directory->fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        if (fstatat(directory.fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISREG(status.st_mode))
             *bytes += status.st_size;
     }
     return NULL;
-}
-
-static struct error *read_directory(const char *path, struct overview *overview) {
-    AUTO(directory_deinit) struct directory directory = {0};
-    AUTO_FREE char *real = realpath(path, NULL);
-    TRY(directory_open(real ?: path, NULL, &directory));
-    TRY(measure(&directory, &overview->bytes));
-    return read_summary(&directory, overview);
 }
 
 void overview_init(const struct stored_run *run, struct overview *overview) {
@@ -90,7 +83,7 @@ void overview_init(const struct stored_run *run, struct overview *overview) {
                                   .calls = -1,
                                   .failures = -1,
                                   .wall_ms = -1};
-    error_destroy(read_directory(run->path, overview));
+    error_destroy(measure(run, &overview->bytes) ?: read_summary(run, overview));
     if (!overview->command.list.count)
         error_destroy(read_first_records(run->path, overview));
 }
