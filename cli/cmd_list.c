@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "binary/libraries.h"
+#include "binary/root.h"
 #include "cli/console.h"
 #include "cli/listing.h"
 #include "cli/shared_options.h"

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "binary/libraries.h"
+#include "binary/root.h"
 
 #define BUILD_ID "0123456789abcdef"
 #define BY_BUILD_ID "root/usr/lib/debug/.build-id/01/23456789abcdef.debug"

@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 #include "binary/debug_cache.h"
 #include "binary/debuginfod.h"
-#include "binary/libraries.h"
+#include "binary/root.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 

@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "binary/libraries.h"
+#include "binary/root.h"
 #include "target/procfs.h"
 
 struct objects {
