@@ -11,7 +11,7 @@ struct arch {
     const char *name;
     unsigned machine;
     unsigned relocation_relative, relocation_resolver, relocation_got, relocation_plt;
-    unsigned stack_pointer;    // its DWARF number
+    unsigned stack_pointer, frame_pointer; // their DWARF numbers
     unsigned entry_frame_size; // the canonical frame address, above the stack pointer at an entry
 
     const char *platform, *lib;         // the loader's $PLATFORM and $LIB

@@ -22,6 +22,7 @@ const struct arch arch = {
     .relocation_got = R_X86_64_GLOB_DAT,
     .relocation_plt = R_X86_64_JUMP_SLOT,
     .stack_pointer = 7,
+    .frame_pointer = 6,
     .entry_frame_size = 8,
     .platform = "x86_64",
     .lib = "lib/x86_64-linux-gnu",

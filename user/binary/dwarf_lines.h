@@ -7,7 +7,7 @@
 
 // Where the entry is declared.
 struct source_position dwarf_lines_declaration(struct dwarf_index *index, Dwarf_Die *die);
-// The first line that begins at or spans the address.
+// The first line that begins at the address.
 struct source_position dwarf_lines_position(struct dwarf_index *index, uint64_t address);
 
 // As debug_info_line_addresses() and debug_info_variable(). `cfi` may be NULL.

@@ -4,15 +4,13 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "binary/arch.h"
 
 enum {
     MAX_STACK = 8,
     MAX_CONSTANT_SIZE = 4096,
     // View 0 is the function's own row. What begins after this one is a statement's doing.
     FIRST_STATEMENT_VIEW = 1,
-    // DWARF's numbers, on x86-64.
-    FRAME_POINTER = 6,
-    STACK_POINTER = 7,
 };
 
 enum base {
@@ -69,7 +67,7 @@ static bool push(struct evaluation *evaluation, struct term term) {
 static bool push_register(struct evaluation *evaluation, unsigned reg, uint64_t offset) {
     const struct location_context *context = evaluation->context;
     bool exact = evaluation->listed && context->compiler == COMPILER_GCC;
-    if (context->at_entry && !exact && (reg == FRAME_POINTER || reg == STACK_POINTER))
+    if (context->at_entry && !exact && (reg == arch.frame_pointer || reg == arch.stack_pointer))
         return push(evaluation, (struct term){.base = BASE_FRAME});
     return push(evaluation, (struct term){BASE_REGISTER, reg, .offset = offset});
 }

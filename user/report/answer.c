@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "report/describe.h"
+#include "report/notes.h"
 #include "report/stable.h"
 
 void answer_deinit(struct answer *answer) {
@@ -44,16 +45,6 @@ void answer_put_seconds(struct buf *out, const char *key, uint64_t nanoseconds) 
     json_add_seconds(out, nanoseconds);
 }
 
-void answer_put_lines(struct buf *out, const char *key, const char *lines) {
-    json_add_key(out, key);
-    buf_add_char(out, '[');
-    for (const char *end; (end = strchr(lines, '\n')); lines = end + 1) {
-        json_add_comma(out);
-        json_add_slice(out, (struct slice){lines, end - lines});
-    }
-    buf_add_char(out, ']');
-}
-
 void answer_begin_item(struct buf *out) {
     json_add_comma(out);
     buf_add_char(out, '\n');
@@ -91,7 +82,8 @@ void answer_put_start(const struct answer *answer, const struct run_facts *facts
     if (!answer->stable) {
         AUTO(buf_deinit) struct buf omissions = {0};
         describe_omissions(&omissions, facts, "");
-        answer_put_lines(out, "omissions", buf_text(&omissions));
+        json_add_key(out, "omissions");
+        notes_add_json(out, buf_slice(&omissions));
     }
 }
 

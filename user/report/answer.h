@@ -35,7 +35,5 @@ void answer_put_identity(const struct traced_call *call, struct buf *out);
 void answer_put_place(const struct traced_call *call, struct buf *out);
 
 void answer_put_seconds(struct buf *out, const char *key, uint64_t nanoseconds);
-// An array with a string for each line.
-void answer_put_lines(struct buf *out, const char *key, const char *lines);
 // Starts the next item of an array, on a line of its own.
 void answer_begin_item(struct buf *out);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/units.h"
 #include "report/budget.h"
@@ -115,8 +114,7 @@ static void begin_event(struct chrome *chrome, char phase, const char *category,
 
 static bool begins_tag(const struct traced_call *call) {
     struct slice above = call->parent ? call->parent->tag : (struct slice){0};
-    return call->tag.length && (above.length != call->tag.length ||
-                                memcmp(above.data, call->tag.data, above.length) != 0);
+    return call->tag.length && !scan_same(above, call->tag);
 }
 
 static void write_tag_bar(struct chrome *chrome, const struct traced_call *call,
@@ -260,9 +258,8 @@ static void write_ending(struct chrome *chrome) {
         begin_event(chrome, 'i', "tracer", note, place, 0);
         buf_add_text(out, ",\"s\":\"g\",\"args\":{}}");
     }
-    buf_add_text(out, "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"origin\":\"");
-    clock_add_utc(out, chrome->origin);
-    buf_add_char(out, '"');
+    buf_add_text(out, "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{");
+    json_put_time(out, "origin", chrome->origin);
     json_put_u64(out, "calls_left_out", chrome->budget.calls_left_out);
     json_add_key(out, "notes");
     notes_add_json(out, notes);

@@ -24,7 +24,7 @@ static bool starts_character(char byte) {
     return (byte & 0xc0) != 0x80;
 }
 
-size_t describe_width(struct slice text) {
+static size_t count_characters(struct slice text) {
     size_t width = 0;
     for (size_t i = 0; i < text.length; i++)
         width += starts_character(text.data[i]);
@@ -139,7 +139,7 @@ void describe_arguments(struct buf *out, struct slice args, struct slice kwargs,
         add_argument_list(out, kwargs, add_argument_list(out, args, false, each, limit), each,
                           limit);
         if (out->length - start <= width || each * 3 / 4 < LEAST_VALUE_WIDTH ||
-            describe_width((struct slice){out->data + start, out->length - start}) <= width)
+            count_characters((struct slice){out->data + start, out->length - start}) <= width)
             break;
     }
     describe_cut(out, start, width);
@@ -149,7 +149,7 @@ void describe_invocation(struct buf *out, const char *name, struct slice args, s
                          size_t width) {
     size_t start = out->length;
     describe_name(out, name, width);
-    size_t used = describe_width((struct slice){out->data + start, out->length - start}) + 2;
+    size_t used = count_characters((struct slice){out->data + start, out->length - start}) + 2;
     buf_add_char(out, '(');
     describe_arguments(out, args, kwargs, width > used ? width - used : 1);
     buf_add_char(out, ')');

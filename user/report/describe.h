@@ -12,8 +12,6 @@ struct counted {
 // "1 call", "1,250 calls"
 struct counted describe_count(uint64_t count, const char *noun);
 
-// In characters.
-size_t describe_width(struct slice text);
 // Cuts what was appended from `start` on to `width` characters.
 void describe_cut(struct buf *out, size_t start, size_t width);
 

@@ -5,6 +5,7 @@
 #include "report/answer.h"
 #include "report/comparison.h"
 #include "report/describe.h"
+#include "report/notes.h"
 #include "report/slowdowns.h"
 
 enum {
@@ -185,7 +186,8 @@ static void write_json(const struct diff *diff) {
     put_run(diff, 1);
     json_put_u64(out, "total", comparison->differences.count);
     json_put_u64(out, "moved", comparison->moved);
-    answer_put_lines(out, "not_compared", buf_text(&uncompared));
+    json_add_key(out, "not_compared");
+    notes_add_json(out, buf_slice(&uncompared));
     buf_add_text(out, ",\"differences\":[");
     for (size_t i = 0; i < diff->shown; i++) {
         add_json_difference(diff, &comparison->differences.items[i]);

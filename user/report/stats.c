@@ -15,7 +15,6 @@ void stats_add(struct stats *stats, const struct traced_call *call) {
     item->function = call->function;
     if (call->outcome == OUTCOME_IN_FLIGHT) {
         item->in_flight++;
-        item->in_flight_self += call->self;
         return;
     }
     item->count++;

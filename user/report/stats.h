@@ -12,7 +12,6 @@ struct function_stats {
     // Of the calls whose end was seen. `durations.total` counts a recursive call at each level.
     struct durations durations;
     uint64_t self;
-    uint64_t in_flight_self;
 };
 
 struct stats {

@@ -1,4 +1,3 @@
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/map.h"
 #include "report/answer.h"
@@ -157,11 +156,9 @@ static void put_timespan(struct buf *out, const struct totals *totals) {
         buf_add_text(out, "{\"first\":null,\"last\":null,\"seconds\":0}");
         return;
     }
-    buf_add_text(out, "{\"first\":\"");
-    clock_add_utc(out, totals->first);
-    buf_add_text(out, "\",\"last\":\"");
-    clock_add_utc(out, totals->last);
-    buf_add_char(out, '"');
+    buf_add_char(out, '{');
+    json_put_time(out, "first", totals->first);
+    json_put_time(out, "last", totals->last);
     answer_put_seconds(out, "seconds", totals->last - totals->first);
     buf_add_char(out, '}');
 }

@@ -120,7 +120,7 @@ static struct error *list_closed_parts(struct parts *parts) {
 // The newest part is opened first: whatever rotates afterwards, all before it have closed names.
 static struct error *survey(struct parts *parts) {
     closep(&parts->newest);
-    TRY(open_in_directory(parts, "calls.jsonl", &parts->newest));
+    TRY(open_in_directory(parts, RUN_RECORDS, &parts->newest));
     parts->closed.count = 0;
     // A part that is compressed during a listing can be missed under both names, but only once.
     TRY(list_closed_parts(parts));
@@ -149,7 +149,7 @@ static struct error *open_surveyed(struct parts *parts, bool *opened) {
     *opened = parts->newest >= 0 && parts->newest_number > parts->number &&
               parts->newest_number <= parts->last_number;
     if (*opened) {
-        name_part(parts, "calls.jsonl");
+        name_part(parts, RUN_RECORDS);
         begin_part(parts, take_fd(&parts->newest), parts->newest_number);
     }
     return NULL;
