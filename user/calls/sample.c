@@ -75,25 +75,6 @@ enum sample_end sample_reader_string(struct sample_reader *reader, uint64_t addr
     }
 }
 
-enum sample_end sample_read(const struct sample *sample, uint64_t address, uint64_t size,
-                            struct buf *out) {
-    struct sample_reader reader = {.chunks = sample->chunks};
-    return sample_reader_read(&reader, address, size, out);
-}
-
-enum sample_end sample_read_string(const struct sample *sample, uint64_t address, struct buf *out) {
-    struct sample_reader reader = {.chunks = sample->chunks};
-    return sample_reader_string(&reader, address, out);
-}
-
-bool sample_read_word(const struct sample *sample, uint64_t address, uint64_t *word) {
-    AUTO(buf_deinit) struct buf bytes = {0};
-    if (sample_read(sample, address, sizeof *word, &bytes) != SAMPLE_WHOLE)
-        return false;
-    memcpy(word, buf_text(&bytes), sizeof *word);
-    return true;
-}
-
 bool sample_first_address(const struct sample *sample, uint64_t *address) {
     struct chunk chunk;
     if (!chunk_at(sample->chunks, 0, &chunk))

@@ -20,14 +20,6 @@ enum sample_end {
     SAMPLE_FAULT, // the rest could not be read
 };
 
-// Appends as many of the `size` bytes at `address` as were sent.
-enum sample_end sample_read(const struct sample *sample, uint64_t address, uint64_t size,
-                            struct buf *out);
-// The same for a C string, without its NUL.
-enum sample_end sample_read_string(const struct sample *sample, uint64_t address, struct buf *out);
-// False unless all 8 bytes were sent.
-bool sample_read_word(const struct sample *sample, uint64_t address, uint64_t *word);
-
 // Finds the chunks of one sample. It is fastest when asked in the order in which they were sent.
 struct sample_reader {
     struct slice chunks;
@@ -37,8 +29,10 @@ struct sample_reader {
 // The bytes from `address` to the end of a chunk that holds it. Without one, `*bytes` is empty.
 enum sample_end sample_reader_find(struct sample_reader *reader, uint64_t address,
                                    struct slice *bytes);
+// Appends as many of the `size` bytes at `address` as were sent.
 enum sample_end sample_reader_read(struct sample_reader *reader, uint64_t address, uint64_t size,
                                    struct buf *out);
+// The same for a C string, without its NUL.
 enum sample_end sample_reader_string(struct sample_reader *reader, uint64_t address,
                                      struct buf *out);
 // Where the first chunk was read; false if there is none.
