@@ -1,12 +1,11 @@
-// An assembler for the read lists that the planner writes itself: those that find frames, targets
-// and exceptions.
+// An assembler for read lists, with labels for their jumps.
 #pragma once
 
 #include "base/vec.h"
 #include "plan/machine.h"
 
 enum {
-    OPS_TEMPORARY = SLOT_SCRATCH, // any call here may overwrite it
+    OPS_TEMPORARY = SLOT_SCRATCH, // the jumps on a value or on bytes overwrite it
     OPS_FIRST_FREE_SLOT,
 };
 
@@ -39,7 +38,7 @@ void ops_budget(struct op_list *list, uint32_t bytes);
 
 struct op_label ops_label(struct op_list *list);
 void ops_place(struct op_list *list, struct op_label label);
-// `test` is READ_JUMP_EQUAL, READ_JUMP_UNEQUAL or READ_JUMP_BELOW.
+// `test` is one of the READ_JUMP codes.
 void ops_branch(struct op_list *list, enum read_code test, uint8_t a, uint8_t b,
                 struct op_label label);
 void ops_jump(struct op_list *list, struct op_label label);

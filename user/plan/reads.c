@@ -1,5 +1,7 @@
 #include "plan/reads.h"
 
+#include "plan/op_list.h"
+
 enum {
     FIRST_BUDGET = 4096,
     // A value's pointers are followed until its part of the list is this long.
@@ -19,12 +21,12 @@ enum {
 struct read_compiler {
     const struct capture_layout *layout;
     uint64_t capture_max;
-    VEC(struct read_op) ops;
+    struct op_list list;
     unsigned free_slot;
 
     uint64_t budget_left; // as far as is known
     size_t value_start;   // the first operation of the current value
-    unsigned steps_slot;  // what the current value's loops may still run; NO_SLOT if it has none
+    unsigned steps_slot;  // counts what the current value's loops have run; the next is the limit
 };
 
 // A slot plus a constant.
@@ -46,26 +48,18 @@ static struct origin origin_plus(struct origin origin, uint64_t offset) {
 
 // ---- Operations ----
 
-static size_t emit(struct read_compiler *compiler, struct read_op op) {
-    VEC_PUSH(&compiler->ops, op);
-    return compiler->ops.count - 1;
-}
-
 // Emits an operation that leaves its result in a new slot.
 static unsigned compute(struct read_compiler *compiler, enum read_code code, unsigned a, unsigned b,
                         uint32_t size, uint64_t immediate) {
     if (a == NO_SLOT || b == NO_SLOT || compiler->free_slot == SLOT_COUNT)
         return NO_SLOT;
-    emit(compiler, (struct read_op){code, compiler->free_slot, a, b, size, (int64_t)immediate});
+    ops_add(&compiler->list,
+            (struct read_op){code, compiler->free_slot, a, b, size, (int64_t)immediate});
     return compiler->free_slot++;
 }
 
 static unsigned add(struct read_compiler *compiler, unsigned slot, uint64_t addend) {
     return compute(compiler, READ_ADD, slot, SLOT_ZERO, 0, addend);
-}
-
-static void increase(struct read_compiler *compiler, unsigned slot, uint64_t addend) {
-    emit(compiler, (struct read_op){READ_ADD, slot, slot, SLOT_ZERO, 0, (int64_t)addend});
 }
 
 static unsigned slot_of(struct read_compiler *compiler, struct address address) {
@@ -82,21 +76,20 @@ static void send(struct read_compiler *compiler, enum read_code code, struct add
                  unsigned count_slot, uint64_t size) {
     if (address.slot == NO_SLOT || count_slot == NO_SLOT || (!size && code != READ_STRING))
         return;
-    emit(compiler,
-         (struct read_op){code, 0, address.slot, count_slot, size, (int64_t)address.offset});
+    ops_add(&compiler->list,
+            (struct read_op){code, 0, address.slot, count_slot, size, (int64_t)address.offset});
 }
 
 static void send_bytes(struct read_compiler *compiler, struct address address, uint64_t size) {
     send(compiler, READ_BYTES, address, SLOT_ZERO, size);
 }
 
-// A jump whose end `land` gives later.
-static size_t jump(struct read_compiler *compiler, enum read_code code, unsigned a, unsigned b) {
-    return emit(compiler, (struct read_op){.code = code, .a = a, .b = b});
-}
-
-static void land(struct read_compiler *compiler, size_t from) {
-    compiler->ops.items[from].immediate = (int64_t)(compiler->ops.count - from - 1);
+// A jump to a label that is yet to be placed.
+static struct op_label skip_if(struct read_compiler *compiler, enum read_code test, unsigned a,
+                               unsigned b) {
+    struct op_label label = ops_label(&compiler->list);
+    ops_branch(&compiler->list, test, a, b, label);
+    return label;
 }
 
 // ---- Terms ----
@@ -194,20 +187,22 @@ static void loop(struct read_compiler *compiler, const struct shape *element, st
     unsigned cursor = add(compiler, at.slot, at.offset), steps = compiler->steps_slot;
     if (cursor == NO_SLOT || end == NO_SLOT)
         return;
-    size_t to_test = jump(compiler, READ_JUMP_EQUAL, SLOT_ZERO, SLOT_ZERO);
-    size_t top = jump(compiler, READ_JUMP_SPENT, SLOT_ZERO, SLOT_ZERO);
-    size_t tired = jump(compiler, READ_JUMP_BELOW, steps + 1, steps);
+    struct op_list *list = &compiler->list;
+    struct op_label top = ops_label(list), test = ops_label(list), done = ops_label(list);
+    ops_jump(list, test);
+    ops_place(list, top);
+    size_t first_op = list->ops.count;
+    ops_branch(list, READ_JUMP_SPENT, SLOT_ZERO, SLOT_ZERO, done);
+    ops_branch(list, READ_JUMP_BELOW, steps + 1, steps, done);
     if (!sent)
         send_bytes(compiler, (struct address){cursor, 0}, element->size);
     follow(compiler, element, (struct origin){.at = {cursor, 0}});
-    increase(compiler, cursor, element->size);
+    ops_move(list, cursor, cursor, (int64_t)element->size);
     // A read counts once as an operation and once for its page.
-    increase(compiler, steps, 2 * (compiler->ops.count - top));
-    land(compiler, to_test);
-    size_t again = jump(compiler, READ_JUMP_BELOW, cursor, end);
-    compiler->ops.items[again].immediate = (int64_t)top - (int64_t)again - 1;
-    land(compiler, top);
-    land(compiler, tired);
+    ops_move(list, steps, steps, 2 * (int64_t)(list->ops.count - first_op));
+    ops_place(list, test);
+    ops_branch(list, READ_JUMP_BELOW, cursor, end, top);
+    ops_place(list, done);
 }
 
 static void follow_array(struct read_compiler *compiler, const struct shape *shape,
@@ -230,11 +225,11 @@ static void follow_sequence(struct read_compiler *compiler, const struct shape *
     if (element && element->follows) {
         if (first.slot == NO_SLOT)
             return;
-        size_t null = jump(compiler, READ_JUMP_EQUAL, first.slot, SLOT_ZERO);
+        struct op_label null = skip_if(compiler, READ_JUMP_EQUAL, first.slot, SLOT_ZERO);
         unsigned end =
             shape->span.ends ? length : compute(compiler, READ_ADD, first.slot, length, stride, 0);
         loop(compiler, element, first, end, false);
-        land(compiler, null);
+        ops_place(&compiler->list, null);
     } else if (shape->span.ends) {
         unsigned bytes = compute(compiler, READ_SUBTRACT, length, first.slot, 0, 0);
         send(compiler, READ_ARRAY, first, bytes, 1);
@@ -247,16 +242,16 @@ static void follow_libcxx_string(struct read_compiler *compiler, struct origin o
     unsigned on_heap = bits(compiler, load(compiler, origin, 1), 0, 1);
     if (on_heap == NO_SLOT)
         return;
-    size_t is_inline = jump(compiler, READ_JUMP_EQUAL, on_heap, SLOT_ZERO);
+    struct op_label is_inline = skip_if(compiler, READ_JUMP_EQUAL, on_heap, SLOT_ZERO);
     struct address text = load_address(compiler, origin_plus(origin, LIBCXX_STRING_POINTER));
     unsigned length = load(compiler, origin_plus(origin, LIBCXX_STRING_LENGTH), 8);
     send(compiler, READ_ARRAY, text, length, 1);
-    land(compiler, is_inline);
+    ops_place(&compiler->list, is_inline);
 }
 
 static void follow_case(struct read_compiler *compiler, const struct shape *shape,
                         const struct field *chosen, unsigned tag, struct origin origin) {
-    AUTO(vec_deinit) VEC(size_t) skips = {0};
+    struct op_label skip = ops_label(&compiler->list);
     for (size_t i = 0; shape->discriminant.shape && i < shape->field_count; i++) {
         const struct field *other = &shape->fields[i];
         if (chosen->otherwise == (other == chosen))
@@ -264,16 +259,15 @@ static void follow_case(struct read_compiler *compiler, const struct shape *shap
         unsigned constant =
             other->discriminant ? add(compiler, SLOT_ZERO, other->discriminant) : SLOT_ZERO;
         enum read_code code = chosen->otherwise ? READ_JUMP_EQUAL : READ_JUMP_UNEQUAL;
-        VEC_PUSH(&skips, jump(compiler, code, tag, constant));
+        ops_branch(&compiler->list, code, tag, constant, skip);
         compiler->free_slot -= constant != SLOT_ZERO;
     }
     follow(compiler, chosen->shape, origin_plus(origin, chosen->offset));
-    VEC_FOREACH (skip, &skips)
-        land(compiler, *skip);
+    ops_place(&compiler->list, skip);
 }
 
 static bool has_room(const struct read_compiler *compiler) {
-    return compiler->ops.count - compiler->value_start < MAX_VALUE_OPS &&
+    return compiler->list.ops.count - compiler->value_start < MAX_VALUE_OPS &&
            compiler->free_slot + SPARE_SLOTS <= SLOT_COUNT;
 }
 
@@ -297,9 +291,9 @@ static void send_likely_strings(struct read_compiler *compiler, struct address d
         unsigned length = load(compiler, origin_plus(header, 8), 8);
         if (length == NO_SLOT)
             return;
-        size_t too_long = jump(compiler, READ_JUMP_BELOW, most, length);
+        struct op_label too_long = skip_if(compiler, READ_JUMP_BELOW, most, length);
         send(compiler, READ_ARRAY, load_address(compiler, header), length, 1);
-        land(compiler, too_long);
+        ops_place(&compiler->list, too_long);
         compiler->free_slot = first_free;
     }
 }
@@ -309,7 +303,7 @@ static void follow_interface(struct read_compiler *compiler, const struct shape 
     struct address table = load_address(compiler, origin);
     if (table.slot == NO_SLOT)
         return;
-    size_t nil = jump(compiler, READ_JUMP_EQUAL, table.slot, SLOT_ZERO);
+    struct op_label nil = skip_if(compiler, READ_JUMP_EQUAL, table.slot, SLOT_ZERO);
     if (shape->has_methods)
         send_bytes(compiler, table, GO_ITAB_SIZE);
     if (shape->error || !shape->has_methods) {
@@ -317,7 +311,7 @@ static void follow_interface(struct read_compiler *compiler, const struct shape 
         send_bytes(compiler, data, shape->error ? GO_DATA_SIZE : 16);
         send_likely_strings(compiler, data, shape->error ? GO_DATA_STRINGS : 1);
     }
-    land(compiler, nil);
+    ops_place(&compiler->list, nil);
 }
 
 static void follow_pointer(struct read_compiler *compiler, const struct shape *shape,
@@ -410,7 +404,7 @@ static bool set_budget(struct read_compiler *compiler, const struct value *value
     uint64_t most = fixed ? overhead(value) + shape->size : budget;
     bool enough = fixed ? most <= compiler->budget_left : budget == compiler->budget_left;
     if (!enough) {
-        emit(compiler, (struct read_op){.code = READ_BUDGET, .size = budget});
+        ops_budget(&compiler->list, budget);
         compiler->budget_left = budget;
     }
     compiler->budget_left -= most < compiler->budget_left ? most : compiler->budget_left;
@@ -419,14 +413,14 @@ static bool set_budget(struct read_compiler *compiler, const struct value *value
 
 // Makes one read of two that are neighbours, as arguments on the stack are.
 static void join_last_reads(struct read_compiler *compiler) {
-    struct read_op *last = &VEC_LAST(&compiler->ops), *before = last - 1;
+    struct read_op *last = &VEC_LAST(&compiler->list.ops), *before = last - 1;
     uint64_t gap = (uint64_t)last->immediate - before->immediate - before->size;
     if (before->code != READ_BYTES || last->code != READ_BYTES || before->a != last->a ||
         last->a >= CPU_REGISTER_COUNT || gap >= 8 || gap > compiler->budget_left)
         return;
     before->size += gap + last->size;
     compiler->budget_left -= gap;
-    compiler->ops.count--;
+    compiler->list.ops.count--;
 }
 
 static void send_value(struct read_compiler *compiler, const struct value *value) {
@@ -455,13 +449,14 @@ static void compile_value(struct read_compiler *compiler, const struct value *va
         return;
     compiler->free_slot = SLOT_SCRATCH;
     bool same_budget = set_budget(compiler, value);
-    compiler->value_start = compiler->ops.count;
+    compiler->value_start = compiler->list.ops.count;
     if (value_loops(value)) {
         compiler->steps_slot = add(compiler, SLOT_ZERO, 0);
         add(compiler, SLOT_ZERO, steps);
     }
     send_value(compiler, value);
-    if (same_budget && compiler->value_start && compiler->ops.count == compiler->value_start + 1)
+    if (same_budget && compiler->value_start &&
+        compiler->list.ops.count == compiler->value_start + 1)
         join_last_reads(compiler);
 }
 
@@ -472,22 +467,24 @@ const struct capture *reads_compile(struct arena *arena, const struct capture_la
                                      .free_slot = SLOT_SCRATCH};
     unsigned kept = list->kept ? evaluate_to_slot(&compiler, list->kept) : NO_SLOT;
     if (list->kept)
-        emit(&compiler, (struct read_op){READ_KEEP, .a = kept == NO_SLOT ? SLOT_ZERO : kept});
+        ops_add(&compiler.list,
+                (struct read_op){READ_KEEP, .a = kept == NO_SLOT ? SLOT_ZERO : kept});
     unsigned looping = 0;
     for (size_t i = 0; i < value_list_sent_count(list); i++)
         looping += value_loops(value_list_sent(list, i));
     for (size_t i = 0; i < value_list_sent_count(list); i++)
         compile_value(&compiler, value_list_sent(list, i), LOOP_STEPS / (looping ? looping : 1));
+    op_list_resolve(&compiler.list);
 
     struct register_set registers = value_list_registers(list);
     struct capture *capture = ARENA_NEW(arena, struct capture);
     *capture = (struct capture){
         .register_count = layout_register_count(layout, registers.general),
         .vectors = registers.vector || registers.x87,
-        .ops = ARENA_ITEMS(arena, &compiler.ops),
-        .op_count = compiler.ops.count,
+        .ops = ARENA_ITEMS(arena, &compiler.list.ops),
+        .op_count = compiler.list.ops.count,
         .layout = arena_copy(arena, layout, sizeof *layout),
     };
-    vec_deinit(&compiler.ops);
+    op_list_deinit(&compiler.list);
     return capture;
 }
