@@ -200,10 +200,7 @@ bool code_yields_result(struct code *code, const struct function *function,
 }
 
 struct register_set code_entry_reads(struct code *code, const struct function *function) {
-    struct register_set arguments = {.vector = 0xff};
-    for (unsigned reg = CPU_RDI; reg <= CPU_R9; reg++)
-        arguments.general |= register_bit(reg);
-    return registers_read_from(code->object, function->address, arguments, NULL);
+    return arguments_read_by(code->object, function);
 }
 
 static const struct function *function_named_by(struct code *code,

@@ -10,7 +10,6 @@ const struct register_list system_v_arguments = {argument_registers,
 const struct register_list system_v_results = {result_registers, ARRAY_SIZE(result_registers)};
 
 enum {
-    RETURN_ADDRESS_SIZE = 8,
     MAX_ALIGNMENT = 256,
     MAX_DEPTH = 32,
     MAX_VISITS = 4096,

@@ -7,7 +7,6 @@
 #include "plan/sites.h"
 
 enum {
-    RETURN_ADDRESS_SIZE = 8,
     ROOM_TO_SPARE = 1 << 14, // sites left for the function in hand, and for later hooks
 };
 

@@ -5,7 +5,6 @@
 
 enum {
     GO_FIRST_REGISTER_ABI = 17,
-    GO_G_REGISTER = CPU_R14, // compiled code keeps the running goroutine's `g` here
     GO_STACK_TOP_OFFSET = 8, // of stack.hi in a `g`
     GO_GOBUF_SP_OFFSET = 0,
     GO_GOBUF_G_OFFSET = 16,

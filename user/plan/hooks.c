@@ -89,9 +89,9 @@ static void read_panic_value(struct hook_maker *maker, struct site_draft *draft,
     };
     struct op_list *ops = &draft->ops;
     struct hook *hook = attach_hook(maker, draft);
-    uint8_t value = view->holder[CPU_RBX];
+    uint8_t value = view->holder[GO_PANIC_VALUE_REGISTER];
     hook->go_types = go_types_address(maker->file->object);
-    hook->go_type_register = view->holder[CPU_RAX];
+    hook->go_type_register = view->holder[GO_PANIC_TYPE_REGISTER];
     draft->site.spec.register_count = CPU_REGISTER_COUNT;
 
     hook->ops[PART_GO_VALUE] =
@@ -106,7 +106,7 @@ static void add_go_entry(struct hook_maker *maker, enum site_kind kind, const ch
     struct planned_file *file = maker->file;
     uint32_t registers = 1U << GO_G_REGISTER;
     if (kind == SITE_KIND_GO_PANIC)
-        registers |= 1U << CPU_RAX | 1U << CPU_RBX;
+        registers |= 1U << GO_PANIC_TYPE_REGISTER | 1U << GO_PANIC_VALUE_REGISTER;
     const struct probe_point *entry =
         find_entry(file, object_find_function(file->object, name), registers);
     if (!entry)

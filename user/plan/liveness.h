@@ -3,10 +3,8 @@
 
 #include "plan/references.h"
 
-// Of the registers in `asked`, those that are read before they are written on some path from the
-// address. `passed_on` gets those that reach a return untouched.
-struct register_set registers_read_from(struct object *object, uint64_t address,
-                                        struct register_set asked, struct register_set *passed_on);
+// See `code_entry_reads`.
+struct register_set arguments_read_by(struct object *object, const struct function *function);
 
 // See `code_yields_result`.
 bool result_is_used(struct references *references, const struct function *function,

@@ -93,8 +93,11 @@ static void follow_path(struct search *search, struct path path) {
     }
 }
 
-struct register_set registers_read_from(struct object *object, uint64_t address,
-                                        struct register_set asked, struct register_set *passed_on) {
+// Of the registers in `asked`, those that are read before they are written on some path from the
+// address. `passed_on` gets those that reach a return untouched.
+static struct register_set registers_read_from(struct object *object, uint64_t address,
+                                               struct register_set asked,
+                                               struct register_set *passed_on) {
     struct search search = {.object = object, .budget = MAX_INSTRUCTIONS};
     branch_to(&search, (struct path){.address = address, .live = mask_of(asked)});
     for (size_t call = 0; search.pending.count || call < search.calls.count;) {
@@ -109,6 +112,13 @@ struct register_set registers_read_from(struct object *object, uint64_t address,
     if (passed_on)
         *passed_on = set_of(search.returned);
     return set_of(search.read);
+}
+
+struct register_set arguments_read_by(struct object *object, const struct function *function) {
+    struct register_set arguments = {.vector = 0xff};
+    for (unsigned reg = CPU_RDI; reg <= CPU_R9; reg++)
+        arguments.general |= register_bit(reg);
+    return registers_read_from(object, function->address, arguments, NULL);
 }
 
 // Those of the registers that surely hold part of the function's result when it returns.

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "bpf/shared.h"
+#include "plan/machine_x86_64.h"
 
 struct register_set {
     uint32_t general; // a bit for each `enum cpu_register`

@@ -201,7 +201,7 @@ static struct error *place_exit(struct mover *mover, const struct code_request *
     mover->first = mover->exits->count;
     mover->wanted = returns ? request->result : (struct register_set){0};
     if (mover->body->function->language == LANGUAGE_GO)
-        mover->wanted.general |= register_bit(CPU_R14); // the goroutine
+        mover->wanted.general |= register_bit(GO_G_REGISTER);
 
     struct way way = {.view = register_view_unmoved()};
     if (instruction->flow != FLOW_RETURN && step->depths.stack != DEPTH_UNKNOWN)
