@@ -4,8 +4,6 @@
 #include "base/cursor.h"
 
 enum {
-    KIND_MASK = 31,
-    FLAG_EXTRA_STAR = 2, // the name is stored as that of a pointer to the type
     MAX_INTERFACE_DEPTH = 4,
 };
 
@@ -23,9 +21,9 @@ static void read_type_record(const struct go_types *types, uint64_t address,
     cursor_seek(&records, start);
     uint64_t size = cursor_unsigned(&records, 8);
     cursor_seek(&records, start + GO_TYPE_FLAGS);
-    bool star = cursor_unsigned(&records, 1) & FLAG_EXTRA_STAR;
+    bool star = cursor_unsigned(&records, 1) & GO_FLAG_EXTRA_STAR;
     cursor_seek(&records, start + GO_TYPE_KIND);
-    unsigned kind = cursor_unsigned(&records, 1) & KIND_MASK;
+    unsigned kind = cursor_unsigned(&records, 1) & GO_KIND_MASK;
     cursor_seek(&records, start + GO_TYPE_NAME);
     cursor_seek(&records, cursor_unsigned(&records, 4) + 1);
     uint64_t length = cursor_uleb128(&records);

@@ -5,13 +5,7 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "calls/thrown_parts.h"
-
-// In the runtime's description of a type.
-enum {
-    TYPE_FLAGS_OFFSET = 20,
-    TYPE_NAME_OFFSET = 40,
-    TYPE_FLAG_EXTRA_STAR = 2,
-};
+#include "plan/go_records.h"
 
 struct panic {
     const struct site *site;
@@ -28,9 +22,9 @@ static struct cursor file_cursor(const struct panic *panic, uint64_t address) {
 static struct slice type_name(const struct panic *panic, uint64_t type) {
     uint64_t names = panic->site->hook->go_types;
     struct cursor header = file_cursor(panic, type - panic->bias);
-    cursor_seek(&header, TYPE_FLAGS_OFFSET);
-    size_t star = cursor_unsigned(&header, 1) & TYPE_FLAG_EXTRA_STAR ? 1 : 0;
-    cursor_seek(&header, TYPE_NAME_OFFSET);
+    cursor_seek(&header, GO_TYPE_FLAGS);
+    size_t star = cursor_unsigned(&header, 1) & GO_FLAG_EXTRA_STAR ? 1 : 0;
+    cursor_seek(&header, GO_TYPE_NAME);
 
     struct cursor name = file_cursor(panic, names + cursor_unsigned(&header, sizeof(uint32_t)));
     cursor_bytes(&name, 1); // flags

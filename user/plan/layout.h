@@ -32,16 +32,6 @@ struct failure_test {
     bool may_be_int; // its width is unknown: with a zero upper half, it is a signed 32-bit number
 };
 
-// The Go runtime's records, which have been the same since 1.17.
-enum {
-    GO_ITAB_TYPE = 8,
-    GO_ITAB_FIRST_METHOD = 24,
-    GO_ITAB_SIZE = 32,
-    GO_TYPE_FLAGS = 20,
-    GO_TYPE_KIND = 23,
-    GO_TYPE_NAME = 40,
-};
-
 // What the interfaces of one Go program can hold.
 struct go_types {
     uint64_t address; // of the runtime's type records, in the file

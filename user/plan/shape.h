@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "binary/debug_info.h"
+#include "plan/go_records.h"
 #include "plan/place.h"
 
 enum shape_kind {
@@ -120,18 +121,3 @@ const struct shape *shape_of_library_type(struct shaper *shaper, const struct ty
                                           struct nesting nesting);
 // Whether it is a C++ string or vector, which DWARF may only declare.
 bool type_is_cxx_container(const struct type *type);
-
-enum go_kind {
-    GO_BOOL = 1,
-    GO_INT = 2,
-    GO_UINT = 7,
-    GO_UINTPTR = 12,
-    GO_FLOAT32 = 13,
-    GO_FLOAT64 = 14,
-    GO_CHAN = 18,
-    GO_FUNC = 19,
-    GO_INTERFACE = 20,
-    GO_MAP = 21,
-    GO_SLICE = 23,
-    GO_STRING = 24,
-};
