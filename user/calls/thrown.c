@@ -6,12 +6,13 @@
 #include "base/text.h"
 #include "calls/thrown_parts.h"
 
-void part_deinit(struct part *part) {
+void thrown_part_deinit(struct thrown_part *part) {
     buf_deinit(&part->bytes);
 }
 
-struct part part_read(const struct site *site, const struct sample *sample, enum hook_part which) {
-    struct part part = {0};
+struct thrown_part thrown_part_read(const struct site *site, const struct sample *sample,
+                                    enum hook_part which) {
+    struct thrown_part part = {0};
     struct cursor cursor = cursor_over(sample->chunks.data, sample->chunks.length);
     for (const struct chunk *chunk; (chunk = cursor_bytes(&cursor, sizeof *chunk));) {
         const void *bytes = cursor_bytes(&cursor, (chunk->size + 7ULL) & ~7ULL);
@@ -27,7 +28,7 @@ struct part part_read(const struct site *site, const struct sample *sample, enum
 
 // ---- C++ ----
 
-static bool is_whole_string(const struct part *part) {
+static bool is_whole_string(const struct thrown_part *part) {
     return part->sent && part->bytes.data[part->bytes.length - 1] == '\0';
 }
 
@@ -46,7 +47,7 @@ static bool stores_its_message(const char *type) {
     return false;
 }
 
-static void add_message(struct buf *out, const struct part *message) {
+static void add_message(struct buf *out, const struct thrown_part *message) {
     bool whole = is_whole_string(message);
     size_t length = message->bytes.length - whole;
     if (!length)
@@ -58,7 +59,8 @@ static void add_message(struct buf *out, const struct part *message) {
 }
 
 static void describe_cxx(const struct site *site, const struct sample *sample, struct buf *out) {
-    AUTO(part_deinit) struct part name = part_read(site, sample, PART_TYPE_NAME);
+    AUTO(thrown_part_deinit)
+    struct thrown_part name = thrown_part_read(site, sample, HOOK_PART_TYPE_NAME);
     if (!is_whole_string(&name)) {
         buf_add_text(out, "C++ exception");
         return;
@@ -69,8 +71,10 @@ static void describe_cxx(const struct site *site, const struct sample *sample, s
     const char *type = demangled ?: mangled;
     buf_add_text(out, type);
 
-    AUTO(part_deinit) struct part what = part_read(site, sample, PART_WHAT);
-    AUTO(part_deinit) struct part stored = part_read(site, sample, PART_STORED_TEXT);
+    AUTO(thrown_part_deinit)
+    struct thrown_part what = thrown_part_read(site, sample, HOOK_PART_WHAT);
+    AUTO(thrown_part_deinit)
+    struct thrown_part stored = thrown_part_read(site, sample, HOOK_PART_STORED_TEXT);
     add_message(out, !what.sent && stores_its_message(type) ? &stored : &what);
 }
 
@@ -91,7 +95,8 @@ static void describe_rust(const struct site *site, const struct sample *sample, 
     enum {
         LONGEST_CHARACTER = 4
     };
-    AUTO(part_deinit) struct part text = part_read(site, sample, PART_RUST_TEXT);
+    AUTO(thrown_part_deinit)
+    struct thrown_part text = thrown_part_read(site, sample, HOOK_PART_RUST_TEXT);
     size_t length = text_length(&text.bytes);
     bool cut = text.bytes.length >= HOOK_TEXT_LIMIT;
     buf_add_text(out, "panic");
@@ -105,7 +110,8 @@ static void describe_rust(const struct site *site, const struct sample *sample, 
 
 static uint64_t describe_unwinding(const struct site *site, const struct sample *sample,
                                    struct buf *out) {
-    AUTO(part_deinit) struct part exception = part_read(site, sample, PART_EXCEPTION);
+    AUTO(thrown_part_deinit)
+    struct thrown_part exception = thrown_part_read(site, sample, HOOK_PART_EXCEPTION);
     struct cursor header = cursor_over(exception.bytes.data, exception.bytes.length);
     uint64_t class = cursor_unsigned(&header, sizeof class);
     cursor_bytes(&header, sizeof(uint64_t)); // its clean-up function

@@ -10,7 +10,7 @@
 struct panic {
     const struct site *site;
     uint64_t bias; // what the file's addresses were moved by
-    struct part value, text;
+    struct thrown_part value, text;
 };
 
 static struct cursor file_cursor(const struct panic *panic, uint64_t address) {
@@ -154,8 +154,8 @@ void thrown_describe_go(const struct site *site, const struct sample *sample, st
         return;
     }
     struct panic panic = {site, sample->registers[CPU_RIP] - site->address,
-                          part_read(site, sample, PART_GO_VALUE),
-                          part_read(site, sample, PART_GO_TEXT)};
+                          thrown_part_read(site, sample, HOOK_PART_GO_VALUE),
+                          thrown_part_read(site, sample, HOOK_PART_GO_TEXT)};
     struct slice name = type_name(&panic, type);
     AUTO_FREE char *type_text = str_copy_n(name.data, name.length);
     AUTO(buf_deinit) struct buf message = {0};
@@ -165,6 +165,6 @@ void thrown_describe_go(const struct site *site, const struct sample *sample, st
     } else if (name.length) {
         buf_printf(out, ": (%s)", type_text);
     }
-    part_deinit(&panic.value);
-    part_deinit(&panic.text);
+    thrown_part_deinit(&panic.value);
+    thrown_part_deinit(&panic.text);
 }

@@ -6,15 +6,16 @@
 #include "plan/plan.h"
 
 // One thing that a hook sent.
-struct part {
+struct thrown_part {
     bool sent; // some of it was read
     bool faulted;
     uint64_t address;
     struct buf bytes;
 };
 
-void part_deinit(struct part *part);
-struct part part_read(const struct site *site, const struct sample *sample, enum hook_part which);
+void thrown_part_deinit(struct thrown_part *part);
+struct thrown_part thrown_part_read(const struct site *site, const struct sample *sample,
+                                    enum hook_part which);
 
 // Appends what follows "panic".
 void thrown_describe_go(const struct site *site, const struct sample *sample, struct buf *out);

@@ -18,6 +18,7 @@ struct scalar {
 // rustc's view of a type.
 struct form {
     enum {
+        // Each of the first three is also its number of `scalars`.
         FORM_EMPTY,
         FORM_SCALAR,
         FORM_PAIR,

@@ -220,7 +220,7 @@ static void read_cxx(struct op_list *ops, struct hook *hook, struct op_label don
     struct op_label stored = ops_label(ops), unknown = ops_label(ops), plain = ops_label(ops);
     ops_load(ops, TYPE, OBJECT, THROWN_TYPE - THROWN_OBJECT, WORD);
     ops_load(ops, TEXT, TYPE, TYPE_NAME, WORD);
-    send_string(ops, hook, PART_TYPE_NAME, TEXT);
+    send_string(ops, hook, HOOK_PART_TYPE_NAME, TEXT);
     JUMP_UNLESS_AT(ops, TEXT, "PKc\0", plain);
     ops_load(ops, TEXT, OBJECT, 0, WORD);
     ops_jump(ops, stored);
@@ -228,13 +228,13 @@ static void read_cxx(struct op_list *ops, struct hook *hook, struct op_label don
     ops_place(ops, plain);
     find_standard_base(ops, done);
     evaluate_what(ops, unknown);
-    send_string(ops, hook, PART_WHAT, TEXT);
+    send_string(ops, hook, HOOK_PART_WHAT, TEXT);
     ops_jump(ops, done);
 
     ops_place(ops, unknown);
     ops_load(ops, TEXT, OBJECT, WORD, WORD);
     ops_place(ops, stored);
-    send_string(ops, hook, PART_STORED_TEXT, TEXT);
+    send_string(ops, hook, HOOK_PART_STORED_TEXT, TEXT);
     ops_jump(ops, done);
 }
 
@@ -277,13 +277,13 @@ static void read_rust(struct op_list *ops, struct hook *hook, struct op_label do
     ops_branch(ops, READ_JUMP_BELOW, A, B, done);
 
     ops_place(ops, sized);
-    send(ops, hook, PART_RUST_TEXT, (struct read_op){READ_ARRAY, 0, TEXT, B, 1, 0});
+    send(ops, hook, HOOK_PART_RUST_TEXT, (struct read_op){READ_ARRAY, 0, TEXT, B, 1, 0});
 }
 
 void ops_read_exception(struct op_list *ops, const struct operand *exception, struct hook *hook) {
     struct op_label cxx = ops_label(ops), rust = ops_label(ops), done = ops_label(ops);
     ops_operand(ops, EXCEPTION, exception);
-    send(ops, hook, PART_EXCEPTION,
+    send(ops, hook, HOOK_PART_EXCEPTION,
          (struct read_op){.code = READ_BYTES, .a = EXCEPTION, .size = 3 * WORD});
     ops_load(ops, A, EXCEPTION, 0, WORD);
     ops_jump_if(ops, A, EXCEPTION_CLASS_RUST, rust);

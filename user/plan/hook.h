@@ -9,18 +9,18 @@ enum {
 
 // The things that a hook may send. One that does not apply is not sent.
 enum hook_part {
-    PART_EXCEPTION,   // the start of the _Unwind_Exception: its class
-    PART_TYPE_NAME,   // C++: the mangled name of the type
-    PART_WHAT,        // C++: what `what()` returns
-    PART_STORED_TEXT, // C++: the string that the object's first member points at
-    PART_RUST_TEXT,   // Rust: the payload, if it is laid out as a &str or a String
-    PART_GO_VALUE,    // Go: the first words of the panic's value
-    PART_GO_TEXT,     // Go: the string that those words would be
-    PART_COUNT,
+    HOOK_PART_EXCEPTION,   // the start of the _Unwind_Exception: its class
+    HOOK_PART_TYPE_NAME,   // C++: the mangled name of the type
+    HOOK_PART_WHAT,        // C++: what `what()` returns
+    HOOK_PART_STORED_TEXT, // C++: the string that the object's first member points at
+    HOOK_PART_RUST_TEXT,   // Rust: the payload, if it is laid out as a &str or a String
+    HOOK_PART_GO_VALUE,    // Go: the first words of the panic's value
+    HOOK_PART_GO_TEXT,     // Go: the string that those words would be
+    HOOK_PART_COUNT,
 };
 
 struct hook {
-    uint32_t ops[PART_COUNT]; // one more than the index of the operation that sends each, or 0
+    uint32_t ops[HOOK_PART_COUNT]; // one more than the index of the operation that sends each, or 0
     const struct object *object;
     uint64_t go_types;        // the address from which Go's types count their names; 0 if unknown
     uint8_t go_type_register; // holds the type of the panic's value

@@ -94,12 +94,13 @@ static void read_panic_value(struct hook_maker *maker, struct site_draft *draft,
     hook->go_type_register = view->holder[GO_PANIC_TYPE_REGISTER];
     draft->site.spec.register_count = CPU_REGISTER_COUNT;
 
-    hook->ops[PART_GO_VALUE] =
+    hook->ops[HOOK_PART_GO_VALUE] =
         ops_add(ops, (struct read_op){.code = READ_BYTES, .a = value, .size = GO_VALUE_SIZE}) + 1;
     ops_load(ops, TEXT, value, 0, sizeof(uint64_t));
     ops_load(ops, LENGTH, value, sizeof(uint64_t), sizeof(uint64_t));
     ops_budget(ops, HOOK_TEXT_LIMIT);
-    hook->ops[PART_GO_TEXT] = ops_add(ops, (struct read_op){READ_ARRAY, 0, TEXT, LENGTH, 1, 0}) + 1;
+    hook->ops[HOOK_PART_GO_TEXT] =
+        ops_add(ops, (struct read_op){READ_ARRAY, 0, TEXT, LENGTH, 1, 0}) + 1;
 }
 
 static void add_go_entry(struct hook_maker *maker, enum site_kind kind, const char *name) {

@@ -22,7 +22,7 @@ enum term_kind {
     TERM_REGISTER, // reg + addend
     TERM_STATIC,   // where the file's address `addend` is loaded
     TERM_KEPT,     // what the call's entry kept for its exit
-    TERM_LOAD,     // the `size` bytes at a + addend
+    TERM_LOAD,     // the `size` bytes at a
     TERM_ADD,      // a + b * size + addend; `b` may be NULL
     TERM_SUBTRACT, // a - b
     TERM_BITS,     // `size` bits of a, from bit `addend` up

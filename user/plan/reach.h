@@ -5,11 +5,11 @@
 #include "base/map.h"
 #include "plan/body.h"
 
-// All zeros, with the first two set, is ready for use.
+// All zeros, with `arena` and `scratch` set, is ready for use.
 struct reach {
     struct arena *arena;
 
-    struct body scratch;  // see `body_deinit`
+    struct body scratch;  // for the functions that are reached
     struct map summaries; // by function address
     VEC(struct summary *) queue;
     uint32_t search;
