@@ -84,6 +84,18 @@ def test_stripped_program_gives_only_its_own_library_calls(work):
     assert "is stripped, so chose its calls of" in run.stderr
 
 
+def test_inlining_within_a_library_hides_none_of_a_stripped_programs_calls(work):
+    work.write("lib.c", """
+        int twice(int n) { return 2 * n; }
+        int odd(int n) { return twice(n) + 1; }""")
+    work.write("main.c", "int twice(int); int main(void) { return twice(0); }")
+    work.shell("gcc -O2 -g -shared -fPIC -fno-semantic-interposition -o libtwice.so lib.c")
+    work.shell("gcc -O0 -s -o prog main.c ./libtwice.so")
+    run = work.record("--", "./prog")
+    assert [call["fn"] for call in run.calls] == ["twice"]
+    assert "inlined" not in run.stderr
+
+
 def test_each_main_program_has_its_own_default(work):
     work.write("child.c", "int in_child(void) { return 0; } int main() { return in_child(); }")
     work.shell("gcc -O0 -g -o child child.c")

@@ -66,7 +66,9 @@ static const struct prototype *describe(struct function_maker *maker) {
             return prototype;
     }
     maker->plan->position = function_position(maker->file->object, info, function);
-    maker->plan->inlined = function->partial || debug_info_is_inlined(info, function);
+    // What a library inlined of its own functions hides none of the program's calls.
+    if (!maker->plan->program_calls_only)
+        maker->plan->inlined = function->partial || debug_info_is_inlined(info, function);
     return prototype ?: debug_info_prototype(info, function) ?: find_in_headers(maker);
 }
 
