@@ -171,15 +171,15 @@ def row_first() -> None:
     if not python:
         print("  (skipping: python3-dbg is not installed)")
         return
-    script = "import time\nfor _ in range(100000): sorted([]); time.sleep(0.001)"
+    script = "import time\nfor _ in range(30000): sorted([]); time.sleep(0.001)"
     with subprocess.Popen([python, "-c", script]) as busy:
         trials: dict[str, Trial] = {"tracer": partial(
-            time_to_first_line, '"p":"in"', TRACER, "attach", "--pid", busy.pid, "-f", "PyList_Sort",
+            time_to_first_line, '"p":"in"', TRACER, "attach", "--pid", busy.pid, "-f", "builtin_sorted",
             "-o", "-")}
         if has_peer("bpftrace"):
             trials["bpftrace"] = partial(
                 time_to_first_line, "called", "bpftrace", "-B", "none", "-p", busy.pid, "-e",
-                f'uprobe:{python}:PyList_Sort {{ printf("called %p\\n", arg0); }}')
+                f'uprobe:{python}:builtin_sorted {{ printf("called %p\\n", arg0); }}')
         try:
             show_pair(medians(trials, 5), "tracer", "bpftrace", "bpftrace", 1)
         finally:

@@ -137,12 +137,16 @@ def test_library_rebuilt_in_place_between_two_loads(work: Workspace) -> None:
     assert [call["r"] for call in run.calls] == [8, 700]
 
 
+THROWING_PLUGIN = """
+static int thrower(int n) { throw n; }
+extern "C" int guarded(int (*through)(int (*)(int), int)) {
+    try { return through(thrower, 5); } catch (int n) { return -n; }
+}
+"""
+
+
 def test_library_that_throws_arrives_under_cheap_probes(work: Workspace) -> None:
-    work.write("plugin.cc", """
-        static int thrower(int n) { throw n; }
-        extern "C" int guarded(int (*through)(int (*)(int), int)) {
-            try { return through(thrower, 5); } catch (int n) { return -n; }
-        }""")
+    work.write("plugin.cc", THROWING_PLUGIN)
     work.shell("g++ -O2 -shared -fPIC -o plugin.so plugin.cc")
     program = work.build(r"""
         #include <dlfcn.h>
@@ -157,6 +161,42 @@ def test_library_that_throws_arrives_under_cheap_probes(work: Workspace) -> None
     run = work.record("-f", "through", "--", program)
     assert run.stdout == "-5\n"
     assert run.calls[0]["r"] == 2 and run.calls[1]["x"].startswith("int")
+
+
+def test_probes_that_cannot_be_made_safe_are_removed(work: Workspace) -> None:
+    """Once the main thread has gone, no link can be replaced."""
+    work.write("plugin.cc", THROWING_PLUGIN)
+    work.shell("g++ -O2 -shared -fPIC -o plugin.so plugin.cc")
+    program = work.build(r"""
+        #include <dlfcn.h>
+        #include <pthread.h>
+        #include <stdio.h>
+        __attribute__((noipa)) int through(int (*call)(int), int n) { return call(n) + 1; }
+        static void *work(void *main_thread) {
+            pthread_join((pthread_t)main_thread, NULL);
+            int (*guarded)(void *) = dlsym(dlopen("./plugin.so", RTLD_NOW), "guarded");
+            printf("%d\n", guarded(through));
+            return NULL;
+        }
+        int main(void) {
+            pthread_t other;
+            pthread_create(&other, NULL, work, (void *)pthread_self());
+            pthread_exit(NULL);
+        }""")
+    run = work.record("-f", "through", "--", program)
+    assert (run.status, run.stdout) == (0, "-5\n")
+    assert run.lines("gap") and not [call for call in run.calls if call["open"]]
+
+
+def test_tail_call_that_is_pending_when_calls_go_deep_still_ends(work: Workspace) -> None:
+    program = work.build("""
+        static int (*volatile onward)(int);
+        __attribute__((noipa)) int descend(int n) { return n ? onward(n - 1) + 1 : 0; }
+        __attribute__((noipa)) int untraced(int n) { return descend(n) + 1; }
+        __attribute__((noipa)) int jumper(int n) { return untraced(n + 1); }
+        int main(void) { onward = descend; return jumper(99) != 101; }""")
+    run = work.record("-f", "jumper", "-f", "descend", "--", program)
+    assert [call["r"] for call in run.calls] == [101, *range(100, -1, -1)]
 
 
 def test_tracer_inside_a_pid_namespace_with_reused_pids(work: Workspace) -> None:

@@ -3,6 +3,7 @@
 import os
 import pty
 import random
+import signal
 import time
 
 import pytest
@@ -63,6 +64,19 @@ def test_killing_the_tracer_at_random_moments(work: Workspace) -> None:
         time.sleep(moments.uniform(0, 0.1))
         live.process.kill()
         live.process.communicate()
+    assert program.communicate("\n", timeout=60) == ("0 wrong\n", "")
+
+
+def test_suspended_tracer_holds_no_thread(work: Workspace) -> None:
+    program = work.start(work.build(BUSY))
+    # A process group with no parent in its session could not be suspended.
+    live = work.attach(program.pid, "--no-chrome", preexec_fn=os.setpgrp)
+    for _ in range(5):
+        time.sleep(0.03)
+        live.process.send_signal(signal.SIGCONT)
+        time.sleep(0.03)
+        live.process.send_signal(signal.SIGTSTP)
+        os.waitid(os.P_PID, live.process.pid, os.WSTOPPED)
     assert program.communicate("\n", timeout=60) == ("0 wrong\n", "")
 
 

@@ -8,16 +8,8 @@ static const char thread_exit[] = "thread exit";
 
 static void switch_stack(struct pairing *pairing, struct thread *thread,
                          const struct call_event *event) {
-    // Looked up first: a jump over a few bytes must not find the stack that it has just left.
-    struct parked_stack *parked = parked_near(thread->process, event->target);
-    struct call *resumed = NULL, *left = thread->stack;
-    if (parked) {
-        stack_resume(thread, parked);
-        resumed = thread->stack;
-        thread->stack = left;
-    }
-    stack_park(pairing, thread, event->frame, event->time);
-    thread->stack = resumed;
+    stack_switch(pairing, thread, event->frame, parked_near(thread->process, event->target),
+                 event->time);
 }
 
 // Ends the calls that a jump up the stack passes over. The alternate signal stack can lie anywhere,

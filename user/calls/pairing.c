@@ -67,7 +67,7 @@ static bool is_called_by_program(const struct process *process, const struct cal
 static void make_room(struct pairing *pairing, struct thread *thread, struct call **stack,
                       const struct call_event *event) {
     if (stack == &thread->stack && event->frame - (*stack)->frame > OTHER_STACK_DISTANCE) {
-        stack_park(pairing, thread, (*stack)->frame, event->time);
+        stack_switch(pairing, thread, (*stack)->frame, NULL, event->time);
         return;
     }
     struct call_end end = end_unseen("unwound", event->time);
@@ -111,16 +111,12 @@ static struct call *follow_to_parked(struct pairing *pairing, struct thread *thr
                                      const struct hit *hit) {
     MAP_FOREACH (slot, &thread->process->parked) {
         struct parked_stack *parked = slot->value;
-        struct call *call = find_call(parked->stack, hit), *left = thread->stack;
-        if (!call)
-            continue;
-        stack_resume(thread, parked);
-        struct call *resumed = thread->stack;
-        thread->stack = left;
-        if (left)
-            stack_park(pairing, thread, left->frame, hit->event->time);
-        thread->stack = resumed;
-        return call;
+        struct call *call = find_call(parked->stack, hit);
+        if (call) {
+            stack_switch(pairing, thread, thread->stack ? thread->stack->frame : 0, parked,
+                         hit->event->time);
+            return call;
+        }
     }
     return NULL;
 }
@@ -257,20 +253,23 @@ void pairing_end_thread(struct pairing *pairing, uint32_t tid, bool alone, uint6
 
 // Which calls to end, wherever they are in their stacks.
 struct sweep {
-    const struct function_plan *function; // or NULL for any
-    uint64_t before;
+    call_test *test;
+    const void *argument;
     struct call_end end;
 };
 
 static void sweep_stack(struct pairing *pairing, struct call **stack, const void *argument) {
     const struct sweep *sweep = argument;
     while (*stack) {
-        if ((!sweep->function || (*stack)->function == sweep->function) &&
-            (*stack)->time <= sweep->before)
+        if (!sweep->test || sweep->test(*stack, sweep->argument))
             stack_pop(pairing, stack, &sweep->end);
         else
             stack = &(*stack)->parent;
     }
+}
+
+static bool began_by(const struct call *call, const void *time) {
+    return call->time <= *(const uint64_t *)time;
 }
 
 void pairing_exec(struct pairing *pairing, uint32_t pid, uint64_t time) {
@@ -278,7 +277,7 @@ void pairing_exec(struct pairing *pairing, uint32_t pid, uint64_t time) {
     if (!process)
         return;
     process_visit_stacks(pairing, process, sweep_stack,
-                         &(struct sweep){NULL, time, end_unseen("exec", time)});
+                         &(struct sweep){began_by, &time, end_unseen("exec", time)});
     AUTO(vec_deinit) VEC(struct thread *) gone = {0};
     MAP_FOREACH (slot, &process->threads)
         if (slot->key != pid)
@@ -294,11 +293,11 @@ void pairing_end_process(struct pairing *pairing, uint32_t pid) {
         process_forget(pairing, process);
 }
 
-void pairing_abandon(struct pairing *pairing, const struct function_plan *function, const char *why,
-                     uint64_t time) {
+void pairing_abandon(struct pairing *pairing, call_test *test, const void *argument,
+                     const char *why, uint64_t time) {
     MAP_FOREACH (slot, &pairing->processes)
         process_visit_stacks(pairing, slot->value, sweep_stack,
-                             &(struct sweep){function, UINT64_MAX, end_unseen(why, time)});
+                             &(struct sweep){test, argument, end_unseen(why, time)});
 }
 
 static const struct call *innermost_of(const struct thread *thread) {

@@ -66,9 +66,10 @@ void pairing_end_thread(struct pairing *pairing, uint32_t tid, bool alone, uint6
 void pairing_exec(struct pairing *pairing, uint32_t pid, uint64_t time);
 // Forgets the process. Its open calls stay in flight.
 void pairing_end_process(struct pairing *pairing, uint32_t pid);
-// Ends every open call of the function, or with NULL of all, as unseen.
-void pairing_abandon(struct pairing *pairing, const struct function_plan *function, const char *why,
-                     uint64_t time);
+// Ends as unseen the open calls for which `test` holds, or with NULL all of them.
+typedef bool call_test(const struct call *call, const void *argument);
+void pairing_abandon(struct pairing *pairing, call_test *test, const void *argument,
+                     const char *why, uint64_t time);
 
 // The thread's innermost open call, or NULL. With a `*tid` of 0 it picks a thread of the process.
 const struct call *pairing_innermost(struct pairing *pairing, uint32_t pid, uint32_t *tid);

@@ -182,7 +182,7 @@ static struct call *unpark(struct process *process, struct parked_stack *parked)
     return stack;
 }
 
-void stack_park(struct pairing *pairing, struct thread *thread, uint64_t pointer, uint64_t time) {
+static void park(struct pairing *pairing, struct thread *thread, uint64_t pointer, uint64_t time) {
     struct process *process = thread->process;
     // A stack that was left here before was never resumed: its memory has been used again.
     for (struct parked_stack *stale; (stale = parked_near(process, pointer));) {
@@ -196,8 +196,13 @@ void stack_park(struct pairing *pairing, struct thread *thread, uint64_t pointer
     map_put(&process->parked, pointer / PARK_TOLERANCE, parked);
 }
 
-void stack_resume(struct thread *thread, struct parked_stack *parked) {
-    thread->stack = unpark(thread->process, parked);
+void stack_switch(struct pairing *pairing, struct thread *thread, uint64_t pointer,
+                  struct parked_stack *to, uint64_t time) {
+    // Taken out first, or parking nearby would find it stale.
+    struct call *resumed = to ? unpark(thread->process, to) : NULL;
+    if (pointer)
+        park(pairing, thread, pointer, time);
+    thread->stack = resumed;
 }
 
 void process_visit_loose_stacks(struct pairing *pairing, struct process *process,

@@ -82,12 +82,12 @@ void stack_pop(struct pairing *pairing, struct call **stack, const struct call_e
 void stack_pop_below(struct pairing *pairing, struct call **stack, uint64_t frame,
                      const struct call_end *end);
 
-// Takes the thread off its stack, on which it had `pointer`.
-void stack_park(struct pairing *pairing, struct thread *thread, uint64_t pointer, uint64_t time);
 // The stack that was left with about this stack pointer, or NULL.
 struct parked_stack *parked_near(const struct process *process, uint64_t pointer);
-// Puts a thread that has no stack on a parked one.
-void stack_resume(struct thread *thread, struct parked_stack *parked);
+// Parks the thread's stack, on which it had `pointer` (0 if it is empty and that is unknown), and
+// puts the thread on a parked one, or with NULL on a new one.
+void stack_switch(struct pairing *pairing, struct thread *thread, uint64_t pointer,
+                  struct parked_stack *to, uint64_t time);
 
 typedef void stack_visitor(struct pairing *pairing, struct call **stack, const void *argument);
 // Visits the stacks that belong to no thread: the parked ones and the goroutines'.

@@ -48,6 +48,8 @@ struct gates {
     pthread_mutex_t ring_lock;
     struct ring ring;
     _Atomic size_t on_the_way; // events taken from the ring, but not yet by the recorder
+    _Atomic size_t seized;
+    _Atomic bool seizing;
     struct channel caught;
     struct catcher catchers[MAX_CATCHERS];
     size_t catcher_count;
@@ -113,8 +115,10 @@ static void catch_thread(struct catcher *catcher, const struct control_event *ev
     bool gave_way = event->gate && gates->probes->features.realtime &&
                     (event->kind == CONTROL_FORK || event->kind == CONTROL_EXEC) &&
                     clock_monotonic() - event->time < GATE_TIMEOUT_NS;
-    if (gates->probes->features.ptrace && (waiting || gave_way))
+    gates->seized++;
+    if (gates->seizing && (waiting || gave_way))
         seize_begin((pid_t)event->tid, &hold->seizure);
+    gates->seized -= hold->seizure.state == SEIZE_NONE;
     // If it can't be seized, it goes on spinning until the recorder is done or the gate expires.
     if (hold->seizure.state != SEIZE_NONE)
         hold->in_time = move_gate(gates, event->gate, GATE_CLAIMED, GATE_RELEASED);
@@ -143,7 +147,9 @@ static bool advance_holds(struct catcher *catcher) {
     size_t kept = 0;
     VEC_FOREACH (item, &catcher->holds) {
         struct hold *hold = *item;
+        bool was_seized = hold->seizure.state != SEIZE_NONE;
         advance(catcher, hold);
+        catcher->gates->seized -= was_seized && hold->seizure.state == SEIZE_NONE;
         unsettled |= hold->seizure.state == SEIZE_STOPPING;
         if (hold->released && hold->seizure.state == SEIZE_NONE)
             free(hold);
@@ -202,6 +208,7 @@ DEFINE_GUARD(struct gates *, gates_destroy)
 struct error *gates_create(struct probes *probes, struct gates **gates) {
     AUTO(gates_destroyp) struct gates *made = NEW(struct gates);
     made->probes = probes;
+    gates_set_seizing(made, true);
     made->caught = (struct channel){-1, -1};
     pthread_mutex_init(&made->ring_lock, NULL);
     const struct bpf_map *map = probes->skeleton->maps.gate_ring;
@@ -233,6 +240,14 @@ void gates_destroy(struct gates *gates) {
     channel_deinit(&gates->caught);
     ring_deinit(&gates->ring);
     free(gates);
+}
+
+void gates_set_seizing(struct gates *gates, bool seizing) {
+    gates->seizing = seizing && gates->probes->features.ptrace;
+}
+
+bool gates_have_seized(const struct gates *gates) {
+    return gates->seized;
 }
 
 int gates_fd(const struct gates *gates) {

@@ -10,6 +10,11 @@ MUST_USE struct error *gates_create(struct probes *probes, struct gates **gates)
 // Lets every thread go on.
 void gates_destroy(struct gates *gates);
 
+// While off, no further thread is seized.
+void gates_set_seizing(struct gates *gates, bool seizing);
+// Whether any thread is seized, or about to be.
+bool gates_have_seized(const struct gates *gates);
+
 // Polls as readable while `gates_next` has something.
 int gates_fd(const struct gates *gates);
 // The next event, or NULL. Pass each to `gates_release`.

@@ -170,8 +170,13 @@ void probes_unfollow(struct probes *probes, pid_t pid) {
     bpf_map_delete_elem(processes_map(probes), &pid);
 }
 
-bool probes_update_process(struct probes *probes, pid_t pid, uint32_t flags) {
-    return bpf_map_update_elem(processes_map(probes), &pid, &flags, BPF_EXIST) == 0;
+bool probes_follows(const struct probes *probes, pid_t pid) {
+    uint32_t flags;
+    return bpf_map_lookup_elem(processes_map(probes), &pid, &flags) == 0;
+}
+
+void probes_update_process(struct probes *probes, pid_t pid, uint32_t flags) {
+    bpf_map_update_elem(processes_map(probes), &pid, &flags, BPF_EXIST);
 }
 
 bool probes_follows_any(const struct probes *probes) {

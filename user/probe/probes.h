@@ -41,8 +41,10 @@ void probes_mute_site(struct probes *probes, const struct site *site);
 // Reports the process's forks, execs and exit. `flags` are PROCESS_ ones.
 MUST_USE struct error *probes_follow(struct probes *probes, pid_t pid, uint32_t flags);
 void probes_unfollow(struct probes *probes, pid_t pid);
-// Changes the flags; false if the process is not followed, which is so once it has exited.
-bool probes_update_process(struct probes *probes, pid_t pid, uint32_t flags);
+// False once it has exited.
+bool probes_follows(const struct probes *probes, pid_t pid);
+// Changes the flags of a process that is followed.
+void probes_update_process(struct probes *probes, pid_t pid, uint32_t flags);
 bool probes_follows_any(const struct probes *probes);
 // This process emits nothing until it has called exec.
 void probes_await_exec(struct probes *probes, pid_t pid);

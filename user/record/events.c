@@ -32,7 +32,7 @@ static void drain_calls(struct session *session, uint64_t until) {
     ring_end(ring);
 }
 
-static void drain_until(struct session *session, uint64_t until) {
+void session_take_events(struct session *session, uint64_t until) {
     struct ring *ring = probes_control_ring(session->probes);
     ring_begin(ring);
     for (struct slice record; ring_peek(ring, &record); ring_advance(ring, record)) {
@@ -54,7 +54,7 @@ void session_drain(struct session *session) {
     if (counts.calls != seen.calls)
         probes_unreported_losses(session->probes, &losses);
     uint64_t now = clock_monotonic();
-    drain_until(session, now);
+    session_take_events(session, now);
 
     session->losses_seen = counts;
     VEC_FOREACH (entry, &losses)
@@ -62,10 +62,11 @@ void session_drain(struct session *session) {
             pairing_add_loss(session->journal.pairing, entry->tid, &entry->loss);
     if (counts.unplaced != seen.unplaced) {
         journal_add_loss(&session->journal, 0, 0, counts.unplaced - seen.unplaced, now);
-        pairing_abandon(session->journal.pairing, NULL, "lost", now);
+        pairing_abandon(session->journal.pairing, NULL, NULL, "lost", now);
     }
     if (counts.control != seen.control)
-        session_rescan(session);
+        session_rescan(session, session->drained ?: now);
+    session->drained = now;
 }
 
 static const char *gap_reason(enum control_kind kind) {
@@ -84,11 +85,12 @@ void session_serve_gates(struct session *session) {
         if (!held)
             return;
         struct control_event event = *held;
-        drain_until(session, event.time);
+        session_take_events(session, event.time);
         bool needed = session_apply_gate(session, &event);
         bool in_time = gates_release(session->gates, held);
         if (needed && !in_time && event.kind != CONTROL_DEEP)
-            session_add_gap(session, (pid_t)event.pid, event.time, gap_reason(event.kind));
+            session_add_gap(session, (pid_t)event.pid, event.time, GAP_CLOSED,
+                            gap_reason(event.kind));
     }
 }
 

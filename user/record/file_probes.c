@@ -28,9 +28,10 @@ static void choose_sites(const struct file_plan *plan, const struct probe_policy
         const struct function_state *state = function_state(policy->functions, function);
         if (state->muted || state->refused)
             continue;
-        if (function_uses_uretprobe(function, policy->hazards))
+        bool by_uretprobe = function_uses_uretprobe(function, policy->hazards);
+        if (by_uretprobe)
             VEC_PUSH(&wanted->returns, function->uretprobe);
-        else
+        if (!by_uretprobe || policy->deep)
             add_sites(&wanted->sites, function->exits, policy);
         add_sites(&wanted->sites, function->loops, policy);
         VEC_PUSH(&entries, function->entry);
@@ -99,7 +100,7 @@ static struct error *try_update(struct file_probes *file, const struct probe_pol
         return error;
     }
     changes->placed |= sites.link && sites.link != file->sites.link;
-    changes->returns_pulled |= returns.count < file->returns.count;
+    changes->withdrawn |= returns.count < file->returns.count;
     close_unless_same(policy->probes, file->returns.link, returns.link);
     close_unless_same(policy->probes, file->sites.link, sites.link);
     file->sites = sites;

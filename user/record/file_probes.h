@@ -25,11 +25,14 @@ struct probe_policy {
     pid_t pid;
     unsigned hazards;
     bool hooks;
+    // Its calls nest too deeply for uretprobes, so every exit has its own probe. The uretprobes
+    // stay all the same: nothing else sees the end of a call that has already made a tail call.
+    bool deep;
 };
 
 struct probe_changes {
-    bool placed;         // a link was opened
-    bool returns_pulled; // uretprobes are being removed
+    bool placed;    // a link was opened
+    bool withdrawn; // probes are going that an open call may need
 };
 
 // Replaces links where they differ from what is wanted, with no moment in which a call is missed or

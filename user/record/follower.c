@@ -3,12 +3,6 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "record/file_probes.h"
-
-// glibc's loader passes its gate once before it maps a program's libraries, and once after.
-enum {
-    GATES_AT_START = 2
-};
 
 struct traced {
     pid_t pid;
@@ -16,6 +10,9 @@ struct traced {
     struct process_facts facts;
     // Until the loader has passed its gate this often, files that are not yet mapped are kept.
     unsigned gates_to_come;
+    unsigned earlier_hazards; // before the latest came
+    uint64_t hazards_since;
+    bool deep;
     bool leader_gone; // a link made now would see nothing
 };
 
@@ -144,6 +141,7 @@ static struct probe_policy policy_for(struct follower *follower, const struct tr
         .notices = follower->parts.notices,
         .pid = process->pid,
         .hazards = process->facts.hazards,
+        .deep = process->deep,
     };
     VEC_FOREACH (file, &process->files)
         policy.hooks |= file->plan->function_count > 0;
@@ -162,9 +160,12 @@ static struct error *place(struct follower *follower, struct traced *process,
         VEC_FOREACH (file, &process->files)
             error_keep_first(&error,
                              error_unless(file_probes_update(file, &policy, changes), ESRCH));
-    pairing_set_process(follower->parts.pairing, process->pid, process->facts, clock_monotonic());
+    struct process_facts facts = process->facts;
+    if (process->deep && !error)
+        facts.hazards |= HAZARD_FORBIDDEN;
+    pairing_set_process(follower->parts.pairing, process->pid, facts, clock_monotonic());
     probes_update_process(follower->parts.probes, process->pid,
-                          policy.hazards & HAZARD_FORBIDDEN ? PROCESS_NO_URETPROBES : 0);
+                          facts.hazards & HAZARD_FORBIDDEN ? PROCESS_NO_URETPROBES : 0);
     return error;
 }
 
@@ -201,7 +202,7 @@ static struct error *find_files(struct follower *follower, struct traced *proces
     // The libraries decide how the program's own functions are probed, so look ahead to them.
     if (change == PROCESS_EXECUTED || change == PROCESS_EXECUTED_BY_THREAD) {
         objects_add_needed(follower->parts.objects, process->pid, objects);
-        process->gates_to_come = GATES_AT_START;
+        process->gates_to_come = LOADER_GATES_AT_START;
     } else if (change == PROCESS_LIBRARIES && process->gates_to_come && --process->gates_to_come) {
         VEC_FOREACH (file, &process->files)
             if (!is_listed(objects, file->object))
@@ -211,35 +212,85 @@ static struct error *find_files(struct follower *follower, struct traced *proces
 }
 
 static struct error *replan(struct follower *follower, struct traced *process,
-                            enum process_change change) {
+                            enum process_change change, struct probe_changes *changes) {
     if (change == PROCESS_DEEP) {
-        process->facts.hazards |= HAZARD_FORBIDDEN;
+        process->deep = true;
         return NULL;
     }
-    if (change == PROCESS_EXECUTED || change == PROCESS_EXECUTED_BY_THREAD)
+    bool executed = change == PROCESS_EXECUTED || change == PROCESS_EXECUTED_BY_THREAD;
+    if (executed) {
         process->facts.hazards = 0;
+        process->deep = false;
+    }
     AUTO(vec_deinit) object_list objects = {0};
     struct error *error = find_files(follower, process, change, &objects);
     if (change == PROCESS_EXECUTED_BY_THREAD || (error && change == PROCESS_EXECUTED)) {
         close_links(follower, process);
         process->files.count = 0;
     }
+    if (!error) {
+        VEC_FOREACH (file, &process->files)
+            changes->withdrawn |=
+                !executed && file->sites.link && !is_listed(&objects, file->object);
+        return set_files(follower, process, &objects);
+    }
+    error = error_unless(error_unless(error, ESRCH), ENOENT);
+    // A library that could not be read may do anything.
     if (error)
-        return error_unless(error_unless(error, ESRCH), ENOENT);
-    return set_files(follower, process, &objects);
+        process->facts.hazards |= HAZARD_FORBIDDEN;
+    return error;
 }
 
 struct error *follower_update(struct follower *follower, pid_t pid, enum process_change change,
-                              bool *changed) {
+                              struct probe_changes *changes) {
     struct traced *process = find_or_add(follower, pid);
-    struct probe_changes changes = {0};
-    struct error *error = replan(follower, process, change);
-    error_keep_first(&error, place(follower, process, &changes));
-    // The new library must not run while a uretprobe that it makes unsafe can still be set.
-    if (changes.returns_pulled && change != PROCESS_DEEP)
+    unsigned hazards = process->facts.hazards;
+    struct error *error = replan(follower, process, change, changes);
+    struct error *unplaced = place(follower, process, changes);
+    bool more_hazards = process->facts.hazards & ~hazards;
+    if (more_hazards) {
+        process->earlier_hazards = hazards;
+        process->hazards_since = clock_monotonic();
+    }
+    if (unplaced && more_hazards) {
+        close_links(follower, process);
+        changes->withdrawn = true;
+    }
+    // The new code must not run while a uretprobe that it makes unsafe can still be set.
+    if (changes->withdrawn && more_hazards)
         links_wait_closed(follower->parts.probes);
-    *changed = changes.placed;
+    error_keep_first(&error, unplaced);
     return error;
+}
+
+static bool can_leave_by_jump(const struct function_plan *function) {
+    for (size_t i = 0; i < function->exits.count; i++)
+        if (function->exits.items[i]->kind != SITE_KIND_RETURN)
+            return true;
+    return false;
+}
+
+static bool is_unwatched(const struct call *call, const void *argument) {
+    const struct traced *process = argument;
+    const struct function_plan *function = call->function;
+    if ((pid_t)call->pid != process->pid)
+        return false;
+    // One that has lost its uretprobe may be past the probe on its jump already.
+    if (call->time < process->hazards_since && can_leave_by_jump(function) &&
+        function_uses_uretprobe(function, process->earlier_hazards) &&
+        !function_uses_uretprobe(function, process->facts.hazards))
+        return true;
+    VEC_FOREACH (file, &process->files)
+        if (file->object == function->object)
+            return !file->sites.link;
+    return true;
+}
+
+void follower_end_unwatched_calls(struct follower *follower, pid_t pid) {
+    const struct traced *process = map_get(&follower->processes, pid);
+    if (process)
+        pairing_abandon(follower->parts.pairing, is_unwatched, process, "unprobed",
+                        clock_monotonic());
 }
 
 void follower_strip(struct follower *follower, pid_t parent, pid_t child) {

@@ -3,7 +3,7 @@
 
 #include "calls/pairing.h"
 #include "probe/costs.h"
-#include "record/functions.h"
+#include "record/file_probes.h"
 #include "target/objects.h"
 #include "target/procfs.h"
 
@@ -44,10 +44,19 @@ enum process_change {
     PROCESS_DEEP,
 };
 
-// Looks at the process again, taking it on if it is new, and brings its probes up to date. Sets
-// `*changed` if it needed any that it did not have. A process that is gone is no error.
+// glibc's loader passes its gate once before it maps a program's libraries, and once after.
+enum {
+    LOADER_GATES_AT_START = 2
+};
+
+// Looks at the process again, taking it on if it is new, and brings its probes up to date. Where
+// that fails and those that it has are no longer safe, it loses them all. A process that is gone is
+// no error.
 MUST_USE struct error *follower_update(struct follower *follower, pid_t pid,
-                                       enum process_change change, bool *changed);
+                                       enum process_change change, struct probe_changes *changes);
+// After probes were withdrawn, and their last events taken: ends the calls whose exits no probe
+// would see.
+void follower_end_unwatched_calls(struct follower *follower, pid_t pid);
 // Takes the parent's breakpoints out of a child that is not followed.
 void follower_strip(struct follower *follower, pid_t parent, pid_t child);
 

@@ -40,10 +40,13 @@ void session_tell_problem(struct session *session, struct error *error) {
     error_destroy(error);
 }
 
-void session_add_gap(struct session *session, pid_t pid, uint64_t since, const char *why) {
+void session_add_gap(struct session *session, pid_t pid, uint64_t since, enum gap_end end,
+                     const char *why) {
     struct buf *out = journal_begin(&session->journal, "gap", since);
-    json_add_key(out, "d");
-    json_add_seconds(out, clock_monotonic() - since);
+    if (end == GAP_CLOSED) {
+        json_add_key(out, "d");
+        json_add_seconds(out, clock_monotonic() - since);
+    }
     json_put_u64(out, "pid", pid);
     json_put_string(out, "why", why);
     journal_end(&session->journal);
@@ -80,23 +83,34 @@ static void end_with_program(struct session *session, struct buf *out, pid_t pid
 
 // Returns whether the process needed new probes.
 static bool update(struct session *session, pid_t pid, enum process_change change, uint64_t time) {
-    bool changed = false;
-    struct error *error = follower_update(session->follower, pid, change, &changed);
+    struct probe_changes changes = {0};
+    struct error *error = follower_update(session->follower, pid, change, &changes);
     if (error)
-        session_add_gap(session, pid, time, error_message(error));
+        session_add_gap(session, pid, time, GAP_LASTING, error_message(error));
     session_tell_problem(session, error);
-    return changed;
-}
-
-// The exit of a process that was not held may have been taken already.
-static bool can_follow(struct session *session, pid_t pid) {
-    return follower_has(session->follower, pid) || probes_update_process(session->probes, pid, 0);
+    if (changes.withdrawn) {
+        session_take_events(session, clock_monotonic());
+        follower_end_unwatched_calls(session->follower, pid);
+    }
+    return changes.placed;
 }
 
 // Older kernels tell of an exit only after the process has given up its memory.
 static bool has_program(pid_t pid) {
     AUTO_FREE char *program = procfs_link(procfs_live_thread(pid), "exe");
     return program;
+}
+
+// Counts the gate, and says whether it is one of those at the start of the program that was run.
+static bool was_linked_ahead(struct session *session, const struct control_event *event) {
+    struct root *root = &session->root;
+    if ((pid_t)event->pid != root->pid || !session->options->command.count)
+        return false;
+    if (event->kind == CONTROL_EXEC) {
+        root->start_up_gates = root->execs++ ? 0 : LOADER_GATES_AT_START;
+        return root->start_up_gates;
+    }
+    return event->kind == CONTROL_LIBRARIES && root->start_up_gates && root->start_up_gates--;
 }
 
 bool session_apply_gate(struct session *session, const struct control_event *event) {
@@ -115,13 +129,14 @@ bool session_apply_gate(struct session *session, const struct control_event *eve
         end_with_program(session, out, pid);
         change = event->value ? PROCESS_EXECUTED_BY_THREAD : PROCESS_EXECUTED;
     }
-    if (!can_follow(session, pid))
+    bool linked_ahead = was_linked_ahead(session, event);
+    // The exit of a process that was not held may have been taken already.
+    if (!follower_has(session->follower, pid) && !probes_follows(session->probes, pid))
         journal_withdraw(&session->journal, STANDING_PROCESS, pid);
     else if (update(session, pid, change, event->time))
         return true;
-    else if (has_program(pid))
-        return false;
-    return !session->paused && pid != session->root.pid;
+    // What a process that is gone would have needed is unknown.
+    return !has_program(pid) && !session->paused && !linked_ahead;
 }
 
 static void name_thread(struct session *session, const struct control_event *event) {
@@ -246,18 +261,24 @@ void session_find_new_libraries(struct session *session) {
     follower_list(session->follower, &pids);
     uint64_t now = clock_monotonic();
     VEC_FOREACH (pid, &pids)
-        if (update(session, *pid, PROCESS_FOUND, now))
-            session_add_gap(session, *pid, now, "it loaded a library while the probes were placed");
+        if (follower_has(session->follower, *pid) && update(session, *pid, PROCESS_FOUND, now))
+            session_add_gap(session, *pid, now, GAP_CLOSED,
+                            "it loaded a library while the probes were placed");
 }
 
-void session_rescan(struct session *session) {
+void session_rescan(struct session *session, uint64_t since) {
     AUTO(vec_deinit) pid_list pids = {0};
+    AUTO(vec_deinit) pid_list ended = {0};
     follower_list(session->follower, &pids);
-    uint64_t now = clock_monotonic();
     VEC_FOREACH (pid, &pids)
-        if (!probes_update_process(session->probes, *pid, 0))
-            forget_process(session, *pid, now);
+        if (!probes_follows(session->probes, *pid))
+            VEC_PUSH(&ended, *pid);
+    uint64_t now = clock_monotonic();
+    session_take_events(session, now);
+    VEC_FOREACH (pid, &ended)
+        forget_process(session, *pid, now);
     session_find_new_libraries(session);
     session_adopt(session, &pids);
-    session_add_gap(session, session->root.pid, now, "events about processes were lost");
+    session_add_gap(session, session->root.pid, since, GAP_CLOSED,
+                    "events about processes were lost");
 }

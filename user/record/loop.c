@@ -29,7 +29,8 @@ struct loop {
 };
 
 struct error *loop_create(struct loop **loop) {
-    static const int taken[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD};
+    static const int taken[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT,
+                                SIGUSR1, SIGUSR2, SIGCHLD, SIGTSTP};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < ARRAY_SIZE(taken); i++) {
@@ -41,6 +42,7 @@ struct error *loop_create(struct loop **loop) {
     }
     sigprocmask(SIG_BLOCK, &set, NULL);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
     AUTO(loop_destroyp) struct loop *made = NEW(struct loop);
@@ -94,6 +96,23 @@ static void reap_child(struct session *session) {
         session->root.status = status;
 }
 
+// Stops for Ctrl-Z, but with no thread seized: that one would stay stopped too.
+static void suspend(struct session *session) {
+    if (session->gates) {
+        gates_set_seizing(session->gates, false);
+        for (; gates_have_seized(session->gates); poll(NULL, 0, 1))
+            session_serve_gates(session);
+    }
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTSTP);
+    raise(SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    if (session->gates)
+        gates_set_seizing(session->gates, true);
+}
+
 static void take_signals(struct loop *loop) {
     struct session *session = loop->session;
     reap_child(session);
@@ -105,6 +124,8 @@ static void take_signals(struct loop *loop) {
             info.ssi_code == SI_KERNEL && !(number == SIGHUP && getsid(0) == getpid());
         if (number == SIGCHLD)
             reap_child(session);
+        else if (number == SIGTSTP)
+            suspend(session);
         else if (session->child.pid && !from_terminal)
             kill(session->child.pid, number);
         else if (!session->child.pid && number != SIGUSR1 && number != SIGUSR2)

@@ -12,6 +12,8 @@
 struct root {
     pid_t pid;
     struct word_list command;
+    // The gates of a started program that come before its own code, for which it was linked ahead.
+    unsigned execs, start_up_gates;
     bool ended;
     int status; // a wait status
     uint64_t end_time;
@@ -36,7 +38,7 @@ struct session {
     struct follower *follower;
     struct overhead overhead;
 
-    uint64_t started;
+    uint64_t started, drained;
     bool paused;
     struct loss_counts losses_seen;
     struct map dying;         // processes whose fatal signal has been recorded
@@ -48,7 +50,9 @@ struct session {
 
 // ---- events.c: from the kernel's rings to the record ----
 
-// Takes all that has happened so far.
+// Takes the events up to that time.
+void session_take_events(struct session *session, uint64_t until);
+// Takes all that has happened so far, and accounts for what was lost.
 void session_drain(struct session *session);
 // Serves the threads that wait at gates.
 void session_serve_gates(struct session *session);
@@ -58,17 +62,25 @@ void session_settle_losses(struct session *session);
 // ---- lifecycle.c: processes ----
 
 void session_apply_control(struct session *session, const struct control_event *event);
-// Brings the process of a gate's event up to date. Returns whether it needed new probes.
+// Brings the process of a gate's event up to date. Returns whether calls may have been missed,
+// unless the thread waited.
 bool session_apply_gate(struct session *session, const struct control_event *event);
 // Follows the listed processes and, unless told not to, their descendants.
 void session_adopt(struct session *session, pid_list *pids);
 // Looks at every process again: while nothing is recorded, no gate tells of a library.
 void session_find_new_libraries(struct session *session);
 // Makes up for process events that the kernel could not deliver.
-void session_rescan(struct session *session);
+void session_rescan(struct session *session, uint64_t since);
 // Says once what went wrong with a process, and destroys the error, if any.
 void session_tell_problem(struct session *session, struct error *error);
-void session_add_gap(struct session *session, pid_t pid, uint64_t since, const char *why);
+
+enum gap_end {
+    GAP_CLOSED, // the probes are in place now
+    GAP_LASTING,
+};
+
+void session_add_gap(struct session *session, pid_t pid, uint64_t since, enum gap_end end,
+                     const char *why);
 
 // ---- steering.c: changes of course ----
 

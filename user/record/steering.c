@@ -11,7 +11,7 @@ void session_pause(struct session *session) {
     session_drain(session);
     session->paused = true;
     uint64_t now = clock_monotonic();
-    pairing_abandon(session->journal.pairing, NULL, "paused", now);
+    pairing_abandon(session->journal.pairing, NULL, NULL, "paused", now);
     journal_begin(&session->journal, "paused", now);
     journal_end_standing(&session->journal, STANDING_PAUSED, 0);
     follower_pause(session->follower);
@@ -40,6 +40,10 @@ static void silence(struct probes *probes, const struct function_plan *function)
         probes_mute_site(probes, function->exits.items[i]);
 }
 
+static bool is_call_of(const struct call *call, const void *function) {
+    return call->function == function;
+}
+
 static void record_muting(struct session *session, const struct hot_function *hot) {
     enum {
         MOST_SHOWN = 5
@@ -47,7 +51,7 @@ static void record_muting(struct session *session, const struct hot_function *ho
     const struct function_plan *function = hot->state->plan;
     uint64_t now = clock_monotonic();
     hot->state->muted = true;
-    pairing_abandon(session->journal.pairing, function, "muted", now);
+    pairing_abandon(session->journal.pairing, is_call_of, function, "muted", now);
     struct buf *out = journal_begin(&session->journal, "muted", now);
     json_put_string(out, "fn", function->name);
     json_put_u64(out, "calls", hot->state->hits);

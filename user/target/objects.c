@@ -75,6 +75,9 @@ struct error *objects_add_mapped(struct objects *objects, const struct mappings 
     for (size_t i = 1; i < mappings->list.count; i++) {
         const struct mapping *mapping = &mappings->list.items[i];
         AUTO(error_destroyp) struct error *error = add_mapping(objects, mappings, mapping, list);
+        int cause = error ? error_errnum(error) : 0;
+        if (cause == EMFILE || cause == ENFILE || cause == ENOMEM)
+            return TAKE(error);
         size_t length = strlen(mapping->path);
         if (error && !text_map_get(&objects->unreadable, mapping->path, length)) {
             notice(objects->search.notices, NOTICE_DETAIL, "%s", error_message(error));

@@ -13,8 +13,8 @@ struct objects *objects_create(const struct debug_search *search);
 void objects_destroy(struct objects *objects);
 DEFINE_GUARD(struct objects *, objects_destroy)
 
-// Appends the files that a process has mapped, its main program first. Fails only if that one can't
-// be read; of a library that can't, it gives a notice.
+// Appends the files that a process has mapped, its main program first. Fails if that one can't be
+// read, or for want of descriptors or memory; of another file that can't, it gives a notice.
 MUST_USE struct error *objects_add_mapped(struct objects *objects, const struct mappings *mappings,
                                           object_list *list);
 // Appends a program in this process's view of the files.
