@@ -70,6 +70,7 @@ static void read_sections(struct elf_file *file) {
 struct error *elf_file_open(int fd, const char *path, struct elf_file **file) {
     AUTO(elf_file_destroyp) struct elf_file *opened = NEW(struct elf_file);
     opened->fd = fd;
+    opened->copies = NEW(struct arena);
     opened->path = str_copy(path);
 
     struct stat status;
@@ -97,6 +98,8 @@ void elf_file_destroy(struct elf_file *file) {
         return;
     vec_deinit(&file->segments);
     vec_deinit(&file->sections);
+    arena_deinit(file->copies);
+    free(file->copies);
     elf_end(file->elf);
     closep(&file->fd);
     free(file->path);
@@ -120,6 +123,9 @@ struct slice elf_file_read(const struct elf_file *file, uint64_t offset, uint64_
     Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)offset, size, ELF_T_BYTE);
     if (!data || elf_file_changed(file))
         return (struct slice){0};
+    // Once libelf holds the whole file, it points into that.
+    if ((uintptr_t)data->d_buf % sizeof(uint64_t))
+        return (struct slice){arena_copy(file->copies, data->d_buf, data->d_size), data->d_size};
     return (struct slice){data->d_buf, data->d_size};
 }
 

@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "base/arena.h"
 #include "base/buf.h"
 #include "base/error.h"
 #include "base/vec.h"
@@ -29,6 +30,7 @@ struct elf_file {
     struct timespec modified;
     VEC(struct segment) segments;
     VEC(struct section) sections;
+    struct arena *copies;
 };
 
 // Takes over `fd`, also on failure.
@@ -39,8 +41,8 @@ DEFINE_GUARD(struct elf_file *, elf_file_destroy)
 // Whether it has been written to since it was opened. From then on every new read fails.
 bool elf_file_changed(const struct elf_file *file);
 
-// Bytes that live as long as the file; empty unless all of them could be read. Each read is an
-// allocation of its own, so it is aligned for any type whatever the offset.
+// Bytes that live as long as the file; empty unless all of them could be read. They are
+// aligned for any ELF structure, whatever the offset.
 struct slice elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size);
 struct slice elf_file_read_address(const struct elf_file *file, uint64_t address, uint64_t size);
 // Reads into the caller's memory.
