@@ -89,6 +89,12 @@ static struct code_span *next_span(const span_list *spans, uint64_t address,
 
 // Units
 
+static unsigned rust_version_of(const char *producer) {
+    static const char prefix[] = "rustc version 1.";
+    const char *version = strstr(producer, prefix);
+    return version ? strtoul(version + strlen(prefix), NULL, 10) : 0;
+}
+
 static enum compiler compiler_of(const char *producer) {
     if (strstr(producer, "rustc"))
         return COMPILER_RUSTC;
@@ -149,6 +155,7 @@ struct dwarf_unit *dwarf_index_unit(struct dwarf_index *index, Dwarf_Die *die) {
     unit->assembly = language == DW_LANG_Mips_Assembler;
     const char *producer = die_string(&unit->die, DW_AT_producer) ?: "";
     unit->compiler = compiler_of(producer);
+    unit->rust_version = rust_version_of(producer);
     unit->optimisation = optimisation_of(unit->compiler, producer);
     return unit;
 }

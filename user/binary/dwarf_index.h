@@ -28,6 +28,7 @@ struct dwarf_unit {
     Dwarf_Die skeleton; // which has the line table; `die` unless the unit is split
     enum language language;
     enum compiler compiler;
+    unsigned rust_version;
     enum optimisation optimisation;
     bool assembly;
     bool named; // its definitions are among the index's

@@ -206,6 +206,7 @@ struct prototype *dwarf_prototype_read(struct dwarf_types *types, Dwarf_Die *die
         .result_count = results.count,
         .variadic = source.variadic,
         .compiler = unit->compiler,
+        .rust_version = unit->rust_version,
         .optimised = optimised,
         .external = die_inherits_flag(die, DW_AT_external),
         .nonstandard = die_number_or(die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal,

@@ -60,6 +60,7 @@ struct prototype {
 
     bool declared; // there are no locations: the calling convention holds. The rest is unset
     enum compiler compiler;
+    unsigned rust_version; // 75 for rustc 1.75; 0 if unknown
     bool optimised;
     bool external;
     bool nonstandard; // DWARF says that it does not follow the calling convention

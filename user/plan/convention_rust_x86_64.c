@@ -7,12 +7,20 @@
 enum {
     MAX_DEPTH = 32,
     MAX_VISITS = 4096,
+    // From this rustc on, an enum's cases surely share a scalar if only its sort differs.
+    MIXED_SCALARS_VERSION = 80,
 };
 
 struct scalar {
     uint64_t offset, size;
     bool vector;
     bool flag; // only its lowest bit is defined
+    enum {
+        SORT_UNSIGNED,
+        SORT_SIGNED,
+        SORT_POINTER,
+        SORT_MIXED
+    } sort;
 };
 
 // rustc's view of a type.
@@ -80,8 +88,11 @@ static struct form overlay(struct form a, struct form b) {
     bool same = a.kind == b.kind && a.kind != FORM_MEMORY &&
                 same_scalar(&a.scalars[0], &b.scalars[0]) &&
                 same_scalar(&a.scalars[1], &b.scalars[1]);
-    a.scalars[0].flag &= b.scalars[0].flag;
-    a.scalars[1].flag &= b.scalars[1].flag;
+    for (size_t i = 0; i < ARRAY_SIZE(a.scalars); i++) {
+        a.scalars[i].flag &= b.scalars[i].flag;
+        if (a.scalars[i].sort != b.scalars[i].sort)
+            a.scalars[i].sort = SORT_MIXED;
+    }
     return same ? a : (struct form){.kind = FORM_MEMORY};
 }
 
@@ -131,6 +142,10 @@ static struct form form_of_aggregate(const struct type *type, uint64_t offset, s
     else
         for (size_t i = 0; i < type->member_count; i++)
             form = overlay(form, form_of(type->members[i].type, offset, walk));
+    // Before rustc 1.78 a 128-bit integer was aligned to 8 bytes, and such pairs had other rules.
+    if (form.kind == FORM_PAIR && type->alignment < 16 &&
+        (form.scalars[0].size == 16 || form.scalars[1].size == 16))
+        form.kind = FORM_UNKNOWN;
     if (form.kind == FORM_EMPTY || (form.kind <= FORM_PAIR && !fills(&form, type, offset)))
         form.kind = FORM_MEMORY;
     return form;
@@ -149,13 +164,20 @@ static struct form form_of(const struct type *type, uint64_t offset, struct walk
     bool flag = type->kind == TYPE_BOOL;
     if (type->kind == TYPE_ENUM && type->size == 1 && type->enumerator_count == 2)
         flag = (type->enumerators[0].value | type->enumerators[1].value) == 1;
-    return (struct form){FORM_SCALAR, {{offset, type->size, type->kind == TYPE_FLOAT, flag}}};
+    struct scalar scalar = {offset, type->size, type->kind == TYPE_FLOAT, flag, SORT_UNSIGNED};
+    if (type->kind == TYPE_POINTER || type->is_signed)
+        scalar.sort = type->kind == TYPE_POINTER ? SORT_POINTER : SORT_SIGNED;
+    return (struct form){FORM_SCALAR, {scalar}};
 }
 
 // FORM_MEMORY is then left for what goes by reference.
-static struct form passed_form(const struct type *type, bool as_c) {
+static struct form passed_form(const struct prototype *prototype, const struct type *type,
+                               bool as_c) {
     unsigned visits = 0;
     struct form form = form_of(type, 0, (struct walk){.visits = &visits, .as_c = as_c});
+    for (unsigned i = 0; form.kind <= FORM_PAIR && i < form.kind; i++)
+        if (form.scalars[i].sort == SORT_MIXED && prototype->rust_version < MIXED_SCALARS_VERSION)
+            return (struct form){.kind = FORM_UNKNOWN};
     if (form.kind == FORM_MEMORY && type->size <= 8)
         return (struct form){FORM_SCALAR, {{.size = type->size}}};
     return form;
@@ -212,20 +234,21 @@ void convention_rust(struct arena *arena, const struct prototype *prototype,
     struct assigner assigner = {arena, system_v_arguments, .vector_count = 8};
     if (prototype->result_count) {
         const struct type *type = prototype->results[0].type;
-        struct form form = passed_form(type, false);
+        struct form form = passed_form(prototype, type, false);
+        if (form.kind == FORM_UNKNOWN && type->size <= 32)
+            return;
         if (type->size > 16 || form.kind == FORM_MEMORY)
             assign_hidden_result(&assigner, placement);
-        else if (form.kind == FORM_UNKNOWN)
-            return;
         else
             assign_result(arena, &form, &placement->results[0]);
     }
     for (size_t i = 0; i < prototype->parameter_count; i++) {
         const struct type *type = prototype->parameters[i].type;
-        struct form form = passed_form(type, false);
+        struct form form = passed_form(prototype, type, false);
         // A wrong choice of registers shows in DWARF or in the code, but one of stack slots
         // doesn't.
-        bool unsure = !assigner_has(&assigner, 2, 0) && form.kind != passed_form(type, true).kind;
+        bool unsure =
+            !assigner_has(&assigner, 2, 0) && form.kind != passed_form(prototype, type, true).kind;
         if (form.kind == FORM_UNKNOWN || unsure || spreads_a_tuple(prototype, i))
             return;
         if (form.kind == FORM_MEMORY) {
