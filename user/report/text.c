@@ -27,7 +27,7 @@ struct slow_call {
     char *text;
 };
 
-struct overview {
+struct screen {
     struct stuck *stuck;
     struct stats stats;
     struct failing failing[FAILING_FUNCTIONS];
@@ -37,17 +37,17 @@ struct overview {
     struct buf command, signal, ending;
 };
 
-static void overview_deinit(struct overview *overview) {
-    stuck_destroy(overview->stuck);
-    stats_deinit(&overview->stats);
+static void screen_deinit(struct screen *screen) {
+    stuck_destroy(screen->stuck);
+    stats_deinit(&screen->stats);
     for (size_t i = 0; i < FAILING_FUNCTIONS; i++)
         for (size_t j = 0; j < FAILURES_KEPT; j++)
-            free(overview->failing[i].examples[j]);
+            free(screen->failing[i].examples[j]);
     for (size_t i = 0; i < SLOWEST_CALLS; i++)
-        free(overview->slowest[i].text);
-    buf_deinit(&overview->command);
-    buf_deinit(&overview->signal);
-    buf_deinit(&overview->ending);
+        free(screen->slowest[i].text);
+    buf_deinit(&screen->command);
+    buf_deinit(&screen->signal);
+    buf_deinit(&screen->ending);
 }
 
 static char *describe_ended_call(const struct traced_call *call) {
@@ -63,10 +63,10 @@ static char *describe_ended_call(const struct traced_call *call) {
     return buf_take(&out);
 }
 
-static void add_failure(struct overview *overview, const struct traced_call *call) {
-    overview->failures++;
+static void add_failure(struct screen *screen, const struct traced_call *call) {
+    screen->failures++;
     for (size_t i = 0; i < FAILING_FUNCTIONS; i++) {
-        struct failing *failing = &overview->failing[i];
+        struct failing *failing = &screen->failing[i];
         if (failing->function && failing->function != call->function)
             continue;
         failing->function = call->function;
@@ -77,8 +77,8 @@ static void add_failure(struct overview *overview, const struct traced_call *cal
     }
 }
 
-static void add_if_slow(struct overview *overview, const struct traced_call *call) {
-    struct slow_call *slowest = overview->slowest;
+static void add_if_slow(struct screen *screen, const struct traced_call *call) {
+    struct slow_call *slowest = screen->slowest;
     size_t at = SLOWEST_CALLS - 1;
     if (slowest[at].text && call->duration <= slowest[at].duration)
         return;
@@ -88,17 +88,17 @@ static void add_if_slow(struct overview *overview, const struct traced_call *cal
     slowest[at] = (struct slow_call){call->duration, describe_ended_call(call)};
 }
 
-static void add_call(struct overview *overview, const struct traced_call *call) {
-    overview->calls++;
-    stats_add(&overview->stats, call);
+static void add_call(struct screen *screen, const struct traced_call *call) {
+    screen->calls++;
+    stats_add(&screen->stats, call);
     if (call->failed)
-        add_failure(overview, call);
+        add_failure(screen, call);
     if (call->has_duration)
-        add_if_slow(overview, call);
+        add_if_slow(screen, call);
 }
 
-static void set_command(struct overview *overview, struct slice words) {
-    struct buf *command = &overview->command;
+static void set_command(struct screen *screen, struct slice words) {
+    struct buf *command = &screen->command;
     command->length = 0;
     for (struct scan_items word = scan_items(words); scan_next(&word);) {
         buf_add_text(command, command->length ? " " : "");
@@ -107,21 +107,21 @@ static void set_command(struct overview *overview, struct slice words) {
     describe_cut(command, 0, TEXT_CALL_WIDTH);
 }
 
-static void add_line(struct overview *overview, const struct step *step) {
+static void add_line(struct screen *screen, const struct step *step) {
     const struct record *record = step->record;
-    struct buf *ending = &overview->ending;
+    struct buf *ending = &screen->ending;
     if (record->kind != RECORD_EXEC && record->kind != RECORD_PROC)
         return;
     if (step->thread && scan_equals(scan_member(record->line, "ev"), "signal")) {
-        overview->signal.length = 0;
-        buf_add_text(&overview->signal, "; ");
-        describe_text(&overview->signal, scan_member(record->line, "sig"), VALUE_WIDTH);
-        buf_add_text(&overview->signal, " in ");
-        describe_thread(&overview->signal, step->thread);
+        screen->signal.length = 0;
+        buf_add_text(&screen->signal, "; ");
+        describe_text(&screen->signal, scan_member(record->line, "sig"), VALUE_WIDTH);
+        buf_add_text(&screen->signal, " in ");
+        describe_thread(&screen->signal, step->thread);
     }
     struct slice command = scan_member(record->line, "cmd");
-    if (command.length && (record->kind == RECORD_EXEC || !overview->command.length))
-        set_command(overview, command);
+    if (command.length && (record->kind == RECORD_EXEC || !screen->command.length))
+        set_command(screen, command);
     if (record->kind == RECORD_EXEC) {
         ending->length = 0;
         buf_add_text(ending, "; exit status ");
@@ -129,28 +129,27 @@ static void add_line(struct overview *overview, const struct step *step) {
     }
 }
 
-static void print_title(struct overview *overview, const struct run_facts *facts,
-                        struct output *out) {
+static void print_title(struct screen *screen, const struct run_facts *facts, struct output *out) {
     output_style(out, STYLE_HEADING);
     if (facts->runs > 1)
         buf_printf(&out->buf, "%" PRIu64 " runs, the last ", facts->runs);
     else if (facts->run)
         buf_add_text(&out->buf, "Run ");
     describe_name(&out->buf, facts->run ?: facts->path, TEXT_CALL_WIDTH);
-    if (overview->command.length)
-        buf_printf(&out->buf, ": %s", buf_text(&overview->command));
+    if (screen->command.length)
+        buf_printf(&out->buf, ": %s", buf_text(&screen->command));
     output_style(out, STYLE_PLAIN);
     buf_add_char(&out->buf, '\n');
 }
 
-static void print_totals(struct overview *overview, const struct walk *walk, struct buf *out) {
+static void print_totals(struct screen *screen, const struct walk *walk, struct buf *out) {
     const struct run_facts *facts = walk_facts(walk);
-    buf_add_text(out, describe_count(overview->calls, "call").text);
-    buf_printf(out, " of %s", describe_count(overview->stats.functions.count, "function").text);
+    buf_add_text(out, describe_count(screen->calls, "call").text);
+    buf_printf(out, " of %s", describe_count(screen->stats.functions.count, "function").text);
     if (walk_is_filtered(walk))
         buf_printf(out, " (filtered from %s)", format_count(facts->calls + facts->in_flight).text);
     buf_printf(out, " in %s%s%s", format_duration(facts->last_time - facts->first_time).text,
-               buf_text(&overview->signal), buf_text(&overview->ending));
+               buf_text(&screen->signal), buf_text(&screen->ending));
     if (facts->recording)
         buf_add_text(out, "; still recording");
     else if (facts->runs && !facts->ended)
@@ -158,16 +157,16 @@ static void print_totals(struct overview *overview, const struct walk *walk, str
     buf_add_char(out, '\n');
 }
 
-static void print_failures(const struct overview *overview, struct output *out) {
+static void print_failures(const struct screen *screen, struct output *out) {
     size_t functions = 0;
-    while (functions < FAILING_FUNCTIONS && overview->failing[functions].function)
+    while (functions < FAILING_FUNCTIONS && screen->failing[functions].function)
         functions++;
     if (!functions)
         return;
-    output_heading(out, "Failed: %s", describe_count(overview->failures, "call").text);
+    output_heading(out, "Failed: %s", describe_count(screen->failures, "call").text);
     uint64_t shown = 0;
     for (size_t i = 0; i < functions; i++) {
-        const struct failing *failing = &overview->failing[i];
+        const struct failing *failing = &screen->failing[i];
         for (size_t j = 0;
              j < failing->count && j < FAILURES_KEPT && j < FAILING_FUNCTIONS / functions;
              j++, shown++) {
@@ -175,9 +174,9 @@ static void print_failures(const struct overview *overview, struct output *out) 
             buf_add_char(&out->buf, '\n');
         }
     }
-    if (shown < overview->failures)
+    if (shown < screen->failures)
         buf_printf(&out->buf, "  … and %s more: see `tracer trace --outcome failed`\n",
-                   format_count(overview->failures - shown).text);
+                   format_count(screen->failures - shown).text);
 }
 
 static void print_function(const struct function_stats *item, struct output *out) {
@@ -224,12 +223,12 @@ static void print_functions(struct stats *stats, struct output *out) {
                format_count(count - shown).text);
 }
 
-static void print_slowest(const struct overview *overview, struct output *out) {
-    if (overview->slowest[0].text)
+static void print_slowest(const struct screen *screen, struct output *out) {
+    if (screen->slowest[0].text)
         output_heading(out, "Slowest calls");
-    for (size_t i = 0; i < SLOWEST_CALLS && overview->slowest[i].text; i++)
-        buf_printf(&out->buf, "  %8s  %s\n", format_duration(overview->slowest[i].duration).text,
-                   overview->slowest[i].text);
+    for (size_t i = 0; i < SLOWEST_CALLS && screen->slowest[i].text; i++)
+        buf_printf(&out->buf, "  %8s  %s\n", format_duration(screen->slowest[i].duration).text,
+                   screen->slowest[i].text);
 }
 
 static void print_omissions(const struct run_facts *facts, struct output *out) {
@@ -241,13 +240,13 @@ static void print_omissions(const struct run_facts *facts, struct output *out) {
     output_styled(out, STYLE_WARNING, "%s", buf_text(&lines));
 }
 
-static void print_cost(const struct overview *overview, struct output *out) {
+static void print_cost(const struct screen *screen, struct output *out) {
     uint64_t cost = 0, calls = 0;
-    VEC_FOREACH (item, &overview->stats.functions) {
+    VEC_FOREACH (item, &screen->stats.functions) {
         cost += item->function->cost * (item->count + item->in_flight);
         calls += item->function->cost ? item->count + item->in_flight : 0;
     }
-    if (!overview->calls)
+    if (!screen->calls)
         return;
     buf_add_char(&out->buf, '\n');
     if (calls)
@@ -261,27 +260,27 @@ static void print_cost(const struct overview *overview, struct output *out) {
 }
 
 struct error *report_text(struct walk *walk, struct output *out) {
-    AUTO(overview_deinit) struct overview overview = {.stuck = stuck_create()};
+    AUTO(screen_deinit) struct screen screen = {.stuck = stuck_create()};
     for (const struct step *step; (step = walk_next(walk));) {
         if (step->kind == STEP_ENTRY)
             continue;
-        stuck_add(overview.stuck, step);
+        stuck_add(screen.stuck, step);
         if (step->kind == STEP_LINE)
-            add_line(&overview, step);
+            add_line(&screen, step);
         else if (step->selected)
-            add_call(&overview, step->call);
+            add_call(&screen, step->call);
     }
     TRY(walk_take_error(walk));
 
     const struct run_facts *facts = walk_facts(walk);
-    stats_sort(&overview.stats, BY_TOTAL);
-    print_title(&overview, facts, out);
-    print_totals(&overview, walk, &out->buf);
-    stuck_print(overview.stuck, facts, out);
-    print_failures(&overview, out);
-    print_functions(&overview.stats, out);
-    print_slowest(&overview, out);
+    stats_sort(&screen.stats, BY_TOTAL);
+    print_title(&screen, facts, out);
+    print_totals(&screen, walk, &out->buf);
+    stuck_print(screen.stuck, facts, out);
+    print_failures(&screen, out);
+    print_functions(&screen.stats, out);
+    print_slowest(&screen, out);
     print_omissions(facts, out);
-    print_cost(&overview, out);
+    print_cost(&screen, out);
     return NULL;
 }
