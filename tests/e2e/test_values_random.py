@@ -21,7 +21,7 @@ BUILDS = [
     (CProgram, "main.c", "gcc -g -O2", 0.25),
     (CProgram, "main.c", "clang -g -O0", 0.08),
     (CProgram, "main.c", "clang -g -O2", 0.40),
-    (RustProgram, "main.rs", "rustc -g", 0.20),
+    (RustProgram, "main.rs", "rustc -g", 0.25),  # a rustc before 1.80 leaves a fifth unread
     (RustProgram, "main.rs", "rustc -g -O", 0.50),
     (GoProgram, "main.go", "go build", 0.15),
 ]
