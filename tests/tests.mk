@@ -17,13 +17,13 @@ test: unit
 	@$(MAKE) --no-print-directory e2e
 
 unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do env -u MAKEFLAGS $$test; done
+	@set -e; for test in $^; do env -u MAKEFLAGS -u MFLAGS $$test; done
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
 
 e2e: $(BUILD)/tracer $(VIEWERS)
-	env -u MAKEFLAGS -u MAKELEVEL TRACER_BINARY=$(abspath $<) $(PYTHON) -B -m pytest -q -rsfE -n auto \
+	env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL TRACER_BINARY=$(abspath $<) $(PYTHON) -B -m pytest -q -rsfE -n auto \
 	    -p no:cacheprovider $(or $(TESTS),tests/e2e)
 
 $(VIEWERS): tests/viewers/package-lock.json | $(CHECKED)

@@ -10,7 +10,6 @@ struct location_context {
     struct arena *arena;
     Dwarf_Die function;
     enum compiler compiler;
-    unsigned rust_version;
     uint64_t address;
 
     bool at_entry; // as the caller left it: before any statement, and before the prologue
