@@ -66,13 +66,24 @@ def test_each_child_is_recorded_or_has_a_gap(work: Workspace, disabled: str) -> 
 
 LATE_CHILD = r"""
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 __attribute__((noipa)) int note(int n) { return n + 1; }
+static int is_stopped(pid_t pid) {
+    char path[32], state = 0;
+    sprintf(path, "/proc/%d/stat", pid);
+    FILE *stat = fopen(path, "r");
+    fscanf(stat, "%*d (%*[^)]) %c", &state);
+    fclose(stat);
+    return state == 'T';
+}
 int main(void) {
     pid_t tracer = getppid();
     kill(tracer, SIGSTOP);
+    // Until the stop takes effect the tracer could seize the child, which then never wakes it.
+    while (!is_stopped(tracer)) usleep(1000);
     if (fork() == 0) {
         note(1);
         // Giving this back keeps it half dead while the tracer catches up.
