@@ -184,11 +184,8 @@ static struct address_range program_range(const struct mappings *mappings) {
     return range;
 }
 
-static bool is_listed(const object_list *objects, const struct object *object) {
-    VEC_FOREACH (listed, objects)
-        if (*listed == object)
-            return true;
-    return false;
+static bool is_exec(enum process_change change) {
+    return change == PROCESS_EXECUTED || change == PROCESS_EXECUTED_BY_THREAD;
 }
 
 static struct error *find_files(struct follower *follower, struct traced *process,
@@ -200,12 +197,12 @@ static struct error *find_files(struct follower *follower, struct traced *proces
     process->leader_gone = mappings.pid != process->pid;
 
     // The libraries decide how the program's own functions are probed, so look ahead to them.
-    if (change == PROCESS_EXECUTED || change == PROCESS_EXECUTED_BY_THREAD) {
+    if (is_exec(change)) {
         objects_add_needed(follower->parts.objects, process->pid, objects);
         process->gates_to_come = LOADER_GATES_AT_START;
     } else if (change == PROCESS_LIBRARIES && process->gates_to_come && --process->gates_to_come) {
         VEC_FOREACH (file, &process->files)
-            if (!is_listed(objects, file->object))
+            if (!object_list_has(objects, file->object))
                 VEC_PUSH(objects, file->object);
     }
     return NULL;
@@ -217,8 +214,7 @@ static struct error *replan(struct follower *follower, struct traced *process,
         process->deep = true;
         return NULL;
     }
-    bool executed = change == PROCESS_EXECUTED || change == PROCESS_EXECUTED_BY_THREAD;
-    if (executed) {
+    if (is_exec(change)) {
         process->facts.hazards = 0;
         process->deep = false;
     }
@@ -231,7 +227,7 @@ static struct error *replan(struct follower *follower, struct traced *process,
     if (!error) {
         VEC_FOREACH (file, &process->files)
             changes->withdrawn |=
-                !executed && file->sites.link && !is_listed(&objects, file->object);
+                !is_exec(change) && file->sites.link && !object_list_has(&objects, file->object);
         return set_files(follower, process, &objects);
     }
     error = error_unless(error_unless(error, ESRCH), ENOENT);

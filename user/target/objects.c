@@ -15,6 +15,13 @@ struct objects {
     struct text_map unreadable; // the paths that a notice has named
 };
 
+bool object_list_has(const object_list *list, const struct object *object) {
+    VEC_FOREACH (listed, list)
+        if (*listed == object)
+            return true;
+    return false;
+}
+
 struct objects *objects_create(const struct debug_search *search) {
     struct objects *objects = NEW(struct objects);
     objects->search = *search;
@@ -52,10 +59,8 @@ static struct error *add_file(struct objects *objects, int file, const char *pat
         VEC_PUSH(&objects->all, object);
         text_map_put(&objects->by_inode, key, sizeof key, object);
     }
-    VEC_FOREACH (listed, list)
-        if (*listed == object)
-            return NULL;
-    VEC_PUSH(list, object);
+    if (!object_list_has(list, object))
+        VEC_PUSH(list, object);
     return NULL;
 }
 

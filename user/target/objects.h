@@ -8,6 +8,8 @@ struct objects;
 
 typedef VEC(struct object *) object_list;
 
+bool object_list_has(const object_list *list, const struct object *object);
+
 // `search` is copied; its `root` is set for each file.
 struct objects *objects_create(const struct debug_search *search);
 void objects_destroy(struct objects *objects);
