@@ -1,9 +1,9 @@
 #include "cli/listing.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "base/json.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "probe/costs.h"

@@ -1,6 +1,8 @@
 // Structs, unions and enums, laid out by the System V ABI.
 #include "binary/c_parser.h"
 
+#include "base/order.h"
+
 struct field {
     struct member member;
     bool is_bit_field; // also if its width is 0
@@ -17,10 +19,6 @@ struct layout {
 
 static uint64_t round_up(uint64_t value, uint64_t step) {
     return step ? (value + step - 1) / step * step : value;
-}
-
-static uint64_t larger(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
 }
 
 static void parse_width(struct c_parser *parser, struct field *field) {
@@ -57,7 +55,7 @@ static void place_field(struct layout *layout, struct field *field) {
     struct member *member = &field->member;
     const struct type *type = member->type;
     bool packed = layout->packed || field->attributes.packed;
-    uint64_t alignment = larger(packed ? 1 : type->alignment, field->attributes.alignment);
+    uint64_t alignment = MAX(packed ? 1 : type->alignment, field->attributes.alignment);
     if (layout->limit && alignment > layout->limit)
         alignment = layout->limit;
 
@@ -69,9 +67,9 @@ static void place_field(struct layout *layout, struct field *field) {
         at = round_up(at, unit);
     member->bit_offset = at;
     layout->bits =
-        larger(layout->bits, at + (field->is_bit_field ? member->bit_size : 8 * type->size));
+        MAX(layout->bits, at + (field->is_bit_field ? member->bit_size : 8 * type->size));
     if (member->name || !field->is_bit_field)
-        layout->alignment = larger(layout->alignment, alignment);
+        layout->alignment = MAX(layout->alignment, alignment);
 }
 
 static void parse_members(struct c_parser *parser, struct c_attributes *attributes,
@@ -87,7 +85,7 @@ static void parse_members(struct c_parser *parser, struct c_attributes *attribut
     c_parse_attributes(parser, attributes);
 
     struct layout layout = {type->kind == TYPE_UNION, attributes->packed, start->pack,
-                            .alignment = larger(1, attributes->alignment)};
+                            .alignment = MAX(1, attributes->alignment)};
     AUTO(vec_deinit) VEC(struct member) members = {0};
     for (size_t i = 0; i < fields.count && !parser->failure; i++) {
         struct field *field = &fields.items[i];

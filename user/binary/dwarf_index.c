@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/order.h"
 #include "base/text.h"
 
 enum {
@@ -57,17 +58,15 @@ static void add_spans(struct dwarf_index *index, Dwarf_Die *die, span_list *span
 
 static int compare_spans(const void *left, const void *right) {
     const struct code_span *a = left, *b = right;
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
     // Of an inline function's copies the linker keeps the first, which a search must meet first.
-    return (die_key(&a->die) < die_key(&b->die)) - (die_key(&a->die) > die_key(&b->die));
+    return COMPARE(a->start, b->start) ?: COMPARE(die_key(&b->die), die_key(&a->die));
 }
 
 static void sort_spans(span_list *spans) {
     VEC_SORT(spans, compare_spans);
     uint64_t reach = 0;
     VEC_FOREACH (span, spans)
-        span->reach = reach = span->end > reach ? span->end : reach;
+        span->reach = reach = MAX(span->end, reach);
 }
 
 // The next span after `previous` (NULL for the first) that holds the address.

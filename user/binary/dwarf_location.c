@@ -3,6 +3,7 @@
 #include <gelf.h>
 
 #include "base/cursor.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "binary/arch.h"
 
@@ -274,7 +275,7 @@ static void evaluate_pieces(struct evaluation *evaluation, struct expression who
         if (op->atom == DW_OP_bit_piece && (op->number % 8 || op->number2))
             break;
         uint64_t bytes = op->atom == DW_OP_piece ? op->number : op->number / 8;
-        bytes = bytes < left ? bytes : left;
+        bytes = MIN(bytes, left);
         if (bytes)
             add_piece(pieces, evaluate(evaluation, part, bytes), bytes);
         left -= bytes;

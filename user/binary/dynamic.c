@@ -1,6 +1,7 @@
 #include "binary/dynamic.h"
 
 #include "base/cursor.h"
+#include "base/order.h"
 #include "binary/arch.h"
 
 static uint64_t value_of(const struct dynamic *dynamic, int64_t tag) {
@@ -41,7 +42,7 @@ const char *dynamic_string(const struct dynamic *dynamic, int64_t tag, size_t in
 
 static int compare_relocations(const void *left, const void *right) {
     const Elf64_Rela *a = left, *b = right;
-    return (a->r_offset > b->r_offset) - (a->r_offset < b->r_offset);
+    return COMPARE(a->r_offset, b->r_offset);
 }
 
 static void add_relocations(struct dynamic *dynamic, struct slice bytes) {
@@ -79,7 +80,7 @@ static uint64_t count_by_gnu_hash(struct cursor cursor) {
     cursor_bytes(&cursor, 4 + filter_words * 8);
     for (uint64_t i = 0; i < buckets && !cursor.failed; i++) {
         uint64_t start = cursor_unsigned(&cursor, 4);
-        last = start > last ? start : last;
+        last = MAX(start, last);
     }
     if (last < first)
         return first;

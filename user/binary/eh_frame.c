@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "base/cursor.h"
 #include "base/map.h"
+#include "base/order.h"
 #include "binary/arch.h"
 
 // As much of an unwind table's first row as tells an entry from the middle of a function.
@@ -161,7 +162,7 @@ static struct slice find_section(const struct elf_file *file, uint64_t *address)
 
 static int compare_ranges(const void *left, const void *right) {
     const struct unwind_range *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(a->start, b->start);
 }
 
 void eh_frame_read(const struct elf_file *file, unwind_ranges *ranges) {

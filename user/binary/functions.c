@@ -1,5 +1,6 @@
 #include "binary/functions.h"
 
+#include "base/order.h"
 #include "base/text.h"
 #include "binary/arch.h"
 #include "binary/names.h"
@@ -32,20 +33,12 @@ struct builder {
 
 static int compare_blocks(const void *left, const void *right) {
     const struct block *a = left, *b = right;
-    return (a->range.start > b->range.start) - (a->range.start < b->range.start);
+    return COMPARE(a->range.start, b->range.start);
 }
 
 static struct block *block_at(const struct builder *builder, uint64_t address) {
     struct block key = {.range.start = address};
     return bsearch(&key, builder->blocks.items, builder->blocks.count, sizeof key, compare_blocks);
-}
-
-static uint64_t lower(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}
-
-static uint64_t higher(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
 }
 
 // A walk up the addresses, through the symbols and the unwind ranges at once.
@@ -61,8 +54,8 @@ static uint64_t next_start(const struct sweep *sweep) {
     const struct symbol *symbol = sweep->symbol;
     while (symbol < sweep->symbols_end && symbol->kind == SYMBOL_OTHER)
         symbol++;
-    return lower(symbol < sweep->symbols_end ? symbol->address : UINT64_MAX,
-                 sweep->unwind < sweep->unwind_end ? sweep->unwind->start : UINT64_MAX);
+    return MIN(symbol < sweep->symbols_end ? symbol->address : UINT64_MAX,
+               sweep->unwind < sweep->unwind_end ? sweep->unwind->start : UINT64_MAX);
 }
 
 // Takes all that starts at `start`. An IFUNC's names hide those of its resolver.
@@ -79,8 +72,7 @@ static struct block take_block(struct sweep *sweep, uint64_t start) {
         if (!block.symbols)
             block.symbols = symbol;
         block.symbol_count += symbol->kind == block.symbols->kind;
-        block.range.end =
-            higher(block.range.end, start + lower(symbol->size, symbol->limit - start));
+        block.range.end = MAX(block.range.end, start + MIN(symbol->size, symbol->limit - start));
     }
     return block;
 }
@@ -106,11 +98,11 @@ static void find_blocks(struct builder *builder) {
         if (block.range.end == start) {
             block.range.end = block.unwind ? block.unwind->end
                               : inside     ? sweep.covered
-                                           : lower(next_start(&sweep), block.symbols->limit);
+                                           : MIN(next_start(&sweep), block.symbols->limit);
         }
         const GElf_Phdr *segment = &elf_file_segment_at(builder->symbols->file, start)->header;
-        block.range.end = lower(block.range.end, segment->p_vaddr + segment->p_filesz);
-        sweep.covered = higher(sweep.covered, block.range.end);
+        block.range.end = MIN(block.range.end, segment->p_vaddr + segment->p_filesz);
+        sweep.covered = MAX(sweep.covered, block.range.end);
         VEC_PUSH(&builder->blocks, block);
     }
 }
@@ -120,7 +112,7 @@ static enum jump_kind jump_between(const struct builder *builder, const struct b
     // Only these bytes are read: the segment may be huge, and never needed.
     const struct elf_file *file = builder->symbols->file;
     const GElf_Phdr *segment = &elf_file_segment_at(file, from->range.start)->header;
-    size_t size = lower(from->range.end - from->range.start, LARGEST_FUNCTION);
+    size_t size = MIN(from->range.end - from->range.start, LARGEST_FUNCTION);
     AUTO_FREE char *code = mem_alloc(size);
     if (!elf_file_copy(file, segment->p_offset + (from->range.start - segment->p_vaddr), size,
                        code))
@@ -140,7 +132,7 @@ static struct block *block_described_before(const struct builder *builder,
 static struct block *find_named_parent(const struct builder *builder, const struct block *part,
                                        struct slice name) {
     struct block *best = NULL, *before = block_described_before(builder, part);
-    for (size_t i = 0; before && i < lower(before->symbol_count, MOST_ALIASES); i++) {
+    for (size_t i = 0; before && i < MIN(before->symbol_count, MOST_ALIASES); i++) {
         const char *alias = before->symbols[i].name;
         if (strncmp(alias, name.data, name.length) == 0 && !alias[name.length])
             return before;
@@ -216,7 +208,7 @@ static bool has_name(struct strings names, const char *name) {
 
 static void set_names(struct builder *builder, const struct block *block,
                       struct function *function) {
-    size_t count = lower(block->symbol_count, MOST_ALIASES);
+    size_t count = MIN(block->symbol_count, MOST_ALIASES);
     const char **names = arena_alloc(&builder->functions->arena, count * sizeof *names);
     function->symbols.items = names;
     function->local = true;
@@ -289,7 +281,7 @@ static void add_function(struct builder *builder, const struct block *block) {
 
 static int compare_functions(const void *left, const void *right) {
     const struct function *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return COMPARE(a->address, b->address);
 }
 
 static void add_spans(struct builder *builder) {
@@ -298,7 +290,7 @@ static void add_spans(struct builder *builder) {
     uint64_t reach = 0;
     VEC_RESERVE(&functions->spans, builder->blocks.count);
     VEC_FOREACH (block, &builder->blocks) {
-        reach = higher(reach, block->range.end);
+        reach = MAX(reach, block->range.end);
         struct function_span span = {block->range, reach, NULL};
         if (block->parent) {
             struct function key = {.address = block->parent->range.start};

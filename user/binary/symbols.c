@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "binary/names.h"
 
@@ -32,7 +33,7 @@ static void classify(const struct symbols *symbols, const struct elf_file *holde
         if (!(section->sh_flags & SHF_EXECINSTR) || symbol->address < section->sh_addr ||
             symbol->address >= end)
             return;
-        symbol->limit = end < symbol->limit ? end : symbol->limit;
+        symbol->limit = MIN(end, symbol->limit);
     }
     if (type == STT_FUNC)
         symbol->kind = SYMBOL_FUNCTION;

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/json_float.h"
+#include "base/order.h"
 #include "base/text.h"
 
 #define ELLIPSIS "…"
@@ -222,7 +223,7 @@ void encode_text(struct encoder *encoder, struct slice text, bool cut) {
     // The limit counts characters, not the bytes of their escapes and encodings.
     size_t written = out->length - start;
     if (written)
-        encoder->end += written - count_characters(text, room < written ? room : written);
+        encoder->end += written - count_characters(text, MIN(room, written));
     buf_add_text(out, loss & JSON_CUT ? ELLIPSIS "\"" : "\"");
     encoder->lossy |= loss != 0;
     if (encoder->literals && !loss && looks_like_address(text)) {

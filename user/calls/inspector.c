@@ -1,5 +1,7 @@
 #include "calls/inspector.h"
 
+#include "base/order.h"
+
 const char why_cut[] = WHY_NOT_CAPTURED;
 
 const char *why_sample_ends(enum sample_end end) {
@@ -13,7 +15,7 @@ static const char *read_memory(struct inspector *inspector, uint64_t address, si
         enum sample_end end = sample_reader_find(&inspector->reader, address, &found);
         if (end != SAMPLE_WHOLE)
             return why_sample_ends(end);
-        size_t length = found.length < size ? found.length : size;
+        size_t length = MIN(found.length, size);
         bytes = mempcpy(bytes, found.data, length);
         address += length;
         size -= length;

@@ -1,5 +1,7 @@
 #include "calls/sample.h"
 
+#include "base/order.h"
+
 enum {
     PAGE_SHIFT = 12
 };
@@ -52,7 +54,7 @@ enum sample_end sample_reader_read(struct sample_reader *reader, uint64_t addres
         enum sample_end end = sample_reader_find(reader, address, &bytes);
         if (end != SAMPLE_WHOLE)
             return end;
-        size_t length = bytes.length < size ? bytes.length : size;
+        size_t length = MIN(bytes.length, size);
         buf_add(out, bytes.data, length);
         address += length;
         size -= length;

@@ -1,6 +1,7 @@
 #include "calls/values.h"
 
 #include "base/json.h"
+#include "base/order.h"
 #include "calls/show.h"
 
 enum {
@@ -219,7 +220,7 @@ bool decode_tag(struct decoder *decoder, const struct capture *capture, const st
     if (!tag)
         return false;
     begin(decoder, capture, sample);
-    size_t limit = decoder->max_value > MIN_TAG_LIMIT ? decoder->max_value : MIN_TAG_LIMIT;
+    size_t limit = MAX(decoder->max_value, MIN_TAG_LIMIT);
     return !write_value(decoder, tag, false, limit, out);
 }
 

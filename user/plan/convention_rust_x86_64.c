@@ -2,6 +2,7 @@
 // goes a scalar to a register. Any other goes in a register if it fits, and else by reference.
 #include "plan/convention.h"
 
+#include "base/order.h"
 #include "base/text.h"
 
 enum {
@@ -54,7 +55,7 @@ static bool fills(const struct form *form, const struct type *type, uint64_t off
     const struct scalar *a = &form->scalars[0], *b = &form->scalars[1];
     if (form->kind == FORM_SCALAR)
         return a->offset == offset && a->size == type->size;
-    uint64_t larger = a->size > b->size ? a->size : b->size;
+    uint64_t larger = MAX(a->size, b->size);
     return a->offset == offset && b->offset == offset + larger && type->size == 2 * larger;
 }
 

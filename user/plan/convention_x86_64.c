@@ -1,6 +1,7 @@
 // The System V convention, of C and C++, and what the others share with it.
 #include "plan/convention.h"
 
+#include "base/order.h"
 #include "plan/shape.h"
 
 static const uint8_t argument_registers[] = {CPU_RDI, CPU_RSI, CPU_RDX, CPU_RCX, CPU_R8, CPU_R9};
@@ -194,7 +195,7 @@ static void assign_words(struct assigner *assigner, const struct type *type,
         enum word_class class = classes->words[offset / 8];
         uint64_t room = classes->words[1] == CLASS_SSE_UP ? 16 : 8, left = type->size - offset;
         if (class == CLASS_INTEGER || class == CLASS_SSE)
-            assign_register(assigner, class == CLASS_SSE, offset, left < room ? left : room, place);
+            assign_register(assigner, class == CLASS_SSE, offset, MIN(left, room), place);
     }
 }
 
@@ -241,7 +242,7 @@ static uint64_t stack_alignment(const struct assigner *assigner, const struct ty
         if ((assigner->stack_used + alignment - 1) / alignment * alignment ==
             (uint64_t)stated_offset)
             return alignment;
-    return type->alignment > 8 ? type->alignment : 8;
+    return MAX(type->alignment, 8);
 }
 
 static bool assign_parameter(struct assigner *assigner, const struct prototype *prototype,

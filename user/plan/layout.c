@@ -1,5 +1,7 @@
 #include "plan/layout.h"
 
+#include "base/order.h"
+
 uint64_t term_cost(const struct term *term) {
     return term ? (term->kind == TERM_LOAD ? term->size : 0) + term_cost(term->a) +
                       term_cost(term->b)
@@ -8,7 +10,7 @@ uint64_t term_cost(const struct term *term) {
 
 uint64_t part_size_within(const struct part *part, const struct shape *shape) {
     uint64_t left = part->offset < shape->size ? shape->size - part->offset : 0;
-    return part->size < left ? part->size : left;
+    return MIN(part->size, left);
 }
 
 bool value_reads_memory(const struct value *value) {

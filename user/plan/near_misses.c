@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <sys/param.h>
 
+#include "base/order.h"
 #include "base/text.h"
 
 enum {

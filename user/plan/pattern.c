@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "base/order.h"
 #include "base/text.h"
 
 static bool is_word_character(char c) {
@@ -186,7 +187,7 @@ enum name_match pattern_match_name(const struct pattern *pattern, const char *na
     AUTO(buf_deinit) struct buf plain = {0};
     name_add_plain(&plain, name);
     enum name_match plain_match = match_spelling(pattern, buf_text(&plain));
-    return plain_match > match ? plain_match : match;
+    return MAX(plain_match, match);
 }
 
 enum name_match pattern_match_function(const struct pattern *pattern, struct object *object,

@@ -1,5 +1,6 @@
 #include "plan/reads.h"
 
+#include "base/order.h"
 #include "plan/op_list.h"
 
 enum {
@@ -407,7 +408,7 @@ static bool set_budget(struct read_compiler *compiler, const struct value *value
         ops_budget(&compiler->list, budget);
         compiler->budget_left = budget;
     }
-    compiler->budget_left -= most < compiler->budget_left ? most : compiler->budget_left;
+    compiler->budget_left -= MIN(most, compiler->budget_left);
     return enough;
 }
 

@@ -3,6 +3,7 @@
 #include <gelf.h>
 
 #include "base/map.h"
+#include "base/order.h"
 #include "binary/dynamic.h"
 
 enum {
@@ -185,7 +186,7 @@ static void index_data(struct indexer *indexer, uint64_t address) {
 
 static int compare_targets(const void *a, const void *b) {
     const struct reference *left = a, *right = b;
-    return (left->target > right->target) - (left->target < right->target);
+    return COMPARE(left->target, right->target);
 }
 
 static void index_references(struct references *references) {

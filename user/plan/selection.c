@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "plan/own_code.h"
 
@@ -278,7 +279,7 @@ static void choose_parts(struct selector *selector) {
 static int compare_addresses(const void *a, const void *b) {
     uint64_t left = ((const struct choice *)a)->function->address;
     uint64_t right = ((const struct choice *)b)->function->address;
-    return (left > right) - (left < right);
+    return COMPARE(left, right);
 }
 
 void selection_choose(struct planner *planner, const struct image *image, struct planned_file *file,

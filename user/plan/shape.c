@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/json.h"
+#include "base/order.h"
 #include "base/text.h"
 
 // DWARF is untrusted, so a type may hold itself or have any size.
@@ -146,7 +147,7 @@ static const struct shape *array(struct shaper *shaper, const struct type *type,
     if (!count && type->language != LANGUAGE_RUST && type->language != LANGUAGE_GO)
         return shape_unreadable(shaper, WHY_LENGTH);
     if (is_plain_char(element))
-        return shape_plain(shaper, SHAPE_CHAR_ARRAY, count < MAX_SIZE ? count : MAX_SIZE);
+        return shape_plain(shaper, SHAPE_CHAR_ARRAY, MIN(count, MAX_SIZE));
     const struct shape *target = element_shape(shaper, element, nesting);
     if (target->kind == SHAPE_UNREADABLE)
         return target;
@@ -308,7 +309,7 @@ static const struct shape *variants(struct shaper *shaper, const struct type *ty
     struct shape shape = {SHAPE_VARIANT, .size = type->size, .field_count = type->variant_count};
     const struct member *tag = type->discriminant;
     // Only the low half of a 128-bit tag is compared, which will do unless it is a niche.
-    unsigned tag_size = !tag ? 0 : tag->type->size < 8 ? tag->type->size : 8;
+    unsigned tag_size = !tag ? 0 : MIN(tag->type->size, 8);
     if (tag ? !tag_size || (tag->type->size > 8 && has_niche(type)) : type->variant_count > 1)
         return shape_unreadable(shaper, WHY_TYPE);
     if (tag)

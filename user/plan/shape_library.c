@@ -1,6 +1,7 @@
 // The types of the C++, Rust and Go libraries that are shown as what they stand for.
 #include "plan/shape.h"
 
+#include "base/order.h"
 #include "base/text.h"
 
 enum {
@@ -15,7 +16,7 @@ struct found {
 
 // The member of that name, sought through bases and the members that wrap it.
 static struct found find_within(const struct type *type, const char *name, unsigned depth) {
-    size_t count = type->member_count < MAX_SEARCH_WIDTH ? type->member_count : MAX_SEARCH_WIDTH;
+    size_t count = MIN(type->member_count, MAX_SEARCH_WIDTH);
     for (size_t i = 0; i < count; i++)
         if (type->members[i].name && text_equal(type->members[i].name, name))
             return (struct found){type->members[i].type, type->members[i].bit_offset / 8};

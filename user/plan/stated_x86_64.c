@@ -1,5 +1,6 @@
 #include "plan/stated.h"
 
+#include "base/order.h"
 #include "plan/convention.h"
 #include "plan/intake.h"
 
@@ -21,7 +22,7 @@ static bool vector_part(const struct piece *piece, struct part *part) {
     unsigned xmm = piece->reg - DWARF_XMM0;
     part->kind = PART_VECTOR;
     part->at = xmm < CPU_VECTOR_COUNT ? FIRST_XMM + 16 * xmm : 0;
-    part->size = piece->size < 16 ? piece->size : 16;
+    part->size = MIN(piece->size, 16);
     return !piece->indirect &&
            (xmm < CPU_VECTOR_COUNT || (piece->reg == DWARF_ST0 && piece->size >= 10));
 }

@@ -5,6 +5,7 @@
 #include <link.h>
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "probe/link.h"
 
 enum {
@@ -49,7 +50,7 @@ static uint32_t time_call(void (*function)(void)) {
         for (int call = 0; call < CALLS_A_ROUND; call++)
             function();
         uint64_t each = (clock_monotonic() - start) / CALLS_A_ROUND;
-        best = each < best ? each : best;
+        best = MIN(each, best);
     }
     return best;
 }

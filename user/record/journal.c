@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/order.h"
 #include "report/describe.h"
 #include "store/lines.h"
 #include "store/syntax.h"
@@ -193,7 +194,7 @@ static void on_failed(void *context, const char *cause, bool fatal, uint32_t pid
 
 static int by_key(const void *left, const void *right) {
     const struct map_slot *a = left, *b = right;
-    return (a->key > b->key) - (a->key < b->key);
+    return COMPARE(a->key, b->key);
 }
 
 static void restate(void *context) {

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/map.h"
+#include "base/order.h"
 
 enum {
     // The worst case takes the window times the length, so long sequences get a narrow one.
@@ -58,7 +59,7 @@ static int64_t after_edit(const struct search *search, int64_t edits, int64_t k,
         down = UNREACHED;
     right = right == UNREACHED || right == search->n ? UNREACHED : right + 1;
     *from = right > down ? k - 1 : k + 1;
-    return right > down ? right : down;
+    return MAX(right, down);
 }
 
 // Extends every path by one edit. Returns the diagonal that has come furthest; of equals, the one
@@ -115,8 +116,8 @@ static void align_window(const struct shared *a, const struct shared *b, int64_t
 // How many edits one window may hold.
 static size_t window_for(size_t length) {
     size_t window = WORK_BUDGET / (length ?: 1);
-    window = window < LEAST_WINDOW ? LEAST_WINDOW : window > MOST_WINDOW ? MOST_WINDOW : window;
-    return window < length ? window : length;
+    window = window < LEAST_WINDOW ? LEAST_WINDOW : MIN(window, MOST_WINDOW);
+    return MIN(window, length);
 }
 
 static void align_middle(struct sequence a, struct sequence b, size_t offset,
@@ -133,7 +134,7 @@ static void align_middle(struct sequence a, struct sequence b, size_t offset,
 }
 
 void align(struct sequence a, struct sequence b, struct matches *matches) {
-    size_t shorter = a.count < b.count ? a.count : b.count, head = 0, tail = 0;
+    size_t shorter = MIN(a.count, b.count), head = 0, tail = 0;
     for (; head < shorter && a.keys[head] == b.keys[head]; head++)
         VEC_PUSH(&matches->all, (struct match){head, head});
     if (head == shorter)

@@ -2,9 +2,9 @@
 
 #include <xxhash.h>
 
+#include "base/order.h"
 #include "report/align.h"
 #include "report/counterparts.h"
-#include "report/order.h"
 
 // The calls directly beneath a call, or at the top of a lane, less those that moved.
 struct siblings {

@@ -1,6 +1,6 @@
 #include "report/counterparts.h"
 
-#include "report/order.h"
+#include "base/order.h"
 
 // From the strictest to the loosest; lanes are coupled by each in turn.
 enum lane_key {

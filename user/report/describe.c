@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "report/stable.h"
@@ -228,7 +229,7 @@ static void add_stretches(struct buf *out, const char *prefix, uint64_t count, c
 
 void describe_omissions(struct buf *out, const struct run_facts *facts, const char *prefix) {
     add_omission(out, prefix, facts->lost, "event", "lost: the ring was full (see --ring-size)");
-    size_t named = facts->muted.count < MAX_MUTED_NAMED ? facts->muted.count : MAX_MUTED_NAMED;
+    size_t named = MIN(facts->muted.count, MAX_MUTED_NAMED);
     for (size_t i = 0; i < named; i++) {
         buf_add_text(out, prefix);
         describe_name(out, facts->muted.items[i].function->label, NAME_WIDTH);

@@ -1,11 +1,11 @@
 // The call graph for Graphviz.
+#include "base/order.h"
 #include "base/units.h"
 #include "report/describe.h"
 #include "report/formats.h"
 #include "report/graph.h"
 #include "report/markup.h"
 #include "report/notes.h"
-#include "report/order.h"
 #include "report/paths.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "report/durations.h"
 
-#include "report/order.h"
+#include "base/order.h"
 
 // Each power of two is split into STEPS equal buckets, so a bucket's middle is within 1/128 of
 // every value in it.

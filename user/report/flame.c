@@ -1,6 +1,7 @@
 // A flame graph as an SVG picture with no script, callers above their callees.
 #include <xxhash.h>
 
+#include "base/order.h"
 #include "base/units.h"
 #include "report/describe.h"
 #include "report/formats.h"
@@ -91,7 +92,7 @@ static void write_heading(const struct flame *flame, const struct run_facts *fac
     uint64_t total = flame->paths->root.total;
     uint32_t deepest = 0;
     for (const struct path *path = &flame->paths->root; path; path = path_next(path, flame->least))
-        deepest = path->depth > deepest ? path->depth : deepest;
+        deepest = MAX(path->depth, deepest);
     unsigned height = flame->top + (deepest + 1) * ROW + MARGIN;
     buf_printf(out,
                "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"

@@ -1,6 +1,6 @@
 #include "report/graph.h"
 
-#include "report/order.h"
+#include "base/order.h"
 
 void graph_deinit(struct graph *graph) {
     VEC_FOREACH (edge, &graph->edges)

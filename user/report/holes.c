@@ -1,6 +1,6 @@
 #include "report/holes.h"
 
-#include "report/order.h"
+#include "base/order.h"
 
 // Whose calls a hole takes. With the index of the thread or process, it makes a key.
 enum scope {

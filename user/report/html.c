@@ -5,6 +5,7 @@
 
 #include "base/embed.h"
 #include "base/json.h"
+#include "base/order.h"
 #include "report/budget.h"
 #include "report/describe.h"
 #include "report/formats.h"
@@ -163,7 +164,7 @@ static bool is_entry(const struct step *step) {
 
 static uint64_t weight_of(const struct step *step) {
     size_t size = moment_values_size(step);
-    return size > ENTRY_WEIGHT ? size : ENTRY_WEIGHT;
+    return MAX(size, ENTRY_WEIGHT);
 }
 
 static struct error *summarize(struct html *html, struct walk *walk) {

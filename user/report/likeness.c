@@ -1,5 +1,6 @@
 #include "report/likeness.h"
 
+#include "base/order.h"
 #include "report/describe.h"
 
 #define LOWEST_STACK_ADDRESS 0x7ff000000000ULL
@@ -14,7 +15,7 @@ enum {
 
 // Randomisation moves a mapping by whole pages, and a stack by less.
 static bool same_address_moved(uint64_t a, uint64_t b, enum number_kind numbers) {
-    uint64_t low = a < b ? a : b, high = a < b ? b : a;
+    uint64_t low = MIN(a, b), high = MAX(a, b);
     uint64_t lowest = numbers == NUMBERS_TYPED ? LOWEST_RANDOM_ADDRESS : LOWEST_HEAP_ADDRESS;
     return low >= lowest && high < END_OF_USER_SPACE &&
            (high - low) % (low >= LOWEST_STACK_ADDRESS ? STACK_ALIGNMENT : PAGE_SIZE) == 0;

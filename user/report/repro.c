@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/embed.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "report/repro_call.h"
 #include "store/snapshots.h"
@@ -53,7 +54,7 @@ static enum flaw find_flaw(struct slice value, bool may_be_cut) {
                          : scan_equals(item.key, ELLIPSIS) ? FLAW_CUT_SNAPSHOT
                          : scan_equals(item.key, "@")      ? FLAW_NONE
                                                            : find_flaw(item.value, may_be_cut);
-        gravest = flaw > gravest ? flaw : gravest;
+        gravest = MAX(flaw, gravest);
     }
     return gravest;
 }

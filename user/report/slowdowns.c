@@ -1,7 +1,7 @@
 #include "report/slowdowns.h"
 
+#include "base/order.h"
 #include "base/units.h"
-#include "report/order.h"
 
 #define LEAST_RATIO 1.25
 
@@ -31,7 +31,7 @@ static void add_run(struct timings *timings, const struct forest *forest, int si
         uint64_t self = node->duration;
         for (uint32_t child = node->first_child; child; child = forest_node(forest, child)->next) {
             uint64_t duration = forest_node(forest, child)->duration;
-            self -= duration < self ? duration : self;
+            self -= MIN(duration, self);
         }
         timing->calls[side]++;
         timing->total[side] += node->duration;

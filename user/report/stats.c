@@ -1,6 +1,6 @@
 #include "report/stats.h"
 
-#include "report/order.h"
+#include "base/order.h"
 
 void stats_deinit(struct stats *stats) {
     VEC_FOREACH (item, &stats->functions)

@@ -1,10 +1,10 @@
 #include "report/stuck.h"
 
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "report/describe.h"
 #include "report/lanes.h"
-#include "report/order.h"
 
 enum {
     CALLS_KEPT = 6,  // of each lane, innermost first
@@ -239,7 +239,7 @@ static void print_open_calls(struct stuck *stuck, bool recording, struct output 
                    recording ? "Not yet returned" : "Never returned",
                    describe_count(stuck->open_calls, "call").text);
     VEC_SORT(&stuck->open, compare_lanes);
-    size_t shown = stuck->open.count < LANES_SHOWN ? stuck->open.count : LANES_SHOWN;
+    size_t shown = MIN(stuck->open.count, LANES_SHOWN);
     for (size_t i = 0; i < shown; i++)
         print_lane(&stuck->open.items[i], CALL_LINES / shown, out);
     if (shown < stuck->open.count)

@@ -1,11 +1,11 @@
 // For each tag, its calls and checkpoints in order across threads; and before that, how long each
 // stage took over all tags.
+#include "base/order.h"
 #include "base/units.h"
 #include "report/describe.h"
 #include "report/durations.h"
 #include "report/forest.h"
 #include "report/formats.h"
-#include "report/order.h"
 
 enum {
     VALUE_WIDTH = 120,

@@ -4,9 +4,9 @@
 #include <xxhash.h>
 
 #include "base/json.h"
+#include "base/order.h"
 #include "report/answer.h"
 #include "report/lanes.h"
-#include "report/order.h"
 #include "report/spool.h"
 
 // Where a completed call is. Counting within its part keeps a cursor good after older parts have

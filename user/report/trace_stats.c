@@ -1,7 +1,7 @@
 #include "base/json.h"
 #include "base/map.h"
+#include "base/order.h"
 #include "report/answer.h"
-#include "report/order.h"
 #include "report/stats.h"
 #include "report/trace.h"
 

@@ -1,4 +1,5 @@
 // Each thread's calls as an indented tree, with the middle of each long repetition folded.
+#include "base/order.h"
 #include "base/units.h"
 #include "report/describe.h"
 #include "report/forest.h"
@@ -80,7 +81,7 @@ static void find_loop(const struct printer *printer, struct level *level) {
 }
 
 static void indent(struct buf *out, size_t depth) {
-    size_t spaces = 2 * (depth < MAX_INDENT ? depth : MAX_INDENT);
+    size_t spaces = 2 * (MIN(depth, MAX_INDENT));
     memset(buf_reserve(out, spaces), ' ', spaces);
     out->length += spaces;
     if (depth >= MAX_INDENT)
@@ -101,7 +102,7 @@ static void print_fold(const struct printer *printer, struct level *level, size_
             buf_add_text(&out->buf, ", ");
         }
         total += node->duration;
-        longest = node->duration > longest ? node->duration : longest;
+        longest = MAX(node->duration, longest);
     }
     buf_printf(&out->buf, "%s in all, the longest %s", format_duration(total).text,
                format_duration(longest).text);

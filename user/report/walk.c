@@ -1,8 +1,8 @@
 #include "report/walk.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "report/census.h"
-#include "report/order.h"
 #include "store/reader.h"
 
 // A call, and what only the walk needs to know of it.

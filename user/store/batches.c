@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "store/reader.h"
 #include "store/syntax.h"
@@ -187,9 +188,8 @@ static struct error *check_version(const struct batcher *batcher, const struct r
         return error_create("%s: line %" PRIu64 ": the format version is not a number",
                             parts_name(batcher->parts), batcher->line);
     return error_hint(error_create("%s has format version %.*s, which is newer than version %d",
-                                   parts_name(batcher->parts),
-                                   (int)(stated.length < 20 ? stated.length : 20), stated.data,
-                                   RECORD_VERSION),
+                                   parts_name(batcher->parts), (int)(MIN(stated.length, 20)),
+                                   stated.data, RECORD_VERSION),
                       "read it with a newer tracer");
 }
 

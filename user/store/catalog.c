@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -113,9 +114,7 @@ static struct error *add_every_node(const struct location *location, struct cata
 
 static int by_start(const void *left, const void *right) {
     const struct stored_run *a = left, *b = right;
-    if (a->started != b->started)
-        return a->started < b->started ? -1 : 1;
-    return strcmp(a->id, b->id);
+    return COMPARE(a->started, b->started) ?: strcmp(a->id, b->id);
 }
 
 struct error *catalog_list(const struct location *location, enum catalog_scope scope,

@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include "base/io.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "store/catalog.h"
 #include "store/scan.h"
@@ -99,7 +100,7 @@ static uint64_t number_in_name(const char *name) {
 
 static int compare_numbers(const void *left, const void *right) {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static struct error *list_closed_parts(struct parts *parts) {

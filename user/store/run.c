@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -62,7 +63,7 @@ static void reserve_room(struct run *run) {
     if (fstatvfs(run->log, &disk))
         return;
     uint64_t share = disk.f_bavail * disk.f_frsize / 8;
-    fallocate(run->log, FALLOC_FL_KEEP_SIZE, 0, share < SUMMARY_RESERVE ? share : SUMMARY_RESERVE);
+    fallocate(run->log, FALLOC_FL_KEEP_SIZE, 0, MIN(share, SUMMARY_RESERVE));
 }
 
 static void release_room(struct run *run) {

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/json.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "store/lines.h"
@@ -174,7 +175,7 @@ static ssize_t send_some(const struct stream *stream, struct slice bytes) {
     if (stream->type != S_IFSOCK)
         return write(stream->fd, bytes.data, bytes.length);
     // A socket takes a short message whole or not at all, so a stalled one ends with a whole line.
-    size_t most = bytes.length < PIPE_BUF ? bytes.length : PIPE_BUF;
+    size_t most = MIN(bytes.length, PIPE_BUF);
     const char *newline = memrchr(bytes.data, '\n', most);
     return send(stream->fd, bytes.data, newline ? (size_t)(newline + 1 - bytes.data) : most,
                 MSG_DONTWAIT | MSG_NOSIGNAL);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/json.h"
+#include "base/order.h"
 #include "store/archiver.h"
 #include "store/lines.h"
 #include "store/record.h"
@@ -190,7 +191,7 @@ static void restate(struct writer *writer) {
     writer->rotating = false;
     // If what is restated filled a part, every line would begin another.
     uint64_t least = 2 * part_size(writer), wanted = writer->options.rotate_size;
-    writer->part_limit = wanted > least ? wanted : least;
+    writer->part_limit = MAX(wanted, least);
 }
 
 void writer_rotate(struct writer *writer) {

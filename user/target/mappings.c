@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "target/procfs.h"
 
@@ -30,7 +31,7 @@ static bool parse_mapping(const char *line, const char *program, struct mapping 
 
 static int main_first(const void *left, const void *right) {
     const struct mapping *a = left, *b = right;
-    return a->main != b->main ? b->main - a->main : (a->start > b->start) - (a->start < b->start);
+    return a->main != b->main ? b->main - a->main : COMPARE(a->start, b->start);
 }
 
 struct error *mappings_init(pid_t pid, struct mappings *mappings) {

@@ -3,6 +3,7 @@
 #include <Zydis/Zydis.h>
 #include <dwarf.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "bpf/shared.h"
 
@@ -165,7 +166,7 @@ static bool follow_prologue(const ZydisDecodedInstruction *instruction,
             return false;
         growth = operands[1].imm.value.s * (mnemonic == ZYDIS_MNEMONIC_SUB ? 1 : -1);
     }
-    prologue->size += growth > 0 ? growth : 0;
+    prologue->size += MAX(growth, 0);
     return growth <= 0 || !prologue->ended;
 }
 
