@@ -30,6 +30,9 @@ enum cpu_register {
     CPU_RIP,
     CPU_REGISTER_COUNT,
     CPU_NO_REGISTER = 0xff,
+    // What portable code calls the stack pointer and the program counter.
+    CPU_SP = CPU_RSP,
+    CPU_PC = CPU_RIP,
 };
 
 enum {

@@ -1,5 +1,3 @@
-#include <limits.h>
-
 #include "cli/recording.h"
 #include "cli/shared_options.h"
 
@@ -7,11 +5,8 @@ static struct error *run_attach(const struct arguments *arguments, int *status) 
     (void)status;
     if (!arguments_flag(arguments, "pid"))
         return error_create("attach needs --pid PID");
-    uint64_t pid = 0;
-    TRY(arguments_count(arguments, "pid", &pid));
-    if (!pid || pid > INT_MAX)
-        return error_create("there is no process %s", arguments_value(arguments, "pid"));
-    struct recorder_options options = {.pid = (pid_t)pid};
+    struct recorder_options options = {0};
+    TRY(pid_from_arguments(arguments, &options.pid));
     TRY(arguments_time(arguments, "duration", &options.duration));
     if (arguments_flag(arguments, "duration") && !options.duration)
         return error_create("--duration must be more than 0");

@@ -1,51 +1,9 @@
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
-
-#include "base/map.h"
 #include "base/text.h"
-#include "binary/libraries.h"
-#include "binary/root.h"
 #include "cli/console.h"
 #include "cli/listing.h"
 #include "cli/shared_options.h"
-#include "target/mappings.h"
+#include "target/objects.h"
 #include "target/program.h"
-
-// The files of a program or a process, the main one first.
-struct loaded_files {
-    struct debug_search search;
-    char root[32];
-    VEC(struct object *) objects;
-    struct object *program; // the first of them
-};
-
-static void loaded_files_deinit(struct loaded_files *files) {
-    VEC_FOREACH (object, &files->objects)
-        object_destroy(*object);
-    vec_deinit(&files->objects);
-}
-
-// Takes over `fd`.
-static struct error *add_file(struct loaded_files *files, int fd, const char *path) {
-    struct object *object;
-    TRY(object_open(fd, path, &files->search, &object));
-    VEC_PUSH(&files->objects, object);
-    files->program = files->program ?: object;
-    return NULL;
-}
-
-static struct error *add_path(struct loaded_files *files, const char *path) {
-    int fd = open_in_root(NULL, path);
-    return fd < 0 ? error_errno(errno, "can't open %s", path) : add_file(files, fd, path);
-}
-
-// A library that can't be read is left out, with a word on why.
-static void say_left_out(struct error *error) {
-    if (error)
-        console_say(error_message(error));
-    error_destroy(error);
-}
 
 // A name that is no file here is sought as a command.
 static struct error *find_executable(const char *name, char **executable) {
@@ -60,60 +18,31 @@ static struct error *find_executable(const char *name, char **executable) {
     return NULL;
 }
 
-static struct error *load_program(const char *name, struct loaded_files *files) {
+static struct error *load_program(struct objects *objects, const char *name, object_list *files) {
     AUTO_FREE char *executable = NULL;
     TRY(find_executable(name, &executable));
-    TRY(add_path(files, executable));
-    AUTO(vec_deinit) path_list libraries = {0};
-    libraries_find(files->program, NULL, getenv("LD_LIBRARY_PATH"), getenv("LD_PRELOAD"),
-                   &libraries);
-    VEC_FOREACH (path, &libraries) {
-        say_left_out(add_path(files, *path));
-        free(*path);
-    }
+    TRY(objects_add_program(objects, executable, files));
+    objects_add_needed(objects, 0, files);
     return NULL;
 }
 
-static struct error *add_mapping(struct loaded_files *files, const struct mappings *mappings,
-                                 const struct mapping *mapping) {
-    int fd;
-    TRY(mapping_open(mappings, mapping, &fd));
-    return add_file(files, fd, mapping->path);
-}
-
-static struct error *load_process(const struct arguments *arguments, struct loaded_files *files) {
-    uint64_t pid = 0;
-    TRY(arguments_count(arguments, "pid", &pid));
-    if (!pid || pid > INT_MAX)
-        return error_create("there is no process %s", arguments_value(arguments, "pid"));
+static struct error *load_process(struct objects *objects, const struct arguments *arguments,
+                                  object_list *files) {
+    pid_t pid = 0;
+    TRY(pid_from_arguments(arguments, &pid));
     AUTO(mappings_deinit) struct mappings mappings = {0};
-    TRY(mappings_init((pid_t)pid, &mappings));
+    TRY(mappings_init(pid, &mappings));
     if (!mappings.list.count)
-        return error_create("process %d runs no program: it is a kernel thread or a zombie",
-                            (pid_t)pid);
-    snprintf(files->root, sizeof files->root, "/proc/%d/root", mappings.pid);
-    files->search.root = files->root;
-
-    AUTO(text_map_deinit) struct text_map seen = {0};
-    VEC_FOREACH (mapping, &mappings.list) {
-        if (text_map_get(&seen, mapping->path, strlen(mapping->path)))
-            continue;
-        text_map_put(&seen, mapping->path, strlen(mapping->path), mapping);
-        struct error *error = add_mapping(files, &mappings, mapping);
-        if (!files->program)
-            return error;
-        say_left_out(error);
-    }
-    return NULL;
+        return error_create("process %d runs no program: it is a kernel thread or a zombie", pid);
+    return objects_add_mapped(objects, &mappings, files);
 }
 
-static struct error *load_files(const struct arguments *arguments, struct loaded_files *files) {
+static struct error *load_files(struct objects *objects, const struct arguments *arguments,
+                                object_list *files) {
     const char *name = arguments_operand(arguments, 0);
     if (!name == !arguments_value(arguments, "pid"))
         return error_create("list takes either a FILE or --pid PID");
-    files->search.debuginfod = arguments_flag(arguments, "debuginfod");
-    files->search.notices = console_notices(false);
-    return name ? load_program(name, files) : load_process(arguments, files);
+    return name ? load_program(objects, name, files) : load_process(objects, arguments, files);
 }
 
 // A library is never a main program, so its default is all of its functions.
@@ -135,7 +64,9 @@ static struct error *plan_files(struct listing *listing, const struct image *ima
     planner_skipped(listing->planner, &skipped);
     if (misses && !listing->files.count && !skipped)
         return misses;
-    say_left_out(misses);
+    if (misses)
+        console_say(error_message(misses));
+    error_destroy(misses);
     planner_explain_choice(listing->planner, image);
     return NULL;
 }
@@ -155,10 +86,13 @@ static struct error *run_list(const struct arguments *arguments, int *status) {
     struct plan_options options = {.notices = console_notices(false)};
     TRY(plan_options_from_arguments(arguments, &options));
     options.values.vectors = true;
-    AUTO(loaded_files_deinit) struct loaded_files files = {0};
-    TRY(load_files(arguments, &files));
-    struct image image = {files.objects.items, files.objects.count};
-    options.whole_main_file = is_library(files.program);
+    struct debug_search search = {.debuginfod = arguments_flag(arguments, "debuginfod"),
+                                  .notices = options.notices};
+    AUTO(objects_destroyp) struct objects *objects = objects_create(&search);
+    AUTO(vec_deinit) object_list files = {0};
+    TRY(load_files(objects, arguments, &files));
+    struct image image = {files.items, files.count};
+    options.whole_main_file = is_library(files.items[0]);
 
     AUTO(planner_destroyp) struct planner *planner = NULL;
     TRY(planner_create(&options, &planner));
@@ -181,12 +115,10 @@ static const struct command list_command = {
     .summary = "show what can be traced, how it would be probed and at what cost",
     .description =
         "Shows the functions that `run` or `attach` would probe with the same options, in a "
-        "program "
-        "and its libraries: signature, source line, kind of exit and the reason for it, and about "
-        "what a call would cost. A stepped probe is one whose instruction the kernel can't "
-        "emulate. "
-        "FILE may be a command, a library (all of its functions) or a script (its interpreter). "
-        "Nothing is run, and root is not needed.",
+        "program and its libraries: signature, source line, kind of exit and the reason for it, "
+        "and about what a call would cost. A stepped probe is one whose instruction the kernel "
+        "can't emulate. FILE may be a command, a library (all of its functions) or a script (its "
+        "interpreter). Nothing is run, and root is not needed.",
     .examples = "# What `tracer run -- ./app` would record\n"
                 "tracer list ./app\n"
                 "# Some functions of a library in a running process\n"

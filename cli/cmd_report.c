@@ -29,10 +29,9 @@ static const struct command report_command = {
     .operands = "[RUN] [OPTIONS]",
     .summary = "show what is stuck, what failed and what is slow",
     .description =
-        "text is one screen: calls that never returned, failures, functions by time, "
-        "the slowest calls, and what the record lacks. tree shows each thread's calls, tags each "
-        "tagged request and its stages, and graph who calls whom. html is one page to explore, "
-        "chrome a "
+        "text is one screen: calls that never returned, failures, functions by time, the slowest "
+        "calls, and what the record lacks. tree shows each thread's calls, tags each tagged "
+        "request and its stages, and graph who calls whom. html is one page to explore, chrome a "
         "timeline for Perfetto, and flame an SVG. folded, dot, csv and otlp feed other "
         "tools.\n\n" RUN_OPERAND_HELP,
     .examples = "# One screen on the newest run\n"

@@ -1,4 +1,3 @@
-#include "cli/console.h"
 #include "cli/destination.h"
 #include "cli/query_options.h"
 #include "cli/shared_options.h"
@@ -16,7 +15,6 @@ static struct error *run_repro(const struct arguments *arguments, int *status) {
     TRY(location_from_arguments(arguments, &location));
     TRY(catalog_resolve(&location, arguments_operand(arguments, 0), &run));
     TRY(destination_init(&destination, arguments_value(arguments, "output")));
-    destination.out.notices = console_notices(false);
     TRY(repro_write(&location, &run, id, &destination.out));
     return destination_finish(&destination);
 }

@@ -248,13 +248,8 @@ static void put_skipped(struct buf *out, struct planner *planner) {
     size_t count;
     const struct skipped_function *skipped = planner_skipped(planner, &count);
     open_list(out, "skipped");
-    for (size_t i = 0; i < count; i++) {
-        open_item(out);
-        json_put_string(out, "name", skipped[i].name);
-        json_put_string(out, "file", skipped[i].file);
-        json_put_string(out, "why", skipped[i].why);
-        buf_add_char(out, '}');
-    }
+    for (size_t i = 0; i < count; i++)
+        skipped_function_add_json(out, &skipped[i]);
     buf_add_char(out, ']');
 }
 

@@ -1,5 +1,6 @@
 #include "cli/shared_options.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum {
@@ -93,5 +94,14 @@ struct error *plan_options_from_arguments(const struct arguments *arguments,
     TRY(arguments_size(arguments, "capture-max", &values->capture_max));
     if (!values->capture_max || values->capture_max > LARGEST_CAPTURE_MAX)
         return error_create("--capture-max must be from 1 to 1m");
+    return NULL;
+}
+
+struct error *pid_from_arguments(const struct arguments *arguments, pid_t *pid) {
+    uint64_t number = 0;
+    TRY(arguments_count(arguments, "pid", &number));
+    if (!number || number > INT_MAX)
+        return error_create("there is no process %s", arguments_value(arguments, "pid"));
+    *pid = (pid_t)number;
     return NULL;
 }

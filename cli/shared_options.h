@@ -15,3 +15,5 @@ extern const struct option_group selection_options, value_options;
 // Fills in what those two groups say, and leaves the rest of `options` alone.
 MUST_USE struct error *plan_options_from_arguments(const struct arguments *arguments,
                                                    struct plan_options *options);
+// --pid, which must have been given.
+MUST_USE struct error *pid_from_arguments(const struct arguments *arguments, pid_t *pid);

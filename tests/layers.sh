@@ -21,6 +21,6 @@ check binary base
 check plan base binary bpf
 check target base binary bpf plan
 check probe base binary bpf plan target
-check calls base binary bpf plan store
+check calls base binary bpf plan
 check record base binary bpf plan target probe calls store report
 exit $status

@@ -90,7 +90,7 @@ static void check_point(struct object *object, const struct probe_point *point,
     assert(point->view.holder[CPU_RSP] < CPU_RIP);
     for (unsigned reg = 0; reg < CPU_RIP; reg++)
         assert(!(wanted->general & register_bit(reg)) || point->view.holder[reg] < CPU_RIP);
-    uint64_t address = function_range_at(object, point->address).start;
+    uint64_t address = object_function_range_at(object, point->address).start;
     assert(address);
     while (address < point->address)
         address += instruction_at(object, address).length;

@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "base/text.h"
 
 static bool is_plain(unsigned char c) {
@@ -22,7 +23,7 @@ unsigned json_add_escaped(struct buf *out, struct slice text, size_t max_charact
     unsigned loss = 0;
     size_t at = 0;
     while (at < text.length && max_characters) {
-        size_t most = text.length - at < max_characters ? text.length - at : max_characters;
+        size_t most = MIN(text.length - at, max_characters);
         size_t plain = 0;
         while (plain < most && is_plain(text.data[at + plain]))
             plain++;

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/order.h"
 
 static size_t home_of(const struct map *map, uint64_t key) {
     return (key * 0x9e3779b97f4a7c15ULL) >> (64 - __builtin_ctzl(map->capacity));
@@ -68,6 +69,18 @@ struct map_slot *map_next(const struct map *map, struct map_slot *previous) {
         if (map->slots[at].value)
             return &map->slots[at];
     return NULL;
+}
+
+static int by_key(const void *left, const void *right) {
+    const struct map_slot *a = left, *b = right;
+    return COMPARE(a->key, b->key);
+}
+
+void map_sort(const struct map *map, slot_list *slots) {
+    slots->count = 0;
+    MAP_FOREACH (slot, map)
+        VEC_PUSH(slots, *slot);
+    VEC_SORT(slots, by_key);
 }
 
 struct text_entry {

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/vec.h"
+
 struct map_slot {
     uint64_t key;
     void *value;
@@ -24,6 +26,11 @@ void *map_remove(struct map *map, uint64_t key);
 #define MAP_FOREACH(slot, map)                                                                     \
     for (struct map_slot * (slot) = map_next(map, NULL); (slot); (slot) = map_next(map, slot))
 struct map_slot *map_next(const struct map *map, struct map_slot *previous);
+
+typedef VEC(struct map_slot) slot_list;
+
+// Makes `slots` a copy of the used slots, by key.
+void map_sort(const struct map *map, slot_list *slots);
 
 // Keeps its own copy of each key.
 struct text_map {

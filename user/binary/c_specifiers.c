@@ -1,7 +1,6 @@
 #include "binary/c_parser.h"
 
 enum {
-    MAX_ALIGNMENT = 1 << 20,
     BIGGEST_ALIGNMENT = 16, // what `aligned` means with no number
 };
 

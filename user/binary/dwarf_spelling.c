@@ -2,7 +2,6 @@
 
 enum {
     MAX_DEPTH = 64,
-    MAX_DIMENSIONS = 16,
     MAX_PARAMETERS = 64,
 };
 

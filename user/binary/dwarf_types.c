@@ -4,8 +4,6 @@
 
 enum {
     MAX_DEPTH = 100,
-    MAX_DIMENSIONS = 16,
-    MAX_ALIGNMENT = 1 << 20,
     ATTRIBUTE_GO_KIND = 0x2900,
 };
 

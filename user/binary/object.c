@@ -282,9 +282,24 @@ const struct function *object_function_at(struct object *object, uint64_t addres
     return functions_at(functions_of(object), address);
 }
 
-static const struct function *function_starting_at(struct object *object, uint64_t address) {
+const struct function *object_function_entered_at(struct object *object, uint64_t address) {
     const struct function *function = object_function_at(object, address);
     return function && function->address == address ? function : NULL;
+}
+
+struct address_range object_function_range_at(struct object *object, uint64_t address) {
+    const struct function *function = object_function_at(object, address);
+    for (size_t i = 0; function && i < function->range_count; i++)
+        if (address >= function->ranges[i].start && address < function->ranges[i].end)
+            return function->ranges[i];
+    return (struct address_range){0, 0};
+}
+
+const struct function *object_function_in_slot(struct object *object, uint64_t slot) {
+    const struct section *table = elf_file_section(object->file, ".got");
+    if (!table || slot - table->header.sh_addr >= table->header.sh_size)
+        return NULL;
+    return object_function_entered_at(object, dynamic_pointer_at(&object->dynamic, slot));
 }
 
 static struct slice without_abi_suffix(const char *symbol) {
@@ -300,7 +315,7 @@ const struct function *object_find_function(struct object *object, const char *s
     const struct symbol *best = NULL;
     struct slice name = without_abi_suffix(symbol);
     for (const struct symbol *each = NULL; (each = symbols_named(&object->symbols, name, each));) {
-        const struct function *function = function_starting_at(object, each->address);
+        const struct function *function = object_function_entered_at(object, each->address);
         if (!function || each->kind > SYMBOL_LABEL)
             continue;
         if (!found ||
@@ -395,5 +410,5 @@ const struct function *object_resolver_at(struct object *object, uint64_t addres
     const Elf64_Rela *relocation = slot_relocation(object, address);
     if (!relocation || ELF64_R_TYPE(relocation->r_info) != arch.relocation_resolver)
         return NULL;
-    return function_starting_at(object, relocation->r_addend);
+    return object_function_entered_at(object, relocation->r_addend);
 }

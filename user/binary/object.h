@@ -112,6 +112,12 @@ const struct address_range *object_code_ranges(const struct object *object, size
 const struct function *object_functions(struct object *object, size_t *count);
 // The function of which any range holds the address, or NULL.
 const struct function *object_function_at(struct object *object, uint64_t address);
+// That range of it; empty if there is none.
+struct address_range object_function_range_at(struct object *object, uint64_t address);
+// The function whose entry is at the address, or NULL.
+const struct function *object_function_entered_at(struct object *object, uint64_t address);
+// The function of this file that a slot of the global offset table holds, or NULL.
+const struct function *object_function_in_slot(struct object *object, uint64_t slot);
 // A function with this linkage name (the default version first, a wrapper last), or NULL. Go's
 // names are kept without `.abi0`, and found with or without it.
 const struct function *object_find_function(struct object *object, const char *symbol);

@@ -4,7 +4,9 @@
 #include "binary/spelling.h"
 
 enum {
-    POINTER_SIZE = 8
+    POINTER_SIZE = 8,
+    MAX_ALIGNMENT = 1 << 20,
+    MAX_DIMENSIONS = 16,
 };
 
 // No type is larger, so that sizes and offsets in bits can't overflow.

@@ -26,7 +26,7 @@ static const char *read_memory(struct inspector *inspector, uint64_t address, si
 bool inspect_load_bias(const struct inspector *inspector, uint64_t *bias) {
     if (!inspector->layout->address)
         return false;
-    *bias = inspector->sample->registers[CPU_RIP] - inspector->layout->address;
+    *bias = inspector->sample->registers[CPU_PC] - inspector->layout->address;
     return true;
 }
 
@@ -37,7 +37,7 @@ static const char *read_register(const struct inspector *inspector, unsigned reg
         return WHY_UNUSED;
     *value = holder == HOLDER_CONSTANT ? (uint64_t)view->constant[reg]
                                        : inspector->sample->registers[holder];
-    *value += reg == CPU_RSP ? view->stack_offset : 0;
+    *value += reg == CPU_SP ? view->stack_offset : 0;
     return NULL;
 }
 

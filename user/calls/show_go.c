@@ -1,41 +1,19 @@
 // Go's interfaces, whose type is known only at run time.
 #include "calls/show.h"
 
-#include "base/cursor.h"
-
 enum {
     MAX_INTERFACE_DEPTH = 4,
 };
 
 struct dynamic_type {
-    struct slice name; // empty if unknown
-    uint64_t size;
-    unsigned kind;
+    struct go_type record;
     const struct shape *error; // what the data points at, for a known error
 };
-
-static void read_type_record(const struct go_types *types, uint64_t address,
-                             struct dynamic_type *type) {
-    struct cursor records = cursor_over(types->records.data, types->records.length);
-    uint64_t start = address - types->address;
-    cursor_seek(&records, start);
-    uint64_t size = cursor_unsigned(&records, 8);
-    cursor_seek(&records, start + GO_TYPE_FLAGS);
-    bool star = cursor_unsigned(&records, 1) & GO_FLAG_EXTRA_STAR;
-    cursor_seek(&records, start + GO_TYPE_KIND);
-    unsigned kind = cursor_unsigned(&records, 1) & GO_KIND_MASK;
-    cursor_seek(&records, start + GO_TYPE_NAME);
-    cursor_seek(&records, cursor_unsigned(&records, 4) + 1);
-    uint64_t length = cursor_uleb128(&records);
-    const char *name = cursor_bytes(&records, length);
-    if (name && length > star)
-        *type = (struct dynamic_type){{name + star, length - star}, size, kind, type->error};
-}
 
 static struct dynamic_type find_type(struct inspector *inspector, const struct shape *shape,
                                      uint64_t table) {
     const struct go_types *types = inspector->layout->list->go;
-    struct dynamic_type type = {.kind = 0};
+    struct dynamic_type type = {.error = NULL};
     uint64_t bias, record = table, method;
     if (!types || !inspect_load_bias(inspector, &bias))
         return type;
@@ -46,12 +24,12 @@ static struct dynamic_type find_type(struct inspector *inspector, const struct s
             return type;
         type.error = shape->error ? map_get(&types->errors, method - bias) : NULL;
     }
-    read_type_record(types, record - bias, &type);
+    type.record = go_type_read(types->records, record - bias - types->address);
     return type;
 }
 
 // For the kinds that need no more than the runtime's record says.
-static bool basic_shape(const struct dynamic_type *type, struct shape *shape) {
+static bool basic_shape(const struct go_type *type, struct shape *shape) {
     *shape = (struct shape){.size = type->size, .is_signed = type->kind < GO_UINT};
     if (type->kind == GO_STRING)
         *shape = (struct shape){SHAPE_SEQUENCE, .size = 16, .span = {.pointer = 0, .length = 8}};
@@ -67,9 +45,9 @@ static bool basic_shape(const struct dynamic_type *type, struct shape *shape) {
 static void show_data(struct viewer *viewer, const struct dynamic_type *type, uint64_t data) {
     struct shape basic;
     struct source source;
-    const struct shape *shape = type->error                 ? type->error
-                                : basic_shape(type, &basic) ? &basic
-                                                            : NULL;
+    const struct shape *shape = type->error                          ? type->error
+                                : basic_shape(&type->record, &basic) ? &basic
+                                                                     : NULL;
     if (!shape || !data || viewer->interface_depth >= MAX_INTERFACE_DEPTH ||
         inspect_memory(&viewer->inspector, data, &source)) {
         encode_address(&viewer->encoder, data);
@@ -98,8 +76,8 @@ const char *show_go_interface(struct viewer *viewer, const struct shape *shape,
 
     struct group group = encode_open(encoder, true);
     encode_key(encoder, &group, "type", slice_of("\"type\":"));
-    if (type.name.length)
-        encode_name(encoder, type.name);
+    if (type.record.name.length)
+        encode_name(encoder, type.record.name);
     else
         encode_marker(encoder, WHY_TYPE);
     encode_key(encoder, &group, "value", slice_of("\"value\":"));

@@ -132,5 +132,5 @@ uint64_t thrown_describe(const struct site *site, const struct sample *sample, s
     buf_add_text(out, "panic");
     thrown_describe_go(site, sample, out);
     // Each panic has a frame of gopanic's to itself.
-    return sample->registers[CPU_RSP];
+    return sample->registers[CPU_SP];
 }

@@ -13,27 +13,10 @@ struct panic {
     struct thrown_part value, text;
 };
 
-static struct cursor file_cursor(const struct panic *panic, uint64_t address) {
-    struct slice bytes = object_bytes(panic->site->hook->object, address);
-    return cursor_over(bytes.data, bytes.length);
-}
-
-// Empty for a type that is not in the file, having been made at run time or by a plug-in.
+// Empty if it is unknown.
 static struct slice type_name(const struct panic *panic, uint64_t type) {
-    uint64_t names = panic->site->hook->go_types;
-    struct cursor header = file_cursor(panic, type - panic->bias);
-    cursor_seek(&header, GO_TYPE_FLAGS);
-    size_t star = cursor_unsigned(&header, 1) & GO_FLAG_EXTRA_STAR ? 1 : 0;
-    cursor_seek(&header, GO_TYPE_NAME);
-
-    struct cursor name = file_cursor(panic, names + cursor_unsigned(&header, sizeof(uint32_t)));
-    cursor_bytes(&name, 1); // flags
-    uint64_t length = cursor_uleb128(&name);
-    const char *text = cursor_bytes(&name, length);
-    if (!names || header.failed || !text || length <= star || length > HOOK_TEXT_LIMIT ||
-        (star && *text != '*'))
-        return (struct slice){"", 0};
-    return (struct slice){text + star, length - star};
+    const struct hook *hook = panic->site->hook;
+    return go_type_read(hook->go_records, type - panic->bias - hook->go_types).name;
 }
 
 static struct cursor value_cursor(const struct panic *panic) {
@@ -153,7 +136,7 @@ void thrown_describe_go(const struct site *site, const struct sample *sample, st
         buf_add_text(out, ": nil");
         return;
     }
-    struct panic panic = {site, sample->registers[CPU_RIP] - site->address,
+    struct panic panic = {site, sample->registers[CPU_PC] - site->address,
                           thrown_part_read(site, sample, HOOK_PART_GO_VALUE),
                           thrown_part_read(site, sample, HOOK_PART_GO_TEXT)};
     struct slice name = type_name(&panic, type);

@@ -232,7 +232,7 @@ static bool is_stray(const struct step *step) {
 }
 
 static bool goes_through_slot(const struct instruction *instruction) {
-    return instruction->operand.memory && instruction->operand.base == CPU_RIP;
+    return instruction->operand.memory && instruction->operand.base == CPU_PC;
 }
 
 static bool is_unexplained_jump(const struct step *step) {
@@ -255,7 +255,7 @@ static bool jumps_astray(const struct body *body, const struct step *step) {
 
 // Data is most unlikely to decode as a call, or a long jump, that leads to a function.
 static bool proves_code(const struct body *body, const struct instruction *instruction) {
-    if (instruction->flow == FLOW_NEXT || instruction->operand.base != CPU_RIP ||
+    if (instruction->flow == FLOW_NEXT || instruction->operand.base != CPU_PC ||
         instruction->length < 5)
         return false;
     uint64_t target = instruction_target(instruction);
@@ -284,7 +284,7 @@ static struct strays survey_strays(const struct body *body) {
             int32_t named = body_step_around(body, instruction_target(instruction));
             if (named != NO_STEP && !body->steps.items[named].reached) {
                 strays.read |= instruction->operand.memory;
-                strays.pointed_at |= instruction->operand.base == CPU_RIP;
+                strays.pointed_at |= instruction->operand.base == CPU_PC;
             }
         }
     }
@@ -372,7 +372,7 @@ static struct error *classify_jump_out(struct walk *walk, struct step *step) {
     if (!owner && step->depths.stack > 0)
         return error_create("it goes on at %#" PRIx64 ", in code of unknown extent", target);
     if (owner && continues_in(body, step, owner, target)) {
-        walk->wanted = function_range_at(body->object, target);
+        walk->wanted = object_function_range_at(body->object, target);
         walk->wanted_is_borrowed = owner->symbols.count > 0;
     }
     return NULL;
@@ -431,7 +431,7 @@ static struct error *check_step(const struct body *body, const struct step *step
         target != instruction_end(instruction) &&
         object_function_at(body->object, target) == body->function)
         return error_create("it calls into its own middle, so not each `ret` is a way out");
-    if (instruction->operand.memory && instruction->operand.base == CPU_RIP) {
+    if (instruction->operand.memory && instruction->operand.base == CPU_PC) {
         int32_t read = body_step_around(body, target);
         if (read != NO_STEP && body->steps.items[read].reached)
             return error_create("it reads its own code, which a probe would change");

@@ -209,10 +209,10 @@ static const struct function *function_named_by(struct code *code,
     if (instruction->flow != FLOW_NEXT || !target)
         return NULL;
     if (!instruction->operand.memory)
-        return function_entered_at(code->object, target);
+        return object_function_entered_at(code->object, target);
     const char *symbol = object_import_at(code->object, target);
     return symbol ? object_find_function(code->object, symbol)
-                  : function_in_slot(code->object, target);
+                  : object_function_in_slot(code->object, target);
 }
 
 void code_resolver_choices(struct code *code, const struct function *resolver,

@@ -11,7 +11,7 @@ const struct register_list system_v_arguments = {argument_registers,
 const struct register_list system_v_results = {result_registers, ARRAY_SIZE(result_registers)};
 
 enum {
-    MAX_ALIGNMENT = 256,
+    MAX_STACK_ALIGNMENT = 256,
     MAX_DEPTH = 32,
     MAX_VISITS = 4096,
 };
@@ -238,7 +238,8 @@ static bool is_located_indirectly(const struct variable *parameter) {
 
 static uint64_t stack_alignment(const struct assigner *assigner, const struct type *type,
                                 int64_t stated_offset) {
-    for (uint64_t alignment = 8; stated_offset >= 0 && alignment <= MAX_ALIGNMENT; alignment *= 2)
+    for (uint64_t alignment = 8; stated_offset >= 0 && alignment <= MAX_STACK_ALIGNMENT;
+         alignment *= 2)
         if ((assigner->stack_used + alignment - 1) / alignment * alignment ==
             (uint64_t)stated_offset)
             return alignment;

@@ -188,7 +188,7 @@ static const struct site *make_exit(struct function_maker *maker, const struct c
             values_capture_result(maker->values, way->point.address, &way->point.view);
     } else if (way->kind == EXIT_INDIRECT_JUMP) {
         ops_operand(&draft.ops, SLOT_TARGET, &way->target);
-        ops_subtract(&draft.ops, SLOT_TARGET, SLOT_TARGET, CPU_RIP);
+        ops_subtract(&draft.ops, SLOT_TARGET, SLOT_TARGET, CPU_PC);
     }
     return finish_site(maker, &draft);
 }
@@ -197,7 +197,7 @@ static const struct site *make_exit(struct function_maker *maker, const struct c
 static const struct function *part_behind(const struct function_maker *maker,
                                           const struct code_exit *way) {
     struct object *object = maker->file->object;
-    if (way->kind != EXIT_TAIL_CALL || way->target.base != CPU_RIP || way->target.memory)
+    if (way->kind != EXIT_TAIL_CALL || way->target.base != CPU_PC || way->target.memory)
         return NULL;
     uint64_t target = way->point.address + way->target.displacement;
     const struct function *part = object_function_at(object, target);

@@ -1,19 +1,13 @@
 // The Go runtime's records of types and interfaces, which have been the same since 1.17.
 #pragma once
 
+#include "base/buf.h"
+
 // Offsets and sizes.
 enum {
     GO_ITAB_TYPE = 8,
     GO_ITAB_FIRST_METHOD = 24,
     GO_ITAB_SIZE = 32,
-    GO_TYPE_FLAGS = 20,
-    GO_TYPE_KIND = 23,
-    GO_TYPE_NAME = 40,
-};
-
-enum {
-    GO_FLAG_EXTRA_STAR = 2, // the name is stored as that of a pointer to the type
-    GO_KIND_MASK = 31,
 };
 
 enum go_kind {
@@ -30,3 +24,13 @@ enum go_kind {
     GO_SLICE = 23,
     GO_STRING = 24,
 };
+
+struct go_type {
+    struct slice name; // empty if the type is unknown; the rest is then 0
+    uint64_t size;
+    enum go_kind kind;
+};
+
+// `records` are a file's bytes from `go_types_address` on. A type that was made at run time, or by
+// a plug-in, is not among them.
+struct go_type go_type_read(struct slice records, uint64_t offset);

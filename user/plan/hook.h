@@ -1,7 +1,7 @@
 // What a hook on a throw or a panic sends: the planner writes the reads, calls/thrown.h their text.
 #pragma once
 
-#include "binary/object.h"
+#include "base/buf.h"
 
 enum {
     HOOK_TEXT_LIMIT = 1024, // bytes sent of a message or a type's name
@@ -21,8 +21,8 @@ enum hook_part {
 
 struct hook {
     uint32_t ops[HOOK_PART_COUNT]; // one more than the index of the operation that sends each, or 0
-    const struct object *object;
     uint64_t go_types;        // the address from which Go's types count their names; 0 if unknown
+    struct slice go_records;  // the file's bytes from there on
     uint8_t go_type_register; // holds the type of the panic's value
 };
 

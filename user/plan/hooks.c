@@ -20,7 +20,6 @@ static void add_site(struct hook_maker *maker, struct site_draft *draft) {
 
 static struct hook *attach_hook(struct hook_maker *maker, struct site_draft *draft) {
     struct hook *hook = ARENA_NEW(&maker->planner->arena, struct hook);
-    hook->object = maker->file->object;
     draft->site.hook = hook;
     return hook;
 }
@@ -91,6 +90,8 @@ static void read_panic_value(struct hook_maker *maker, struct site_draft *draft,
     struct hook *hook = attach_hook(maker, draft);
     uint8_t value = view->holder[GO_PANIC_VALUE_REGISTER];
     hook->go_types = go_types_address(maker->file->object);
+    if (hook->go_types)
+        hook->go_records = object_bytes(maker->file->object, hook->go_types);
     hook->go_type_register = view->holder[GO_PANIC_TYPE_REGISTER];
     draft->site.spec.register_count = CPU_REGISTER_COUNT;
 
@@ -137,7 +138,7 @@ static void add_go_recovery(struct hook_maker *maker) {
         if (!site_point_at(file, calls[i], &point))
             continue;
         struct site_draft draft = site_begin(SITE_KIND_GO_RECOVER, &point);
-        ops_load(&draft.ops, CONTEXT, CPU_RSP, 0, sizeof(uint64_t));
+        ops_load(&draft.ops, CONTEXT, CPU_SP, 0, sizeof(uint64_t));
         ops_load(&draft.ops, SLOT_FRAME, CONTEXT, GO_GOBUF_SP_OFFSET, sizeof(uint64_t));
         ops_load(&draft.ops, G, CONTEXT, GO_GOBUF_G_OFFSET, sizeof(uint64_t));
         draft.g = G;

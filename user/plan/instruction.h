@@ -70,7 +70,7 @@ static inline struct instruction instruction_at(const struct object *object, uin
 }
 
 static inline uint32_t register_bit(unsigned reg) {
-    return reg < CPU_RIP ? 1U << reg : 0;
+    return reg < CPU_PC ? 1U << reg : 0;
 }
 
 static inline uint8_t condition_negated(uint8_t condition) {
@@ -97,7 +97,7 @@ static inline bool instruction_falls_through(const struct instruction *instructi
 // there is none.
 static inline uint64_t instruction_target(const struct instruction *instruction) {
     const struct operand *operand = &instruction->operand;
-    if (operand->base == CPU_RIP)
+    if (operand->base == CPU_PC)
         return instruction->address + (uint64_t)operand->displacement;
     bool absolute = operand->base == CPU_NO_REGISTER && !instruction->thread_local;
     return absolute ? (uint64_t)operand->displacement : 0;
@@ -107,7 +107,7 @@ static inline uint64_t instruction_target(const struct instruction *instruction)
 static inline bool instruction_offsets_register(const struct instruction *instruction) {
     const struct operand *operand = &instruction->operand;
     return instruction->operation == OPERATION_ASSIGN && !operand->memory &&
-           operand->base < CPU_RIP && operand->index == CPU_NO_REGISTER;
+           operand->base < CPU_PC && operand->index == CPU_NO_REGISTER;
 }
 
 static inline bool instruction_copies_register(const struct instruction *instruction) {

@@ -116,7 +116,7 @@ static bool read_table(const struct body *body, uint64_t address, unsigned entry
         int32_t index = cursor.failed ? NO_STEP : body_step_at(body, target);
         // Whole addresses that start with an entry, even this one, are a table of functions.
         if (entry_size == ADDRESS_SIZE && targets->count == before &&
-            function_entered_at(body->object, target))
+            object_function_entered_at(body->object, target))
             break;
         if (index != NO_STEP)
             VEC_PUSH(targets, index);

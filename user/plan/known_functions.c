@@ -86,14 +86,18 @@ static void index_families(void) {
     add_names(MATHEMATICS, "l", &FAMILIES[0]);
 }
 
+struct slice library_base_name(const char *symbol) {
+    struct slice name = slice_of(symbol + strspn(symbol, "_"));
+    if (name.data != symbol && text_ends_with(name.data, "_chk"))
+        name.length -= strlen("_chk");
+    return name;
+}
+
 enum conduct known_conduct(const char *symbol) {
     static pthread_once_t indexed = PTHREAD_ONCE_INIT;
     pthread_once(&indexed, index_families);
 
-    const char *name = symbol + strspn(symbol, "_");
-    size_t length = strlen(name);
-    if (name != symbol && text_ends_with(name, "_chk")) // _FORTIFY_SOURCE's form of a function
-        length -= strlen("_chk");
-    const struct family *family = text_map_get(&families_by_name, name, length);
+    struct slice name = library_base_name(symbol);
+    const struct family *family = text_map_get(&families_by_name, name.data, name.length);
     return family ? family->conduct : CONDUCT_UNKNOWN;
 }

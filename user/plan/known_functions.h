@@ -1,6 +1,8 @@
 // What is known of the functions of the C library and the language runtimes, by linkage name.
 #pragma once
 
+#include "base/buf.h"
+
 enum conduct {
     CONDUCT_UNKNOWN,
     CONDUCT_HARMLESS,  // runs none of the program's code, and leaves the stack alone
@@ -16,3 +18,5 @@ enum conduct {
 };
 
 enum conduct known_conduct(const char *symbol);
+// Without leading underscores, nor the ending that _FORTIFY_SOURCE adds: __memcpy_chk is memcpy.
+struct slice library_base_name(const char *symbol);

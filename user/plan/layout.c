@@ -67,7 +67,7 @@ struct register_set value_list_registers(const struct value_list *list) {
 }
 
 unsigned layout_register_count(const struct capture_layout *layout, uint32_t wanted) {
-    unsigned count = needs_load_address(layout->list) ? CPU_RIP + 1 : 0;
+    unsigned count = needs_load_address(layout->list) ? CPU_PC + 1 : 0;
     for (unsigned reg = 0; reg < CPU_REGISTER_COUNT; reg++) {
         unsigned holder = layout->view.holder[reg];
         if (wanted & 1U << reg && holder < CPU_REGISTER_COUNT && holder >= count)

@@ -63,8 +63,8 @@ static void follow_transfer(struct search *search, const struct instruction *ins
                             struct path path) {
     path.address = instruction_target(instruction);
     const struct function *callee = instruction->operand.memory
-                                        ? function_in_slot(search->object, path.address)
-                                        : function_entered_at(search->object, path.address);
+                                        ? object_function_in_slot(search->object, path.address)
+                                        : object_function_entered_at(search->object, path.address);
     if (callee) {
         path.address = callee->address;
         path.in_callee = true;

@@ -6,7 +6,7 @@ static struct register_set stated_registers(struct arena *arena, const struct va
     struct place place = stated_place(arena, variable);
     struct register_set registers = {0};
     place_add_registers(&place, &registers);
-    registers.general &= ~(1U << CPU_RSP);
+    registers.general &= ~(1U << CPU_SP);
     return registers;
 }
 

@@ -26,7 +26,7 @@ enum {
 // always unchanged.
 struct register_view {
     uint8_t holder[CPU_REGISTER_COUNT];   // which register has its value, or CPU_NO_REGISTER
-    int32_t stack_offset;                 // the stack pointer is holder[CPU_RSP] plus this
+    int32_t stack_offset;                 // the stack pointer is holder[CPU_SP] plus this
     int32_t constant[CPU_REGISTER_COUNT]; // for HOLDER_CONSTANT; to be extended with its sign
 };
 
@@ -38,7 +38,7 @@ static inline struct register_view register_view_unmoved(void) {
     return view;
 }
 
-// base + index * scale + displacement, or the word at that address. With CPU_RIP as the base, the
+// base + index * scale + displacement, or the word at that address. With CPU_PC as the base, the
 // displacement counts from the probed instruction's own address.
 struct operand {
     uint8_t base, index, scale; // either register may be CPU_NO_REGISTER

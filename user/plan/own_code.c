@@ -1,6 +1,7 @@
 #include "plan/own_code.h"
 
 #include "base/text.h"
+#include "plan/known_functions.h"
 
 // Each list is words between spaces. A word that ends in `*` is a prefix.
 
@@ -82,12 +83,8 @@ bool name_is_start_up(const char *name) {
 }
 
 bool name_is_routine_noise(const char *name) {
-    // __memcpy_chk is memcpy.
-    name += strspn(name, "_");
-    size_t length = strlen(name);
-    if (text_ends_with(name, "_chk"))
-        length -= strlen("_chk");
-    return is_listed(NOISE, name, length) || is_allocation_operator(name);
+    struct slice base = library_base_name(name);
+    return is_listed(NOISE, base.data, base.length) || is_allocation_operator(base.data);
 }
 
 struct source_position function_position(struct object *object, struct debug_info *debug_info,

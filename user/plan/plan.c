@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include "base/json.h"
 #include "plan/function_sites.h"
 #include "plan/hooks.h"
 #include "plan/marks.h"
@@ -77,6 +78,15 @@ void planner_skip(struct planner *planner, const struct planned_file *file, cons
 const struct skipped_function *planner_skipped(struct planner *planner, size_t *count) {
     *count = planner->skipped.count;
     return planner->skipped.items;
+}
+
+void skipped_function_add_json(struct buf *out, const struct skipped_function *function) {
+    json_add_comma(out);
+    buf_add_char(out, '{');
+    json_put_string(out, "name", function->name);
+    json_put_string(out, "file", function->file);
+    json_put_string(out, "why", function->why);
+    buf_add_char(out, '}');
 }
 
 struct hazards planner_hazards(struct planner *planner, const struct image *image) {

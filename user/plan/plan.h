@@ -130,3 +130,5 @@ MUST_USE struct error *planner_check_matches(struct planner *planner, const stru
 struct strings planner_unmatched(struct planner *planner);
 // Each selected function that could not be probed.
 const struct skipped_function *planner_skipped(struct planner *planner, size_t *count);
+// As an item of a JSON array.
+void skipped_function_add_json(struct buf *out, const struct skipped_function *function);

@@ -68,8 +68,8 @@ static struct edge resolve_edge(struct reach *reach, uint64_t target, bool throu
         if (edge.conduct == CONDUCT_UNKNOWN) // a library calls its own exports in this way too
             edge.callee = object_find_function(object, edge.name);
     } else {
-        edge.callee =
-            through_slot ? function_in_slot(object, target) : function_entered_at(object, target);
+        edge.callee = through_slot ? object_function_in_slot(object, target)
+                                   : object_function_entered_at(object, target);
         if (edge.callee)
             edge.conduct = conduct_of_function(object, edge.callee, &edge.name);
     }
@@ -96,7 +96,7 @@ static void note_edges(struct reach *reach, const struct body *body, const struc
     bool tail = step->departure == DEPARTURE_JUMP || step->departure == DEPARTURE_UNKNOWN;
     if (tail || instruction_is_call(instruction)) {
         struct edge edge = {0};
-        if (instruction->operand.base == CPU_RIP)
+        if (instruction->operand.base == CPU_PC)
             edge =
                 resolve_edge(reach, instruction_target(instruction), instruction->operand.memory);
         add_edge(edges, edge, tail);

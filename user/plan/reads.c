@@ -115,10 +115,9 @@ static struct address evaluate(struct read_compiler *compiler, const struct term
                                     term->addend};
         return (struct address){layout->view.holder[term->reg],
                                 term->addend +
-                                    (term->reg == CPU_RSP ? layout->view.stack_offset : 0)};
+                                    (term->reg == CPU_SP ? layout->view.stack_offset : 0)};
     case TERM_STATIC:
-        return (struct address){layout->address ? CPU_RIP : NO_SLOT,
-                                term->addend - layout->address};
+        return (struct address){layout->address ? CPU_PC : NO_SLOT, term->addend - layout->address};
     case TERM_KEPT:
         slot = compute(compiler, READ_RECALL, SLOT_ZERO, SLOT_ZERO, 0, 0);
         break;

@@ -26,16 +26,10 @@ const struct reference *references_to(struct references *references,
                                       const struct function *function, size_t *count);
 // Whether an instruction of this file surely calls the function, or jumps to it.
 bool references_show_call(struct references *references, const struct function *function);
-// The function of this file that a slot of the global offset table holds, or NULL.
-const struct function *function_in_slot(struct object *object, uint64_t slot);
 
 // Whether other code nearby jumps past the function's entry, to `last` or before it. Hand-written
 // functions share code in this way.
 bool is_entered_from_outside(const struct body *body, uint64_t last);
 
-// The function whose entry is at the address, or NULL.
-const struct function *function_entered_at(struct object *object, uint64_t address);
-// The range of a function that holds the address; empty if there is none.
-struct address_range function_range_at(struct object *object, uint64_t address);
-// Going by decoding from the start of that range.
+// Going by decoding from the start of the function's range that holds the address.
 bool instruction_starts_at(struct object *object, uint64_t address);

@@ -4,7 +4,6 @@
 
 #include "base/map.h"
 #include "base/order.h"
-#include "binary/dynamic.h"
 
 enum {
     OPCODE_LEA = 0x8d,
@@ -21,21 +20,8 @@ void references_deinit(struct references *references) {
     vec_deinit(&references->to_functions);
 }
 
-const struct function *function_entered_at(struct object *object, uint64_t address) {
-    const struct function *function = object_function_at(object, address);
-    return function && function->address == address ? function : NULL;
-}
-
-struct address_range function_range_at(struct object *object, uint64_t address) {
-    const struct function *function = object_function_at(object, address);
-    for (size_t i = 0; function && i < function->range_count; i++)
-        if (address >= function->ranges[i].start && address < function->ranges[i].end)
-            return function->ranges[i];
-    return (struct address_range){0, 0};
-}
-
 bool instruction_starts_at(struct object *object, uint64_t address) {
-    struct address_range range = function_range_at(object, address);
+    struct address_range range = object_function_range_at(object, address);
     uint64_t at = range.start;
     while (at < address && at < range.end) {
         struct instruction instruction = instruction_at(object, at);
@@ -242,14 +228,4 @@ bool references_show_call(struct references *references, const struct function *
             instruction_starts_at(references->object, uses[i].source))
             return true;
     return false;
-}
-
-// ---- The global offset table ----
-
-const struct function *function_in_slot(struct object *object, uint64_t slot) {
-    const struct section *table = elf_file_section(object_file(object), ".got");
-    if (!table || slot - table->header.sh_addr >= table->header.sh_size)
-        return NULL;
-    return function_entered_at(object,
-                               dynamic_pointer_at((struct dynamic *)object_dynamic(object), slot));
 }

@@ -4,7 +4,7 @@
 
 struct site_draft site_begin(enum site_kind kind, const struct probe_point *point) {
     struct site_spec spec = {
-        .frame_register = point->view.holder[CPU_RSP],
+        .frame_register = point->view.holder[CPU_SP],
         .frame_offset = point->view.stack_offset,
         .condition = point->condition,
     };

@@ -341,7 +341,7 @@ static struct address_range unnamed_code_at(struct object *object, struct addres
 static uint64_t search_around(struct body *scratch, struct address_range segment, uint64_t address,
                               switch_list *switches) {
     const struct function *function = object_function_at(scratch->object, address);
-    struct address_range range = function ? function_range_at(scratch->object, address)
+    struct address_range range = function ? object_function_range_at(scratch->object, address)
                                           : unnamed_code_at(scratch->object, segment, address);
     if (range.start == range.end)
         return address + MAX_UNNAMED_CODE / 4;

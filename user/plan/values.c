@@ -107,7 +107,7 @@ static uint8_t integer_register(const struct value *value) {
     bool plain = value->shape->kind == SHAPE_INTEGER && value->place.count == 1 &&
                  part->kind == PART_WORD && !part->offset && part->size >= value->shape->size &&
                  part->term->kind == TERM_REGISTER && !part->term->addend &&
-                 part->term->reg != CPU_RSP;
+                 part->term->reg != CPU_SP;
     return plain ? part->term->reg : CPU_NO_REGISTER;
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "base/order.h"
 #include "report/describe.h"
 #include "store/lines.h"
 #include "store/syntax.h"
@@ -192,17 +191,10 @@ static void on_failed(void *context, const char *cause, bool fatal, uint32_t pid
     failures_add(((struct journal *)context)->failures, cause, fatal, pid, tid, innermost);
 }
 
-static int by_key(const void *left, const void *right) {
-    const struct map_slot *a = left, *b = right;
-    return COMPARE(a->key, b->key);
-}
-
 static void restate(void *context) {
     struct journal *journal = context;
-    AUTO(vec_deinit) VEC(struct map_slot) lines = {0};
-    MAP_FOREACH (slot, &journal->standing)
-        VEC_PUSH(&lines, *slot);
-    VEC_SORT(&lines, by_key);
+    AUTO(vec_deinit) slot_list lines = {0};
+    map_sort(&journal->standing, &lines);
     VEC_FOREACH (line, &lines) {
         buf_add_text(journal->out, line->value);
         json_put_bool(journal->out, "again", true);

@@ -1,8 +1,8 @@
 // Writes what happens as lines of the record. Times given here are on the monotonic clock.
 #pragma once
 
-#include "calls/failures.h"
 #include "calls/pairing.h"
+#include "record/failures.h"
 #include "record/functions.h"
 #include "record/live.h"
 #include "store/writer.h"

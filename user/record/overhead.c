@@ -1,5 +1,6 @@
 #include "record/overhead.h"
 
+#include "base/order.h"
 #include "base/units.h"
 
 enum {
@@ -23,7 +24,7 @@ void overhead_change_thread(struct overhead *overhead, uint32_t tid) {
 static int costliest_first(const void *left, const void *right) {
     uint64_t a = ((const struct hot_function *)left)->state->recent_cost;
     uint64_t b = ((const struct hot_function *)right)->state->recent_cost;
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 // The probes' share of the time of the thread that paid the most.

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "calls/failures.h"
+#include "record/failures.h"
 #include "store/writer.h"
 
 struct progress {

@@ -41,27 +41,19 @@ void session_add_status(const struct session *session, const char *state, struct
     buf_add_char(out, '}');
 }
 
-static void add_skipped(struct buf *out, const struct skipped_function *function) {
-    json_add_comma(out);
-    buf_add_char(out, '{');
-    json_put_string(out, "name", function->name);
-    json_put_string(out, "file", function->file);
-    json_put_string(out, "why", function->why);
-    buf_add_char(out, '}');
-}
-
 static void put_skipped(const struct session *session, struct buf *out) {
     json_add_key(out, "skipped");
     buf_add_char(out, '[');
     size_t count;
     const struct skipped_function *skipped = planner_skipped(session->planner, &count);
     for (size_t i = 0; i < count; i++)
-        add_skipped(out, &skipped[i]);
+        skipped_function_add_json(out, &skipped[i]);
     VEC_FOREACH (state, &session->functions.states)
         if (state->refused)
-            add_skipped(out, &(struct skipped_function){
-                                 state->plan->name, object_path(state->plan->object),
-                                 "the kernel will not probe one of its instructions"});
+            skipped_function_add_json(
+                out,
+                &(struct skipped_function){state->plan->name, object_path(state->plan->object),
+                                           "the kernel will not probe one of its instructions"});
     buf_add_char(out, ']');
 }
 

@@ -120,15 +120,9 @@ static void add_bits(struct buf *out, uint64_t word_index, uint64_t bits) {
     }
 }
 
-static int compare_slots(const void *left, const void *right) {
-    return COMPARE(((const struct map_slot *)left)->key, ((const struct map_slot *)right)->key);
-}
-
 static void add_members(struct buf *out, const struct number_set *set) {
-    AUTO(vec_deinit) VEC(struct map_slot) words = {0};
-    MAP_FOREACH (slot, &set->high)
-        VEC_PUSH(&words, *slot);
-    VEC_SORT(&words, compare_slots);
+    AUTO(vec_deinit) slot_list words = {0};
+    map_sort(&set->high, &words);
     add_bits(out, 0, set->low);
     VEC_FOREACH (word, &words)
         add_bits(out, word->key, *(uint64_t *)word->value);

@@ -81,7 +81,7 @@ static void find_loop(const struct printer *printer, struct level *level) {
 }
 
 static void indent(struct buf *out, size_t depth) {
-    size_t spaces = 2 * (MIN(depth, MAX_INDENT));
+    size_t spaces = 2 * MIN(depth, MAX_INDENT);
     memset(buf_reserve(out, spaces), ' ', spaces);
     out->length += spaces;
     if (depth >= MAX_INDENT)

@@ -188,7 +188,7 @@ static struct error *check_version(const struct batcher *batcher, const struct r
         return error_create("%s: line %" PRIu64 ": the format version is not a number",
                             parts_name(batcher->parts), batcher->line);
     return error_hint(error_create("%s has format version %.*s, which is newer than version %d",
-                                   parts_name(batcher->parts), (int)(MIN(stated.length, 20)),
+                                   parts_name(batcher->parts), (int)MIN(stated.length, 20),
                                    stated.data, RECORD_VERSION),
                       "read it with a newer tracer");
 }

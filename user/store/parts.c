@@ -1,6 +1,5 @@
 #include "store/parts.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -104,17 +103,13 @@ static int compare_numbers(const void *left, const void *right) {
 }
 
 static struct error *list_closed_parts(struct parts *parts) {
-    struct dirent **entries;
-    int count = scandirat(parts->directory, ".", &entries, NULL, NULL);
-    if (count < 0)
-        return error_errno(errno, "can't list %s", parts->path);
-    for (int i = 0; i < count; i++) {
-        uint64_t number = number_in_name(entries[i]->d_name);
+    AUTO(names_deinit) struct names names = {0};
+    TRY(directory_list(&(struct directory){parts->directory, parts->path}, &names));
+    VEC_FOREACH (name, &names.list) {
+        uint64_t number = number_in_name(*name);
         if (number)
             VEC_PUSH(&parts->closed, number);
-        free(entries[i]);
     }
-    free(entries);
     return NULL;
 }
 

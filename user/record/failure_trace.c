@@ -1,4 +1,4 @@
-#include "calls/failure_trace.h"
+#include "record/failure_trace.h"
 
 #include <inttypes.h>
 

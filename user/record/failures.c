@@ -1,9 +1,9 @@
-#include "calls/failures.h"
+#include "record/failures.h"
 
 #include "base/json.h"
 #include "base/map.h"
 #include "base/units.h"
-#include "calls/failure_trace.h"
+#include "record/failure_trace.h"
 #include "store/snapshots.h"
 
 // Each class has allowances of its own, so that a flood of one failure can't hide a rare one or

@@ -1,4 +1,4 @@
-// One failure's trace, and its two written forms. For calls/failures.c.
+// One failure's trace, and its two written forms. For record/failures.c.
 #pragma once
 
 #include <stdbool.h>
