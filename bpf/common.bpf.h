@@ -47,7 +47,8 @@ enum {
 // A uprobe program can be preempted or sleep, so its working memory belongs to the thread. Little
 // is left on the stack: from 64 bytes on, some kernels put that in per-CPU memory too.
 struct thread_memory {
-    __u64 owner;        // its ids, which an exec can change while the storage is too busy to delete
+    int owner;          // its id, which an exec can change while the storage is too busy to delete
+    __u32 unchecked;    // bytes that it may send before it looks at the ring's fill again
     __u64 last_address; // of the latest probe that fired,
     __u64 last_generation; // and its link
     __u64 loop_frame;      // of a call that is branching back to its entry

@@ -3,6 +3,10 @@
 
 #include "bpf/common.bpf.h"
 
+enum {
+    FILL_CHECK_BYTES = 1024
+};
+
 static const struct loss no_loss = {.lowest_frame = ~0ULL};
 
 // Counts an event that concerned the frames from `lowest` to `highest`.
@@ -48,18 +52,26 @@ static __noinline bool report_loss(struct thread_memory *state) {
     return true;
 }
 
+// A wake-up costs more than the probe, so the tracer comes on a timer until the ring fills.
+static __always_inline bool is_filling(struct thread_memory *state, __u32 size) {
+    if (state->unchecked > size) {
+        state->unchecked -= size;
+        return false;
+    }
+    state->unchecked = FILL_CHECK_BYTES;
+    return bpf_ringbuf_query(&call_ring, BPF_RB_AVAIL_DATA) > wakeup_mark;
+}
+
 // Sends the event with its payload so far, or marks it as dropped.
-static __noinline int send_payload(struct thread_memory *state) {
+static __always_inline void send_payload(struct thread_memory *state) {
     __u64 size = state->used;
     state->used = 0;
     if (state->dropped || size > sizeof state->payload || (lost_events && !report_loss(state))) {
         state->dropped = true;
-        return 0;
+        return;
     }
-    // A wake-up costs more than the probe, so the tracer comes on a timer until the ring fills.
-    bool filling = bpf_ringbuf_query(&call_ring, BPF_RB_AVAIL_DATA) > wakeup_mark;
-    state->dropped = bpf_ringbuf_output(&call_ring, &state->event, sizeof state->event + size,
-                                        filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) != 0;
+    size += sizeof state->event;
+    __u64 wakeup = is_filling(state, size) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+    state->dropped = bpf_ringbuf_output(&call_ring, &state->event, size, wakeup) != 0;
     state->event.flags |= EVENT_CONTINUES;
-    return 0;
 }

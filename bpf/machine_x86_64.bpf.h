@@ -3,9 +3,11 @@
 
 #include "bpf/common.bpf.h"
 
-static __always_inline void copy_registers(const struct pt_regs *from, __u64 *to) {
-    // One at a time: the compiler would otherwise spill them all to the stack.
+// One at a time: the compiler would otherwise spill them all to the stack.
 #define COPY(name, field) (((volatile __u64 *)to)[name] = *(volatile __u64 *)&from->field)
+
+// Those up to CPU_SP, which are all that most sites want.
+static __always_inline void copy_first_registers(const struct pt_regs *from, __u64 *to) {
     COPY(CPU_RAX, ax);
     COPY(CPU_RDI, di);
     COPY(CPU_RSI, si);
@@ -14,6 +16,9 @@ static __always_inline void copy_registers(const struct pt_regs *from, __u64 *to
     COPY(CPU_R8, r8);
     COPY(CPU_R9, r9);
     COPY(CPU_RSP, sp);
+}
+
+static __always_inline void copy_other_registers(const struct pt_regs *from, __u64 *to) {
     COPY(CPU_RBX, bx);
     COPY(CPU_R10, r10);
     COPY(CPU_R11, r11);
@@ -23,7 +28,13 @@ static __always_inline void copy_registers(const struct pt_regs *from, __u64 *to
     COPY(CPU_R14, r14);
     COPY(CPU_R15, r15);
     COPY(CPU_RIP, ip);
+}
+
 #undef COPY
+
+static __always_inline void copy_registers(const struct pt_regs *from, __u64 *to) {
+    copy_first_registers(from, to);
+    copy_other_registers(from, to);
 }
 
 // Whether a conditional jump with this condition code is taken.

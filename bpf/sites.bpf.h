@@ -12,14 +12,13 @@ enum {
     DEEP_GATE_DEPTH = MAX_URETPROBE_DEPTH - 8
 };
 
-static __always_inline struct thread_memory *own_memory(void) {
-    return bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL,
-                                BPF_LOCAL_STORAGE_GET_F_CREATE);
+static __always_inline struct thread_memory *memory_of(struct task_struct *task) {
+    return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
 static long retry_memory(__u32 round, const __u64 *deadline) {
     offer_cpu();
-    return own_memory() || bpf_ktime_get_ns() > *deadline;
+    return memory_of(bpf_get_current_task_btf()) || bpf_ktime_get_ns() > *deadline;
 }
 
 // Older kernels guard task storage with a flag for each CPU. While a thread that was preempted with
@@ -32,7 +31,7 @@ static __noinline int await_memory(void) {
 
 static __noinline int introduce_thread(struct thread_memory *state) {
     struct task_struct *task = bpf_get_current_task_btf();
-    state->owner = bpf_get_current_pid_tgid();
+    state->owner = task->pid;
     state->event.pid = visible_pid(task);
     state->event.tid = visible_tid(task);
     return state->event.pid == starting_pid ? 0 : send_control(task, CONTROL_THREAD_NAME, 0);
@@ -61,51 +60,55 @@ static __always_inline bool is_loop(struct thread_memory *state, const struct si
     return true;
 }
 
-static __always_inline bool is_on_signal_stack(__u64 address) {
-    struct task_struct *task = bpf_get_current_task_btf();
+static __always_inline bool is_on_signal_stack(const struct task_struct *task, __u64 address) {
     return address - task->sas_ss_sp < task->sas_ss_size;
 }
 
-static __noinline int watch_depth(struct thread_memory *state) {
-    __u32 depth = bpf_get_current_task_btf()->utask->depth;
-    if (depth < DEEP_GATE_DEPTH)
-        return 0;
+static __noinline int hold_deep_call(struct thread_memory *state) {
     const __u32 *flags = bpf_map_lookup_elem(&processes, &state->event.pid);
     if (!flags || *flags & PROCESS_NO_URETPROBES)
         return 0;
     hold_current(CONTROL_DEEP);
-    if (depth >= MAX_URETPROBE_DEPTH)
+    if (bpf_get_current_task_btf()->utask->depth >= MAX_URETPROBE_DEPTH)
         state->event.flags |= EVENT_TOO_DEEP;
     return 0;
 }
 
-static __noinline int send_hit(struct thread_memory *state, const struct site_spec *site) {
+// Runs the site's read list, which may change what the event says of the call.
+static __always_inline void read_values(struct thread_memory *state, const struct site_spec *site,
+                                        const struct pt_regs *registers) {
+    copy_registers(registers, state->slots);
+    state->slots[SLOT_FRAME] = state->event.frame;
+    state->slots[SLOT_GOROUTINE] = state->slots[SLOT_TARGET] = 0;
+    run_read_list(state, site);
+    state->event.frame = state->slots[SLOT_FRAME];
+    state->event.goroutine = state->slots[SLOT_GOROUTINE];
+    state->event.target = state->slots[SLOT_TARGET];
+    if (state->event.target && is_on_signal_stack(bpf_get_current_task_btf(), state->event.target))
+        state->event.flags |= EVENT_TARGET_ON_SIGNAL_STACK;
+    state->event.flags &= ~EVENT_MORE;
+}
+
+static __always_inline void send_hit(struct thread_memory *state, const struct site_spec *site,
+                                     const struct pt_regs *registers) {
     __u64 used = site->register_count * sizeof(__u64);
     if (used > CPU_REGISTER_COUNT * sizeof(__u64))
-        return 0;
+        return;
     state->used = used;
     state->dropped = false;
+    state->event.goroutine = state->event.target = 0;
     if (site->flags & SITE_VECTORS) {
         if (read_vector_registers((struct vector_registers *)&state->payload[used]))
             state->event.flags |= EVENT_VECTORS_READ;
         state->used += sizeof(struct vector_registers);
     }
-    state->slots[SLOT_GOROUTINE] = state->slots[SLOT_TARGET] = 0;
     if (site->op_count)
-        run_read_list(state, site);
-
-    state->event.frame = state->slots[SLOT_FRAME];
-    state->event.goroutine = state->slots[SLOT_GOROUTINE];
-    state->event.target = state->slots[SLOT_TARGET];
-    if (state->event.target && is_on_signal_stack(state->event.target))
-        state->event.flags |= EVENT_TARGET_ON_SIGNAL_STACK;
-    state->event.flags &= ~EVENT_MORE;
+        read_values(state, site, registers);
     send_payload(state);
     if (state->dropped && site->flags & SITE_MOVES_STACK)
         count_loss(0, ~0ULL);
     else if (state->dropped)
         count_loss(state->event.frame, state->event.frame);
-    return 0;
 }
 
 SEC("uprobe.s")
@@ -118,10 +121,11 @@ int on_site(struct pt_regs *registers) {
     if (site->condition != CONDITION_ALWAYS && !condition_holds(registers, site->condition))
         return 0;
 
-    struct thread_memory *state = own_memory();
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread_memory *state = memory_of(task);
     if (!state) {
         await_memory();
-        state = own_memory();
+        state = memory_of(task);
     }
     if (state && !(site->flags & SITE_RETURN) &&
         is_repeat(state, registers->ip, cookie >> COOKIE_GENERATION_SHIFT))
@@ -130,22 +134,25 @@ int on_site(struct pt_regs *registers) {
         return hold_current(CONTROL_LIBRARIES);
     if (!state)
         return count_loss(0, ~0ULL);
-    if (state->owner != bpf_get_current_pid_tgid())
+    if (state->owner != task->pid)
         introduce_thread(state);
     if (state->event.pid == starting_pid)
         return 0;
 
-    copy_registers(registers, state->slots);
-    __u64 frame = state->slots[site->frame_register % SLOT_COUNT] + site->frame_offset;
+    __u64 *copies = (__u64 *)state->payload;
+    copy_first_registers(registers, copies);
+    if (site->register_count > CPU_SP + 1 || site->frame_register > CPU_SP)
+        copy_other_registers(registers, copies);
+    __u64 frame = copies[site->frame_register % SLOT_COUNT] + site->frame_offset;
     if (is_loop(state, site, frame))
         return 0;
-    state->slots[SLOT_FRAME] = frame;
-    state->event.flags = is_on_signal_stack(registers->sp) ? EVENT_SIGNAL_STACK : 0;
+    state->event.frame = frame;
+    state->event.flags = is_on_signal_stack(task, copies[CPU_SP]) ? EVENT_SIGNAL_STACK : 0;
     state->event.site = id;
-    copy_registers(registers, (__u64 *)state->payload);
-    if (site->flags & SITE_ARMS_RETURN)
-        watch_depth(state);
+    if (site->flags & SITE_ARMS_RETURN && task->utask->depth >= DEEP_GATE_DEPTH)
+        hold_deep_call(state);
     state->event.cpu = bpf_get_smp_processor_id();
     state->event.time = bpf_ktime_get_ns();
-    return send_hit(state, site);
+    send_hit(state, site, registers);
+    return 0;
 }

@@ -111,7 +111,7 @@ struct thread_struct {
 };
 
 struct task_struct {
-    int tgid;
+    int pid, tgid;
     int exit_code;
     char comm[16];
     struct task_struct *group_leader;

@@ -1,6 +1,9 @@
 #include "base/buf.h"
 
+#include <endian.h>
+
 #include "base/alloc.h"
+#include "base/order.h"
 
 void buf_deinit(struct buf *buf) {
     free(buf->data);
@@ -12,24 +15,44 @@ void buf_grow(struct buf *buf, size_t more) {
     buf->data = mem_resize(buf->data, buf->capacity, 1);
 }
 
+// Numbers are much of what a recording writes, so they go eight digits at a time.
+enum {
+    WORD_DIGITS = 8,
+    WORD_LIMIT = 100000000,
+};
+
+// The value of each digit in a byte of its own, the first in the lowest. Each step splits every
+// lane in two, dividing by a multiplication.
+static uint64_t spread_digits(uint32_t number) {
+    uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
+    uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
+    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
+}
+
+// Appends the last `count`, which is 1 or more.
+static void add_digits(struct buf *buf, uint64_t digits, unsigned count) {
+    uint64_t text = htole64((digits | 0x3030303030303030) >> 8 * (WORD_DIGITS - count));
+    memcpy(buf_reserve(buf, sizeof text), &text, sizeof text);
+    buf->length += count;
+}
+
 void buf_add_padded(struct buf *buf, uint64_t number, unsigned digits) {
-    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-                                "25262728293031323334353637383940414243444546474849"
-                                "50515253545556575859606162636465666768697071727374"
-                                "75767778798081828384858687888990919293949596979899";
-    char *start = buf_reserve(buf, digits);
-    buf->length += digits;
-    for (; digits >= 2; digits -= 2, number /= 100)
-        memcpy(start + digits - 2, &pairs[number % 100 * 2], 2);
+    if (digits > WORD_DIGITS)
+        buf_add_padded(buf, number / WORD_LIMIT, digits - WORD_DIGITS);
     if (digits)
-        *start = (char)('0' + number % 10);
+        add_digits(buf, spread_digits(number % WORD_LIMIT), MIN(digits, WORD_DIGITS));
 }
 
 void buf_add_u64(struct buf *buf, uint64_t number) {
-    unsigned digits = 1;
-    for (uint64_t limit = 10; digits < 20 && number >= limit; limit *= 10)
-        digits++;
-    buf_add_padded(buf, number, digits);
+    uint64_t digits = spread_digits(number % WORD_LIMIT);
+    unsigned zeros = 0;
+    if (number < WORD_LIMIT)
+        zeros = __builtin_ctzll(digits | 1ULL << 56) / 8;
+    else
+        buf_add_u64(buf, number / WORD_LIMIT);
+    add_digits(buf, digits, WORD_DIGITS - zeros);
 }
 
 void buf_add_i64(struct buf *buf, int64_t number) {

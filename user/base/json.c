@@ -8,6 +8,26 @@ static bool is_plain(unsigned char c) {
     return c >= ' ' && c < 0x7f && c != '"' && c != '\\';
 }
 
+// Whether any of eight bytes is not plain. Only the top bit of each byte's result counts.
+static bool has_special(uint64_t bytes) {
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t control = bytes - ' ' * ones, high = bytes | (bytes + ones);
+    uint64_t quote = (bytes ^ '"' * ones) - ones, backslash = (bytes ^ '\\' * ones) - ones;
+    return (control | high | quote | backslash) & 0x80 * ones;
+}
+
+size_t json_plain_length(struct slice text) {
+    size_t length = 0;
+    for (uint64_t bytes; length + sizeof bytes <= text.length; length += sizeof bytes) {
+        memcpy(&bytes, text.data + length, sizeof bytes);
+        if (has_special(bytes))
+            break;
+    }
+    while (length < text.length && is_plain(text.data[length]))
+        length++;
+    return length;
+}
+
 static void add_escape(struct buf *out, uint32_t code) {
     static const char special[] = "\"\\\n\r\t", letters[] = "\"\\nrt";
     const char *known = code && code < 0x80 ? strchr(special, (int)code) : NULL;
@@ -24,9 +44,7 @@ unsigned json_add_escaped(struct buf *out, struct slice text, size_t max_charact
     size_t at = 0;
     while (at < text.length && max_characters) {
         size_t most = MIN(text.length - at, max_characters);
-        size_t plain = 0;
-        while (plain < most && is_plain(text.data[at + plain]))
-            plain++;
+        size_t plain = json_plain_length((struct slice){text.data + at, most});
         buf_add(out, text.data + at, plain);
         at += plain;
         max_characters -= plain;

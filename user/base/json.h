@@ -11,6 +11,8 @@ enum json_loss {
     JSON_NOT_UTF8 = 2, // some bytes were written as \xNN text
 };
 
+// How many bytes at the start are printable ASCII that needs no escape.
+size_t json_plain_length(struct slice text);
 // The inside of a JSON string, without quotes, of at most `max_characters` characters of the text.
 // Control characters, U+0085, U+2028 and U+2029 are escaped. Returns `enum json_loss` bits.
 unsigned json_add_escaped(struct buf *out, struct slice text, size_t max_characters);

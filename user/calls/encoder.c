@@ -222,7 +222,7 @@ void encode_text(struct encoder *encoder, struct slice text, bool cut) {
     unsigned loss = json_add_escaped(out, text, room) | (cut ? JSON_CUT : 0);
     // The limit counts characters, not the bytes of their escapes and encodings.
     size_t written = out->length - start;
-    if (written)
+    if (written && json_plain_length(text) < text.length)
         encoder->end += written - count_characters(text, MIN(room, written));
     buf_add_text(out, loss & JSON_CUT ? ELLIPSIS "\"" : "\"");
     encoder->lossy |= loss != 0;

@@ -3,6 +3,7 @@
 
 static void take_call_event(struct session *session, const struct call_event *event, size_t size) {
     const struct site *site = probes_site(session->probes, event->site);
+    affinity_count_event(&session->affinity, event->cpu);
     if (site->function && !(event->flags & EVENT_LOSS)) {
         struct function_state *function = function_state(&session->functions, site->function);
         if (function->muted)

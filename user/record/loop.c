@@ -226,6 +226,7 @@ static bool is_over(struct loop *loop, uint64_t now) {
 void loop_run(struct loop *loop) {
     struct session *session = loop->session;
     loop->last_progress = session->overhead.window_start = clock_monotonic();
+    affinity_init(loop->last_progress, &session->affinity);
     for (uint64_t now = loop->last_progress; !is_over(loop, now);) {
         struct epoll_event events[8];
         int count = epoll_wait(loop->poller, events, ARRAY_SIZE(events), TICK_MILLISECONDS);
@@ -240,6 +241,7 @@ void loop_run(struct loop *loop) {
         session_serve_gates(session);
         uint64_t drained = clock_monotonic();
         session_drain(session);
+        affinity_update(&session->affinity, drained);
         session_limit_overhead(session, drained);
         session_watch_hangs(session, drained);
         writer_flush(session->journal.writer);
@@ -248,6 +250,7 @@ void loop_run(struct loop *loop) {
         now = clock_monotonic();
         show_progress(loop, now);
     }
+    affinity_deinit(&session->affinity);
 }
 
 void loop_finish(struct loop *loop) {

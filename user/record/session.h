@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/gates.h"
+#include "record/affinity.h"
 #include "record/follower.h"
 #include "record/journal.h"
 #include "record/overhead.h"
@@ -37,6 +38,7 @@ struct session {
     struct journal journal;
     struct follower *follower;
     struct overhead overhead;
+    struct affinity affinity;
 
     uint64_t started, drained;
     bool paused;
