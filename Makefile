@@ -22,9 +22,9 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter $(W
 
 LIBRARY_SOURCES := $(wildcard user/*/*.c)
 CLI_SOURCES     := $(wildcard cli/*.c)
-LIBRARY  := $(BUILD)/libtracer.a
-SKELETON := $(BUILD)/include/tracer.skel.h
-CHECKED  := $(BUILD)/packages-checked
+LIBRARY   := $(BUILD)/libtracer.a
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/include/%.skel.h,$(wildcard bpf/*.bpf.c))
+CHECKED   := $(BUILD)/packages-checked
 
 .PHONY: all clean deps demo
 .SECONDARY:
@@ -43,17 +43,17 @@ $(BUILD)/%.o: %.c | $(CHECKED)
 	@mkdir -p $(@D)
 	$(CC) $(DEFINES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-$(patsubst %.c,$(BUILD)/%.o,$(wildcard user/probe/*.c)): | $(SKELETON)
+$(patsubst %.c,$(BUILD)/%.o,$(wildcard user/probe/*.c)): | $(SKELETONS)
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | $(CHECKED)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
 # Linking drops the DWARF, which the kernel has no use for.
-$(SKELETON): $(BUILD)/bpf/tracer.bpf.o
+$(BUILD)/include/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen object $(<:.o=.linked.o) $<
-	(echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $(<:.o=.linked.o) name tracer_bpf && \
+	(echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf && \
 	    echo '// NOLINTEND') > $@
 
 $(CHECKED):

@@ -1,13 +1,7 @@
-// The maps, settings and small helpers that all the BPF programs use.
+// The maps, settings and small helpers that the programs of a recording share.
 #pragma once
 
-#include "bpf/shared.h"
-
-#include <stdbool.h>
-#include <stddef.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
+#include "bpf/program.bpf.h"
 
 // Set before loading.
 const volatile __u32 pid_namespace; // the inode of the tracer's
@@ -66,15 +60,24 @@ struct thread_memory {
     __u8 payload[FRAGMENT_SIZE + sizeof(struct chunk) + PIECE_SIZE];
 };
 
+_Static_assert(sizeof(struct thread_memory) - offsetof(struct thread_memory, event) <
+                   LARGEST_RECORD,
+               "the tracer maps no more of a ring's wrapped end");
+
 RING(call_ring, PAGE_SIZE); // sized before loading
 RING(control_ring, 2 << 20);
 TABLE(threads, BPF_MAP_TYPE_TASK_STORAGE, BPF_F_NO_PREALLOC, 0, struct thread_memory);
 TABLE(processes, BPF_MAP_TYPE_HASH, 0, 16384, __u32);   // the followed ones, and their flags
 TABLE(losses, BPF_MAP_TYPE_HASH, 0, 8192, struct loss); // by thread
 
+// A `task_address` is that of a task_struct, which only helpers can read.
+typedef __u64 task_address;
+
+#define TASK_READ(task, ...) BPF_CORE_READ((struct task_struct *)(task), __VA_ARGS__)
+
 // The thread's id as the tracer sees it, or 0 if it is outside the tracer's namespace.
-static __noinline __u32 visible_tid(struct task_struct *task) {
-    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+VERIFIED_ONCE __u32 visible_tid(task_address task) {
+    struct pid *pid = TASK_READ(task, thread_pid);
     __u32 depth = BPF_CORE_READ(pid, level);
     struct upid *upid = (void *)pid + bpf_core_field_offset(struct pid, numbers);
 #pragma nounroll
@@ -86,12 +89,12 @@ static __noinline __u32 visible_tid(struct task_struct *task) {
     return 0;
 }
 
-static __always_inline __u32 visible_pid(struct task_struct *task) {
-    return visible_tid(BPF_CORE_READ(task, group_leader));
+static __always_inline __u32 visible_pid(task_address task) {
+    return visible_tid((task_address)TASK_READ(task, group_leader));
 }
 
 // Starts an event about `task`, for the caller to submit; NULL if the ring is full.
-static __always_inline struct control_event *begin_control(void *ring, struct task_struct *task,
+static __always_inline struct control_event *begin_control(void *ring, task_address task,
                                                            enum control_kind kind, __u32 value) {
     struct control_event *event = bpf_ringbuf_reserve(ring, sizeof *event, 0);
     if (!event) {
@@ -102,11 +105,11 @@ static __always_inline struct control_event *begin_control(void *ring, struct ta
     event->time = bpf_ktime_get_ns();
     event->pid = visible_pid(task);
     event->tid = visible_tid(task);
-    BPF_CORE_READ_INTO(&event->name, task, comm);
+    BPF_CORE_READ_INTO(&event->name, (struct task_struct *)task, comm);
     return event;
 }
 
-static __noinline int send_control(struct task_struct *task, enum control_kind kind, __u32 value) {
+VERIFIED_ONCE int send_control(task_address task, enum control_kind kind, __u32 value) {
     struct control_event *event = begin_control(&control_ring, task, kind, value);
     if (event)
         bpf_ringbuf_submit(event, kind == CONTROL_PROCESS_EXIT ? 0 : BPF_RB_NO_WAKEUP);

@@ -10,8 +10,8 @@ enum {
 static const struct loss no_loss = {.lowest_frame = ~0ULL};
 
 // Counts an event that concerned the frames from `lowest` to `highest`.
-static __noinline int count_loss(__u64 lowest, __u64 highest) {
-    struct task_struct *task = bpf_get_current_task_btf();
+VERIFIED_ONCE int count_loss(__u64 lowest, __u64 highest) {
+    task_address task = bpf_get_current_task();
     __u32 tid = visible_tid(task);
     bpf_map_update_elem(&losses, &tid, &no_loss, BPF_NOEXIST);
     struct loss *loss = bpf_map_lookup_elem(&losses, &tid);
@@ -32,8 +32,8 @@ static __noinline int count_loss(__u64 lowest, __u64 highest) {
 }
 
 // No event may follow a loss that the ring has not told of. False if there is still no room.
-static __noinline bool report_loss(struct thread_memory *state) {
-    struct loss *loss = bpf_map_lookup_elem(&losses, &state->event.tid);
+VERIFIED_ONCE int report_loss(const struct call_event *next) {
+    struct loss *loss = next ? bpf_map_lookup_elem(&losses, &next->tid) : NULL;
     if (!loss || loss->reported == loss->total)
         return true;
     struct {
@@ -42,7 +42,7 @@ static __noinline bool report_loss(struct thread_memory *state) {
     } *report = bpf_ringbuf_reserve(&call_ring, sizeof *report, 0);
     if (!report)
         return false;
-    report->event = state->event;
+    report->event = *next;
     report->event.flags = EVENT_LOSS;
     report->loss = *loss;
     bpf_ringbuf_submit(report, BPF_RB_NO_WAKEUP);
@@ -66,7 +66,8 @@ static __always_inline bool is_filling(struct thread_memory *state, __u32 size) 
 static __always_inline void send_payload(struct thread_memory *state) {
     __u64 size = state->used;
     state->used = 0;
-    if (state->dropped || size > sizeof state->payload || (lost_events && !report_loss(state))) {
+    if (state->dropped || size > sizeof state->payload ||
+        (lost_events && !report_loss(&state->event))) {
         state->dropped = true;
         return;
     }

@@ -45,8 +45,19 @@ static long spin_sleepable(__u32 round, struct gate_wait *wait) {
     return gate_is_over(wait);
 }
 
+// Every task keeps its user registers at the same place in its kernel stack.
+static __always_inline __u64 user_stack_pointer(task_address task) {
+    long own = bpf_task_pt_regs(bpf_get_current_task_btf());
+    __u64 place, pointer;
+    bpf_probe_read_kernel(&place, sizeof place, &own); // as a number, for the verifier
+    place -= (__u64)TASK_READ(bpf_get_current_task(), stack);
+    const struct pt_regs *registers = TASK_READ(task, stack) + place;
+    bpf_probe_read_kernel(&pointer, sizeof pointer, &registers->sp);
+    return pointer;
+}
+
 // False if there is nothing to wait for.
-static __noinline bool open_gate(struct task_struct *task, enum control_kind kind, __u32 value,
+static __noinline bool open_gate(task_address task, enum control_kind kind, __u32 value,
                                  struct gate_wait *wait) {
     struct control_event *event = begin_control(&gate_ring, task, kind, value);
     if (!event)
@@ -58,7 +69,7 @@ static __noinline bool open_gate(struct task_struct *task, enum control_kind kin
         *gate_slot(wait) = wait->number * GATE_STATES + GATE_WAITING;
     }
     event->gate = wait->number;
-    event->stack_pointer = ((struct pt_regs *)bpf_task_pt_regs(task))->sp;
+    event->stack_pointer = user_stack_pointer(task);
     bpf_ringbuf_submit(event, BPF_RB_FORCE_WAKEUP);
     return wait->number;
 }
@@ -70,8 +81,7 @@ static __always_inline void expire_gate(const struct gate_wait *wait) {
 }
 
 // For tracepoints. `task` is the current thread, or its child that has not yet run.
-static __always_inline void hold_task(struct task_struct *task, enum control_kind kind,
-                                      __u32 value) {
+static __always_inline void hold_task(task_address task, enum control_kind kind, __u32 value) {
     struct gate_wait wait = {0};
     if (open_gate(task, kind, value, &wait)) {
         bpf_loop(1 << 23, spin_atomic, &wait, 0);
@@ -80,9 +90,9 @@ static __always_inline void hold_task(struct task_struct *task, enum control_kin
 }
 
 // For uprobes.
-static __noinline int hold_current(enum control_kind kind) {
+VERIFIED_ONCE int hold_current(enum control_kind kind) {
     struct gate_wait wait = {0};
-    if (open_gate(bpf_get_current_task_btf(), kind, 0, &wait)) {
+    if (open_gate(bpf_get_current_task(), kind, 0, &wait)) {
         bpf_loop(1 << 23, spin_sleepable, &wait, 0);
         expire_gate(&wait);
     }

@@ -13,14 +13,14 @@
      1U << 31)
 
 // The id of the task's process, or 0 if it is not followed.
-static __always_inline __u32 followed_pid(struct task_struct *task) {
+static __always_inline __u32 followed_pid(task_address task) {
     __u32 pid = visible_pid(task);
     return bpf_map_lookup_elem(&processes, &pid) ? pid : 0;
 }
 
-SEC("tp_btf/sched_process_fork")
-int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child) {
-    __u32 parent_pid = child->tgid == parent->tgid ? 0 : followed_pid(parent);
+SEC("raw_tp/sched_process_fork")
+int BPF_PROG(on_fork, task_address parent, task_address child) {
+    __u32 parent_pid = TASK_READ(child, tgid) == TASK_READ(parent, tgid) ? 0 : followed_pid(parent);
     if (!parent_pid)
         return 0;
     if (!follow_children)
@@ -33,21 +33,21 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child) {
     return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
-int BPF_PROG(on_exec, struct task_struct *task, int old_tid) {
+SEC("raw_tp/sched_process_exec")
+int BPF_PROG(on_exec, task_address task, int old_tid) {
     __u32 pid = followed_pid(task);
     if (!pid)
         return 0;
     if (pid == starting_pid)
         starting_pid = 0;
     // The thread may have taken over its leader's id.
-    bpf_task_storage_delete(&threads, task);
-    hold_task(task, CONTROL_EXEC, old_tid != task->tgid);
+    bpf_task_storage_delete(&threads, bpf_get_current_task_btf());
+    hold_task(task, CONTROL_EXEC, old_tid != TASK_READ(task, tgid));
     return 0;
 }
 
-SEC("tp_btf/task_rename")
-int BPF_PROG(on_rename, struct task_struct *task, const char *name) {
+SEC("raw_tp/task_rename")
+int BPF_PROG(on_rename, task_address task, const char *name) {
     if (!followed_pid(task))
         return 0;
     struct control_event *event = begin_control(&control_ring, task, CONTROL_THREAD_NAME, 1);
@@ -58,26 +58,28 @@ int BPF_PROG(on_rename, struct task_struct *task, const char *name) {
     return 0;
 }
 
-SEC("tp_btf/signal_deliver")
+SEC("raw_tp/signal_deliver")
 int BPF_PROG(on_signal, int number, void *info, struct k_sigaction *action) {
-    struct task_struct *task = bpf_get_current_task_btf();
-    if (number < 32 && CORE_SIGNALS >> number & 1 && !action->sa.sa_handler && followed_pid(task))
+    task_address task = bpf_get_current_task();
+    if (number < 32 && CORE_SIGNALS >> number & 1 && !BPF_CORE_READ(action, sa.sa_handler) &&
+        followed_pid(task))
         send_control(task, CONTROL_SIGNAL, number);
     return 0;
 }
 
-SEC("tp_btf/sched_process_exit")
-int BPF_PROG(on_exit, struct task_struct *task) {
+SEC("raw_tp/sched_process_exit")
+int BPF_PROG(on_exit, task_address task) {
     // Another thread may already have reported the end of the whole process.
     __u32 pid = followed_pid(task);
-    if (!pid && !bpf_task_storage_get(&threads, task, NULL, 0))
+    struct task_struct *current = bpf_get_current_task_btf();
+    if (!pid && !bpf_task_storage_get(&threads, current, NULL, 0))
         return 0;
-    struct signal_struct *group = task->signal;
+    struct signal_struct *group = current->signal;
     bool together = group->flags & SIGNAL_GROUP_EXIT;
     send_control(task, CONTROL_THREAD_EXIT, together || group->group_exec_task);
     // Several threads can find that none is left; one of them wins the delete.
     if (group->live.counter == 0 && bpf_map_delete_elem(&processes, &pid) == 0)
         send_control(task, CONTROL_PROCESS_EXIT,
-                     together ? group->group_exit_code : task->exit_code);
+                     together ? group->group_exit_code : current->exit_code);
     return 0;
 }

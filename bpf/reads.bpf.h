@@ -43,7 +43,9 @@ static __always_inline long read_string(__u8 *to, __u64 size, __u64 address) {
 }
 
 // Adds the next chunk of the read in progress to the payload.
-static __noinline int read_piece(struct thread_memory *state) {
+VERIFIED_ONCE int read_piece(struct thread_memory *state) {
+    if (!state)
+        return 0;
     if (state->used > FRAGMENT_SIZE) {
         state->event.flags |= EVENT_MORE;
         send_payload(state);
@@ -110,7 +112,9 @@ static __noinline __u64 recall_word(struct thread_memory *state) {
     return word;
 }
 
-static __noinline int run_op(struct thread_memory *state, const struct read_op *op) {
+VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) {
+    if (!state || !op)
+        return 0;
     __u64 a = state->slots[op->a % SLOT_COUNT], b = state->slots[op->b % SLOT_COUNT];
     __u64 *to = &state->slots[op->to % SLOT_COUNT], size = op->size;
     switch (op->code) {

@@ -135,6 +135,10 @@ enum {
 
 // ---- Events of the call ring ----
 
+enum {
+    LARGEST_RECORD = 4096 // of any ring
+};
+
 // After this come the site's registers, its vector registers if it has SITE_VECTORS, and chunks.
 struct call_event {
     __u64 time;

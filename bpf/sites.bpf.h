@@ -2,8 +2,9 @@
 #pragma once
 
 #include "bpf/gates.bpf.h"
-#include "bpf/machine_x86_64.bpf.h"
 #include "bpf/reads.bpf.h"
+#include "bpf/registers_x86_64.bpf.h"
+#include "bpf/vectors_x86_64.bpf.h"
 
 TABLE(sites, BPF_MAP_TYPE_ARRAY, 0, MAX_SITES, struct site_spec);
 
@@ -23,15 +24,17 @@ static long retry_memory(__u32 round, const __u64 *deadline) {
 
 // Older kernels guard task storage with a flag for each CPU. While a thread that was preempted with
 // it set waits to run again, no other on that CPU can create its storage, nor on Linux 6.1 find it.
-static __noinline int await_memory(void) {
+VERIFIED_ONCE int await_memory(void) {
     __u64 deadline = bpf_ktime_get_ns() + GATE_TIMEOUT_NS;
     bpf_loop(1 << 23, retry_memory, &deadline, 0);
     return 0;
 }
 
-static __noinline int introduce_thread(struct thread_memory *state) {
-    struct task_struct *task = bpf_get_current_task_btf();
-    state->owner = task->pid;
+VERIFIED_ONCE int introduce_thread(struct thread_memory *state) {
+    if (!state)
+        return 0;
+    task_address task = bpf_get_current_task();
+    state->owner = TASK_READ(task, pid);
     state->event.pid = visible_pid(task);
     state->event.tid = visible_tid(task);
     return state->event.pid == starting_pid ? 0 : send_control(task, CONTROL_THREAD_NAME, 0);

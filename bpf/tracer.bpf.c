@@ -1,7 +1,4 @@
-// All the BPF programs, as one object so that they share their maps.
+// The programs that record, as one object so that they share their maps. None is of a kind for
+// which libbpf reads all of the kernel's types: see probe/kernel_types.h.
 #include "bpf/lifecycle.bpf.h"
 #include "bpf/sites.bpf.h"
-#include "bpf/threads.bpf.h"
-
-// The kernel offers the helpers that read memory only to programs under a GPL-compatible licence.
-char program_license[] SEC("license") = "Dual BSD/GPL";

@@ -113,6 +113,7 @@ struct thread_struct {
 struct task_struct {
     int pid, tgid;
     int exit_code;
+    void *stack;
     char comm[16];
     struct task_struct *group_leader;
     struct pid *thread_pid;

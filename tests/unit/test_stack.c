@@ -77,9 +77,9 @@ static void stacks_pass_signal_frames_and_inlined_calls(void **state) {
         shell("%s -g -o prog a.c", compilers[i]);
         struct child child = start_blocked("epoll_wait");
         shell("rm prog");
-        struct unwinder *unwinder = unwinder_create(child.pid);
+        struct unwinder *unwinder = unwinder_create();
         struct thread_stack stack;
-        assert_true(unwinder_unwind(unwinder, child.pid, NULL, &stack));
+        assert_true(unwinder_unwind(unwinder, child.pid, child.pid, NULL, &stack));
         assert_string_equal(stack.syscall, "epoll_wait");
 
         const struct stack_frame *await = frame_of(&stack, "await");
@@ -91,7 +91,7 @@ static void stacks_pass_signal_frames_and_inlined_calls(void **state) {
         assert_ptr_equal(frame_of(&stack, "_start"), &stack.frames[stack.frame_count - 1]);
         expect_clean_exit(child);
 
-        assert_false(unwinder_unwind(unwinder, child.pid, NULL, &stack));
+        assert_false(unwinder_unwind(unwinder, child.pid, child.pid, NULL, &stack));
         unwinder_destroy(unwinder);
     }
 }
@@ -104,9 +104,9 @@ static void stripped_go_is_unwound_by_its_own_table(void **state) {
                        "func main() {}\n");
     shell("go build -ldflags='-s -w' -o prog a.go");
     struct child child = start_blocked("select");
-    struct unwinder *unwinder = unwinder_create(child.pid);
+    struct unwinder *unwinder = unwinder_create();
     struct thread_stack stack;
-    assert_true(unwinder_unwind(unwinder, child.pid, NULL, &stack));
+    assert_true(unwinder_unwind(unwinder, child.pid, child.pid, NULL, &stack));
     assert_int_equal(frame_of(&stack, "main.init.0")->line, 3);
     assert_ptr_equal(frame_of(&stack, "runtime.goexit"), &stack.frames[stack.frame_count - 1]);
     unwinder_destroy(unwinder);

@@ -150,3 +150,10 @@ struct error *planner_plan_file(struct planner *planner, const struct image *ima
     *result = plan;
     return TAKE(planner->misfit);
 }
+
+struct error *planner_plan_image(struct planner *planner, const struct image *image) {
+    const struct file_plan *plan;
+    for (size_t i = 0; i < image->count; i++)
+        TRY(planner_plan_file(planner, image, image->objects[i], &plan));
+    return NULL;
+}

@@ -115,6 +115,8 @@ struct hazards planner_hazards(struct planner *planner, const struct image *imag
 // function, which was planned without it.
 MUST_USE struct error *planner_plan_file(struct planner *planner, const struct image *image,
                                          struct object *object, const struct file_plan **plan);
+// Plans every file, up to the first such error.
+MUST_USE struct error *planner_plan_image(struct planner *planner, const struct image *image);
 
 static inline bool function_uses_uretprobe(const struct function_plan *function, unsigned hazards) {
     return function->uretprobe && !(function->unsafe_with & hazards);

@@ -1,7 +1,6 @@
 #include "probe/features.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -15,13 +14,12 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "probe/kernel_types.h"
 #include "probe/multi_link.h"
 
 enum {
     URETPROBE_SYSCALL = 335
 };
-
-DEFINE_GUARD(struct btf *, btf__free)
 
 // A uprobe program that does nothing, or a negative errno.
 static int load_empty_program(unsigned attach_type, unsigned flags) {
@@ -45,8 +43,8 @@ static struct error *check_basics(void) {
     if (program < 0)
         return error_hint(error_errno(-program, "this kernel can't run sleepable uprobe programs"),
                           "Linux 6.1 or later is needed, with CONFIG_UPROBE_EVENTS");
-    if (access("/sys/kernel/btf/vmlinux", R_OK))
-        return error_hint(error_errno(errno, "can't read /sys/kernel/btf/vmlinux"),
+    if (access(KERNEL_TYPES_PATH, R_OK))
+        return error_hint(error_errno(errno, "can't read " KERNEL_TYPES_PATH),
                           "the kernel needs CONFIG_DEBUG_INFO_BTF, and /sys must be mounted");
     return NULL;
 }
@@ -100,7 +98,7 @@ static int test_uretprobe_call(void) {
 }
 
 static bool kernel_has_uretprobe_call(void) {
-    AUTO(btf__freep) struct btf *kernel = btf__load_vmlinux_btf();
+    AUTO(btf__freep) struct btf *kernel = kernel_types_read();
     return !kernel || btf__find_by_name_kind(kernel, "__x64_sys_uretprobe", BTF_KIND_FUNC) > 0;
 }
 

@@ -1,6 +1,5 @@
 #include "probe/host.h"
 
-#include <bpf/btf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <signal.h>
@@ -10,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "probe/kernel_types.h"
 #include "target/procfs.h"
 
 // The kernel gives its first namespaces fixed inode numbers.
@@ -34,10 +34,8 @@ static char *read_setting(const char *path) {
 }
 
 static bool btf_has_struct(const char *name) {
-    struct btf *kernel = btf__parse_raw("/sys/kernel/btf/vmlinux");
-    bool found = kernel && btf__find_by_name_kind(kernel, name, BTF_KIND_STRUCT) > 0;
-    btf__free(kernel);
-    return found;
+    AUTO(btf__freep) struct btf *kernel = kernel_types_read();
+    return kernel && btf__find_by_name_kind(kernel, name, BTF_KIND_STRUCT) > 0;
 }
 
 static void read_kernel(struct host *host) {
@@ -46,7 +44,7 @@ static void read_kernel(struct host *host) {
     host->own_proc = !wrong_proc;
     host->sys = access("/sys/kernel", F_OK) == 0;
     host->uprobes = access("/sys/bus/event_source/devices/uprobe", F_OK) == 0;
-    host->btf = access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+    host->btf = access(KERNEL_TYPES_PATH, R_OK) == 0;
     host->multi_link_types = host->btf && btf_has_struct("bpf_uprobe_multi_link");
     AUTO_FREE char *lockdown = read_setting("/sys/kernel/security/lockdown");
     host->confidential = strstr(lockdown, "[confidentiality]");

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "probe/closer.h"
 #include "probe/internal.h"
+#include "probe/kernel_types.h"
 #include "probe/multi_link.h"
 #include "probe/nudgers.h"
 
@@ -41,13 +42,24 @@ static struct error *configure(struct tracer_bpf *skeleton, const struct probes_
     if (options->features.multi_links)
         bpf_program__set_expected_attach_type(skeleton->progs.on_site,
                                               (enum bpf_attach_type)MULTI_LINK_ATTACH_TYPE);
-    bpf_program__set_autoload(skeleton->progs.report_thread, options->features.thread_reports);
-    bpf_program__set_autoattach(skeleton->progs.report_thread, false);
     return NULL;
 }
 
 static struct error *map_ring(const struct bpf_map *map, struct ring *ring) {
     return ring_init(bpf_map__fd(map), bpf_map__max_entries(map), ring);
+}
+
+// libbpf takes the path of the kernel's types only as it opens the programs, and which of them are
+// wanted is known only after that. `*types` must stay open until they are loaded.
+static struct tracer_bpf *open_programs(int *types) {
+    struct tracer_bpf *plain = tracer_bpf__open();
+    *types = plain ? kernel_types_excerpt(bpf_object__btf(plain->obj)) : -1;
+    if (*types < 0)
+        return plain;
+    tracer_bpf__destroy(plain);
+    AUTO_FREE char *path = str_format("/proc/self/fd/%d", *types);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
+    return tracer_bpf__open_opts(&options);
 }
 
 struct error *probes_create(const struct probes_options *options, struct probes **probes) {
@@ -56,7 +68,8 @@ struct error *probes_create(const struct probes_options *options, struct probes 
     AUTO(probes_destroyp) struct probes *made = NEW(struct probes);
     made->features = options->features;
     made->closer = closer_create();
-    struct tracer_bpf *skeleton = made->skeleton = tracer_bpf__open();
+    AUTO_CLOSE int types = -1;
+    struct tracer_bpf *skeleton = made->skeleton = open_programs(&types);
     if (!skeleton)
         return error_errno(errno, "can't open the built-in BPF programs");
     TRY(configure(skeleton, options));
@@ -211,25 +224,4 @@ bool probes_take_loss(struct probes *probes, uint32_t tid, struct loss *loss) {
     return probes_loss_counts(probes).calls &&
            bpf_map_lookup_and_delete_elem(bpf_map__fd(probes->skeleton->maps.losses), &tid, loss) ==
                0;
-}
-
-DEFINE_GUARD(struct bpf_link *, bpf_link__destroy)
-
-bool probes_thread_state(struct probes *probes, pid_t tid, struct thread_state *state) {
-    if (!probes->features.thread_reports || tid <= 0)
-        return false;
-    union bpf_iter_link_info only = {.task = {.tid = tid}};
-    LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &only, .link_info_len = sizeof only);
-    AUTO(bpf_link__destroyp) struct bpf_link *link = NULL;
-    link = bpf_program__attach_iter(probes->skeleton->progs.report_thread, &options);
-    AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
-    struct thread_report report;
-    if (fd < 0 || read(fd, &report, sizeof report) != sizeof report)
-        return false;
-    memcpy(state->registers, report.registers, sizeof report.registers);
-    state->return_count = report.return_count;
-    for (size_t i = 0; i < report.return_count; i++)
-        state->returns[i] =
-            (struct swapped_return){report.returns[i].frame, report.returns[i].address};
-    return true;
 }

@@ -6,7 +6,6 @@
 #include "plan/plan.h"
 #include "probe/features.h"
 #include "probe/ring.h"
-#include "target/stack.h"
 
 struct probes_options {
     struct features features;
@@ -67,6 +66,3 @@ struct loss_counts probes_loss_counts(const struct probes *probes);
 void probes_unreported_losses(struct probes *probes, loss_list *losses);
 // For a thread that has exited: forgets its losses. False if it had none.
 bool probes_take_loss(struct probes *probes, uint32_t tid, struct loss *loss);
-
-// False if the kernel can't tell.
-bool probes_thread_state(struct probes *probes, pid_t tid, struct thread_state *state);

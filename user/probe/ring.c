@@ -4,15 +4,18 @@
 #include <linux/bpf.h>
 #include <sys/mman.h>
 
+#include "bpf/shared.h"
+
 enum {
     PUBLISH_EVERY = 64 << 10,
     SPINS_BEFORE_SLEEP = 1000,
     SLEEP_MICROSECONDS = 50,
 };
 
-// The kernel maps the data twice in a row, so a record that wraps around is still in one piece.
+// The kernel offers the data twice in a row, so that a record that wraps around is still in one
+// piece. Of the second time, one record's worth will do.
 static size_t producer_span(uint64_t size) {
-    return getpagesize() + 2 * size;
+    return getpagesize() + size + LARGEST_RECORD;
 }
 
 struct error *ring_init(int fd, uint64_t size, struct ring *ring) {

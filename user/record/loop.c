@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "base/units.h"
 #include "record/control.h"
 #include "report/describe.h"
@@ -227,9 +228,12 @@ void loop_run(struct loop *loop) {
     struct session *session = loop->session;
     loop->last_progress = session->overhead.window_start = clock_monotonic();
     affinity_init(loop->last_progress, &session->affinity);
+    // The first ticks are short, for whoever waits for the first call.
+    int tick = 1;
     for (uint64_t now = loop->last_progress; !is_over(loop, now);) {
         struct epoll_event events[8];
-        int count = epoll_wait(loop->poller, events, ARRAY_SIZE(events), TICK_MILLISECONDS);
+        int count = epoll_wait(loop->poller, events, ARRAY_SIZE(events), tick);
+        tick = MIN(2 * tick, TICK_MILLISECONDS);
         for (int i = 0; i < count; i++) {
             if (events[i].data.fd == loop->signals)
                 take_signals(loop);
@@ -243,6 +247,7 @@ void loop_run(struct loop *loop) {
         session_drain(session);
         affinity_update(&session->affinity, drained);
         session_limit_overhead(session, drained);
+        session_end_survey(session, false);
         session_watch_hangs(session, drained);
         writer_flush(session->journal.writer);
         if (session->live)

@@ -5,9 +5,9 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/task.h"
 #include "base/units.h"
 #include "record/loop.h"
-#include "report/describe.h"
 #include "target/program.h"
 
 enum {
@@ -19,10 +19,12 @@ enum {
 };
 
 static void log_and_show(void *context, enum notice_level level, const char *text) {
-    const struct session *session = context;
+    struct session *session = context;
+    pthread_mutex_lock(&session->notice_lock);
     if (session->run)
         run_log(session->run, text);
     session->options->notices->show(session->options->notices->context, level, text);
+    pthread_mutex_unlock(&session->notice_lock);
 }
 
 static struct error *find_process(struct session *session) {
@@ -106,16 +108,39 @@ static struct error *create_store(struct session *session) {
     return journal_init(session->run, &journal, &session->journal);
 }
 
-static struct error *create_probes(struct session *session, const struct features *features) {
-    struct probes_options options = {
-        .features = *features,
-        .ring_size = session->options->ring_size,
-        .follow_children = session->options->follow,
-        .notices = &session->notices,
+struct loading {
+    struct probes_options options;
+    struct probes **probes;
+    struct error *error;
+};
+
+static void load_programs(void *context) {
+    struct loading *loading = context;
+    loading->error = probes_create(&loading->options, loading->probes);
+}
+
+// The two take about as long as each other, and need nothing of each other.
+static struct error *load_while_planning(struct session *session, const struct features *features,
+                                         const object_list *files) {
+    struct loading loading = {
+        .options = {*features, session->options->ring_size, session->options->follow,
+                    &session->notices},
+        .probes = &session->probes,
     };
-    TRY(probes_create(&options, &session->probes));
+    struct task task;
+    task_start(&task, load_programs, &loading);
+    struct error *misfit =
+        planner_plan_image(session->planner, &(struct image){files->items, files->count});
+    task_finish(&task);
+    error_keep_first(&loading.error, misfit);
+    return loading.error;
+}
+
+static struct error *create_follower(struct session *session) {
     TRY(probe_costs_measure(session->probes, &session->costs));
     TRY(gates_create(session->probes, &session->gates));
+    if (session->options->hang_after)
+        session->hung_threads = thread_reader_create(probes_features(session->probes));
     session->follower = follower_create(&(struct follower_parts){
         .planner = session->planner,
         .objects = session->objects,
@@ -150,7 +175,6 @@ static struct error *place_probes(struct session *session, const object_list *fi
         AUTO(vec_deinit) pid_list pids = {0};
         VEC_PUSH(&pids, root);
         session_adopt(session, &pids);
-        session_add_stacks(session);
     }
     if (!probes_features(session->probes)->multi_links) {
         size_t count = follower_function_count(session->follower);
@@ -182,13 +206,9 @@ static void begin(struct session *session) {
     if (session->child.pid) {
         let_go_of_streams();
         child_start(&session->child);
-        return;
+    } else {
+        session_begin_survey(session);
     }
-    size_t others = follower_count(session->follower) - !session->root.ended;
-    notice(&session->notices, NOTICE_INFO, "attached to process %d%s%s: %s%s", session->root.pid,
-           others ? " and " : "", others ? describe_count(others, "descendant").text : "",
-           describe_count(follower_function_count(session->follower), "function").text,
-           session->paused ? ", paused until `tracer ctl resume`" : "");
 }
 
 static struct error *prepare(struct session *session, struct loop **loop, int *start_errno) {
@@ -205,7 +225,8 @@ static struct error *prepare(struct session *session, struct loop **loop, int *s
     TRY(loop_open_control(*loop, session));
     AUTO(vec_deinit) object_list files = {0};
     TRY(find_first_files(session, executable, &files));
-    TRY(create_probes(session, &features));
+    TRY(load_while_planning(session, &features, &files));
+    TRY(create_follower(session));
     TRY(loop_watch(*loop));
     return place_probes(session, &files);
 }
@@ -215,6 +236,7 @@ static void remove_probes(struct session *session) {
     gates_destroy(TAKE(session->gates));
     session_settle_losses(session);
     follower_pause(session->follower);
+    session_end_survey(session, true);
     if (session->live)
         live_finish(session->live);
 }
@@ -223,6 +245,7 @@ static void destroy_probes(struct session *session) {
     gates_destroy(TAKE(session->gates));
     if (session->follower)
         follower_pause(session->follower);
+    thread_reader_destroy(TAKE(session->hung_threads));
     probes_destroy(TAKE(session->probes));
 }
 
@@ -255,6 +278,7 @@ struct error *record(const struct recorder_options *options, struct recorder_res
     struct session session = {
         .options = options,
         .notices = {log_and_show, &session},
+        .notice_lock = PTHREAD_MUTEX_INITIALIZER,
         .child = {.start = -1},
         .overhead = {.limit = options->max_overhead},
     };

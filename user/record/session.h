@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/gates.h"
+#include "probe/thread_reader.h"
 #include "record/affinity.h"
 #include "record/follower.h"
 #include "record/journal.h"
@@ -22,7 +23,8 @@ struct root {
 
 struct session {
     const struct recorder_options *options;
-    struct notices notices; // to the log, and on to the user
+    struct notices notices;      // to the log, and on to the user
+    pthread_mutex_t notice_lock; // libbpf can speak from other threads
     struct plan_options plan_options;
     struct root root;
     struct child child;
@@ -39,6 +41,8 @@ struct session {
     struct follower *follower;
     struct overhead overhead;
     struct affinity affinity;
+    struct attach_survey *survey;       // NULL unless one is going on
+    struct thread_reader *hung_threads; // for --hang-after, or NULL
 
     uint64_t started, drained;
     bool paused;
@@ -90,10 +94,15 @@ void session_pause(struct session *session);
 void session_resume(struct session *session);
 void session_limit_overhead(struct session *session, uint64_t now);
 
-// ---- blocked.c: where threads wait ----
+// ---- attach.c: where the threads were ----
 
-// Records and shows where each blocked thread is.
-void session_add_stacks(struct session *session);
+void session_begin_survey(struct session *session);
+// Once the survey is done, or with `wait` in any case: records and shows what it found, and says
+// that the tracer is attached.
+void session_end_survey(struct session *session, bool wait);
+
+// ---- hangs.c ----
+
 void session_watch_hangs(struct session *session, uint64_t now);
 
 // ---- summary.c ----

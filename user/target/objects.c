@@ -45,8 +45,8 @@ static bool is_unchanged(const struct object *object) {
 }
 
 // Takes over `file`.
-static struct error *add_file(struct objects *objects, int file, const char *path, const char *root,
-                              object_list *list) {
+static struct error *open_file(struct objects *objects, int file, const char *path,
+                               const char *root, struct object **result) {
     AUTO_CLOSE int fd = file;
     struct stat status;
     if (fd < 0 || fstat(fd, &status))
@@ -59,17 +59,38 @@ static struct error *add_file(struct objects *objects, int file, const char *pat
         VEC_PUSH(&objects->all, object);
         text_map_put(&objects->by_inode, key, sizeof key, object);
     }
+    *result = object;
+    return NULL;
+}
+
+struct error *objects_open_mapping(struct objects *objects, const struct mappings *mappings,
+                                   const struct mapping *mapping, struct object **object) {
+    AUTO_FREE char *root = str_format("/proc/%d/root", mappings->pid);
+    int fd;
+    TRY(mapping_open(mappings, mapping, &fd));
+    return open_file(objects, fd, mapping->path, root, object);
+}
+
+static void add_once(object_list *list, struct object *object) {
     if (!object_list_has(list, object))
         VEC_PUSH(list, object);
-    return NULL;
 }
 
 static struct error *add_mapping(struct objects *objects, const struct mappings *mappings,
                                  const struct mapping *mapping, object_list *list) {
-    AUTO_FREE char *root = str_format("/proc/%d/root", mappings->pid);
-    int fd;
-    TRY(mapping_open(mappings, mapping, &fd));
-    return add_file(objects, fd, mapping->path, root, list);
+    struct object *object = NULL;
+    TRY(objects_open_mapping(objects, mappings, mapping, &object));
+    add_once(list, object);
+    return NULL;
+}
+
+// `root` is NULL for this process's view of the files.
+static struct error *add_path(struct objects *objects, const char *root, const char *path,
+                              object_list *list) {
+    struct object *object = NULL;
+    TRY(open_file(objects, open_in_root(root, path), path, root, &object));
+    add_once(list, object);
+    return NULL;
 }
 
 struct error *objects_add_mapped(struct objects *objects, const struct mappings *mappings,
@@ -96,7 +117,7 @@ struct error *objects_add_program(struct objects *objects, const char *path, obj
     AUTO_FREE char *real = realpath(path, NULL);
     if (!real)
         return error_errno(errno, "can't open %s", path);
-    return add_file(objects, open_in_root(NULL, real), real, NULL, list);
+    return add_path(objects, NULL, real, list);
 }
 
 void objects_add_needed(struct objects *objects, pid_t pid, object_list *list) {
@@ -108,7 +129,7 @@ void objects_add_needed(struct objects *objects, pid_t pid, object_list *list) {
                    word_list_variable(&environment, "LD_PRELOAD"), &paths);
     // One that can't be opened now is met again when the loader has mapped it.
     VEC_FOREACH (path, &paths) {
-        error_destroy(add_file(objects, open_in_root(root, *path), *path, root, list));
+        error_destroy(add_path(objects, root, *path, list));
         free(*path);
     }
 }

@@ -15,6 +15,9 @@ struct objects *objects_create(const struct debug_search *search);
 void objects_destroy(struct objects *objects);
 DEFINE_GUARD(struct objects *, objects_destroy)
 
+MUST_USE struct error *objects_open_mapping(struct objects *objects,
+                                            const struct mappings *mappings,
+                                            const struct mapping *mapping, struct object **object);
 // Appends the files that a process has mapped, its main program first. Fails if that one can't be
 // read, or for want of descriptors or memory; of another file that can't, it gives a notice.
 MUST_USE struct error *objects_add_mapped(struct objects *objects, const struct mappings *mappings,

@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "binary/locator.h"
 #include "target/blocked.h"
-#include "target/mappings.h"
+#include "target/objects.h"
 #include "target/unwind.h"
 
 enum {
@@ -16,7 +16,7 @@ enum {
 
 // A mapped file, opened when a frame is first found in it.
 struct module {
-    struct object *object; // NULL if it can't be read
+    struct object *object;
     Dwarf_CFI *eh_frame;
     struct locator *locator;
 };
@@ -24,34 +24,43 @@ struct module {
 // A frame as the walk leaves it. Naming takes long, so it comes after the stack has been checked.
 struct found_frame {
     uint64_t pc;
-    const struct mapping *mapping; // NULL outside files
-    struct module *module;         // NULL if there is no object
-    uint64_t address;              // in the object
+    const char *file;      // NULL outside files
+    struct module *module; // NULL if there is no object
+    uint64_t address;      // in the object
+};
+
+// The one whose threads are being walked.
+struct process {
+    pid_t pid;
+    struct mappings mappings;
+    int memory;       // -1 if it is gone
+    struct map files; // `struct mapped_file`, by the start of the mapping
+};
+
+struct mapped_file {
+    const char *path;
+    struct module *module; // NULL if it can't be read
 };
 
 struct unwinder {
-    struct mappings mappings;
-    struct debug_search search;
-    int memory;
-    struct map modules; // by the start of the mapping
+    struct objects *objects;
+    struct map modules; // by object
+    struct process process;
     struct arena arena;
-
     VEC(struct found_frame) found;
-    VEC(struct stack_frame) frames;
 };
 
-struct unwinder *unwinder_create(pid_t pid) {
+struct unwinder *unwinder_create(void) {
     struct unwinder *unwinder = NEW(struct unwinder);
-    AUTO(error_destroyp) struct error *error = mappings_init(pid, &unwinder->mappings);
-    pid = error ? pid : unwinder->mappings.pid;
-    unwinder->search.root = arena_format(&unwinder->arena, "/proc/%d/root", pid);
-    // Unlike process_vm_readv, this does not wait for a page that userfaultfd has yet to supply.
-    unwinder->memory =
-        open(arena_format(&unwinder->arena, "/proc/%d/mem", pid), O_RDONLY | O_CLOEXEC);
-    if (!error && unwinder->memory >= 0)
-        return unwinder;
-    unwinder_destroy(unwinder);
-    return NULL;
+    unwinder->objects = objects_create(&(struct debug_search){0});
+    unwinder->process.memory = -1;
+    return unwinder;
+}
+
+static void process_deinit(struct process *process) {
+    map_deinit(&process->files);
+    closep(&process->memory);
+    mappings_deinit(&process->mappings);
 }
 
 void unwinder_destroy(struct unwinder *unwinder) {
@@ -61,51 +70,68 @@ void unwinder_destroy(struct unwinder *unwinder) {
         struct module *module = slot->value;
         locator_destroy(module->locator);
         dwarf_cfi_end(module->eh_frame);
-        object_destroy(module->object);
     }
     map_deinit(&unwinder->modules);
+    objects_destroy(unwinder->objects);
+    process_deinit(&unwinder->process);
     vec_deinit(&unwinder->found);
-    vec_deinit(&unwinder->frames);
     arena_deinit(&unwinder->arena);
-    closep(&unwinder->memory);
-    mappings_deinit(&unwinder->mappings);
     free(unwinder);
 }
 
+static void process_init(pid_t pid, struct process *process) {
+    *process = (struct process){.pid = pid, .memory = -1};
+    AUTO(error_destroyp) struct error *error = mappings_init(pid, &process->mappings);
+    // Unlike process_vm_readv, this does not wait for a page that userfaultfd has yet to supply.
+    AUTO_FREE char *memory = str_format("/proc/%d/mem", process->mappings.pid);
+    if (!error)
+        process->memory = open(memory, O_RDONLY | O_CLOEXEC);
+}
+
 static const struct mapping *mapping_at(const struct unwinder *unwinder, uint64_t address) {
-    VEC_FOREACH (mapping, &unwinder->mappings.list)
+    VEC_FOREACH (mapping, &unwinder->process.mappings.list)
         if (address >= mapping->start && address < mapping->end)
             return mapping;
     return NULL;
 }
 
-static struct module *module_of(struct unwinder *unwinder, const struct mapping *mapping) {
-    struct module *module = map_get(&unwinder->modules, mapping->start);
-    if (module)
-        return module;
-    module = ARENA_NEW(&unwinder->arena, struct module);
-    map_put(&unwinder->modules, mapping->start, module);
-    int fd;
-    AUTO(error_destroyp) struct error *error = mapping_open(&unwinder->mappings, mapping, &fd);
-    if (!error)
-        error = object_open(fd, mapping->path, &unwinder->search, &module->object);
-    if (!error) {
-        module->eh_frame = dwarf_getcfi_elf(object_elf(module->object));
-        module->locator = locator_create(module->object);
+static struct module *module_of(struct unwinder *unwinder, struct object *object) {
+    struct module *module = map_get(&unwinder->modules, (uintptr_t)object);
+    if (!module) {
+        module = ARENA_NEW(&unwinder->arena, struct module);
+        *module =
+            (struct module){object, dwarf_getcfi_elf(object_elf(object)), locator_create(object)};
+        map_put(&unwinder->modules, (uintptr_t)object, module);
     }
     return module;
+}
+
+static const struct mapped_file *file_of(struct unwinder *unwinder, const struct mapping *mapping) {
+    struct process *process = &unwinder->process;
+    struct mapped_file *file = map_get(&process->files, mapping->start);
+    if (file)
+        return file;
+    file = ARENA_NEW(&unwinder->arena, struct mapped_file);
+    file->path = arena_string(&unwinder->arena, mapping->path);
+    map_put(&process->files, mapping->start, file);
+    struct object *object = NULL;
+    error_destroy(objects_open_mapping(unwinder->objects, &process->mappings, mapping, &object));
+    file->module = object ? module_of(unwinder, object) : NULL;
+    return file;
 }
 
 // A return address may lie past the end of the function that made the call, so look just before it.
 static struct found_frame find_frame(struct unwinder *unwinder, const struct frame *frame) {
     uint64_t at = frame_pc(frame) - !frame->interrupted;
-    struct found_frame found = {.pc = frame_pc(frame), .mapping = mapping_at(unwinder, at)};
-    if (!found.mapping)
+    struct found_frame found = {.pc = frame_pc(frame)};
+    const struct mapping *mapping = mapping_at(unwinder, at);
+    if (!mapping)
         return found;
-    struct module *module = module_of(unwinder, found.mapping);
-    uint64_t offset = found.mapping->offset + (at - found.mapping->start);
-    if (module->object && object_offset_address(module->object, offset, &found.address))
-        found.module = module;
+    const struct mapped_file *file = file_of(unwinder, mapping);
+    uint64_t offset = mapping->offset + (at - mapping->start);
+    found.file = file->path;
+    if (file->module && object_offset_address(file->module->object, offset, &found.address))
+        found.module = file->module;
     return found;
 }
 
@@ -143,7 +169,7 @@ static void walk(struct unwinder *unwinder, const struct blocked_thread *thread,
     while (frame_pc(&frame) && unwinder->found.count < MOST_FRAMES) {
         VEC_PUSH(&unwinder->found, find_frame(unwinder, &frame));
         struct frame_code code = code_of(&VEC_LAST(&unwinder->found));
-        if (!frame_unwind(&frame, &code, unwinder->memory, &caller))
+        if (!frame_unwind(&frame, &code, unwinder->process.memory, &caller))
             return;
         // No call leads to a signal's trampoline, so the pc itself is what names it.
         VEC_LAST(&unwinder->found).address += caller.interrupted && !frame.interrupted;
@@ -152,11 +178,12 @@ static void walk(struct unwinder *unwinder, const struct blocked_thread *thread,
     }
 }
 
-static void name_frame(struct unwinder *unwinder, const struct found_frame *found) {
-    struct stack_frame frame = {.pc = found->pc,
-                                .file = found->mapping ? found->mapping->path : NULL};
+typedef VEC(struct stack_frame) frame_list;
+
+static void name_frame(const struct found_frame *found, frame_list *frames) {
+    struct stack_frame frame = {.pc = found->pc, .file = found->file};
     if (!found->module) {
-        VEC_PUSH(&unwinder->frames, frame);
+        VEC_PUSH(frames, frame);
         return;
     }
     size_t count;
@@ -167,7 +194,7 @@ static void name_frame(struct unwinder *unwinder, const struct found_frame *foun
         frame.source = places[i].position.file;
         frame.line = places[i].position.line;
         frame.inlined = i + 1 < count;
-        VEC_PUSH(&unwinder->frames, frame);
+        VEC_PUSH(frames, frame);
     }
 }
 
@@ -176,20 +203,28 @@ static const char *describe_syscall(struct unwinder *unwinder, long number) {
     return name || number < 0 ? name : arena_format(&unwinder->arena, "system call %ld", number);
 }
 
-bool unwinder_unwind(struct unwinder *unwinder, pid_t tid, const struct thread_state *state,
-                     struct thread_stack *stack) {
-    for (unsigned tries = 0; tries < MOST_TRIES; tries++) {
+static struct thread_stack name_stack(struct unwinder *unwinder, long syscall) {
+    AUTO(vec_deinit) frame_list frames = {0};
+    VEC_FOREACH (found, &unwinder->found)
+        name_frame(found, &frames);
+    return (struct thread_stack){describe_syscall(unwinder, syscall),
+                                 ARENA_ITEMS(&unwinder->arena, &frames), frames.count};
+}
+
+bool unwinder_unwind(struct unwinder *unwinder, pid_t pid, pid_t tid,
+                     const struct thread_state *state, struct thread_stack *stack) {
+    if (unwinder->process.pid != pid) {
+        process_deinit(&unwinder->process);
+        process_init(pid, &unwinder->process);
+    }
+    for (unsigned tries = 0; tries < MOST_TRIES && unwinder->process.memory >= 0; tries++) {
         struct blocked_thread thread;
         if (!blocked_thread_read(tid, &thread))
             continue;
         walk(unwinder, &thread, state);
         if (!blocked_thread_stayed(tid, &thread))
             continue;
-        unwinder->frames.count = 0;
-        VEC_FOREACH (found, &unwinder->found)
-            name_frame(unwinder, found);
-        *stack = (struct thread_stack){describe_syscall(unwinder, thread.syscall),
-                                       unwinder->frames.items, unwinder->frames.count};
+        *stack = name_stack(unwinder, thread.syscall);
         return true;
     }
     return false;

@@ -32,14 +32,15 @@ struct thread_state {
     size_t return_count;
 };
 
-// Unwinds the threads of one process by .eh_frame, or by frame pointers where there is none.
+// Unwinds threads by .eh_frame, or by frame pointers where there is none. It reads each file once,
+// whichever processes have it, and what it gives lives as long as it does.
 struct unwinder;
 
-// NULL if the process is gone.
-struct unwinder *unwinder_create(pid_t pid);
+struct unwinder *unwinder_create(void);
 void unwinder_destroy(struct unwinder *unwinder);
+DEFINE_GUARD(struct unwinder *, unwinder_destroy)
 
-// False if the thread is running or gone. With NULL `state`, only what /proc shows is used. The
-// result is valid until the next call.
-bool unwinder_unwind(struct unwinder *unwinder, pid_t tid, const struct thread_state *state,
-                     struct thread_stack *stack);
+// False if the thread is running or gone. With NULL `state`, only what /proc shows is used. A
+// process's mappings are read anew only after a thread of another.
+bool unwinder_unwind(struct unwinder *unwinder, pid_t pid, pid_t tid,
+                     const struct thread_state *state, struct thread_stack *stack);

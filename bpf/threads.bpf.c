@@ -1,7 +1,5 @@
 // Tells the tracer what it needs to unwind a blocked thread, without waking it.
-#pragma once
-
-#include "bpf/machine_x86_64.bpf.h"
+#include "bpf/registers_x86_64.bpf.h"
 
 struct thread_report thread_report;
 
