@@ -75,7 +75,7 @@ def row_call() -> None:
     if has_peer("ltrace"):
         trials["ltrace"] = lambda: each_call(run(
             "ltrace", "-L", "-x", "add", "-o", "ltrace.out", "./calls", "add", count // 200, 1))
-    cost = medians(trials, 5)
+    cost = medians(trials, 9)
 
     show("an empty uprobe and uretprobe", f"{cost['floor']:,.0f} ns")
     for key, label, goal in (("integers", "two integers and a result", 1.35),
@@ -133,9 +133,9 @@ def row_sqlite() -> None:
 
 def show_pair(seconds: dict[str, float], ours: str, peer: str, theirs: str, goal: float) -> None:
     note = against(seconds["tracer"] / seconds[peer], peer, goal) if peer in seconds else ""
-    show(ours, f"{seconds['tracer']:.2f} s", note)
+    show(ours, f"{seconds['tracer']:.3f} s", note)
     if peer in seconds:
-        show(theirs, f"{seconds[peer]:.2f} s")
+        show(theirs, f"{seconds[peer]:.3f} s")
 
 
 def row_many() -> None:
@@ -171,7 +171,7 @@ def row_first() -> None:
     if not python:
         print("  (skipping: python3-dbg is not installed)")
         return
-    script = "import time\nfor _ in range(30000): sorted([]); time.sleep(0.001)"
+    script = "import time\nfor _ in range(300_000): sorted([]); time.sleep(0.001)"
     with subprocess.Popen([python, "-c", script]) as busy:
         trials: dict[str, Trial] = {"tracer": partial(
             time_to_first_line, '"p":"in"', TRACER, "attach", "--pid", busy.pid, "-f", "builtin_sorted",
@@ -181,28 +181,36 @@ def row_first() -> None:
                 time_to_first_line, "called", "bpftrace", "-B", "none", "-p", busy.pid, "-e",
                 f'uprobe:{python}:builtin_sorted {{ printf("called %p\\n", arg0); }}')
         try:
-            show_pair(medians(trials, 5), "tracer", "bpftrace", "bpftrace", 1)
+            show_pair(medians(trials, 21), "tracer", "bpftrace", "bpftrace", 1)
         finally:
             busy.kill()
 
 
 def row_stats() -> None:
     """trace-stats on 2 million calls"""
-    record_all(2_000_000, "--rotate-size", "1g", "-f", "add", "--", "./calls", "add", 2_000_000, 1)
-    (file,) = Path(".tracer").glob("*/node0/trace/*/calls.jsonl")
-    trials: dict[str, Trial] = {"tracer": lambda: run(TRACER, "trace-stats", file).seconds}
+    def recorded(calls: int) -> Path:
+        record_all(calls, "--rotate-size", "8g", "-f", "add", "--", "./calls", "add", calls, 1)
+        (file,) = Path(".tracer").glob("*/node0/trace/*/calls.jsonl")
+        return file.rename(f"{calls}.jsonl")
+
+    def trace_stats(file: Path) -> Finished:
+        """The file is read first, since a machine may not keep gigabytes in its cache for long."""
+        run("cat", file)
+        return run(TRACER, "trace-stats", file)
+
+    small, large = recorded(2_000_000), recorded(20_000_000)
+    trials: dict[str, Trial] = {"large": lambda: trace_stats(large).seconds,
+                                "tracer": lambda: trace_stats(small).seconds}
     if has_peer("duckdb"):
-        query = (f"select fn, count(*), sum(d), min(d), max(d) from read_json('{file}') "
+        query = (f"select fn, count(*), sum(d), min(d), max(d) from read_json('{small}') "
                  "where p = 'out' group by fn")
         trials["duckdb"] = lambda: run("duckdb", "-c", query).seconds
     seconds = medians(trials, 5)
-    show_pair(seconds, f"tracer, {file.stat().st_size / 1e6:.0f} MB", "duckdb", "duckdb's group-by", 0.5)
-    show("tracer's memory", f"{run(TRACER, 'trace-stats', file).megabytes:.0f} MB")
-
-    record_all(20_000_000, "-f", "add", "--", "./calls", "add", 20_000_000, 1)
-    large = run(TRACER, "trace-stats")
-    show("tracer, ten times as many", f"{large.seconds:.2f} s",
-         against(large.seconds / seconds["tracer"], "the time") + f", {large.megabytes:.0f} MB")
+    show_pair(seconds, f"tracer, {small.stat().st_size / 1e6:.0f} MB", "duckdb", "duckdb's group-by", 0.5)
+    show("tracer, ten times as many", f"{seconds['large']:.3f} s",
+         against(seconds["large"] / seconds["tracer"], "the time"))
+    show("tracer's memory", f"{trace_stats(small).megabytes:.0f} MB",
+         f"{trace_stats(large).megabytes:.0f} MB for ten times as many")
 
 
 def main() -> None:

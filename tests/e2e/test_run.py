@@ -157,5 +157,5 @@ def test_demo(work: Workspace) -> None:
 
 def test_bpf_functions_keep_small_stacks(work: Workspace) -> None:
     """From 64 bytes on, some kernels use a per-CPU stack, which preemption would corrupt."""
-    code = work.shell(f"llvm-objdump -d {Path(TRACER).parent}/bpf/tracer.bpf.o")
+    code = work.shell(f"llvm-objdump -d {Path(TRACER).parent}/bpf/*.bpf.o")
     assert max(int(depth, 0) for depth in re.findall(r"r10 - (\w+)", code)) <= 48

@@ -24,6 +24,9 @@ static void init_from_account(const struct passwd *account, struct identity *ide
         .home = str_copy(account->pw_dir),
         .shell = str_copy(account->pw_shell),
     };
+    // This process keeps its own groups, and looking them up can take milliseconds.
+    if (identity->uid == geteuid())
+        return;
     // Each failed call says how much room the next one needs.
     while (getgrouplist(identity->name, identity->gid, identity->groups, &identity->group_count) <
            0)

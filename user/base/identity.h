@@ -9,7 +9,7 @@
 struct identity {
     uid_t uid;
     gid_t gid;
-    gid_t *groups;
+    gid_t *groups; // none if it is this process's own user
     int group_count;
     char *name, *home, *shell; // NULL for a user id with no account
 };

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <pthread.h>
 #include <stdio.h>
 
 #define CACHE_VARIABLE "DEBUGINFOD_CACHE_PATH"
@@ -37,13 +38,12 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 }
 
 // A descriptor, or a negative errno. The library keeps a cache of its own and follows links in it,
-// so it gets a private directory, which only a variable can name, for the time of the download.
+// so it gets a private directory, which only a variable can name.
 static int download(const struct library *library, const char *build_id) {
     char directory[] = P_tmpdir "/tracer-debuginfod-XXXXXX";
     if (!mkdtemp(directory))
         return -errno;
-    const char *value = getenv(CACHE_VARIABLE);
-    AUTO_FREE char *saved = value ? str_copy(value) : NULL;
+    // It stays set: another thread may be reading the environment, and can bear only a new value.
     setenv(CACHE_VARIABLE, directory, 1);
 
     void *client = library->begin();
@@ -53,10 +53,6 @@ static int download(const struct library *library, const char *build_id) {
         library->end(client);
     }
 
-    if (saved)
-        setenv(CACHE_VARIABLE, saved, 1);
-    else
-        unsetenv(CACHE_VARIABLE);
     nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     if (fd >= 0)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
@@ -83,15 +79,16 @@ static struct error *fetch(const char *build_id, const char *path, const struct 
 int debuginfod_fetch(const char *build_id, const char *path, const struct debug_search *search) {
     // What fails for one file would fail, perhaps slowly, for each of the others.
     static bool given_up;
-    if (given_up)
-        return -1;
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
     int fd = -1;
-    AUTO(error_destroyp) struct error *error = check_servers();
-    if (!error)
-        error = fetch(build_id, path, search->notices, &fd);
+    AUTO(error_destroyp) struct error *error = NULL;
+    pthread_mutex_lock(&one_at_a_time);
+    if (!given_up)
+        error = check_servers() ?: fetch(build_id, path, search->notices, &fd);
     if (error) {
         given_up = true;
         notice(search->notices, NOTICE_ERROR, "can't fetch debug files: %s", error_message(error));
     }
+    pthread_mutex_unlock(&one_at_a_time);
     return fd;
 }

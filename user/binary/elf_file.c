@@ -2,10 +2,15 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
 #include "binary/arch.h"
+
+enum {
+    FEWEST_PREFAULTED_PAGES = 16
+};
 
 static const char *machine_name(unsigned machine) {
     const char *name = dwelf_elf_e_machine_string((int)machine);
@@ -70,7 +75,7 @@ static void read_sections(struct elf_file *file) {
 struct error *elf_file_open(int fd, const char *path, struct elf_file **file) {
     AUTO(elf_file_destroyp) struct elf_file *opened = NEW(struct elf_file);
     opened->fd = fd;
-    opened->copies = NEW(struct arena);
+    opened->copies = NEW(copy_list);
     opened->path = str_copy(path);
 
     struct stat status;
@@ -98,7 +103,9 @@ void elf_file_destroy(struct elf_file *file) {
         return;
     vec_deinit(&file->segments);
     vec_deinit(&file->sections);
-    arena_deinit(file->copies);
+    VEC_FOREACH (copy, file->copies)
+        free(*copy);
+    vec_deinit(file->copies);
     free(file->copies);
     elf_end(file->elf);
     closep(&file->fd);
@@ -117,16 +124,22 @@ static bool holds(const struct elf_file *file, uint64_t offset, uint64_t size) {
     return offset <= file->size && size <= file->size - offset;
 }
 
+// A fault for each fresh page would cost more than filling it does.
+static void prefault(void *memory, size_t size) {
+    size_t page = getpagesize(), skipped = -(uintptr_t)memory % page;
+    if (size >= FEWEST_PREFAULTED_PAGES * page)
+        madvise((char *)memory + skipped, (size - skipped) / page * page, MADV_POPULATE_WRITE);
+}
+
 struct slice elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size) {
     if (!size || !holds(file, offset, size) || elf_file_changed(file))
         return (struct slice){0};
-    Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)offset, size, ELF_T_BYTE);
-    if (!data || elf_file_changed(file))
+    // Not mem_alloc: a sparse file can claim any size.
+    AUTO_FREE char *bytes = malloc(size);
+    if (!bytes || !elf_file_copy(file, offset, size, bytes))
         return (struct slice){0};
-    // Once libelf holds the whole file, it points into that.
-    if ((uintptr_t)data->d_buf % sizeof(uint64_t))
-        return (struct slice){arena_copy(file->copies, data->d_buf, data->d_size), data->d_size};
-    return (struct slice){data->d_buf, data->d_size};
+    VEC_PUSH(file->copies, bytes);
+    return (struct slice){TAKE(bytes), size};
 }
 
 struct slice elf_file_read_address(const struct elf_file *file, uint64_t address, uint64_t size) {
@@ -142,6 +155,7 @@ struct slice elf_file_read_address(const struct elf_file *file, uint64_t address
 bool elf_file_copy(const struct elf_file *file, uint64_t offset, uint64_t size, void *out) {
     if (!holds(file, offset, size))
         return false;
+    prefault(out, size);
     for (uint64_t done = 0; done < size;) {
         ssize_t count =
             TEMP_FAILURE_RETRY(pread(file->fd, (char *)out + done, size - done, offset + done));

@@ -22,6 +22,8 @@ struct section {
     const char *name;
 };
 
+typedef VEC(char *) copy_list;
+
 struct elf_file {
     int fd;
     char *path;
@@ -30,7 +32,7 @@ struct elf_file {
     struct timespec modified;
     VEC(struct segment) segments;
     VEC(struct section) sections;
-    struct arena *copies;
+    copy_list *copies; // of the bytes that have been read
 };
 
 // Takes over `fd`, also on failure.

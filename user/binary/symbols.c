@@ -12,7 +12,7 @@ enum {
 
 void symbols_deinit(struct symbols *symbols) {
     vec_deinit(&symbols->all);
-    map_deinit(&symbols->by_name);
+    vec_deinit(&symbols->by_name);
     arena_deinit(&symbols->arena);
 }
 
@@ -186,12 +186,18 @@ void symbols_sort(struct symbols *symbols) {
     VEC_SORT(&symbols->all, compare_symbols);
 }
 
+static const struct symbol **bucket_of(const struct symbols *symbols, struct slice name) {
+    return &symbols->by_name.items[XXH3_64bits(name.data, name.length) % symbols->by_name.count];
+}
+
 static void index_names(struct symbols *symbols) {
+    size_t count = symbols->by_name.count = symbols->by_name.capacity = symbols->all.count + 1;
+    symbols->by_name.items = mem_zeroed(count, sizeof(struct symbol *));
     for (size_t i = symbols->all.count; i-- > 0;) {
         struct symbol *symbol = &symbols->all.items[i];
-        uint64_t hash = XXH3_64bits(symbol->name, strlen(symbol->name));
-        symbol->same_name = map_get(&symbols->by_name, hash);
-        map_put(&symbols->by_name, hash, symbol);
+        const struct symbol **bucket = bucket_of(symbols, slice_of(symbol->name));
+        symbol->same_bucket = *bucket;
+        *bucket = symbol;
     }
 }
 
@@ -199,11 +205,9 @@ const struct symbol *symbols_named(struct symbols *symbols, struct slice name,
                                    const struct symbol *previous) {
     if (!symbols->by_name.count)
         index_names(symbols);
-    const struct symbol *symbol =
-        previous ? previous->same_name
-                 : map_get(&symbols->by_name, XXH3_64bits(name.data, name.length));
+    const struct symbol *symbol = previous ? previous->same_bucket : *bucket_of(symbols, name);
     while (symbol &&
            (strncmp(symbol->name, name.data, name.length) != 0 || symbol->name[name.length]))
-        symbol = symbol->same_name;
+        symbol = symbol->same_bucket;
     return symbol;
 }

@@ -18,9 +18,9 @@ enum symbol_kind {
 struct symbol {
     const char *name; // without its version
     uint64_t address, size;
-    uint64_t limit;           // the end of its section
-    struct symbol *same_name; // the next with an equal hash of its name
-    uint32_t source;          // numbers the source files of local symbols
+    uint64_t limit;                   // the end of its section
+    const struct symbol *same_bucket; // the next in `by_name`
+    uint32_t source;                  // numbers the source files of local symbols
     uint8_t kind, binding;
     bool exported, old_version;
 };
@@ -28,7 +28,7 @@ struct symbol {
 struct symbols {
     const struct elf_file *file;
     VEC(struct symbol) all;
-    struct map by_name; // made on first use
+    VEC(const struct symbol *) by_name; // a hash table, made on first use
     struct arena arena;
 };
 

@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include "base/json.h"
+#include "base/task.h"
 #include "plan/function_sites.h"
 #include "plan/hooks.h"
 #include "plan/marks.h"
@@ -89,7 +90,36 @@ void skipped_function_add_json(struct buf *out, const struct skipped_function *f
     buf_add_char(out, '}');
 }
 
+// Every file is searched from end to end, and none needs another, so two threads share them out.
+struct search {
+    VEC(struct code *) files;
+    _Atomic size_t taken;
+};
+
+static void search_files(void *context) {
+    struct search *search = context;
+    for (size_t next; (next = search->taken++) < search->files.count;)
+        code_hazards(search->files.items[next]);
+}
+
+static void search_new_files(struct planner *planner, const struct image *image) {
+    struct search search = {0};
+    for (size_t i = 0; i < image->count; i++) {
+        struct planned_file *file = planner_file(planner, image->objects[i]);
+        if (!file->searched)
+            VEC_PUSH(&search.files, file->code);
+        file->searched = true;
+    }
+    struct task helper = {0};
+    if (search.files.count > 1)
+        task_start(&helper, search_files, &search);
+    search_files(&search);
+    task_finish(&helper);
+    vec_deinit(&search.files);
+}
+
 struct hazards planner_hazards(struct planner *planner, const struct image *image) {
+    search_new_files(planner, image);
     struct hazards all = {.kinds = HAZARD_ALWAYS};
     for (size_t i = 0; i < image->count; i++) {
         struct planned_file *file = planner_file(planner, image->objects[i]);
@@ -152,6 +182,7 @@ struct error *planner_plan_file(struct planner *planner, const struct image *ima
 }
 
 struct error *planner_plan_image(struct planner *planner, const struct image *image) {
+    search_new_files(planner, image);
     const struct file_plan *plan;
     for (size_t i = 0; i < image->count; i++)
         TRY(planner_plan_file(planner, image, image->objects[i], &plan));

@@ -28,6 +28,7 @@ struct planned_file {
     struct object *object;
     struct debug_info *debug_info;
     struct code *code;
+    bool searched;                // for its hazards
     const char *evidence;         // of its hazards, with its name; or NULL
     unsigned goroutine_id_offset; // in Go's `g`; 0 until it is needed
 
