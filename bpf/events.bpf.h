@@ -33,7 +33,10 @@ VERIFIED_ONCE int count_loss(__u64 lowest, __u64 highest) {
 
 // No event may follow a loss that the ring has not told of. False if there is still no room.
 VERIFIED_ONCE int report_loss(const struct call_event *next) {
-    struct loss *loss = next ? bpf_map_lookup_elem(&losses, &next->tid) : NULL;
+    if (!next)
+        return false;
+    __u32 tid = next->tid; // Linux 6.1 takes no key from an argument's memory
+    struct loss *loss = bpf_map_lookup_elem(&losses, &tid);
     if (!loss || loss->reported == loss->total)
         return true;
     struct {
