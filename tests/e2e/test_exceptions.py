@@ -287,3 +287,33 @@ def test_go_panics(work, flags):
     assert [call.get("x") for call in run.calls_of("main.guarded")] == [None] * 12 + ["thread exit"]
     assert len({call["go"] for call in failed}) == 14 and failed[-1]["go"] == 1
     assert run.summary["failures"]
+
+
+THROWING_HANDLER = r"""
+#include <csignal>
+#include <cstdio>
+#include <stdexcept>
+
+__attribute__((noinline)) static void refuse(const char *why) { throw std::domain_error(why); }
+static void on_signal(int number) { if (number == SIGFPE) refuse("by zero"); }
+
+extern "C" __attribute__((noinline)) int divide(int n, int d) { return n / d; }
+int (*volatile operation)(int, int) = divide;
+
+int main() {
+    struct sigaction action = {};
+    action.sa_handler = on_signal;
+    action.sa_flags = SA_NODEFER;
+    sigaction(SIGFPE, &action, nullptr);
+    for (int d : {2, 0, 3})
+        try { printf("%d\n", operation(6, d)); } catch (std::exception &e) { puts(e.what()); }
+}
+"""
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fno-plt", "-O2 -no-pie -fno-pie", "-O2 -static"])
+def test_exception_from_a_signal_handler_passes_a_function_that_calls_nothing(work, flags):
+    program = work.build(THROWING_HANDLER, f"g++ -g -fnon-call-exceptions {flags}", "main.cpp")
+    run = work.record("-f", "divide", "--", program)
+    assert (run.status, run.stdout) == (0, "3\nby zero\n2\n")
+    assert outcomes(run, "divide") == [3, "std::domain_error: by zero", 2]

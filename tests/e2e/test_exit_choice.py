@@ -65,6 +65,14 @@ def test_closed_cxx_keeps_its_uretprobe(work, link):
     assert with_uretprobe(work, *BOTH) == LEAF
 
 
+@pytest.mark.parametrize("handler, expected", [("_exit(n)", LEAF), ("throw n", NEITHER)])
+def test_signal_handler_of_cxx_matters_if_it_throws(work, handler, expected):
+    body = f"signal(SIGFPE, [](int n) {{ {handler}; }}); throw n"
+    work.build(PROGRAM.replace("ELSEWHERE", body).replace(
+        "__attribute__", 'extern "C" __attribute__'), "g++ -O2", "main.cpp")
+    assert with_uretprobe(work, *BOTH) == expected
+
+
 RUST = """
 #[inline(never)] fn leaf(n: usize) -> usize { n.wrapping_mul(3) }
 #[inline(never)] pub fn closed(n: usize) -> usize { leaf(n) ^ leaf(n >> 1) }

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, TRACER, Workspace, wait_for
-from programs import SERVER, tell
+from programs import SERVER, start_server, tell
 
 pytestmark = pytest.mark.bpf
 
@@ -159,3 +159,18 @@ def test_bpf_functions_keep_small_stacks(work: Workspace) -> None:
     """From 64 bytes on, some kernels use a per-CPU stack, which preemption would corrupt."""
     code = work.shell(f"llvm-objdump -d {Path(TRACER).parent}/bpf/*.bpf.o")
     assert max(int(depth, 0) for depth in re.findall(r"r10 - (\w+)", code)) <= 48
+
+
+def test_recording_thread_leaves_the_cpu_that_the_program_is_busy_on(work: Workspace) -> None:
+    cpus = os.sched_getaffinity(0)
+    if len(cpus) < 2:
+        pytest.skip("there is only one CPU")
+    server = start_server(work)
+    os.sched_setaffinity(server.pid, {min(cpus)})
+    live = work.attach(server.pid, "-f", "work", "--no-chrome", "--rotate-size", "8m",
+                       "--rotate-keep", 1)
+    server.stdin.write(f"w {10**12}\n")
+    server.stdin.flush()
+    wait_for(lambda: os.sched_getaffinity(live.process.pid) == cpus - {min(cpus)}, "it to leave")
+    server.send_signal(signal.SIGSTOP)
+    wait_for(lambda: os.sched_getaffinity(live.process.pid) == cpus, "it to come back")

@@ -59,6 +59,8 @@ struct function {
     bool jumped_into;
 };
 
+typedef VEC(const struct function *) function_list;
+
 // What Go's own table says of an address.
 struct go_position {
     const char *file; // NULL if unknown

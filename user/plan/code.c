@@ -186,7 +186,7 @@ struct hazards code_hazards(struct code *code) {
     if (!code->hazards_found) {
         size_t count;
         code_stack_switches(code, &count);
-        code->hazards = find_hazards(&code->references, &code->switches, &code->arena);
+        code->hazards = find_hazards(&code->body, &code->references, &code->switches, &code->arena);
     }
     code->hazards_found = true;
     return code->hazards;

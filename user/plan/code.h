@@ -100,7 +100,6 @@ bool code_yields_result(struct code *code, const struct function *function,
 // by a callee in this file. A push, or a callee's saving them on its stack, does not count.
 struct register_set code_entry_reads(struct code *code, const struct function *function);
 
-typedef VEC(const struct function *) function_list;
 // Appends the functions that an IFUNC's resolver can pick.
 void code_resolver_choices(struct code *code, const struct function *resolver,
                            function_list *choices);

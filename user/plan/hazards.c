@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "plan/handlers.h"
 #include "plan/known_functions.h"
 
 enum {
@@ -46,6 +47,7 @@ static const struct sign STATIC_SIGNS[] = {
 
 struct survey {
     struct object *object;
+    struct body *scratch;
     struct references *references;
     struct arena *arena;
     bool is_static;
@@ -121,10 +123,14 @@ static bool uses(const struct survey *survey, const char *symbol) {
 }
 
 // A signal can interrupt even a function that calls nothing. That matters where the handler is
-// likely to take a backtrace, to switch fibers, or to cancel the thread.
+// likely to throw, to take a backtrace, to switch fibers, or to cancel the thread.
 static void survey_signals(struct survey *survey) {
     unsigned kinds = survey->hazards.kinds;
-    bool handles = uses(survey, "sigaction") || uses(survey, "signal");
+    bool handles =
+        uses(survey, "sigaction") || uses(survey, "signal") || uses(survey, "__sysv_signal");
+    if (handles && (uses(survey, "__cxa_throw") || defines(survey->object, "__cxa_throw")) &&
+        find_throwing_handler(survey->scratch))
+        note(survey, HAZARD_SIGNAL_STACK, "may throw", "from a signal handler");
     if ((kinds & HAZARD_WALKS) && handles && uses(survey, "backtrace"))
         note(survey, HAZARD_SIGNAL_STACK, "handles signals", "and takes backtraces");
     if ((kinds & HAZARD_SWITCHES) && handles &&
@@ -135,10 +141,11 @@ static void survey_signals(struct survey *survey) {
         note(survey, HAZARD_SIGNAL_STACK, "may cancel threads", "at any instruction");
 }
 
-struct hazards find_hazards(struct references *references, const switch_list *switches,
-                            struct arena *arena) {
+struct hazards find_hazards(struct body *scratch, struct references *references,
+                            const switch_list *switches, struct arena *arena) {
     struct object *object = references->object;
-    struct survey survey = {.object = object, .references = references, .arena = arena};
+    struct survey survey = {
+        .object = object, .scratch = scratch, .references = references, .arena = arena};
     if (is_c_library(object))
         return survey.hazards;
     if (object_go_version(object))

@@ -5,5 +5,5 @@
 #include "plan/references.h"
 #include "plan/switches.h"
 
-struct hazards find_hazards(struct references *references, const switch_list *switches,
-                            struct arena *arena);
+struct hazards find_hazards(struct body *scratch, struct references *references,
+                            const switch_list *switches, struct arena *arena);

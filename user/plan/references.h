@@ -27,6 +27,16 @@ const struct reference *references_to(struct references *references,
 // Whether an instruction of this file surely calls the function, or jumps to it.
 bool references_show_call(struct references *references, const struct function *function);
 
+// Appends the functions that may call or jump to one with any of these names, in this file or
+// another. It makes no index, so it is quick on a large file. `symbols` ends with NULL.
+void find_callers_of(struct object *object, const char *const *symbols, function_list *callers);
+// Whether the instruction calls or jumps to such a function.
+bool instruction_calls_any(struct object *object, const struct instruction *instruction,
+                           const char *const *symbols);
+// The function that the instruction calls, jumps to, or takes or stores the address of; or NULL.
+const struct function *function_named_in(struct object *object,
+                                         const struct instruction *instruction);
+
 // Whether other code nearby jumps past the function's entry, to `last` or before it. Hand-written
 // functions share code in this way.
 bool is_entered_from_outside(const struct body *body, uint64_t last);

@@ -4,6 +4,8 @@
 
 #include "base/map.h"
 #include "base/order.h"
+#include "base/text.h"
+#include "binary/elf_file.h"
 
 enum {
     OPCODE_LEA = 0x8d,
@@ -11,6 +13,9 @@ enum {
     OPCODE_JUMP = 0xe9,
     OPCODE_SHORT_JUMP = 0xeb,
     OPCODE_ESCAPE = 0x0f,
+    OPCODE_INDIRECT = 0xff,
+    CALL_BY_SLOT = 0x15, // the byte after that
+    JUMP_BY_SLOT = 0x25,
     SHORT_REACH = 130,
     NEIGHBOURHOOD = 4096, // functions that share code come from one source file
     LONGEST_PATTERN = 6,
@@ -228,4 +233,67 @@ bool references_show_call(struct references *references, const struct function *
             instruction_starts_at(references->object, uses[i].source))
             return true;
     return false;
+}
+
+// ---- Calls by name ----
+
+// `target` is a function, a stub, or a slot of the global offset table.
+static bool leads_to_any(struct object *object, uint64_t target, const char *const *symbols) {
+    const char *import = object_import_at(object, target);
+    const struct function *own = import ? NULL : object_function_entered_at(object, target);
+    for (; *symbols && (import || own); symbols++)
+        if (import ? text_equal(import, *symbols) : own == object_find_function(object, *symbols))
+            return true;
+    return false;
+}
+
+bool instruction_calls_any(struct object *object, const struct instruction *instruction,
+                           const char *const *symbols) {
+    return instruction->flow != FLOW_NEXT && instruction->operand.base == CPU_RIP &&
+           leads_to_any(object, instruction_target(instruction), symbols);
+}
+
+const struct function *function_named_in(struct object *object,
+                                         const struct instruction *instruction) {
+    uint64_t address = instruction_target(instruction);
+    // A constant that is stored in memory ends the instruction.
+    if (instruction->stores && instruction->flow == FLOW_NEXT &&
+        instruction->length > sizeof(int32_t)) {
+        struct slice last = object_bytes(object, instruction_end(instruction) - sizeof(int32_t));
+        address = last.length < sizeof(int32_t) ? 0 : (uint32_t)read_int32((const void *)last.data);
+    }
+    return object_function_entered_at(object, address);
+}
+
+// Where the bytes would lead if they were a call or a jump, direct or through a slot; or 0.
+static uint64_t call_target(const unsigned char *bytes, uint64_t address) {
+    if (bytes[0] == OPCODE_CALL || bytes[0] == OPCODE_JUMP)
+        return address + 5 + (uint64_t)read_int32(bytes + 1);
+    if (bytes[0] == OPCODE_INDIRECT && (bytes[1] == CALL_BY_SLOT || bytes[1] == JUMP_BY_SLOT))
+        return address + 6 + (uint64_t)read_int32(bytes + 2);
+    return 0;
+}
+
+void find_callers_of(struct object *object, const char *const *symbols, function_list *callers) {
+    static const bool ANSWERS[] = {false, true};
+    AUTO(map_deinit) struct map answers = {0}; // by target
+    size_t count;
+    const struct address_range *ranges = object_code_ranges(object, &count);
+    for (const struct address_range *range = ranges; range < ranges + count; range++) {
+        struct slice bytes = searchable_bytes(object, *range);
+        for (size_t i = 0; i < bytes.length; i++) {
+            uint64_t target = call_target((const unsigned char *)bytes.data + i, range->start + i);
+            if (!target || !elf_file_segment_at(object_file(object), target))
+                continue;
+            const bool *wanted = map_get(&answers, target);
+            if (!wanted) {
+                wanted = &ANSWERS[leads_to_any(object, target, symbols)];
+                map_put(&answers, target, (void *)wanted);
+            }
+            const struct function *caller =
+                *wanted ? object_function_at(object, range->start + i) : NULL;
+            if (caller && (!callers->count || VEC_LAST(callers) != caller))
+                VEC_PUSH(callers, caller);
+        }
+    }
 }
