@@ -39,7 +39,8 @@ static __always_inline long read_string(__u8 *to, __u64 size, __u64 address) {
     // Where the room ran out, the helper has put a NUL of its own over the last byte.
     if (length == (long)size && read_memory(to, size, address))
         return -1;
-    return length;
+    // Older kernels, 6.1 and 6.12 among them, don't count the NUL of an empty string.
+    return length ?: 1;
 }
 
 // Adds the next chunk of the read in progress to the payload.

@@ -111,7 +111,7 @@ def test_captured_output_survives_a_killed_tracer(work: Workspace) -> None:
     ("touch plain", ["--", "./plain"], 126, "Permission denied"),
     ("echo hello > text; chmod +x text", ["--", "./text"], 125, "not an ELF file"),
     ("echo '#!/no/such' > s; chmod +x s", ["--", "./s"], 127, "the interpreter of ./s"),
-    ("echo 'int main(){}' | gcc -x c - -Wl,-I,/no/loader", ["--", "./a.out"], 127, "can't run"),
+    ("echo 'int main(){}' > a.c; gcc a.c -Wl,-I,/no/loader", ["--", "./a.out"], 127, "can't run"),
     ("touch file", ["--data-root", "file/below", "--", "true"], 125, "--data-root"),
     ("", ["--signature", "int f(", "--", "touch", "ran"], 125, "^"),
     ("", ["--user", "nobody-at-all", "--", "true"], 125, "no user 'nobody-at-all'"),

@@ -227,3 +227,12 @@ def test_constant_assigned_to_a_parameter_is_not_taken_for_its_argument(work: Wo
     calls = work.record("-f", "reset", "--", program).calls
     assert [call["k"] for call in calls] == [
         {"level": {"?": "optimized out"}, "other": other} for other in (1, 2)]
+
+
+def test_string_whose_nul_is_the_first_byte_that_a_read_meets(work: Workspace) -> None:
+    program = work.build(PRELUDE + r"""
+        #include <string.h>
+        static char pages[8192] __attribute__((aligned(4096)));
+        KEEP int say(const char *text) { USE(text); return 0; }
+        int main(void) { return say("") + say(strcpy(pages + 4096 - 3, "end")); }""")
+    assert [call["k"]["text"] for call in work.record("-f", "say", "--", program).calls] == ["", "end"]
