@@ -76,7 +76,10 @@ int BPF_PROG(on_exit, task_address task) {
         return 0;
     struct signal_struct *group = current->signal;
     bool together = group->flags & SIGNAL_GROUP_EXIT;
-    send_control(task, CONTROL_THREAD_EXIT, together || group->group_exec_task);
+    bool alone = !together && !group->group_exec_task;
+    send_control(task, CONTROL_THREAD_EXIT, !alone);
+    if (alone && current->pid == current->tgid && group->live.counter)
+        send_control(task, CONTROL_LEADER_EXIT, 0);
     // Several threads can find that none is left; one of them wins the delete.
     if (group->live.counter == 0 && bpf_map_delete_elem(&processes, &pid) == 0)
         send_control(task, CONTROL_PROCESS_EXIT,

@@ -176,6 +176,7 @@ enum control_kind {
     CONTROL_FORK,         // `pid` is the new process, and `value` its parent
     CONTROL_EXEC,         // `value` is 1 if a thread other than the leader did it
     CONTROL_THREAD_EXIT,  // `value` is 1 if the thread ends because its whole process does
+    CONTROL_LEADER_EXIT,  // follows that, if it was the main thread and others go on
     CONTROL_PROCESS_EXIT, // `value` is the wait status
     CONTROL_THREAD_NAME, // `value` is 1 if the name is new, 0 if the thread has hit its first probe
     CONTROL_SIGNAL,      // `value` is a signal that is about to end the process

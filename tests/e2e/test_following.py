@@ -61,7 +61,8 @@ def test_each_child_is_recorded_or_has_a_gap(work: Workspace, disabled: str) -> 
     recorded = {int(call["th"].split(".")[0]) for call in run.calls[1:] if call["r"] == 4}
     gaps = {gap["pid"] for gap in run.lines("gap")}
     assert len(children) == 200 and children == recorded | gaps
-    assert disabled or not gaps
+    # Without multi-uprobe links, children can wait for their probes for longer than they are held.
+    assert disabled or not gaps or "no multi-uprobe links" in (run.directory / "log").read_text()
 
 
 LATE_CHILD = r"""
@@ -197,6 +198,38 @@ def test_probes_that_cannot_be_made_safe_are_removed(work: Workspace) -> None:
     run = work.record("-f", "through", "--", program)
     assert (run.status, run.stdout) == (0, "-5\n")
     assert run.lines("gap") and not [call for call in run.calls if call["open"]]
+
+
+@pytest.mark.parametrize("disabled", ["", "multi_links"])
+def test_calls_after_the_main_thread_exits_are_recorded_or_have_a_gap(work: Workspace,
+                                                                      disabled: str) -> None:
+    program = work.build(r"""
+        #include <pthread.h>
+        #include <unistd.h>
+        static pthread_barrier_t entered;
+        __attribute__((noipa)) int outlive(pthread_t main_thread) {
+            pthread_barrier_wait(&entered);
+            return pthread_join(main_thread, NULL) + 1;
+        }
+        __attribute__((noipa)) int later(int n) { return n + 1; }
+        static void *work(void *main_thread) {
+            int n = outlive((pthread_t)main_thread);
+            while (access("/proc/self/exe", F_OK) == 0) {} // until it has given up its memory
+            return later(n), NULL;
+        }
+        int main(void) {
+            pthread_t other;
+            pthread_barrier_init(&entered, NULL, 2);
+            pthread_create(&other, NULL, work, (void *)pthread_self());
+            pthread_barrier_wait(&entered);
+            pthread_exit(NULL);
+        }""")
+    run = work.record("-f", "outlive", "-f", "later", "--", program, env={"TRACER_DISABLE": disabled})
+    assert run.status == 0 and run.summary["in_flight"] == 0
+    if "no multi-uprobe links" in (run.directory / "log").read_text():
+        assert run.lines("gap") and "its probes end with it" in run.stderr
+    else:
+        assert [call["r"] for call in run.calls] == [1, 2] and not run.lines("gap")
 
 
 def test_tail_call_that_is_pending_when_calls_go_deep_still_ends(work: Workspace) -> None:

@@ -289,6 +289,13 @@ void follower_end_unwatched_calls(struct follower *follower, pid_t pid) {
                         clock_monotonic());
 }
 
+void follower_lose_probes(struct follower *follower, pid_t pid) {
+    struct traced *process = map_get(&follower->processes, pid);
+    if (process)
+        close_links(follower, process);
+    follower_end_unwatched_calls(follower, pid);
+}
+
 void follower_strip(struct follower *follower, pid_t parent, pid_t child) {
     const struct traced *process = map_get(&follower->processes, parent);
     if (!process)

@@ -57,6 +57,8 @@ MUST_USE struct error *follower_update(struct follower *follower, pid_t pid,
 // After probes were withdrawn, and their last events taken: ends the calls whose exits no probe
 // would see.
 void follower_end_unwatched_calls(struct follower *follower, pid_t pid);
+// For a process whose probes the kernel has taken away: forgets them, and ends its open calls.
+void follower_lose_probes(struct follower *follower, pid_t pid);
 // Takes the parent's breakpoints out of a child that is not followed.
 void follower_strip(struct follower *follower, pid_t parent, pid_t child);
 

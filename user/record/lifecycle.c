@@ -176,6 +176,18 @@ static void end_thread(struct session *session, const struct control_event *even
     journal_withdraw(&session->journal, STANDING_THREAD, event->tid);
 }
 
+// Probes that are perf events belong to the main thread, and end with it.
+static void end_leader(struct session *session, const struct control_event *event) {
+    pid_t pid = (pid_t)event->pid;
+    if (probes_features(session->probes)->multi_links || session->paused)
+        return;
+    follower_lose_probes(session->follower, pid);
+    struct error *error = error_create(
+        "the main thread of process %d has exited, and on this kernel its probes end with it", pid);
+    session_add_gap(session, pid, event->time, GAP_LASTING, error_message(error));
+    session_tell_problem(session, error);
+}
+
 static void forget_process(struct session *session, pid_t pid, uint64_t time) {
     pairing_end_process(session->journal.pairing, pid);
     follower_remove(session->follower, pid);
@@ -214,6 +226,9 @@ void session_apply_control(struct session *session, const struct control_event *
         break;
     case CONTROL_THREAD_EXIT:
         end_thread(session, event);
+        break;
+    case CONTROL_LEADER_EXIT:
+        end_leader(session, event);
         break;
     case CONTROL_PROCESS_EXIT:
         end_process(session, event);
