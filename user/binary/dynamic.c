@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/order.h"
+#include "base/sort.h"
 #include "binary/arch.h"
 
 static uint64_t value_of(const struct dynamic *dynamic, int64_t tag) {
@@ -65,7 +66,7 @@ static void load_relocations(struct dynamic *dynamic) {
             add_relocations(dynamic,
                             elf_file_section_bytes(file, elf_file_section(file, sections[i])));
     }
-    VEC_SORT(&dynamic->relocations, compare_relocations);
+    VEC_SORT_BY(&dynamic->relocations, r_offset);
 }
 
 static struct cursor cursor_at(const struct dynamic *dynamic, uint64_t address) {

@@ -7,6 +7,7 @@
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/order.h"
+#include "base/sort.h"
 #include "binary/arch.h"
 
 // As much of an unwind table's first row as tells an entry from the middle of a function.
@@ -188,7 +189,7 @@ void eh_frame_read(const struct elf_file *file, unwind_ranges *ranges) {
     }
     map_deinit(&reader.common_entries);
     arena_deinit(&reader.arena);
-    VEC_SORT(ranges, compare_ranges);
+    VEC_SORT_BY(ranges, start);
 }
 
 const struct unwind_range *eh_frame_find(const unwind_ranges *ranges, uint64_t address) {

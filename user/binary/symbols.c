@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "base/order.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "binary/names.h"
 
@@ -168,9 +169,8 @@ bool symbol_outranks(const struct symbol *a, const struct symbol *b) {
 
 // Among glibc's aliases this picks `malloc` over `__libc_malloc`, `strchr` over the weak `index`,
 // `free` over the outdated `cfree`, and `open` over `open64`.
-static int compare_symbols(const void *left, const void *right) {
+static int compare_aliases(const void *left, const void *right) {
     const struct symbol *a = left, *b = right;
-    ORDER_BY(a->address, b->address);
     ORDER_BY(a->kind, b->kind);
     ORDER_BY(b->exported, a->exported);
     ORDER_BY(a->old_version, b->old_version);
@@ -183,7 +183,14 @@ static int compare_symbols(const void *left, const void *right) {
 }
 
 void symbols_sort(struct symbols *symbols) {
-    VEC_SORT(&symbols->all, compare_symbols);
+    VEC_SORT_BY(&symbols->all, address);
+    struct symbol *all = symbols->all.items;
+    for (size_t first = 0, end = 1; first < symbols->all.count; first = end++) {
+        while (end < symbols->all.count && all[end].address == all[first].address)
+            end++;
+        if (end - first > 1)
+            qsort(all + first, end - first, sizeof *all, compare_aliases);
+    }
 }
 
 static const struct symbol **bucket_of(const struct symbols *symbols, struct slice name) {

@@ -3,7 +3,7 @@
 #include <gelf.h>
 
 #include "base/map.h"
-#include "base/order.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "binary/elf_file.h"
 
@@ -175,11 +175,6 @@ static void index_data(struct indexer *indexer, uint64_t address) {
     }
 }
 
-static int compare_targets(const void *a, const void *b) {
-    const struct reference *left = a, *right = b;
-    return COMPARE(left->target, right->target);
-}
-
 static void index_references(struct references *references) {
     struct object *object = references->object;
     GElf_Ehdr header;
@@ -203,7 +198,7 @@ static void index_references(struct references *references) {
         if (segment.p_type == PT_LOAD)
             index_data(&indexer, segment.p_vaddr);
     map_deinit(&indexer.entries);
-    VEC_SORT(&references->to_functions, compare_targets);
+    VEC_SORT_BY(&references->to_functions, target);
 }
 
 const struct reference *references_to(struct references *references,
