@@ -23,8 +23,8 @@ const struct option_group filter_options = {
     },
 };
 
-struct error *filter_from_arguments(const struct arguments *arguments,
-                                    struct filter_options *filter) {
+static struct error *filter_from_arguments(const struct arguments *arguments,
+                                           struct filter_options *filter) {
     *filter = (struct filter_options){
         .function = arguments_value(arguments, "function"),
         .contains = arguments_value(arguments, "contains"),

@@ -4,7 +4,7 @@
 
 const char why_cut[] = WHY_NOT_CAPTURED;
 
-const char *why_sample_ends(enum sample_end end) {
+static const char *why_sample_ends(enum sample_end end) {
     return end == SAMPLE_WHOLE ? NULL : end == SAMPLE_CUT ? why_cut : WHY_FAULT;
 }
 

@@ -43,4 +43,3 @@ const char *inspect_case(struct inspector *inspector, const struct shape *shape,
                          const struct source *source, const struct field **chosen);
 // What the process adds to the file's addresses; false if that is unknown.
 bool inspect_load_bias(const struct inspector *inspector, uint64_t *bias);
-const char *why_sample_ends(enum sample_end end);

@@ -69,7 +69,8 @@ bool body_holds(const struct body *body, uint64_t address) {
     return range_at(body, address);
 }
 
-int32_t body_step_around(const struct body *body, uint64_t address) {
+// The step of which the address is any byte, or NO_STEP.
+static int32_t step_around(const struct body *body, uint64_t address) {
     const struct body_range *range = range_at(body, address);
     if (!range)
         return NO_STEP;
@@ -85,13 +86,13 @@ int32_t body_step_around(const struct body *body, uint64_t address) {
 }
 
 int32_t body_step_at(const struct body *body, uint64_t address) {
-    int32_t index = body_step_around(body, address);
+    int32_t index = step_around(body, address);
     bool starts = index != NO_STEP && body->steps.items[index].instruction.address == address;
     return starts ? index : NO_STEP;
 }
 
 static int32_t jump_destination(const struct body *body, uint64_t target) {
-    int32_t index = body_step_around(body, target);
+    int32_t index = step_around(body, target);
     if (index == NO_STEP)
         return NO_STEP;
     // glibc jumps over a lock prefix while the process has one thread.
@@ -281,7 +282,7 @@ static struct strays survey_strays(const struct body *body) {
             strays.proven = strays.proven || proves_code(body, instruction);
             strays.returns |= instruction->flow == FLOW_RETURN;
         } else if (step->reached && instruction->flow == FLOW_NEXT) {
-            int32_t named = body_step_around(body, instruction_target(instruction));
+            int32_t named = step_around(body, instruction_target(instruction));
             if (named != NO_STEP && !body->steps.items[named].reached) {
                 strays.read |= instruction->operand.memory;
                 strays.pointed_at |= instruction->operand.base == CPU_PC;
@@ -432,7 +433,7 @@ static struct error *check_step(const struct body *body, const struct step *step
         object_function_at(body->object, target) == body->function)
         return error_create("it calls into its own middle, so not each `ret` is a way out");
     if (instruction->operand.memory && instruction->operand.base == CPU_PC) {
-        int32_t read = body_step_around(body, target);
+        int32_t read = step_around(body, target);
         if (read != NO_STEP && body->steps.items[read].reached)
             return error_create("it reads its own code, which a probe would change");
     }

@@ -60,8 +60,6 @@ void body_decode(struct body *body, struct address_range range);
 
 // The step that starts at the address, or NO_STEP.
 int32_t body_step_at(const struct body *body, uint64_t address);
-// The step of which the address is any byte, or NO_STEP.
-int32_t body_step_around(const struct body *body, uint64_t address);
 bool body_holds(const struct body *body, uint64_t address);
 
 // The step that lies right after or before this one, or NO_STEP.

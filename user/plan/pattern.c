@@ -180,7 +180,7 @@ static enum name_match match_spelling(const struct pattern *pattern, const char 
     return pattern->glob && fnmatch(pattern->glob, name, 0) == 0 ? MATCH_GLOB : MATCH_NONE;
 }
 
-enum name_match pattern_match_name(const struct pattern *pattern, const char *name) {
+static enum name_match match_name(const struct pattern *pattern, const char *name) {
     enum name_match match = match_spelling(pattern, name);
     if (match == MATCH_EXACT || !strpbrk(name, "<[/"))
         return match;
@@ -200,7 +200,7 @@ enum name_match pattern_match_function(const struct pattern *pattern, struct obj
         enum name_match match =
             text_equal(linkage_name, pattern->name)
                 ? MATCH_EXACT
-                : pattern_match_name(pattern, object_function_name(object, function, i));
+                : match_name(pattern, object_function_name(object, function, i));
         if (match > best) {
             best = match;
             *symbol = i;

@@ -27,9 +27,8 @@ MUST_USE struct error *pattern_parse(struct arena *arena, const char *text,
 
 // Whether its OBJECT, if it has one, names this file.
 bool pattern_covers(const struct pattern *pattern, const struct object *object);
-// A name also matches without its template arguments or Go import path; see `name_add_plain`.
-enum name_match pattern_match_name(const struct pattern *pattern, const char *name);
 // The best match among the function's source and linkage names, and which of its symbols gave it.
+// A name also matches without its template arguments or Go import path; see `name_add_plain`.
 enum name_match pattern_match_function(const struct pattern *pattern, struct object *object,
                                        const struct function *function, size_t *symbol);
 
