@@ -85,6 +85,11 @@ class Recording:
     def summary(self) -> Any:
         return json.loads((self.directory / "summary.json").read_text())
 
+    @cached_property
+    def by_perf_events(self) -> bool:
+        """Whether the kernel lacked multi-uprobe links, so that few functions were taken unnamed."""
+        return "no multi-uprobe links" in (self.directory / "log").read_text()
+
     def lines(self, kind: str) -> list[Record]:
         return [record for record in self.records if record["p"] == kind]
 

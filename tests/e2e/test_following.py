@@ -62,7 +62,7 @@ def test_each_child_is_recorded_or_has_a_gap(work: Workspace, disabled: str) -> 
     gaps = {gap["pid"] for gap in run.lines("gap")}
     assert len(children) == 200 and children == recorded | gaps
     # Without multi-uprobe links, children can wait for their probes for longer than they are held.
-    assert disabled or not gaps or "no multi-uprobe links" in (run.directory / "log").read_text()
+    assert disabled or not gaps or run.by_perf_events
 
 
 LATE_CHILD = r"""
@@ -226,7 +226,7 @@ def test_calls_after_the_main_thread_exits_are_recorded_or_have_a_gap(work: Work
         }""")
     run = work.record("-f", "outlive", "-f", "later", "--", program, env={"TRACER_DISABLE": disabled})
     assert run.status == 0 and run.summary["in_flight"] == 0
-    if "no multi-uprobe links" in (run.directory / "log").read_text():
+    if run.by_perf_events:
         assert run.lines("gap") and "its probes end with it" in run.stderr
     else:
         assert [call["r"] for call in run.calls] == [1, 2] and not run.lines("gap")

@@ -82,9 +82,10 @@ def test_every_nginx_worker_also_after_a_reload(work: Workspace) -> None:
     assert Counter(call["th"].split(".")[0] for call in run.calls) == served
 
 
-def test_stripped_program_shows_its_own_library_calls(work: Workspace) -> None:
+@pytest.mark.parametrize("disabled", ["", "multi_links"])
+def test_stripped_program_shows_its_own_library_calls(work: Workspace, disabled: str) -> None:
     work.shell("git init -q .; echo .tracer > .gitignore")
-    run = work.record("--", "git", "status")
+    run = work.record("--", "git", "status", env={"TRACER_DISABLE": disabled})
     assert run.stdout == work.shell("git status")
     assert ".git/HEAD" in {str(call["k"].get("path"))[-9:] for call in run.calls}
     assert not {"malloc", "free", "strlen", "memcpy"} & {call["fn"] for call in run.calls}
@@ -94,7 +95,8 @@ def test_python_importing_sqlite(work: Workspace) -> None:
     script = "import sqlite3; print(sqlite3.connect(':memory:').execute('select 6 * 7').fetchone())"
     run = work.record("-f", "sqlite3_*", "--", "/usr/bin/python3", "-c", script)
     assert (run.status, run.stdout) == (0, "(42,)\n")
-    assert run.calls_of("sqlite3_open_v2") and run.calls_of("sqlite3_step")
+    skipped = {item["name"] for item in run.summary["skipped"] if run.by_perf_events}
+    assert all(run.calls_of(name) or name in skipped for name in ("sqlite3_open_v2", "sqlite3_step"))
     assert run.summary["in_flight"] == 0
 
 

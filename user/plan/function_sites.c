@@ -256,8 +256,12 @@ static void make_sites(struct function_maker *maker) {
 static struct error *check_allowed(const struct function_maker *maker) {
     const struct planner *planner = maker->planner;
     size_t limit = planner->options.max_unnamed;
-    if (maker->choice->reason != CHOSEN_BY_NAME && limit && planner->unnamed_count >= limit)
-        return error_create("this kernel removes probes slowly, so only %zu functions are taken "
+    // libc comes late among a program's libraries, so most of the room is kept for it.
+    bool minor =
+        maker->choice->reason == CHOSEN_AS_IMPORT && !name_is_outside_call(maker->choice->name);
+    if (maker->choice->reason != CHOSEN_BY_NAME && limit &&
+        planner->unnamed_count >= (minor ? limit / 4 : limit))
+        return error_create("this kernel removes probes slowly, so at most %zu functions are taken "
                             "unless they are named",
                             limit);
     if (planner->site_count > MAX_SITES - ROOM_TO_SPARE)

@@ -62,6 +62,12 @@ static const char NOISE[] =
     "dynamic_cast std::string::* std::basic_string* std::__cxx11::basic_string<* std::allocator* "
     "std::_Rb_tree_* std::_Hash_bytes std::__detail::*";
 
+static const char OUTSIDE_CALLS[] =
+    "open open64 openat openat64 open_2 open64_2 fopen fopen64 opendir stat stat64 lstat lstat64 "
+    "fstatat fstatat64 statx access readlink unlink rename mkdir chdir read write fork exec* "
+    "posix_spawn* system popen waitpid kill getaddrinfo connect bind accept accept4 send sendmsg "
+    "recv recvmsg poll select epoll_wait sleep nanosleep flock dlopen";
+
 static bool is_listed(const char *list, const char *name, size_t length) {
     while (*list) {
         size_t word = strcspn(list, " ");
@@ -85,6 +91,11 @@ bool name_is_start_up(const char *name) {
 bool name_is_routine_noise(const char *name) {
     struct slice base = library_base_name(name);
     return is_listed(NOISE, base.data, base.length) || is_allocation_operator(base.data);
+}
+
+bool name_is_outside_call(const char *name) {
+    struct slice base = library_base_name(name);
+    return is_listed(OUTSIDE_CALLS, base.data, base.length);
 }
 
 struct source_position function_position(struct object *object, struct debug_info *debug_info,

@@ -26,3 +26,6 @@ bool object_holds_libc(struct object *object);
 bool name_is_start_up(const char *name);
 // Whether a library routine is called too often, and says too little, to be traced unasked.
 bool name_is_routine_noise(const char *name);
+// Whether it is one of the libc calls that say most of what a program does with files, other
+// processes and the network.
+bool name_is_outside_call(const char *name);
