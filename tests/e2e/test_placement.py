@@ -22,6 +22,8 @@ def record(work, words, *options, moved=True, **more):
     env = {"TRACER_YY_MOVED_PROBES" if moved else "TRACER_NO_MOVED_PROBES": "1"}
     run = work.record("--max-overhead", "off", "--no-chrome", "--ring-size", "256m", *options,
                       *words, env=env | more.pop("env", {}), **more)
+    if run.by_perf_events and run.summary["skipped"]:
+        pytest.skip("without multi-uprobe links, too few of the functions are taken")
     assert not run.lines("lost") and not run.lines("gap"), run.stderr
     return run
 
