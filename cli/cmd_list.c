@@ -37,14 +37,6 @@ static struct error *load_process(struct objects *objects, const struct argument
     return objects_add_mapped(objects, &mappings, files);
 }
 
-static struct error *load_files(struct objects *objects, const struct arguments *arguments,
-                                object_list *files) {
-    const char *name = arguments_operand(arguments, 0);
-    if (!name == !arguments_value(arguments, "pid"))
-        return error_create("list takes either a FILE or --pid PID");
-    return name ? load_program(objects, name, files) : load_process(objects, arguments, files);
-}
-
 // A library is never a main program, so its default is all of its functions.
 static bool is_library(const struct object *object) {
     return object_soname(object) ||
@@ -90,9 +82,12 @@ static struct error *run_list(const struct arguments *arguments, int *status) {
                                   .notices = options.notices};
     AUTO(objects_destroyp) struct objects *objects = objects_create(&search);
     AUTO(vec_deinit) object_list files = {0};
-    TRY(load_files(objects, arguments, &files));
+    const char *name = arguments_operand(arguments, 0);
+    if (!name == !arguments_value(arguments, "pid"))
+        return error_create("list takes either a FILE or --pid PID");
+    TRY(name ? load_program(objects, name, &files) : load_process(objects, arguments, &files));
     struct image image = {files.items, files.count};
-    options.whole_main_file = is_library(files.items[0]);
+    options.whole_main_file = files.count && is_library(files.items[0]);
 
     AUTO(planner_destroyp) struct planner *planner = NULL;
     TRY(planner_create(&options, &planner));

@@ -16,15 +16,15 @@ static uint64_t field(struct cursor *records, uint64_t offset, size_t size) {
     return cursor_unsigned(records, size);
 }
 
-struct go_type go_type_read(struct slice bytes, uint64_t offset) {
-    struct cursor records = cursor_over(bytes.data, bytes.length);
-    uint64_t size = field(&records, offset, sizeof size);
-    bool star = field(&records, offset + TYPE_FLAGS, 1) & FLAG_EXTRA_STAR;
-    enum go_kind kind = field(&records, offset + TYPE_KIND, 1) & KIND_MASK;
+struct go_type go_type_read(struct slice records, uint64_t offset) {
+    struct cursor cursor = cursor_over(records.data, records.length);
+    uint64_t size = field(&cursor, offset, sizeof size);
+    bool star = field(&cursor, offset + TYPE_FLAGS, 1) & FLAG_EXTRA_STAR;
+    enum go_kind kind = field(&cursor, offset + TYPE_KIND, 1) & KIND_MASK;
     // A name is a byte of flags, a length and the text.
-    cursor_seek(&records, field(&records, offset + TYPE_NAME, sizeof(uint32_t)) + 1);
-    uint64_t length = cursor_uleb128(&records);
-    const char *name = cursor_bytes(&records, length);
+    cursor_seek(&cursor, field(&cursor, offset + TYPE_NAME, sizeof(uint32_t)) + 1);
+    uint64_t length = cursor_uleb128(&cursor);
+    const char *name = cursor_bytes(&cursor, length);
     if (!name || length <= star || length > LONGEST_NAME || (star && *name != '*'))
         return (struct go_type){.name = slice_of("")};
     return (struct go_type){{name + star, length - star}, size, kind};
