@@ -65,7 +65,7 @@ def test_each_child_is_recorded_or_has_a_gap(work: Workspace, disabled: str) -> 
     assert disabled or not gaps or run.by_perf_events
 
 
-LATE_CHILD = r"""
+STOP_TRACER = r"""
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -80,27 +80,50 @@ static int is_stopped(pid_t pid) {
     fclose(stat);
     return state == 'T';
 }
-int main(void) {
-    pid_t tracer = getppid();
+static void stop(pid_t tracer) {
     kill(tracer, SIGSTOP);
-    // Until the stop takes effect the tracer could seize the child, which then never wakes it.
+    // Until the stop takes effect the tracer could seize a thread, which then never wakes it.
     while (!is_stopped(tracer)) usleep(1000);
-    if (fork() == 0) {
-        note(1);
-        // Giving this back keeps it half dead while the tracer catches up.
-        mmap(0, 256 << 20, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-        kill(tracer, SIGCONT);
-        _exit(0);
-    }
-    wait(0);
 }
 """
 
 
 def test_child_that_is_found_only_as_it_exits_has_a_gap(work: Workspace) -> None:
-    run = work.record("-f", "note", "--", work.build(LATE_CHILD))
+    run = work.record("-f", "note", "--", work.build(STOP_TRACER + """
+        int main(void) {
+            pid_t tracer = getppid();
+            stop(tracer);
+            if (fork() == 0) {
+                note(1);
+                // Giving this back keeps it half dead while the tracer catches up.
+                mmap(0, 256 << 20, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+                kill(tracer, SIGCONT);
+                _exit(0);
+            }
+            wait(0);
+        }"""))
     (child,) = [line["pid"] for line in run.lines("proc") if line["ev"] == "fork"]
     assert not run.calls and child in {gap["pid"] for gap in run.lines("gap")}
+
+
+def test_program_that_came_and_went_unseen_has_a_gap(work: Workspace) -> None:
+    """By the time the tracer looks, the process is back in a file that has all its probes."""
+    program = work.build(STOP_TRACER + """
+        int main(int argc, char **argv) {
+            note(argc);
+            if (argc == 1) stop(getppid()), execl("./copy", "copy", "2", NULL);
+            if (argc == 2) execl("./prog", "prog", "2", "3", NULL);
+            kill(getppid(), SIGCONT);
+            getchar();
+        }""")
+    work.shell("cp prog copy")
+    live = work.start_tracer("run", "-f", "note", "--", program)
+    wait_for(lambda: [line.get("ev") for line in live.records()].count("exec") == 3, "three execs")
+    run = live.finish()
+    assert [call["r"] for call in run.calls] == [2, 4]
+    assert "it could not be held after its exec" in {gap["why"] for gap in run.lines("gap")}
+    assert [(line["name"], line["exe"]) for line in run.lines("proc") if line["ev"] == "exec"] == [
+        ("prog", str(work.path / "prog")), ("copy", ""), ("prog", str(work.path / "prog"))]
 
 
 def test_no_follow_leaves_children_without_breakpoints(work: Workspace) -> None:

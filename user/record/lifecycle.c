@@ -66,9 +66,8 @@ static void put_name(struct buf *out, const struct control_event *event) {
     json_add_slice(out, (struct slice){event->name, strnlen(event->name, sizeof event->name)});
 }
 
-// Ends an `attach` or `exec` line.
-static void end_with_program(struct session *session, struct buf *out, pid_t pid) {
-    pid_t thread = procfs_live_thread(pid);
+// Ends an `attach` or `exec` line. A `thread` of 0 stands for a program that is no longer there.
+static void end_with_program(struct session *session, struct buf *out, pid_t pid, pid_t thread) {
     AUTO_FREE char *program = procfs_link(thread, "exe");
     AUTO_FREE char *directory = procfs_link(thread, "cwd");
     AUTO(word_list_deinit) struct word_list command;
@@ -79,6 +78,14 @@ static void end_with_program(struct session *session, struct buf *out, pid_t pid
     if (directory)
         json_put_string(out, "cwd", directory);
     journal_end_standing(&session->journal, STANDING_PROCESS, pid);
+}
+
+// A thread in the program that the event tells of, or 0: one that was not held may be in the next.
+static pid_t thread_after_exec(const struct control_event *event) {
+    struct process_status status;
+    bool is_same = procfs_status((pid_t)event->pid, &status) &&
+                   strncmp(status.name, event->name, sizeof event->name) == 0;
+    return is_same ? procfs_live_thread((pid_t)event->pid) : 0;
 }
 
 // Returns whether the process needed new probes.
@@ -93,12 +100,6 @@ static bool update(struct session *session, pid_t pid, enum process_change chang
         follower_end_unwatched_calls(session->follower, pid);
     }
     return changes.placed;
-}
-
-// Older kernels tell of an exit only after the process has given up its memory.
-static bool has_program(pid_t pid) {
-    AUTO_FREE char *program = procfs_link(procfs_live_thread(pid), "exe");
-    return program;
 }
 
 // Counts the gate, and says whether it is one of those at the start of the program that was run.
@@ -126,7 +127,7 @@ bool session_apply_gate(struct session *session, const struct control_event *eve
         pairing_exec(session->journal.pairing, pid, event->time);
         struct buf *out = begin_process_line(session, "exec", pid, event->time);
         put_name(out, event);
-        end_with_program(session, out, pid);
+        end_with_program(session, out, pid, thread_after_exec(event));
         change = event->value ? PROCESS_EXECUTED_BY_THREAD : PROCESS_EXECUTED;
     }
     bool linked_ahead = was_linked_ahead(session, event);
@@ -135,8 +136,8 @@ bool session_apply_gate(struct session *session, const struct control_event *eve
         journal_withdraw(&session->journal, STANDING_PROCESS, pid);
     else if (update(session, pid, change, event->time))
         return true;
-    // What a process that is gone would have needed is unknown.
-    return !has_program(pid) && !session->paused && !linked_ahead;
+    // A process that ran on may since have unloaded, replaced or ended the code that needed probes.
+    return !session->paused && !linked_ahead;
 }
 
 static void name_thread(struct session *session, const struct control_event *event) {
@@ -256,7 +257,7 @@ static void adopt_one(struct session *session, pid_t pid) {
     }
     struct buf *out = begin_process_line(session, "attach", pid, now);
     json_put_string(out, "name", status.name);
-    end_with_program(session, out, pid);
+    end_with_program(session, out, pid, procfs_live_thread(pid));
     update(session, pid, PROCESS_FOUND, now);
 }
 
