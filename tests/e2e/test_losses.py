@@ -83,3 +83,43 @@ def test_no_exit_is_paired_with_another_entry(work: Workspace) -> None:
         assert call.get("why") == "lost" or call["r"] == (-n if call["fn"] == "inner" else -2 * n)
         assert "par" not in call or by_id[call["par"]]["k"]["n"] == n
         assert call["fn"] == "outer" or call["k"]["text"] == ("" if n % 16 else "x" * 200 + "…")
+
+
+# Each line of input makes it lose events: "t" on a thread that then exits, "x" before an exec by a
+# thread that is not the main one, and anything else on the main thread.
+LOSER = r"""
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+__attribute__((noipa)) int work(int n) { return n + 1; }
+static void *flood(void *then_exec) {
+    for (int n = 0; n < 1000; n++) work(n);
+    if (then_exec) execl("./prog", "prog", NULL);
+    return NULL;
+}
+int main(void) {
+    pthread_t other;
+    for (char line[8]; puts("ready"), fflush(stdout), fgets(line, sizeof line, stdin);) {
+        if (*line != 't' && *line != 'x') flood(NULL);
+        else pthread_create(&other, NULL, flood, *line == 'x' ? line : NULL), pthread_join(other, NULL);
+    }
+}
+"""
+
+
+@pytest.mark.parametrize("steps", ["t", "mmxmm"])
+def test_losses_of_threads_that_end_are_counted_once(work: Workspace, steps: str) -> None:
+    program = work.start(work.build(LOSER, "gcc -O2 -g -pthread"))
+    program.stdout.readline()
+    live = work.attach(program.pid, "-f", "work", "--ring-size", "4k")
+    for done, step in enumerate(steps, 1):
+        with stalled(live):
+            program.stdin.write(step + "\n")
+            program.stdin.flush()
+            program.stdout.readline()
+        wait_for(lambda: sum(line["n"] if line["p"] == "lost" else line["p"] == "in" or "r" in line
+                             for line in live.records()) >= 2000 * done, "each event's line")
+        assert work.tracer("ctl", "status").returncode == 0  # so the exec has been seen to
+    run = live.finish(signal.SIGINT)
+    assert lost(run) + len(run.calls) + sum("r" in call for call in run.calls) == 2000 * len(steps)
+    assert all("th" in line for line in run.lines("lost"))

@@ -282,8 +282,9 @@ void pairing_exec(struct pairing *pairing, uint32_t pid, uint64_t time) {
     MAP_FOREACH (slot, &process->threads)
         if (slot->key != pid)
             VEC_PUSH(&gone, slot->value);
+    // The thread that did it has left its old id without an exit, so its losses are told of again.
     VEC_FOREACH (thread, &gone)
-        if (!(*thread)->stack)
+        if (!(*thread)->stack && !(*thread)->losses_seen)
             thread_forget(pairing, *thread);
 }
 

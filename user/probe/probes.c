@@ -220,8 +220,12 @@ void probes_unreported_losses(struct probes *probes, loss_list *losses) {
             VEC_PUSH(losses, entry);
 }
 
-bool probes_take_loss(struct probes *probes, uint32_t tid, struct loss *loss) {
+bool probes_find_loss(struct probes *probes, uint32_t tid, struct loss *loss) {
     return probes_loss_counts(probes).calls &&
-           bpf_map_lookup_and_delete_elem(bpf_map__fd(probes->skeleton->maps.losses), &tid, loss) ==
-               0;
+           bpf_map_lookup_elem(bpf_map__fd(probes->skeleton->maps.losses), &tid, loss) == 0;
+}
+
+void probes_forget_loss(struct probes *probes, uint32_t tid) {
+    if (probes_loss_counts(probes).calls)
+        bpf_map_delete_elem(bpf_map__fd(probes->skeleton->maps.losses), &tid);
 }

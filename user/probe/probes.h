@@ -64,5 +64,6 @@ typedef VEC(struct thread_loss) loss_list;
 struct loss_counts probes_loss_counts(const struct probes *probes);
 // Appends the losses that the call ring has not told of.
 void probes_unreported_losses(struct probes *probes, loss_list *losses);
-// For a thread that has exited: forgets its losses. False if it had none.
-bool probes_take_loss(struct probes *probes, uint32_t tid, struct loss *loss);
+// False if the thread has lost nothing since its losses were last forgotten.
+bool probes_find_loss(struct probes *probes, uint32_t tid, struct loss *loss);
+void probes_forget_loss(struct probes *probes, uint32_t tid);

@@ -58,8 +58,10 @@ void session_drain(struct session *session) {
     session_take_events(session, now);
 
     session->losses_seen = counts;
+    // The exit of a thread may have been among those events, and has told of all its losses.
     VEC_FOREACH (entry, &losses)
-        if (follower_has(session->follower, (pid_t)entry->loss.pid))
+        if (follower_has(session->follower, (pid_t)entry->loss.pid) &&
+            probes_find_loss(session->probes, entry->tid, &(struct loss){0}))
             pairing_add_loss(session->journal.pairing, entry->tid, &entry->loss);
     if (counts.unplaced != seen.unplaced) {
         journal_add_loss(&session->journal, 0, 0, counts.unplaced - seen.unplaced, now);

@@ -171,8 +171,13 @@ static void add_fatal_signal(struct session *session, uint32_t pid, uint32_t tid
 
 static void end_thread(struct session *session, const struct control_event *event) {
     struct loss loss;
-    if (probes_take_loss(session->probes, event->tid, &loss))
+    if (probes_find_loss(session->probes, event->tid, &loss))
         pairing_add_loss(session->journal.pairing, event->tid, &loss);
+    // A thread that executes a program takes over its leader's id, and counts on from its losses.
+    bool id_lives_on = event->value && event->tid == event->pid &&
+                       follower_has(session->follower, (pid_t)event->pid);
+    if (!id_lives_on)
+        probes_forget_loss(session->probes, event->tid);
     pairing_end_thread(session->journal.pairing, event->tid, !event->value, event->time);
     journal_withdraw(&session->journal, STANDING_THREAD, event->tid);
 }
@@ -191,6 +196,7 @@ static void end_leader(struct session *session, const struct control_event *even
 
 static void forget_process(struct session *session, pid_t pid, uint64_t time) {
     pairing_end_process(session->journal.pairing, pid);
+    probes_forget_loss(session->probes, pid);
     follower_remove(session->follower, pid);
     journal_withdraw(&session->journal, STANDING_PROCESS, pid);
     map_remove(&session->dying, pid);
