@@ -98,8 +98,9 @@ static int test_uretprobe_call(void) {
 }
 
 static bool kernel_has_uretprobe_call(void) {
-    AUTO(btf__freep) struct btf *kernel = kernel_types_read();
-    return !kernel || btf__find_by_name_kind(kernel, "__x64_sys_uretprobe", BTF_KIND_FUNC) > 0;
+    AUTO(kernel_types_deinit) struct kernel_types types;
+    kernel_types_init(&types);
+    return !types.by_id.count || kernel_types_have(&types, BTF_KIND_FUNC, "__x64_sys_uretprobe");
 }
 
 static int test_realtime(void) {

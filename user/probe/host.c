@@ -34,8 +34,9 @@ static char *read_setting(const char *path) {
 }
 
 static bool btf_has_struct(const char *name) {
-    AUTO(btf__freep) struct btf *kernel = kernel_types_read();
-    return kernel && btf__find_by_name_kind(kernel, name, BTF_KIND_STRUCT) > 0;
+    AUTO(kernel_types_deinit) struct kernel_types types;
+    kernel_types_init(&types);
+    return kernel_types_have(&types, BTF_KIND_STRUCT, name);
 }
 
 static void read_kernel(struct host *host) {

@@ -1,19 +1,26 @@
-// The kernel's description of its own types and functions (BTF).
+// The kernel's description of its own types and functions (BTF), read in place. libbpf would copy
+// and check all its megabytes, which is a large part of a start.
 #pragma once
 
 #include <bpf/btf.h>
 #include <stdbool.h>
 
-#include "base/cleanup.h"
+#include "base/buf.h"
+#include "base/vec.h"
 
 #define KERNEL_TYPES_PATH "/sys/kernel/btf/vmlinux"
 
-DEFINE_GUARD(struct btf *, btf__free)
+struct kernel_types {
+    VEC(const struct btf_type *) by_id; // empty if they can't be read
+    const char *names;                  // what a `name_off` counts from
+    struct slice mapping;
+    struct buf copy; // where the file can't be mapped
+};
 
-// NULL if it can't be read.
-struct btf *kernel_types_read(void);
+void kernel_types_init(struct kernel_types *types);
+void kernel_types_deinit(struct kernel_types *types);
 
-// To fit programs to the kernel, libbpf searches all of its types once for each of theirs, which
-// would be the longest step of a start. This gives a file to search in their place, with just the
-// structs that have a namesake in `wanted`. It is -1 on failure; libbpf can do without.
-int kernel_types_excerpt(const struct btf *wanted);
+// `kind` is a BTF_KIND_*.
+bool kernel_types_have(const struct kernel_types *types, int kind, const char *name);
+// The id of the type behind any typedefs and qualifiers.
+__u32 kernel_types_resolve(const struct kernel_types *types, __u32 id);

@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "probe/closer.h"
 #include "probe/internal.h"
-#include "probe/kernel_types.h"
 #include "probe/multi_link.h"
 #include "probe/nudgers.h"
+#include "probe/type_excerpt.h"
 
 enum {
     LOG_TAIL = 2000
@@ -53,7 +53,7 @@ static struct error *map_ring(const struct bpf_map *map, struct ring *ring) {
 // wanted is known only after that. `*types` must stay open until they are loaded.
 static struct tracer_bpf *open_programs(int *types) {
     struct tracer_bpf *plain = tracer_bpf__open();
-    *types = plain ? kernel_types_excerpt(bpf_object__btf(plain->obj)) : -1;
+    *types = plain ? type_excerpt_open(bpf_object__btf(plain->obj)) : -1;
     if (*types < 0)
         return plain;
     tracer_bpf__destroy(plain);

@@ -1,4 +1,4 @@
-// The excerpt of the kernel's types, against the whole.
+// The excerpt of the kernel's types, against the whole as libbpf reads it.
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "probe/kernel_types.h"
+#include "probe/type_excerpt.h"
 
 static const struct btf_type *plain_type(const struct btf *types, __u32 id) {
     return btf__type_by_id(types, btf__resolve_type(types, id));
@@ -35,14 +36,16 @@ static void expect_same_layout(const struct btf *kernel, __u32 kernel_id, const 
 
 static void excerpt_has_the_wanted_struct_whole_and_no_other(void **state) {
     (void)state;
-    AUTO(btf__freep) struct btf *kernel = kernel_types_read(), *wanted = btf__new_empty();
+    AUTO(btf__freep)
+    struct btf *kernel = btf__parse_raw(KERNEL_TYPES_PATH),
+               *wanted = btf__new_empty();
     if (!kernel) {
         fprintf(stderr, "BTF IS UNAVAILABLE: this test needs " KERNEL_TYPES_PATH "\n");
         assert_null(getenv("CI"));
         skip();
     }
     btf__add_struct(wanted, "task_struct", 0);
-    AUTO_CLOSE int fd = kernel_types_excerpt(wanted);
+    AUTO_CLOSE int fd = type_excerpt_open(wanted);
     AUTO_FREE char *path = str_format("/proc/self/fd/%d", fd);
     AUTO(btf__freep) struct btf *excerpt = btf__parse_raw(path);
     assert_non_null(excerpt);
