@@ -36,9 +36,8 @@ static void expect_same_layout(const struct btf *kernel, __u32 kernel_id, const 
 
 static void excerpt_has_the_wanted_struct_whole_and_no_other(void **state) {
     (void)state;
-    AUTO(btf__freep)
-    struct btf *kernel = btf__parse_raw(KERNEL_TYPES_PATH),
-               *wanted = btf__new_empty();
+    AUTO(btf__freep) struct btf *kernel = btf__parse_raw(KERNEL_TYPES_PATH);
+    AUTO(btf__freep) struct btf *wanted = btf__new_empty();
     if (!kernel) {
         fprintf(stderr, "BTF IS UNAVAILABLE: this test needs " KERNEL_TYPES_PATH "\n");
         assert_null(getenv("CI"));
