@@ -31,6 +31,28 @@ static __always_inline long read_memory(void *to, __u64 size, __u64 address) {
     return bpf_probe_read_user(to, size, (void *)address) ? read_paging_in(to, size, address) : 0;
 }
 
+struct small_read {
+    __u64 words[5];
+};
+
+// A hardened kernel looks up the allocation behind any destination but the stack, which costs about
+// as much as the read. This overwrites all of `to`.
+VERIFIED_ONCE int read_small(struct small_read *to, __u64 size, __u64 address) {
+    struct small_read copy = {0};
+    if (!to || size > sizeof copy || read_memory(&copy, size, address))
+        return -1;
+    *to = copy;
+    return 0;
+}
+
+// Returns `size`, or an error.
+static __always_inline long read_bytes(__u8 *to, __u64 size, __u64 address) {
+    long failed = size <= sizeof(struct small_read)
+                      ? read_small((struct small_read *)to, size, address)
+                      : read_memory(to, size, address);
+    return failed ? -1 : (long)size;
+}
+
 // Reads up to a NUL, within one page. Returns the bytes read, the NUL included, or an error.
 static __always_inline long read_string(__u8 *to, __u64 size, __u64 address) {
     long length = bpf_probe_read_user_str(to, size, (void *)address);
@@ -66,8 +88,7 @@ VERIFIED_ONCE int read_piece(struct thread_memory *state) {
     chunk->op = state->next_op - 1 - state->first_op;
     chunk->flags = state->chunk_flags;
     long length = state->reading_string ? read_string(bytes, size, state->address)
-                  : read_memory(bytes, size, state->address) ? -1
-                                                             : (long)size;
+                                        : read_bytes(bytes, size, state->address);
     if (length <= 0) {
         chunk->flags |= CHUNK_FAULT;
         length = 0;
