@@ -20,7 +20,7 @@ LDLIBS     = -lbpf -ldw -lelf -lZydis -liberty -lcjson -lxxhash $(MSGPACK) -lzst
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter $(WERROR) \
              -D__TARGET_ARCH_x86 -iquote .
 
-LIBRARY_SOURCES := $(wildcard user/*/*.c)
+LIBRARY_SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
 CLI_SOURCES     := $(wildcard cli/*.c)
 LIBRARY   := $(BUILD)/libtracer.a
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/include/%.skel.h,$(wildcard bpf/*.bpf.c))
@@ -78,5 +78,5 @@ $(BUILD)/demo/shop: tests/demo/shop.c | $(CHECKED)
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard user/*/*.mk cli/*.mk tests/*.mk tests/*/*.mk)
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/user/*/*.d $(BUILD)/tests/*/*.d)
+include $(wildcard user/*/*.mk user/*/*/*.mk cli/*.mk tests/*.mk tests/*/*.mk)
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)

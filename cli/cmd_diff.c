@@ -2,7 +2,7 @@
 #include "cli/destination.h"
 #include "cli/query_options.h"
 #include "cli/shared_options.h"
-#include "report/diff.h"
+#include "report/diff/diff.h"
 #include "store/catalog.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include "cli/destination.h"
 #include "cli/query_options.h"
 #include "cli/shared_options.h"
-#include "report/chrome.h"
+#include "report/timeline/chrome.h"
 
 struct walks {
     VEC(struct walk *) list;

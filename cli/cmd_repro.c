@@ -1,7 +1,7 @@
 #include "cli/destination.h"
 #include "cli/query_options.h"
 #include "cli/shared_options.h"
-#include "report/repro.h"
+#include "report/repro/repro.h"
 
 static struct error *run_repro(const struct arguments *arguments, int *status) {
     (void)status;

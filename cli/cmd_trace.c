@@ -1,7 +1,7 @@
 #include "cli/destination.h"
 #include "cli/query_options.h"
 #include "cli/shared_options.h"
-#include "report/trace.h"
+#include "report/data/trace.h"
 
 enum {
     DEFAULT_LIMIT = 200

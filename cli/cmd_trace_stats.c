@@ -1,6 +1,6 @@
 #include "cli/query_options.h"
 #include "cli/shared_options.h"
-#include "report/trace.h"
+#include "report/data/trace.h"
 
 static struct error *run_trace_stats(const struct arguments *arguments, int *status) {
     (void)status;

@@ -21,5 +21,3 @@ $(MANUAL_FILES): $(BUILD)/manual/tracer.%: $(MANUAL_WRITER)
 
 docs: $(BUILD)/manual/tracer.markdown
 	cp $< docs/commands.md
-
--include $(wildcard $(BUILD)/cli/manual/*.d)

@@ -5,7 +5,7 @@
 # make bench            speed, beside other tools; ROWS='call flood' picks some
 # make soak             20 minutes attached to a busy server
 
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c))
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 SANITIZE   := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 VIEWERS    := tests/viewers/node_modules/.package-lock.json
@@ -19,7 +19,7 @@ test: unit
 unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do env -u MAKEFLAGS -u MFLAGS $$test; done
 
-$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(LIBRARY)
+$(UNIT_TESTS): %: %.o $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
 
 e2e: $(BUILD)/tracer $(VIEWERS)

@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "binary/object.h"
+#include "elf/object.h"
 #include "probe/multi_link.h"
 
 // The links are inherited by the program, and last as long as it does.

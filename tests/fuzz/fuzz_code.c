@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <sys/mman.h>
 
-#include "plan/code.h"
-#include "plan/references.h"
+#include "code/code.h"
+#include "code/references.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
-#include "binary/debug_info.h"
+#include "debuginfo/debug_info.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 // Go's table of functions and its build information. The input is the one segment of a file.
-#include "binary/go_table.h"
+#include "elf/go_table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

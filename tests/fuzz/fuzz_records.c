@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
-#include "report/diff.h"
-#include "report/trace.h"
+#include "report/data/trace.h"
+#include "report/diff/diff.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 // Any text as a --signature, and as the inside of a cast.
-#include "binary/declarations.h"
+#include "cdecl/declarations.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 // Any bytes give either an error and no output, or one valid JSON value.
 #include <stdint.h>
 
-#include "store/scan.h"
+#include "format/json_scan.h"
 #include "store/unpack.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,5 +1,5 @@
 // Linkage names, through the demanglers and what tidies their output.
-#include "binary/names.h"
+#include "elf/names.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

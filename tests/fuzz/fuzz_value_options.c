@@ -2,8 +2,8 @@
 // text gives an error or a well-formed read list, and any sample decodes to valid JSON.
 #include <fcntl.h>
 
-#include "calls/values.h"
-#include "store/scan.h"
+#include "decode/values.h"
+#include "format/json_scan.h"
 #include "store/unpack.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,6 +1,6 @@
 #include "calls/pairing.h"
 
-#include "calls/hooks.h"
+#include "calls/runtime_events.h"
 
 // An entry this far above the innermost call is on another stack, reached by a switch that no
 // probe saw. One nearer shows that the call is over.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "calls/call.h"
-#include "calls/values.h"
+#include "decode/values.h"
 
 enum ending {
     ENDING_RETURNED,

@@ -1,10 +1,10 @@
 #include "plan/function_sites.h"
 
 #include "base/text.h"
+#include "code/instruction.h"
 #include "plan/go_runtime.h"
-#include "plan/instruction.h"
-#include "plan/own_code.h"
 #include "plan/sites.h"
+#include "select/own_code.h"
 
 enum {
     ROOM_TO_SPARE = 1 << 14, // sites left for the function in hand, and for later hooks

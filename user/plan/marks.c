@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "base/text.h"
-#include "binary/usdt.h"
+#include "elf/usdt.h"
 #include "plan/go_runtime.h"
 #include "plan/sites.h"
 

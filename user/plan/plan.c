@@ -3,8 +3,8 @@
 #include "base/json.h"
 #include "base/task.h"
 #include "plan/function_sites.h"
-#include "plan/hooks.h"
 #include "plan/marks.h"
+#include "plan/runtime_hooks.h"
 
 static struct error *read_options(struct planner *planner) {
     const struct plan_options *options = &planner->options;

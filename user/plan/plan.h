@@ -2,7 +2,7 @@
 // root or a process. All that is returned lives as long as the planner.
 #pragma once
 
-#include "plan/values.h"
+#include "values/values.h"
 
 struct plan_options {
     struct strings functions, excludes, sources, signatures, headers, marks;
@@ -52,7 +52,7 @@ struct site {
     const struct capture *capture;        // entries, uretprobes, returns and marks have one
     const struct function_plan *function; // NULL for marks and hooks
     const char *mark_name;
-    const struct hook *hook; // for calls/thrown.h
+    const struct hook *hook; // for decode/thrown.h
 };
 
 struct site_list {

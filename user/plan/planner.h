@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/map.h"
-#include "plan/op_list.h"
-#include "plan/pattern.h"
 #include "plan/plan.h"
+#include "select/pattern.h"
+#include "values/op_list.h"
 
 typedef VEC(const struct site *) site_vec;
 

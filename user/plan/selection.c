@@ -4,7 +4,7 @@
 
 #include "base/order.h"
 #include "base/text.h"
-#include "plan/own_code.h"
+#include "select/own_code.h"
 
 // ---- The command line ----
 

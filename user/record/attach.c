@@ -4,10 +4,10 @@
 #include "base/json.h"
 #include "base/task.h"
 #include "base/text.h"
+#include "format/lines.h"
+#include "query/describe.h"
 #include "record/session.h"
-#include "record/stack_text.h"
-#include "report/describe.h"
-#include "store/lines.h"
+#include "sinks/stack_text.h"
 
 enum {
     PLACES_SHOWN = 6

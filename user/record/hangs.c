@@ -1,8 +1,8 @@
 #include "base/json.h"
 #include "base/units.h"
+#include "format/lines.h"
 #include "record/session.h"
-#include "record/stack_text.h"
-#include "store/lines.h"
+#include "sinks/stack_text.h"
 
 enum {
     CALLERS_SHOWN = 8,

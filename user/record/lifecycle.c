@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "format/lines.h"
 #include "record/session.h"
-#include "store/lines.h"
 
 struct signal_name {
     char text[24];

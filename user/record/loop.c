@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/order.h"
 #include "base/units.h"
+#include "query/describe.h"
 #include "record/control.h"
-#include "report/describe.h"
 
 enum {
     TICK_MILLISECONDS = 10,

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "record/failures.h"
+#include "sinks/failures.h"
 #include "store/writer.h"
 
 struct progress {

@@ -1,13 +1,13 @@
 // The parts of one recording, for the files of this folder that join them.
 #pragma once
 
+#include "follow/follower.h"
+#include "follow/overhead.h"
 #include "probe/gates.h"
 #include "probe/thread_reader.h"
 #include "record/affinity.h"
-#include "record/follower.h"
-#include "record/journal.h"
-#include "record/overhead.h"
 #include "record/recorder.h"
+#include "sinks/journal.h"
 #include "target/child.h"
 
 // The process that was started or attached to.

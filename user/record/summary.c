@@ -3,10 +3,10 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "format/lines.h"
+#include "query/describe.h"
 #include "record/session.h"
-#include "report/describe.h"
 #include "report/formats.h"
-#include "store/lines.h"
 
 static void put_counts(const struct session *session, struct buf *out) {
     json_put_u64(out, "calls", pairing_call_count(session->journal.pairing));

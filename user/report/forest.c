@@ -1,8 +1,8 @@
 #include "report/forest.h"
 
 #include "base/units.h"
-#include "report/describe.h"
-#include "report/stable.h"
+#include "query/describe.h"
+#include "query/stable.h"
 
 struct loader {
     struct forest *forest;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/arena.h"
-#include "report/holes.h"
+#include "query/holes.h"
+#include "query/walk.h"
 #include "report/output.h"
-#include "report/walk.h"
 
 // Nodes are numbered from 1 in order of entry.
 enum {
@@ -45,7 +45,7 @@ struct forest {
 };
 
 enum forest_flags {
-    FOREST_STABLE = 1, // values as report/stable.h gives them
+    FOREST_STABLE = 1, // values as query/stable.h gives them
     FOREST_TAGGED = 2, // only what has a tag
 };
 

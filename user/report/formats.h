@@ -1,8 +1,8 @@
 // The report formats.
 #pragma once
 
+#include "query/walk.h"
 #include "report/output.h"
-#include "report/walk.h"
 
 // Takes a walk from its first step to its last, and returns its failure if it has one. The caller
 // finishes the output.

@@ -4,8 +4,8 @@
 
 #include "base/order.h"
 #include "base/text.h"
+#include "format/json_syntax.h"
 #include "store/reader.h"
-#include "store/syntax.h"
 
 enum {
     BLOCK_SIZE = 128 << 10,    // small enough to be parsed while it is still in the CPU's cache

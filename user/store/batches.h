@@ -3,8 +3,8 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "format/record.h"
 #include "store/parts.h"
-#include "store/record.h"
 
 // It owns all that its records point at. All zeros is an empty one.
 struct batch {

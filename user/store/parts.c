@@ -8,8 +8,8 @@
 #include "base/io.h"
 #include "base/order.h"
 #include "base/text.h"
+#include "format/json_scan.h"
 #include "store/catalog.h"
-#include "store/scan.h"
 #include "store/temporary.h"
 
 enum {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "store/record.h"
+#include "format/record.h"
 
 enum {
     READER_MAX_LINE = 64 << 20

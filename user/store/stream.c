@@ -13,7 +13,7 @@
 #include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "store/lines.h"
+#include "format/lines.h"
 
 enum {
     BACKLOG_LIMIT = 16 << 20,

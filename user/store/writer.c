@@ -8,9 +8,9 @@
 #include "base/io.h"
 #include "base/json.h"
 #include "base/order.h"
+#include "format/lines.h"
+#include "format/record.h"
 #include "store/archiver.h"
-#include "store/lines.h"
-#include "store/record.h"
 #include "store/stream.h"
 
 enum {

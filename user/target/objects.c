@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/map.h"
-#include "binary/libraries.h"
-#include "binary/root.h"
+#include "elf/libraries.h"
+#include "elf/root.h"
 #include "target/procfs.h"
 
 struct objects {

@@ -1,7 +1,7 @@
 // The ELF files of the traced processes, each opened once and kept to the end.
 #pragma once
 
-#include "binary/object.h"
+#include "elf/object.h"
 #include "target/mappings.h"
 
 struct objects;

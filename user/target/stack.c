@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "binary/locator.h"
+#include "debuginfo/locator.h"
 #include "target/blocked.h"
 #include "target/objects.h"
 #include "target/unwind.h"

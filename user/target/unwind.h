@@ -1,7 +1,7 @@
 // One step of unwinding: from a frame's registers to its caller's.
 #pragma once
 
-#include "binary/object.h"
+#include "elf/object.h"
 #include "target/stack.h"
 
 enum {

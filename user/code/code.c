@@ -1,0 +1,259 @@
+#include "code/code.h"
+
+#include <gelf.h>
+
+#include "base/text.h"
+#include "code/hazards.h"
+#include "code/liveness.h"
+#include "code/probe_placement.h"
+#include "code/reach.h"
+#include "code/stack_depth.h"
+
+enum {
+    UNSAFE_ANYWHERE = HAZARD_ALWAYS | HAZARD_FORBIDDEN,
+};
+
+struct code {
+    struct object *object;
+    struct arena arena;
+    struct body body; // of the function in hand
+    struct references references;
+    struct reach reach;
+    switch_list switches;
+    struct hazards hazards;
+    bool switches_found, hazards_found;
+};
+
+struct code *code_create(struct object *object) {
+    struct code *code = NEW(struct code);
+    code->object = code->references.object = object;
+    code->body = (struct body){.object = object,
+                               .cfi = dwarf_getcfi_elf(object_elf(object)),
+                               .cache = instruction_cache_create()};
+    code->reach = (struct reach){.arena = &code->arena, .scratch = code->body};
+    return code;
+}
+
+void code_destroy(struct code *code) {
+    if (!code)
+        return;
+    if (code->body.cfi)
+        dwarf_cfi_end(code->body.cfi);
+    free(code->body.cache);
+    body_deinit(&code->body);
+    references_deinit(&code->references);
+    reach_deinit(&code->reach);
+    vec_deinit(&code->switches);
+    arena_deinit(&code->arena);
+    free(code);
+}
+
+// ---- Planning a function ----
+
+static struct error *check_is_function(struct code *code, const struct function *function,
+                                       enum frame_kind frame) {
+    if (function->untyped && frame == FRAME_UNDESCRIBED &&
+        !references_show_call(&code->references, function))
+        return error_create("its symbol has no type and nothing here calls it, so it may be data");
+    if (frame == FRAME_SIGNAL)
+        return error_create("it is where signal handlers return to, and is never called");
+    if (frame == FRAME_BUILT ||
+        (function->symbols.count && text_ends_with(function->symbols.items[0], ".cold")))
+        return error_create("it is entered by a jump from inside another function, not by a call");
+    return NULL;
+}
+
+static bool has_way_out(const struct body *body) {
+    VEC_FOREACH (step, &body->steps)
+        if (step->departure != DEPARTURE_NONE || step->falls_out)
+            return true;
+    return false;
+}
+
+static bool loops_to_entry(const struct body *body) {
+    const struct step *steps = body->steps.items;
+    for (int32_t i = steps[0].first_jump; i != NO_STEP; i = steps[i].next_jump)
+        if (steps[i].reached)
+            return true;
+    return false;
+}
+
+// Why no process allows a uretprobe, if that is plain without a look at other functions; or NULL.
+static const char *find_plain_objection(const struct body *body, enum frame_kind frame) {
+    GElf_Ehdr header;
+    if (body->function->language == LANGUAGE_GO)
+        return "Go moves its stacks";
+    if (frame == FRAME_OUTERMOST || (gelf_getehdr(object_elf(body->object), &header) &&
+                                     header.e_entry == body->function->address))
+        return "start-up code has no caller";
+    if (!has_way_out(body))
+        return "never returns";
+    return loops_to_entry(body) ? "loops back to its entry" : NULL;
+}
+
+static struct reach *reach_of_file(const void *files, size_t index) {
+    return &((struct code *const *)files)[index]->reach;
+}
+
+// One way to probe the function.
+struct draft {
+    struct entry_placement entry;
+    point_list loops;
+    exit_list exits;
+};
+
+static void draft_deinit(struct draft *draft) {
+    vec_deinit(&draft->loops);
+    vec_deinit(&draft->exits);
+}
+
+static struct error *make_draft(const struct body *body, const struct code_request *request,
+                                bool keep_stack, struct draft *draft) {
+    struct entry_rules rules = {request->arguments, keep_stack, request->unmoved};
+    if (!place_entry(body, &rules, &draft->entry))
+        return error_create("the kernel can't probe its first instruction, and after that its "
+                            "arguments may have changed");
+    TRY(place_loops(body, &draft->entry, &draft->loops));
+    return place_exits(body, &draft->entry, request, &draft->exits);
+}
+
+static bool is_all_emulated(const struct draft *draft) {
+    VEC_FOREACH (exit, &draft->exits)
+        if (exit->point.stepped || exit->kind != EXIT_RETURN)
+            return false;
+    return !draft->entry.point.stepped;
+}
+
+// A uretprobe is no bargain if it pins the entry to a stepped instruction that nothing else needs.
+static bool improve_without_uretprobe(const struct body *body, const struct code_request *request,
+                                      struct draft *draft) {
+    if (!draft->entry.point.stepped || request->unmoved)
+        return false;
+    AUTO(draft_deinit) struct draft other = {0};
+    AUTO(error_destroyp) struct error *error = make_draft(body, request, false, &other);
+    if (error || !is_all_emulated(&other))
+        return false;
+    struct draft replaced = *draft;
+    *draft = other;
+    other = replaced;
+    return true;
+}
+
+struct error *code_plan_function(struct code *code, const struct function *function,
+                                 const struct code_request *request,
+                                 const struct code_plan **plan) {
+    struct body *body = &code->body;
+    enum frame_kind frame = frame_described_at(body->cfi, function->address, NULL);
+    TRY(check_is_function(code, function, frame));
+    TRY(body_read(body, function));
+
+    struct verdict verdict = {UNSAFE_ANYWHERE, find_plain_objection(body, frame)};
+    struct neighbours neighbours = {reach_of_file, request->loaded, request->loaded_count};
+    if (!verdict.reason)
+        verdict = reach_judge(&code->reach, body, &neighbours, request->hazards);
+    bool wants_uretprobe = !(verdict.unsafe_with & (request->hazards | HAZARD_ALWAYS));
+    AUTO(draft_deinit) struct draft draft = {0};
+    TRY(make_draft(body, request, wants_uretprobe, &draft));
+    if (wants_uretprobe && improve_without_uretprobe(body, request, &draft))
+        verdict = (struct verdict){UNSAFE_ANYWHERE, "cheaper than a uretprobe here"};
+    if (draft.entry.point.view.stack_offset != 0)
+        verdict.unsafe_with |= HAZARD_ALWAYS;
+
+    struct code_plan made = {
+        .entry = draft.entry.point,
+        .loops = ARENA_ITEMS(&code->arena, &draft.loops),
+        .loop_count = draft.loops.count,
+        .exits = ARENA_ITEMS(&code->arena, &draft.exits),
+        .exit_count = draft.exits.count,
+        .unsafe_with = verdict.unsafe_with,
+        .reason = verdict.reason,
+    };
+    *plan = arena_copy(&code->arena, &made, sizeof made);
+    return NULL;
+}
+
+// ---- The whole file ----
+
+const struct stack_switch *code_stack_switches(struct code *code, size_t *count) {
+    if (!code->switches_found)
+        find_stack_switches(&code->body, &code->switches);
+    code->switches_found = true;
+    *count = code->switches.count;
+    return code->switches.items;
+}
+
+struct hazards code_hazards(struct code *code) {
+    if (!code->hazards_found) {
+        size_t count;
+        code_stack_switches(code, &count);
+        code->hazards = find_hazards(&code->body, &code->references, &code->switches, &code->arena);
+    }
+    code->hazards_found = true;
+    return code->hazards;
+}
+
+// ---- Questions on one function ----
+
+bool code_yields_result(struct code *code, const struct function *function,
+                        struct register_set result) {
+    return function->language == LANGUAGE_GO || result_is_used(&code->references, function, result);
+}
+
+struct register_set code_entry_reads(struct code *code, const struct function *function) {
+    return arguments_read_by(code->object, function);
+}
+
+static const struct function *function_named_by(struct code *code,
+                                                const struct instruction *instruction) {
+    uint64_t target = instruction_target(instruction);
+    if (instruction->flow != FLOW_NEXT || !target)
+        return NULL;
+    if (!instruction->operand.memory)
+        return object_function_entered_at(code->object, target);
+    const char *symbol = object_import_at(code->object, target);
+    return symbol ? object_find_function(code->object, symbol)
+                  : object_function_in_slot(code->object, target);
+}
+
+void code_resolver_choices(struct code *code, const struct function *resolver,
+                           function_list *choices) {
+    size_t first = choices->count;
+    for (size_t i = 0; i < resolver->range_count; i++) {
+        body_decode(&code->body, resolver->ranges[i]);
+        VEC_FOREACH (step, &code->body.steps) {
+            const struct function *choice = function_named_by(code, &step->instruction);
+            for (size_t j = first; j < choices->count && choice; j++)
+                choice = choices->items[j] == choice ? NULL : choice;
+            if (choice && !choice->resolver)
+                VEC_PUSH(choices, choice);
+        }
+    }
+}
+
+bool code_is_instruction(struct code *code, uint64_t address, bool *stepped) {
+    const struct function *function = object_function_at(code->object, address);
+    if (!function)
+        return false;
+    AUTO(error_destroyp) struct error *error = body_read(&code->body, function);
+    int32_t index = error ? NO_STEP : body_step_at(&code->body, address);
+    if (index == NO_STEP || !code->body.steps.items[index].reached)
+        return false;
+    *stepped = code->body.steps.items[index].instruction.probing != PROBING_EMULATED;
+    return true;
+}
+
+bool code_takes_probe(struct code *code, uint64_t address) {
+    return instruction_at(code->object, address).probing != PROBING_REFUSED;
+}
+
+const uint64_t *code_calls_to(struct code *code, const struct function *function,
+                              const struct function *callee, size_t *count) {
+    AUTO(vec_deinit) VEC(uint64_t) calls = {0};
+    AUTO(error_destroyp) struct error *error = body_read(&code->body, function);
+    VEC_FOREACH (step, &code->body.steps)
+        if (!error && step->reached && step->instruction.flow == FLOW_CALL &&
+            instruction_target(&step->instruction) == callee->address)
+            VEC_PUSH(&calls, step->instruction.address);
+    *count = calls.count;
+    return ARENA_ITEMS(&code->arena, &calls);
+}

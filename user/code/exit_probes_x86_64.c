@@ -1,0 +1,245 @@
+// A `ret` is stepped. But each time that it runs, control came by exactly one of the ways that lead
+// to it, so probes on all of those, followed back as far as is certain, can stand in for it.
+#include <inttypes.h>
+
+#include "code/probe_placement.h"
+#include "code/stack_depth.h"
+
+enum {
+    MAX_MOVE = 48, // instructions on one way
+    MAX_PROBES_PER_EXIT = 16,
+    MAX_BRANCHES_PER_EXIT = 4, // a probed branch also traps when it goes the other way
+    MAX_LOOP_SEARCH = 2048,    // instructions
+};
+
+// The state at the exit, in terms of the registers at some step before it.
+struct way {
+    struct register_view view;
+    unsigned length;
+};
+
+struct mover {
+    const struct body *body;
+    int32_t entry;
+    struct register_set wanted;
+    enum exit_kind kind;
+    exit_list *exits;
+    size_t first;         // of those for this exit
+    VEC(uint32_t) visits; // by step: the last search that came by
+    uint32_t search;
+    step_list pending;
+};
+
+static void mover_deinit(struct mover *mover) {
+    vec_deinit(&mover->visits);
+    vec_deinit(&mover->pending);
+}
+
+// ---- Registers ----
+
+static bool move_stack_back(struct register_view *view, const struct instruction *instruction) {
+    uint8_t holder = view->holder[CPU_RSP];
+    int64_t offset = view->stack_offset;
+    if (!(instruction->writes & register_bit(holder)))
+        return true;
+    if (holder == CPU_RSP && instruction->operation == OPERATION_POP &&
+        instruction->reg != CPU_RSP) {
+        offset += 8;
+    } else if (holder == CPU_RSP && instruction->operation == OPERATION_LEAVE) {
+        holder = CPU_RBP;
+        offset += 8;
+    } else if (instruction_offsets_register(instruction) && !instruction->narrow) {
+        holder = instruction->operand.base;
+        offset += instruction->operand.displacement;
+    } else {
+        return false;
+    }
+    view->holder[CPU_RSP] = holder;
+    view->stack_offset = (int32_t)offset;
+    return offset == view->stack_offset;
+}
+
+// Where the value of `reg` at the exit is before an instruction that writes its present holder.
+static uint8_t earlier_holder(const struct register_set *wanted, unsigned reg,
+                              const struct instruction *instruction, int32_t *constant) {
+    const struct operand *source = &instruction->operand;
+    bool narrow = wanted->narrow & register_bit(reg);
+    if (instruction_copies_register(instruction) && (narrow || !instruction->narrow))
+        return source->base;
+    if (!wanted->constants || instruction->operation != OPERATION_ASSIGN || source->memory ||
+        source->base != CPU_NO_REGISTER || source->index != CPU_NO_REGISTER)
+        return CPU_NO_REGISTER;
+    *constant = (int32_t)source->displacement;
+    return narrow || *constant == source->displacement ? HOLDER_CONSTANT : CPU_NO_REGISTER;
+}
+
+// Makes the way start one step earlier. False if that would lose something wanted.
+static bool extend_way(const struct mover *mover, const struct step *step, struct way *way) {
+    const struct instruction *instruction = &step->instruction;
+    if (++way->length > MAX_MOVE || !can_pass_step(step, &mover->wanted) ||
+        (instruction->stores && mover->wanted.memory) || !move_stack_back(&way->view, instruction))
+        return false;
+    for (unsigned reg = 0; reg < CPU_RIP; reg++) {
+        uint8_t *holder = &way->view.holder[reg];
+        if (reg == CPU_RSP || !(instruction->writes & register_bit(*holder)))
+            continue;
+        bool is_wanted = mover->wanted.general & register_bit(reg);
+        *holder = is_wanted
+                      ? earlier_holder(&mover->wanted, reg, instruction, &way->view.constant[reg])
+                      : CPU_NO_REGISTER;
+        if (is_wanted && *holder == CPU_NO_REGISTER)
+            return false;
+    }
+    return true;
+}
+
+// ---- Ways ----
+
+static void visit(struct mover *mover, int32_t index) {
+    if (index != NO_STEP && mover->visits.items[index] != mover->search) {
+        mover->visits.items[index] = mover->search;
+        VEC_PUSH(&mover->pending, index);
+    }
+}
+
+// A probe on a branch that closes a loop would trap in every round.
+static bool may_be_in_loop(struct mover *mover, int32_t branch) {
+    const struct body *body = mover->body;
+    while (mover->visits.count < body->steps.count)
+        VEC_PUSH(&mover->visits, 0);
+    mover->search++;
+    mover->pending.count = 0;
+    VEC_PUSH(&mover->pending, branch);
+    for (unsigned i = 0; mover->pending.count; i++) {
+        int32_t index = mover->pending.items[--mover->pending.count];
+        const struct step *step = &body->steps.items[index];
+        if ((i && index == branch) || i == MAX_LOOP_SEARCH || step->in_table)
+            return true;
+        // Go's jump after morestack closes no loop that matters.
+        if (step->jumps_to != 0 || body->function->language != LANGUAGE_GO)
+            visit(mover, step->jumps_to);
+        if (step->continues)
+            visit(mover, index + 1);
+    }
+    return false;
+}
+
+static bool add_probe(struct mover *mover, int32_t index, uint8_t condition,
+                      const struct way *way) {
+    const struct instruction *instruction = &mover->body->steps.items[index].instruction;
+    if (instruction->probing == PROBING_REFUSED ||
+        mover->exits->count - mover->first == MAX_PROBES_PER_EXIT)
+        return false;
+    struct code_exit exit = {.point = probe_point_on(instruction, condition), .kind = mover->kind};
+    exit.point.view = way->view;
+    VEC_PUSH(mover->exits, exit);
+    return true;
+}
+
+static bool cover_jump(struct mover *mover, int32_t index, bool taken, const struct way *way) {
+    const struct instruction *jump = &mover->body->steps.items[index].instruction;
+    if (jump->probing != PROBING_EMULATED)
+        return false;
+    if (jump->flow == FLOW_BRANCH) {
+        unsigned branches = 0;
+        for (size_t i = mover->first; i < mover->exits->count; i++)
+            branches += mover->exits->items[i].point.condition != CONDITION_ALWAYS;
+        if (branches == MAX_BRANCHES_PER_EXIT || may_be_in_loop(mover, index))
+            return false;
+    }
+    return add_probe(mover, index, taken ? jump->condition : condition_negated(jump->condition),
+                     way);
+}
+
+static bool cover_step(struct mover *mover, int32_t index, const struct way *way);
+
+static bool cover_fall(struct mover *mover, int32_t from, const struct way *way) {
+    const struct step *step = &mover->body->steps.items[from];
+    if (step->instruction.flow == FLOW_BRANCH)
+        return cover_jump(mover, from, false, way);
+    struct way longer = *way;
+    return extend_way(mover, step, &longer) && cover_step(mover, from, &longer);
+}
+
+static bool cover_arrivals(struct mover *mover, int32_t index, const struct way *way) {
+    const struct body *body = mover->body;
+    const struct step *step = &body->steps.items[index];
+    if (index <= mover->entry || step->entered || step->borrowed)
+        return false;
+    for (int32_t i = step->first_jump; i != NO_STEP; i = body->steps.items[i].next_jump)
+        if (body->steps.items[i].reached && !cover_jump(mover, i, true, way))
+            return false;
+    return !step[-1].continues || cover_fall(mover, index - 1, way);
+}
+
+static bool has_emulated(const exit_list *exits, size_t from) {
+    for (size_t i = from; i < exits->count; i++)
+        if (!exits->items[i].point.stepped)
+            return true;
+    return false;
+}
+
+// Adds probes of which one counts whenever the step runs: before it if that is cheaper, else on it.
+static bool cover_step(struct mover *mover, int32_t index, const struct way *way) {
+    size_t before = mover->exits->count;
+    if (mover->body->steps.items[index].instruction.probing != PROBING_EMULATED &&
+        cover_arrivals(mover, index, way) && has_emulated(mover->exits, before))
+        return true;
+    mover->exits->count = before;
+    return add_probe(mover, index, CONDITION_ALWAYS, way);
+}
+
+// ---- Exits ----
+
+static struct error *place_exit(struct mover *mover, const struct code_request *request,
+                                int32_t index, bool falls) {
+    const struct step *step = &mover->body->steps.items[index];
+    const struct instruction *instruction = &step->instruction;
+    bool returns = !falls && step->departure == DEPARTURE_RETURN;
+    bool unknown = !falls && step->departure == DEPARTURE_UNKNOWN;
+    mover->kind = returns ? EXIT_RETURN : unknown ? EXIT_INDIRECT_JUMP : EXIT_TAIL_CALL;
+    mover->first = mover->exits->count;
+    mover->wanted = returns ? request->result : (struct register_set){0};
+    if (mover->body->function->language == LANGUAGE_GO)
+        mover->wanted.general |= register_bit(GO_G_REGISTER);
+
+    struct way way = {.view = register_view_unmoved()};
+    if (instruction->flow != FLOW_RETURN && step->depths.stack != DEPTH_UNKNOWN)
+        way.view.stack_offset = step->depths.stack;
+    bool placed;
+    if (instruction->flow == FLOW_BRANCH)
+        placed = instruction->condition != CONDITION_ALWAYS &&
+                 add_probe(mover, index, instruction->condition ^ falls, &way);
+    else if (unknown || falls || request->unmoved || mover->body->opaque)
+        placed = add_probe(mover, index, CONDITION_ALWAYS, &way);
+    else
+        placed = cover_step(mover, index, &way);
+    uint64_t destination =
+        falls ? body_fall_target(mover->body, step) : instruction_target(instruction);
+    if (!placed)
+        return error_create("the kernel can't probe its way out at %#" PRIx64,
+                            instruction->address);
+    for (size_t i = mover->first; i < mover->exits->count && !returns; i++) {
+        struct code_exit *exit = &mover->exits->items[i];
+        exit->target = instruction->operand;
+        if (!unknown)
+            exit->target =
+                (struct operand){.base = CPU_RIP,
+                                 .index = CPU_NO_REGISTER,
+                                 .memory = !falls && instruction->operand.memory,
+                                 .displacement = (int64_t)(destination - exit->point.address)};
+    }
+    return NULL;
+}
+
+struct error *place_exits(const struct body *body, const struct entry_placement *entry,
+                          const struct code_request *request, exit_list *exits) {
+    AUTO(mover_deinit) struct mover mover = {.body = body, .entry = entry->step, .exits = exits};
+    for (int32_t i = 0; (size_t)i < body->steps.count; i++) {
+        if (body->steps.items[i].departure != DEPARTURE_NONE)
+            TRY(place_exit(&mover, request, i, false));
+        if (body->steps.items[i].falls_out)
+            TRY(place_exit(&mover, request, i, true));
+    }
+    return NULL;
+}

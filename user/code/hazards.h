@@ -1,0 +1,9 @@
+// What a file can do to stacks, going by its symbols and by the stack switches in its code.
+#pragma once
+
+#include "base/arena.h"
+#include "code/references.h"
+#include "code/stack_switches.h"
+
+struct hazards find_hazards(struct body *scratch, struct references *references,
+                            const switch_list *switches, struct arena *arena);

@@ -1,0 +1,150 @@
+// The tables that compilers make of a switch: 32-bit offsets from the table's own address in
+// position-independent code, and whole addresses elsewhere and in Go.
+#include "base/cursor.h"
+#include "code/references.h"
+
+enum {
+    OFFSET_SIZE = 4,
+    ADDRESS_SIZE = 8,
+    MAX_LOOK_BACK = 16,
+    MAX_TABLE_ENTRIES = 1 << 16,
+};
+
+struct table {
+    unsigned entry_size;
+    uint8_t base;     // the register that holds its address, or CPU_NO_REGISTER
+    uint64_t address; // if there is no such register
+    int32_t read_at;  // the step that reads an entry
+};
+
+// The nearest step that writes the register on the straight way to `index`, or NO_STEP.
+static int32_t find_writer(const struct body *body, int32_t index, uint8_t reg) {
+    for (int i = 0; i < MAX_LOOK_BACK && (index = body_previous(body, index)) != NO_STEP; i++) {
+        const struct instruction *instruction = &body->steps.items[index].instruction;
+        if (!instruction_falls_through(instruction) || instruction_is_call(instruction))
+            break;
+        if (instruction->writes & register_bit(reg))
+            return index;
+    }
+    return NO_STEP;
+}
+
+static bool reads_address_table(const struct body *body, int32_t index, struct table *table) {
+    const struct operand *operand = &body->steps.items[index].instruction.operand;
+    *table = (struct table){ADDRESS_SIZE, operand->base, (uint64_t)operand->displacement, index};
+    return operand->memory && operand->scale == 8 && operand->index != CPU_NO_REGISTER &&
+           (operand->base == CPU_NO_REGISTER || operand->displacement == 0);
+}
+
+// Whether the register has been loaded with 32 bits from an array. Unoptimised code scales the
+// index beforehand, and extends the sign afterwards.
+static bool holds_offset(const struct body *body, int32_t index, uint8_t reg) {
+    for (int i = 0; i < 2 && (index = find_writer(body, index, reg)) != NO_STEP; i++) {
+        const struct instruction *load = &body->steps.items[index].instruction;
+        if (load->loads)
+            return load->operand.index != CPU_NO_REGISTER && load->operand.displacement == 0 &&
+                   (load->operand.scale == 4 || load->narrow);
+    }
+    return false;
+}
+
+static bool find_table(const struct body *body, int32_t jump, struct table *table) {
+    const struct operand *destination = &body->steps.items[jump].instruction.operand;
+    if (destination->memory)
+        return reads_address_table(body, jump, table);
+    int32_t writer = find_writer(body, jump, destination->base);
+    if (writer == NO_STEP)
+        return false;
+    const struct instruction *sum = &body->steps.items[writer].instruction;
+    if (sum->operand.memory)
+        return sum->operation == OPERATION_ASSIGN && reads_address_table(body, writer, table);
+    uint8_t left = sum->operation == OPERATION_ASSIGN ? sum->operand.index : sum->reg;
+    uint8_t right = sum->operand.base;
+    if (left >= CPU_RIP || right >= CPU_RIP)
+        return false;
+    bool left_is_offset = holds_offset(body, writer, left);
+    *table = (struct table){OFFSET_SIZE, left_is_offset ? right : left, 0, writer};
+    return left_is_offset || holds_offset(body, writer, right);
+}
+
+static bool names_address(const struct instruction *instruction) {
+    return instruction->operation == OPERATION_ASSIGN && !instruction->operand.memory &&
+           instruction->operand.base == CPU_RIP;
+}
+
+static uint64_t offset_table_entry(struct cursor *cursor, uint64_t table) {
+    return table + (uint64_t)cursor_signed(cursor, OFFSET_SIZE);
+}
+
+// A table of offsets ends where the function's next one begins, whose entries would be misread.
+static uint64_t offset_table_length(const struct body *body, uint64_t address) {
+    uint64_t length = MAX_TABLE_ENTRIES;
+    VEC_FOREACH (step, &body->steps) {
+        uint64_t named = instruction_target(&step->instruction);
+        if (!names_address(&step->instruction) || named <= address ||
+            (named - address) / OFFSET_SIZE >= length)
+            continue;
+        struct slice bytes = object_bytes(body->object, named);
+        struct cursor cursor = cursor_over(bytes.data, bytes.length);
+        if (body_step_at(body, offset_table_entry(&cursor, named)) != NO_STEP)
+            length = (named - address) / OFFSET_SIZE;
+    }
+    return length;
+}
+
+// Whether an entry that is none of the body's steps may still be the table's own: it leads to a
+// cold part that has lost its name, or, for a case that can't occur, to the function's end.
+static bool may_be_case(const struct body *body, uint64_t target) {
+    if (body_holds(body, target))
+        return false;
+    const struct function *owner = object_function_at(body->object, target);
+    return body_holds(body, target - 1) || (owner && owner->symbols.count == 0);
+}
+
+static bool read_table(const struct body *body, uint64_t address, unsigned entry_size,
+                       step_list *targets) {
+    if (body_holds(body, address))
+        return false;
+    struct slice bytes = object_bytes(body->object, address);
+    struct cursor cursor = cursor_over(bytes.data, bytes.length);
+    uint64_t entries =
+        entry_size == OFFSET_SIZE ? offset_table_length(body, address) : MAX_TABLE_ENTRIES;
+    size_t before = targets->count;
+    for (uint64_t i = 0; i < entries; i++) {
+        uint64_t target = entry_size == OFFSET_SIZE ? offset_table_entry(&cursor, address)
+                                                    : cursor_unsigned(&cursor, ADDRESS_SIZE);
+        int32_t index = cursor.failed ? NO_STEP : body_step_at(body, target);
+        // Whole addresses that start with an entry, even this one, are a table of functions.
+        if (entry_size == ADDRESS_SIZE && targets->count == before &&
+            object_function_entered_at(body->object, target))
+            break;
+        if (index != NO_STEP)
+            VEC_PUSH(targets, index);
+        else if (cursor.failed || !may_be_case(body, target))
+            break;
+    }
+    return targets->count > before;
+}
+
+bool jump_table_targets(const struct body *body, int32_t jump, step_list *targets) {
+    struct table table;
+    if (!find_table(body, jump, &table))
+        return false;
+    if (table.base == CPU_NO_REGISTER)
+        return read_table(body, table.address, table.entry_size, targets);
+
+    int32_t writer = find_writer(body, table.read_at, table.base);
+    if (writer != NO_STEP) {
+        const struct instruction *nearest = &body->steps.items[writer].instruction;
+        return names_address(nearest) &&
+               read_table(body, instruction_target(nearest), table.entry_size, targets);
+    }
+    // The address was loaded before a loop, so take any that the register is ever given.
+    bool found = false;
+    VEC_FOREACH (step, &body->steps) {
+        const struct instruction *any = &step->instruction;
+        if (names_address(any) && any->reg == table.base)
+            found |= read_table(body, instruction_target(any), table.entry_size, targets);
+    }
+    return found;
+}

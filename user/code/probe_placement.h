@@ -1,0 +1,46 @@
+// Moves probes to instructions that the kernel emulates, which cost a fraction of those it steps.
+#pragma once
+
+#include "code/cfg.h"
+#include "code/code.h"
+
+// The probe that stands for a function's first instruction.
+struct entry_placement {
+    struct probe_point point;
+    int32_t step; // all steps before it run once, in order, on the way to it
+};
+
+struct entry_rules {
+    struct register_set wanted;
+    bool keep_stack; // a uretprobe takes the return address from the top of the stack
+    bool unmoved;    // move only as far as is needed to find an instruction that takes a probe
+};
+
+// False if no instruction on the way in can take the probe.
+bool place_entry(const struct body *body, const struct entry_rules *rules,
+                 struct entry_placement *entry);
+
+typedef VEC(struct probe_point) point_list;
+// Appends the branches after which the entry's probe is hit again within one call.
+MUST_USE struct error *place_loops(const struct body *body, const struct entry_placement *entry,
+                                   point_list *loops);
+
+typedef VEC(struct code_exit) exit_list;
+// Appends probes of which exactly one counts each time that control leaves the function.
+MUST_USE struct error *place_exits(const struct body *body, const struct entry_placement *entry,
+                                   const struct code_request *request, exit_list *exits);
+
+// A probe on the instruction that stands for the state right there.
+static inline struct probe_point probe_point_on(const struct instruction *instruction,
+                                                uint8_t condition) {
+    return (struct probe_point){
+        .address = instruction->address,
+        .view = register_view_unmoved(),
+        .condition = condition,
+        .stepped = instruction->probing != PROBING_EMULATED,
+    };
+}
+
+// Whether a probe may be moved past the step with no risk of a fault in between, and with no change
+// to the wanted memory, vector registers and x87 stack. The general registers are for the caller.
+bool can_pass_step(const struct step *step, const struct register_set *wanted);

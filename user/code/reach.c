@@ -1,0 +1,336 @@
+#include "code/reach.h"
+
+#include "code/code.h"
+#include "code/references.h"
+#include "code/stack_depth.h"
+#include "runtimes/known_functions.h"
+
+enum {
+    // A function that reaches more than this is taken to reach anything.
+    MAX_REACHED = 128,
+    MAX_TAIL_CALLEES = 32,
+    // The kernel drops the pending returns below a new one, which may be on an alternate stack. Any
+    // function can be interrupted, or be called by a handler.
+    UNSAFE_IF_CLOSED = HAZARD_FORBIDDEN | HAZARD_SIGNAL_STACK,
+    UNSAFE_IF_OPEN = UNSAFE_IF_CLOSED | HAZARD_UNWINDS | HAZARD_WALKS | HAZARD_SWITCHES,
+    UNSAFE_ALWAYS = UNSAFE_IF_OPEN | HAZARD_ALWAYS,
+};
+
+// A call or a tail call.
+struct edge {
+    const struct function *callee; // NULL if its code is not in this file
+    struct summary *summary;       // of `callee`, once needed
+    const char *name;              // or NULL
+    enum conduct conduct;
+    bool tail;
+};
+
+typedef VEC(struct edge) edge_list;
+
+// What one function's own code does.
+struct summary {
+    struct edge *edges;
+    size_t edge_count;
+    const char *misuse;  // how it depends on its return address, for people; or NULL
+    const char *opening; // how it runs code that is not known, for people; or NULL
+    const char *danger;  // why no caller of it is safe, for people; or NULL
+    bool recursive;
+    uint32_t search; // the last one that came by
+};
+
+void reach_deinit(struct reach *reach) {
+    body_deinit(&reach->scratch);
+    map_deinit(&reach->summaries);
+    vec_deinit(&reach->queue);
+}
+
+// ---- One function ----
+
+// A program may have a `clone` or a `log` of its own, so a name counts only against its code.
+static enum conduct conduct_of_function(const struct object *object,
+                                        const struct function *function, const char **name) {
+    bool holds_c_library = object_is_runtime(object) || !object_interpreter(object);
+    for (size_t i = 0; i < function->symbols.count && !(function->local && !holds_c_library); i++) {
+        enum conduct conduct = known_conduct(function->symbols.items[i]);
+        if (conduct > CONDUCT_ORDINARY) {
+            *name = function->symbols.items[i];
+            return conduct;
+        }
+    }
+    return CONDUCT_UNKNOWN;
+}
+
+static struct edge resolve_edge(struct reach *reach, uint64_t target, bool through_slot) {
+    struct object *object = reach->scratch.object;
+    struct edge edge = {.name = object_import_at(object, target)};
+    if (edge.name) {
+        edge.conduct = known_conduct(edge.name);
+        if (edge.conduct == CONDUCT_UNKNOWN) // a library calls its own exports in this way too
+            edge.callee = object_find_function(object, edge.name);
+    } else {
+        edge.callee = through_slot ? object_function_in_slot(object, target)
+                                   : object_function_entered_at(object, target);
+        if (edge.callee)
+            edge.conduct = conduct_of_function(object, edge.callee, &edge.name);
+    }
+    const struct function *resolver = edge.name ? NULL : object_resolver_at(object, target);
+    if (resolver && resolver->symbols.count) // the C library's own string functions
+        return (struct edge){.name = resolver->symbols.items[0],
+                             .conduct = known_conduct(resolver->symbols.items[0])};
+    if (edge.callee && edge.callee->resolver)
+        edge.callee = NULL;
+    return edge;
+}
+
+static void add_edge(edge_list *edges, struct edge edge, bool tail) {
+    edge.tail = tail;
+    VEC_FOREACH (known, edges)
+        if (known->callee == edge.callee && known->name == edge.name && known->tail == tail)
+            return;
+    VEC_PUSH(edges, edge);
+}
+
+static void note_edges(struct reach *reach, const struct body *body, const struct step *step,
+                       edge_list *edges) {
+    const struct instruction *instruction = &step->instruction;
+    bool tail = step->departure == DEPARTURE_JUMP || step->departure == DEPARTURE_UNKNOWN;
+    if (tail || instruction_is_call(instruction)) {
+        struct edge edge = {0};
+        if (instruction->operand.base == CPU_PC)
+            edge =
+                resolve_edge(reach, instruction_target(instruction), instruction->operand.memory);
+        add_edge(edges, edge, tail);
+    }
+    if (step->falls_out)
+        add_edge(edges, resolve_edge(reach, body_fall_target(body, step), false), true);
+}
+
+static void note_step(const struct body *body, const struct step *step, struct summary *summary) {
+    switch (return_address_use(body, step)) {
+    case USES_OWN_RETURN_ADDRESS:
+        summary->misuse = "reads its return address";
+        break;
+    case USES_CALLERS_FRAME:
+        summary->misuse = summary->danger = "walks its callers' frames";
+        break;
+    case USES_OTHER_STACK:
+        summary->misuse = summary->opening =
+            "moves the stack pointer in ways that can't be followed";
+        break;
+    case USES_NOTHING:
+        break;
+    }
+    if (step->instruction.system_call)
+        summary->opening = "makes system calls";
+}
+
+static struct summary *summarise(struct reach *reach, const struct body *body) {
+    struct summary *summary = ARENA_NEW(reach->arena, struct summary);
+    AUTO(vec_deinit) edge_list edges = {0};
+    VEC_FOREACH (step, &body->steps) {
+        if (step->reached) {
+            note_step(body, step, summary);
+            note_edges(reach, body, step, &edges);
+        }
+    }
+    VEC_FOREACH (edge, &edges) {
+        summary->recursive |= edge->callee == body->function;
+        if (edge->conduct == CONDUCT_READS_CALLERS)
+            summary->misuse = "calls a profiling hook, which reads its return address";
+    }
+    summary->edges = ARENA_ITEMS(reach->arena, &edges);
+    summary->edge_count = edges.count;
+    map_put(&reach->summaries, body->function->address, summary);
+    return summary;
+}
+
+static struct summary *summary_of(struct reach *reach, struct edge *edge) {
+    if (!edge->summary)
+        edge->summary = map_get(&reach->summaries, edge->callee->address);
+    if (edge->summary)
+        return edge->summary;
+    AUTO(error_destroyp) struct error *error = body_read(&reach->scratch, edge->callee);
+    if (!error)
+        return edge->summary = summarise(reach, &reach->scratch);
+    edge->summary = ARENA_NEW(reach->arena, struct summary);
+    edge->summary->misuse = edge->summary->opening = "can't be understood";
+    map_put(&reach->summaries, edge->callee->address, edge->summary);
+    return edge->summary;
+}
+
+static const char *conduct_phrase(enum conduct conduct) {
+    switch (conduct) {
+    case CONDUCT_UNWINDS:
+        return "unwinds the stack";
+    case CONDUCT_WALKS:
+        return "walks the stack";
+    case CONDUCT_SWITCHES:
+        return "switches stacks";
+    case CONDUCT_LOADS:
+        return "reads its caller's address and loads unknown code";
+    case CONDUCT_READS_CALLER:
+    case CONDUCT_READS_CALLERS:
+        return "reads its caller's address";
+    case CONDUCT_RETURNS_TWICE:
+        return "returns twice";
+    default:
+        return NULL;
+    }
+}
+
+static const char *edge_name(struct reach *reach, const struct edge *edge) {
+    if (edge->name)
+        return edge->name;
+    if (edge->callee && edge->callee->symbols.count)
+        return object_function_name(reach->scratch.object, edge->callee, 0);
+    return edge->callee ? "a function with no name" : "code that it finds by a pointer";
+}
+
+// ---- Tail calls ----
+
+// The file that an import comes from, and its function there; NULL if there is none.
+static struct reach *find_provider(const struct neighbours *neighbours, struct edge *edge) {
+    for (size_t i = 0; edge->name && i < neighbours->count; i++) {
+        struct reach *reach = neighbours->at(neighbours->files, i);
+        const struct function *function = object_find_function(reach->scratch.object, edge->name);
+        if (function && function->exported) {
+            edge->callee = function->resolver ? NULL : function;
+            return edge->callee ? reach : NULL;
+        }
+    }
+    return NULL;
+}
+
+// A search for code that takes over the return address, by being jumped to, and may look at it.
+struct tail_search {
+    const struct neighbours *neighbours;
+    const struct summary *seen[MAX_TAIL_CALLEES];
+    size_t seen_count;
+    const char *name, *phrase; // of what was found
+};
+
+static bool has_unsafe_tail(struct reach *reach, const struct summary *summary,
+                            struct tail_search *search);
+
+static bool is_unsafe_tail(struct reach *reach, struct edge edge, struct tail_search *search) {
+    if (edge.conduct != CONDUCT_UNKNOWN && edge.conduct <= CONDUCT_ORDINARY)
+        return false;
+    search->name = edge_name(reach, &edge);
+    search->phrase = conduct_phrase(edge.conduct);
+    if (search->phrase || search->seen_count == MAX_TAIL_CALLEES ||
+        (!edge.callee && !(reach = find_provider(search->neighbours, &edge))))
+        return true;
+    const struct summary *next = summary_of(reach, &edge);
+    for (size_t i = 0; i < search->seen_count; i++)
+        if (search->seen[i] == next)
+            return false;
+    search->seen[search->seen_count++] = next;
+    search->phrase = next->misuse;
+    return next->misuse || has_unsafe_tail(reach, next, search);
+}
+
+static bool has_unsafe_tail(struct reach *reach, const struct summary *summary,
+                            struct tail_search *search) {
+    for (size_t i = 0; i < summary->edge_count; i++)
+        if (summary->edges[i].tail && is_unsafe_tail(reach, summary->edges[i], search))
+            return true;
+    return false;
+}
+
+// ---- All that it reaches ----
+
+// The worst that has been met so far.
+struct finding {
+    unsigned unsafe_with;
+    const struct edge *edge; // NULL for the judged function itself
+    const char *phrase;      // what that does; or NULL
+};
+
+static void note_finding(struct finding *worst, unsigned unsafe_with, const struct edge *edge,
+                         const char *phrase) {
+    if (unsafe_with & ~worst->unsafe_with)
+        *worst = (struct finding){unsafe_with | worst->unsafe_with, edge, phrase};
+}
+
+static void follow_edge(struct reach *reach, struct edge *edge, struct finding *worst) {
+    if (edge->conduct == CONDUCT_HARMLESS)
+        return;
+    if (edge->conduct == CONDUCT_ALLOCATES) {
+        note_finding(worst, HAZARD_WALKS, edge, NULL);
+    } else if (edge->conduct >= CONDUCT_UNWINDS && edge->conduct <= CONDUCT_LOADS) {
+        note_finding(worst, UNSAFE_ALWAYS, edge, conduct_phrase(edge->conduct));
+    } else if (edge->conduct != CONDUCT_UNKNOWN || !edge->callee) {
+        note_finding(worst, UNSAFE_IF_OPEN, edge, NULL);
+    } else if (reach->queue.count == MAX_REACHED) {
+        note_finding(worst, UNSAFE_IF_OPEN, NULL, "reaches too much code to check");
+    } else {
+        struct summary *next = summary_of(reach, edge);
+        if (next->search == reach->search)
+            return;
+        next->search = reach->search;
+        VEC_PUSH(&reach->queue, next);
+        if (next->danger)
+            note_finding(worst, UNSAFE_ALWAYS, edge, next->danger);
+        else if (next->opening)
+            note_finding(worst, UNSAFE_IF_OPEN, edge, next->opening);
+    }
+}
+
+static struct finding search_reach(struct reach *reach, struct summary *root, unsigned present) {
+    struct finding worst = {UNSAFE_IF_CLOSED, NULL, "reaches only known code"};
+    if (root->opening)
+        note_finding(&worst, UNSAFE_IF_OPEN, NULL, root->opening);
+    root->search = ++reach->search;
+    reach->queue.count = 0;
+    VEC_PUSH(&reach->queue, root);
+    unsigned decisive = (present & UNSAFE_IF_OPEN & ~UNSAFE_IF_CLOSED) | HAZARD_ALWAYS;
+    for (size_t i = 0; i < reach->queue.count; i++) {
+        struct summary *summary = reach->queue.items[i];
+        for (size_t j = 0; j < summary->edge_count; j++)
+            follow_edge(reach, &summary->edges[j], &worst);
+        if (worst.unsafe_with & decisive) {
+            worst.unsafe_with = UNSAFE_ALWAYS;
+            break;
+        }
+    }
+    return worst;
+}
+
+static const char *describe(struct reach *reach, const char *verb, const char *name,
+                            const char *phrase) {
+    return arena_format(reach->arena, "%s %s%s%s", verb, name, phrase ? ", which " : "",
+                        phrase ? phrase : "");
+}
+
+static const char *find_own_objection(struct reach *reach, const struct body *body,
+                                      const struct summary *summary,
+                                      const struct neighbours *neighbours) {
+    const char *name;
+    const char *phrase = conduct_phrase(conduct_of_function(body->object, body->function, &name));
+    if (phrase || summary->misuse)
+        return phrase ? phrase : summary->misuse;
+    if (summary->recursive)
+        return "calls itself";
+    struct tail_search search = {.neighbours = neighbours};
+    if (!has_unsafe_tail(reach, summary, &search))
+        return NULL;
+    return describe(reach, "jumps to", search.name,
+                    search.phrase ? search.phrase : "may read the return address");
+}
+
+struct verdict reach_judge(struct reach *reach, const struct body *body,
+                           const struct neighbours *neighbours, unsigned present) {
+    struct summary *summary = map_get(&reach->summaries, body->function->address);
+    if (!summary)
+        summary = summarise(reach, body);
+    const char *objection = find_own_objection(reach, body, summary, neighbours);
+    if (objection)
+        return (struct verdict){UNSAFE_ALWAYS, objection};
+    if (summary->edge_count == 0 && !summary->opening)
+        return (struct verdict){UNSAFE_IF_CLOSED, "calls nothing"};
+    struct finding worst = search_reach(reach, summary, present);
+    return (struct verdict){
+        worst.unsafe_with,
+        worst.edge ? describe(reach, "reaches", edge_name(reach, worst.edge), worst.phrase)
+                   : worst.phrase};
+}

@@ -1,0 +1,34 @@
+// Whether a uretprobe on a function is safe, going by what it does and by what it can reach.
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "code/cfg.h"
+
+// All zeros, with `arena` and `scratch` set, is ready for use.
+struct reach {
+    struct arena *arena;
+
+    struct body scratch;  // for the functions that are reached
+    struct map summaries; // by function address
+    VEC(struct summary *) queue;
+    uint32_t search;
+};
+
+void reach_deinit(struct reach *reach);
+
+struct verdict {
+    unsigned unsafe_with; // see `struct code_plan`
+    const char *reason;
+};
+
+// The other files of the process, in the order in which the loader searches them.
+struct neighbours {
+    struct reach *(*at)(const void *files, size_t index);
+    const void *files;
+    size_t count;
+};
+
+// Once the function is seen to be unsafe with one of the `present` hazards, no worse is sought.
+struct verdict reach_judge(struct reach *reach, const struct body *body,
+                           const struct neighbours *neighbours, unsigned present);

@@ -1,0 +1,137 @@
+#include "code/stack_depth.h"
+
+#include <dwarf.h>
+
+enum {
+    DWARF_RBP = 6,
+    DWARF_RSP = 7,
+    WORD = 8,
+    MAX_DEPTH = 1 << 30,
+};
+
+static int32_t deepen(int32_t depth, int64_t bytes) {
+    if (depth == DEPTH_UNKNOWN || bytes > MAX_DEPTH || bytes < -MAX_DEPTH)
+        return DEPTH_UNKNOWN;
+    int64_t sum = depth + bytes;
+    return sum > MAX_DEPTH || sum < -MAX_DEPTH ? DEPTH_UNKNOWN : (int32_t)sum;
+}
+
+int32_t depth_of_operand(struct depths depths, const struct operand *operand) {
+    if (operand->index != CPU_NO_REGISTER || (operand->base != CPU_RSP && operand->base != CPU_RBP))
+        return DEPTH_UNKNOWN;
+    return deepen(operand->base == CPU_RSP ? depths.stack : depths.frame, -operand->displacement);
+}
+
+struct depths depths_after(struct depths before, const struct instruction *instruction) {
+    if (instruction_is_call(instruction)) {
+        // A call to the next instruction is a way to push its address.
+        bool pushes = instruction->flow == FLOW_CALL &&
+                      instruction_target(instruction) == instruction_end(instruction);
+        return (struct depths){deepen(before.stack, pushes ? WORD : 0), before.frame};
+    }
+    int32_t assigned = DEPTH_UNKNOWN;
+    if (instruction_offsets_register(instruction) && !instruction->narrow)
+        assigned = depth_of_operand(before, &instruction->operand);
+    struct depths after = before;
+    if (instruction->writes & register_bit(CPU_RBP))
+        after.frame = assigned;
+    if (instruction->operation == OPERATION_PUSH)
+        after.stack = deepen(before.stack, WORD);
+    else if (instruction->operation == OPERATION_POP && instruction->reg != CPU_RSP)
+        after.stack = deepen(before.stack, -WORD);
+    else if (instruction->operation == OPERATION_LEAVE)
+        after.stack = deepen(before.frame, -WORD);
+    else if (instruction->writes & register_bit(CPU_RSP))
+        after.stack = assigned;
+    return after;
+}
+
+static bool has_no_caller(Dwarf_Frame *frame, int return_register) {
+    Dwarf_Op storage[3], *rule;
+    size_t length;
+    return dwarf_frame_register(frame, return_register, storage, &rule, &length) == 0 &&
+           length == 0 && rule == storage;
+}
+
+static struct depths depths_of_frame(Dwarf_Frame *frame) {
+    struct depths depths = DEPTHS_UNKNOWN;
+    Dwarf_Op *rule;
+    size_t length;
+    if (dwarf_frame_cfa(frame, &rule, &length) != 0 || length != 1 || rule->atom != DW_OP_bregx)
+        return depths;
+    if (rule->number == DWARF_RSP)
+        depths.stack = deepen(-WORD, (int64_t)rule->number2);
+    else if (rule->number == DWARF_RBP)
+        depths.frame = deepen(-WORD, (int64_t)rule->number2);
+    return depths;
+}
+
+enum frame_kind frame_described_at(Dwarf_CFI *cfi, uint64_t address, struct depths *depths) {
+    AUTO_FREE Dwarf_Frame *frame = NULL;
+    if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0)
+        return FRAME_UNDESCRIBED;
+    struct depths described = depths_of_frame(frame);
+    if (depths)
+        *depths = described;
+    bool signal = false;
+    int return_register = dwarf_frame_info(frame, NULL, NULL, &signal);
+    if (signal)
+        return FRAME_SIGNAL;
+    if (has_no_caller(frame, return_register))
+        return FRAME_OUTERMOST;
+    return described.stack == 0 ? FRAME_EMPTY : FRAME_BUILT;
+}
+
+// ---- The return address ----
+
+// The frame pointer is known to point at the saved one, wherever that lies.
+static bool has_frame_pointer(const struct step *step) {
+    return step->depths.frame == WORD;
+}
+
+// __builtin_frame_address(0) is a copy of the frame pointer. What is read through it is a link of
+// the chain or a return address, perhaps in another function.
+static bool shares_frame_pointer(const struct step *step) {
+    const struct instruction *instruction = &step->instruction;
+    if (!has_frame_pointer(step) || instruction->reg == CPU_RSP)
+        return false;
+    if (instruction->operation == OPERATION_STORE)
+        return instruction->reg == CPU_RBP;
+    return instruction->operation == OPERATION_ASSIGN && instruction->operand.base == CPU_RBP &&
+           instruction->operand.index == CPU_NO_REGISTER &&
+           instruction->operand.displacement == 0 && instruction->reg != CPU_RBP;
+}
+
+// gcc aligns some frames by taking the address of the arguments, and pushing a copy of the return
+// address from just below it.
+static bool copies_return_address(const struct body *body, const struct step *step) {
+    const struct instruction *push = &step->instruction;
+    return push->operation == OPERATION_PUSH && push->operand.memory &&
+           push->operand.displacement == -WORD && step->depths.stack == DEPTH_UNKNOWN &&
+           step->depths.frame == DEPTH_UNKNOWN && step > body->steps.items &&
+           (step[-1].instruction.writes & register_bit(CPU_RSP));
+}
+
+enum stack_use return_address_use(const struct body *body, const struct step *step) {
+    const struct instruction *instruction = &step->instruction;
+    if (shares_frame_pointer(step))
+        return USES_CALLERS_FRAME;
+    if (copies_return_address(body, step))
+        return USES_OWN_RETURN_ADDRESS;
+    if (step->departure != DEPARTURE_NONE && step->depths.stack != 0)
+        return USES_OTHER_STACK;
+    if (instruction->operation == OPERATION_POP && step->depths.stack == 0)
+        return USES_OWN_RETURN_ADDRESS;
+    if (instruction->operation == OPERATION_STORE && instruction->reg == CPU_RSP &&
+        step->depths.stack == 0)
+        return USES_OWN_RETURN_ADDRESS;
+
+    bool points = instruction->operation == OPERATION_ASSIGN && instruction->reg != CPU_RSP &&
+                  instruction->reg != CPU_RBP;
+    // `lock or $0, (%rsp)` is a fence.
+    if (instruction->thread_local || instruction->locked ||
+        !(points || instruction->operand.memory))
+        return USES_NOTHING;
+    int32_t depth = depth_of_operand(step->depths, &instruction->operand);
+    return depth <= 0 && depth > -WORD ? USES_OWN_RETURN_ADDRESS : USES_NOTHING;
+}

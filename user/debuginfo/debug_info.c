@@ -1,0 +1,111 @@
+#include "debuginfo/debug_info.h"
+
+#include "debuginfo/dwarf_lines.h"
+#include "debuginfo/dwarf_prototype.h"
+
+struct debug_info {
+    struct dwarf_index index;
+    struct dwarf_types types;
+    struct map prototypes; // by address
+    Dwarf_CFI *eh_frame;
+};
+
+struct debug_info *debug_info_create(struct object *object) {
+    struct debug_info *info = NEW(struct debug_info);
+    info->index.object = object;
+    info->types = (struct dwarf_types){.index = &info->index, .arena = &info->index.arena};
+    return info;
+}
+
+void debug_info_destroy(struct debug_info *info) {
+    if (!info)
+        return;
+    if (info->eh_frame)
+        dwarf_cfi_end(info->eh_frame);
+    map_deinit(&info->prototypes);
+    dwarf_types_deinit(&info->types);
+    dwarf_index_deinit(&info->index);
+    free(info);
+}
+
+// When gcc finds two functions equal, it compiles the second as a copy of the first or a jump to
+// it, and describes it with no address.
+static bool find_merged(struct debug_info *info, const struct function *function, Dwarf_Die *die) {
+    return !function->clone && !function->partial &&
+           dwarf_index_unplaced_function(&info->index, function, die) &&
+           dwarf_index_unit(&info->index, die)->compiler == COMPILER_GCC;
+}
+
+static struct prototype *read_prototype(struct debug_info *info, const struct function *function) {
+    Dwarf_Die die;
+    if (dwarf_index_function(&info->index, function, &die))
+        return dwarf_prototype_read(&info->types, &die, function);
+    struct prototype *prototype = find_merged(info, function, &die)
+                                      ? dwarf_prototype_read(&info->types, &die, function)
+                                      : NULL;
+    if (prototype)
+        prototype->declared = true;
+    return prototype;
+}
+
+const struct prototype *debug_info_prototype(struct debug_info *info,
+                                             const struct function *function) {
+    struct prototype *prototype = map_get(&info->prototypes, function->address);
+    if (!prototype && (prototype = read_prototype(info, function)))
+        map_put(&info->prototypes, function->address, prototype);
+    return prototype;
+}
+
+struct source_position debug_info_position(struct debug_info *info,
+                                           const struct function *function) {
+    struct go_position go;
+    if (function->language == LANGUAGE_GO &&
+        object_go_position(info->index.object, function->address, &go) && go.file)
+        return (struct source_position){go.file, go.line};
+    Dwarf_Die die;
+    if (dwarf_index_function(&info->index, function, &die) || find_merged(info, function, &die)) {
+        struct source_position position = dwarf_lines_declaration(&info->index, &die);
+        if (position.file && position.line)
+            return position;
+    }
+    return dwarf_lines_position(&info->index, function->address);
+}
+
+const struct type *debug_info_find_type(struct debug_info *info, const char *name) {
+    Dwarf_Die die;
+    return dwarf_index_find_type(&info->index, name, &die) ? dwarf_types_read(&info->types, &die)
+                                                           : NULL;
+}
+
+bool debug_info_is_inlined(struct debug_info *info, const struct function *function) {
+    Dwarf_Die die;
+    if (!dwarf_index_function(&info->index, function, &die))
+        return false;
+    const struct dwarf_unit *unit = dwarf_index_read(&info->index, &die);
+    Dwarf_Die origin = die_origin(&die);
+    return map_get(&unit->inlined, die_key(&origin)) != NULL;
+}
+
+bool debug_info_name_is_inlined(struct debug_info *info, const char *name) {
+    return dwarf_index_name_is_inlined(&info->index, name);
+}
+
+bool debug_info_line_addresses(struct debug_info *info, const char *file, unsigned *line,
+                               address_list *addresses) {
+    return dwarf_lines_addresses(&info->index, file, line, addresses);
+}
+
+// Go, and C built without unwind tables, have .debug_frame instead of .eh_frame.
+static Dwarf_CFI *frame_rules_at(struct debug_info *info, uint64_t address) {
+    if (!info->eh_frame)
+        info->eh_frame = dwarf_getcfi_elf(object_elf(info->index.object));
+    AUTO_FREE Dwarf_Frame *frame = NULL;
+    if (info->eh_frame && dwarf_cfi_addrframe(info->eh_frame, address, &frame) == 0)
+        return info->eh_frame;
+    return dwarf_getcfi(object_dwarf(info->index.object));
+}
+
+const struct variable *debug_info_variable(struct debug_info *info, uint64_t address, unsigned line,
+                                           const char *name) {
+    return dwarf_lines_variable(&info->types, frame_rules_at(info, address), address, line, name);
+}

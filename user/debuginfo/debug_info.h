@@ -1,0 +1,38 @@
+// Questions to a file's DWARF. Only the units that an answer needs are read. Answers live as long
+// as the handle; a file with no DWARF, or with damaged DWARF, gives empty ones.
+#pragma once
+
+#include "types/prototype.h"
+
+struct debug_info;
+
+struct debug_info *debug_info_create(struct object *object);
+void debug_info_destroy(struct debug_info *info);
+DEFINE_GUARD(struct debug_info *, debug_info_destroy)
+
+// NULL if DWARF gives no types for the function.
+const struct prototype *debug_info_prototype(struct debug_info *info,
+                                             const struct function *function);
+// Where the function is defined.
+struct source_position debug_info_position(struct debug_info *info,
+                                           const struct function *function);
+// A struct, union, enum or typedef of that name, or NULL.
+const struct type *debug_info_find_type(struct debug_info *info, const char *name);
+
+// Whether the function's own unit shows it inlined somewhere.
+bool debug_info_is_inlined(struct debug_info *info, const struct function *function);
+// Whether any unit shows a function of this source name inlined. Reads every unit.
+bool debug_info_name_is_inlined(struct debug_info *info, const char *name);
+
+typedef VEC(uint64_t) address_list;
+
+// Appends the address at which a line begins, once for each copy of its code. `file` is a path or
+// its last components. `*line` moves on to the next line of the same function that has code.
+// False if the line has further code that may be a copy: optimising, only gcc marks each copy.
+bool debug_info_line_addresses(struct debug_info *info, const char *file, unsigned *line,
+                               address_list *addresses);
+// The local variable, parameter or global of that name as it is where `line` begins at `address`,
+// or NULL. (Optimised code begins several lines, even of several functions, at one address.) None
+// of its pieces is a PIECE_FRAME: they are given by register.
+const struct variable *debug_info_variable(struct debug_info *info, uint64_t address, unsigned line,
+                                           const char *name);

@@ -1,0 +1,215 @@
+#include "debuginfo/dwarf_prototype.h"
+
+#include "base/text.h"
+#include "debuginfo/dwarf_location.h"
+#include "debuginfo/omitted_parameters.h"
+
+enum {
+    MAX_PARAMETERS = 1024,
+    MAX_IN_REGISTERS = 16,
+};
+
+struct parameter_dies {
+    die_list dies;
+    bool variadic;
+};
+
+static void parameter_dies_deinit(struct parameter_dies *parameters) {
+    vec_deinit(&parameters->dies);
+}
+
+static void collect_parameters(Dwarf_Die *parent, bool in_pack, struct parameter_dies *parameters) {
+    Dwarf_Die child;
+    DIE_FOREACH_CHILD (child, parent) {
+        int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_formal_parameter && parameters->dies.count < MAX_PARAMETERS)
+            VEC_PUSH(&parameters->dies, child);
+        else if (tag == DW_TAG_GNU_formal_parameter_pack && !in_pack)
+            collect_parameters(&child, true, parameters);
+        else if (tag == DW_TAG_unspecified_parameters)
+            parameters->variadic = true;
+    }
+}
+
+// The parameter of the compiled function that stands for the source's `wanted`, or NULL.
+static Dwarf_Die *find_instance(const die_list *instances, Dwarf_Die *wanted) {
+    Dwarf_Die wanted_origin = die_origin(wanted);
+    VEC_FOREACH (instance, instances) {
+        Dwarf_Die origin = die_origin(instance);
+        if (die_key(&origin) == die_key(&wanted_origin))
+            return instance;
+    }
+    return NULL;
+}
+
+// g++ describes all variants of a constructor at once, with parameters that only some have.
+static bool is_variant_parameter(const char *name) {
+    return name && (text_equal(name, "__in_chrg") || text_equal(name, "__vtt_parm"));
+}
+
+// Go has "_" for a blank name, and makes up "~r0" and "~p0".
+static const char *parameter_name(Dwarf_Die *die, enum language language) {
+    const char *name = die_string(die, DW_AT_name);
+    if (!name || !name[0] || (language == LANGUAGE_GO && (name[0] == '~' || text_equal(name, "_"))))
+        return NULL;
+    return name;
+}
+
+// Go 1.19 describes an unnamed result twice if it is a struct or the function defers a call.
+static void drop_repeated_go_parameters(die_list *dies) {
+    size_t kept = 0;
+    VEC_FOREACH (die, dies) {
+        const char *name = die_string(die, DW_AT_name) ?: "_";
+        bool repeated = false;
+        for (size_t i = 0; i < kept && !text_equal(name, "_"); i++)
+            repeated |= text_equal(name, die_string(&dies->items[i], DW_AT_name) ?: "_");
+        if (!repeated)
+            dies->items[kept++] = *die;
+    }
+    dies->count = kept;
+}
+
+// clang gives every parameter of a pack the pack's name.
+static void number_repeated_names(struct arena *arena, variable_list *variables) {
+    for (size_t first = 0, end; first < variables->count; first = end) {
+        const char *name = variables->items[first].name;
+        for (end = first + 1; name && end < variables->count; end++)
+            if (!variables->items[end].name || !text_equal(variables->items[end].name, name))
+                break;
+        for (size_t i = first; end - first > 1 && i < end; i++)
+            variables->items[i].name = arena_format(arena, "%s#%zu", name, i - first);
+    }
+}
+
+// Without a prototype the caller passes a float as a double, which DWARF does not mention.
+static void promote_floats(struct arena *arena, variable_list *parameters) {
+    VEC_FOREACH (parameter, parameters) {
+        if (parameter->type->kind != TYPE_FLOAT || parameter->type->size != sizeof(float))
+            continue;
+        struct piece unfilled = {PIECE_FRAME, sizeof(double), .offset = FRAME_OFFSET_UNKNOWN};
+        *parameter = (struct variable){
+            .name = parameter->name,
+            .type = type_create(arena, TYPE_FLOAT, spell_word("double"), sizeof(double)),
+            .pieces = arena_copy(arena, &unfilled, sizeof unfilled),
+            .piece_count = 1,
+        };
+    }
+}
+
+static bool seek_optimised_parameter(void *context, Dwarf_Die *die,
+                                     __attribute__((unused)) Dwarf_Die *parent) {
+    struct dwarf_unit *unit = context;
+    if (unit->optimisation == OPTIMISATION_ON)
+        return false;
+    if (dwarf_tag(die) == DW_TAG_formal_parameter && dwarf_location_leaves_memory(die))
+        unit->optimisation = OPTIMISATION_ON;
+    return dwarf_tag(die) != DW_TAG_inlined_subroutine;
+}
+
+// rustc does not say, but without optimisation it keeps every parameter in memory. In a unit too
+// small to show that, a parameter with no place at all may still have been dropped.
+static bool is_optimised_rust(struct dwarf_unit *unit, const variable_list *parameters) {
+    if (unit->optimisation == OPTIMISATION_UNSTATED) {
+        unit->optimisation = OPTIMISATION_OFF;
+        die_walk(&unit->die, seek_optimised_parameter, unit);
+    }
+    VEC_FOREACH (parameter, parameters)
+        if (parameter->type->size && !parameter->piece_count && !parameter->located_later)
+            return true;
+    return unit->optimisation == OPTIMISATION_ON;
+}
+
+// An attribute or a pragma can optimise one function of a unit, and only gcc names its flags.
+static bool is_optimised(struct dwarf_unit *unit, Dwarf_Die *die, const variable_list *parameters) {
+    if (unit->compiler == COMPILER_RUSTC)
+        return is_optimised_rust(unit, parameters);
+    if (unit->optimisation == OPTIMISATION_ON || unit->compiler == COMPILER_GO)
+        return unit->optimisation == OPTIMISATION_ON;
+    if (unit->compiler != COMPILER_GCC && die_describes_all_calls(die))
+        return true;
+    bool spilled = false;
+    VEC_FOREACH (parameter, parameters) {
+        if (parameter->type->by_reference || parameter->type->size > MAX_IN_REGISTERS)
+            continue; // it stays where the caller put it
+        if (parameter->listed ||
+            (parameter->piece_count && parameter->pieces[0].kind != PIECE_FRAME))
+            return true;
+        spilled = spilled || parameter->piece_count;
+    }
+    return !spilled && unit->optimisation == OPTIMISATION_UNSTATED;
+}
+
+// -g1 and -gline-tables-only name each function and say nothing of its types.
+static bool describes_types(struct dwarf_types *types, Dwarf_Die *origin,
+                            const struct function *function, size_t parameter_count) {
+    if (dwarf_index_unit(types->index, origin)->assembly)
+        return false;
+    if (parameter_count || dwarf_hasattr_integrate(origin, DW_AT_type) ||
+        die_inherits_flag(origin, DW_AT_prototyped))
+        return true;
+    return !function->assembly && dwarf_index_read(types->index, origin)->typed;
+}
+
+struct prototype *dwarf_prototype_read(struct dwarf_types *types, Dwarf_Die *die,
+                                       const struct function *function) {
+    struct arena *arena = types->arena;
+    struct dwarf_unit *unit = dwarf_index_unit(types->index, die);
+    Dwarf_Die origin = die_origin(die);
+    // After link-time optimisation, only the origin's unit has the source's language.
+    enum language language = dwarf_index_unit(types->index, &origin)->language;
+
+    // A clone lists its parameters in any order and may lack some. Go's origins lack results.
+    AUTO(parameter_dies_deinit) struct parameter_dies source = {0}, compiled = {0};
+    collect_parameters(language == LANGUAGE_GO ? die : &origin, false, &source);
+    collect_parameters(die, false, &compiled);
+    if (language == LANGUAGE_GO)
+        drop_repeated_go_parameters(&source.dies);
+    if (!describes_types(types, &origin, function, source.dies.count))
+        return NULL;
+
+    const struct location_context entry = {arena, *die, unit->compiler, function->address,
+                                           .at_entry = true};
+    AUTO(vec_deinit) variable_list parameters = {0}, results = {0};
+    size_t artificial = 0;
+    VEC_FOREACH (parameter, &source.dies) {
+        artificial += die_inherits_flag(parameter, DW_AT_artificial);
+        struct variable variable = {.name = parameter_name(parameter, language),
+                                    .type = dwarf_types_of(types, parameter)};
+        Dwarf_Die *instance = find_instance(&compiled.dies, parameter);
+        if (instance)
+            dwarf_location_read(&entry, instance, &variable);
+        else if (is_variant_parameter(variable.name))
+            continue;
+        bool is_result =
+            language == LANGUAGE_GO && die_inherits_flag(parameter, DW_AT_variable_parameter);
+        VEC_PUSH(is_result ? &results : &parameters, variable);
+    }
+    const struct type *result = dwarf_types_of(types, die);
+    if (result->kind != TYPE_VOID)
+        VEC_PUSH(&results, (struct variable){.type = result});
+
+    bool optimised = is_optimised(unit, die, &parameters);
+    if (language == LANGUAGE_CXX && unit->compiler == COMPILER_CLANG && function->symbols.count &&
+        !die_describes_all_calls(die) &&
+        !restore_omitted_parameters(arena, function->symbols.items[0], artificial, &parameters))
+        return NULL;
+    number_repeated_names(arena, &parameters);
+    if (language == LANGUAGE_C && !die_inherits_flag(die, DW_AT_prototyped) && !function->clone)
+        promote_floats(arena, &parameters);
+
+    struct prototype prototype = {
+        .name = die_string(die, DW_AT_name) ?: "",
+        .language = language,
+        .parameters = ARENA_ITEMS(arena, &parameters),
+        .parameter_count = parameters.count,
+        .results = ARENA_ITEMS(arena, &results),
+        .result_count = results.count,
+        .variadic = source.variadic,
+        .compiler = unit->compiler,
+        .rust_version = unit->rust_version,
+        .optimised = optimised,
+        .external = die_inherits_flag(die, DW_AT_external),
+        .nonstandard = die_number_or(die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal,
+    };
+    return arena_copy(arena, &prototype, sizeof prototype);
+}

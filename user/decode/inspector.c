@@ -1,0 +1,169 @@
+#include "decode/inspector.h"
+
+#include "base/order.h"
+
+const char why_cut[] = WHY_NOT_CAPTURED;
+
+static const char *why_sample_ends(enum sample_end end) {
+    return end == SAMPLE_WHOLE ? NULL : end == SAMPLE_CUT ? why_cut : WHY_FAULT;
+}
+
+static const char *read_memory(struct inspector *inspector, uint64_t address, size_t size,
+                               char *bytes) {
+    while (size) {
+        struct slice found;
+        enum sample_end end = sample_reader_find(&inspector->reader, address, &found);
+        if (end != SAMPLE_WHOLE)
+            return why_sample_ends(end);
+        size_t length = MIN(found.length, size);
+        bytes = mempcpy(bytes, found.data, length);
+        address += length;
+        size -= length;
+    }
+    return NULL;
+}
+
+bool inspect_load_bias(const struct inspector *inspector, uint64_t *bias) {
+    if (!inspector->layout->address)
+        return false;
+    *bias = inspector->sample->registers[CPU_PC] - inspector->layout->address;
+    return true;
+}
+
+static const char *read_register(const struct inspector *inspector, unsigned reg, uint64_t *value) {
+    const struct register_view *view = &inspector->layout->view;
+    unsigned holder = view->holder[reg];
+    if (holder == CPU_NO_REGISTER)
+        return WHY_UNUSED;
+    *value = holder == HOLDER_CONSTANT ? (uint64_t)view->constant[reg]
+                                       : inspector->sample->registers[holder];
+    *value += reg == CPU_SP ? view->stack_offset : 0;
+    return NULL;
+}
+
+static const char *evaluate(struct inspector *inspector, const struct term *term, uint64_t *value) {
+    uint64_t a = 0, b = 0;
+    const char *why = term->a ? evaluate(inspector, term->a, &a) : NULL;
+    if (why || (term->b && (why = evaluate(inspector, term->b, &b))))
+        return why;
+    switch (term->kind) {
+    case TERM_REGISTER:
+        why = read_register(inspector, term->reg, &a);
+        break;
+    case TERM_STATIC:
+        why = inspect_load_bias(inspector, &a) ? NULL : WHY_LOCATION;
+        break;
+    case TERM_KEPT:
+        why = sample_first_address(inspector->sample, &a) ? NULL : WHY_LOCATION;
+        break;
+    case TERM_LOAD:
+        *value = 0;
+        return read_memory(inspector, a, term->size, (char *)value);
+    case TERM_SUBTRACT:
+        a -= b;
+        break;
+    case TERM_BITS:
+        *value = extend_bits(a >> term->addend, term->size, term->is_signed);
+        return NULL;
+    case TERM_ADD:
+        a += b * term->size;
+        break;
+    case TERM_CONSTANT:
+        break;
+    }
+    *value = a + term->addend;
+    return why;
+}
+
+static const char *read_part(struct inspector *inspector, const struct part *part, uint64_t within,
+                             size_t size, char *bytes) {
+    const struct vector_registers *vectors = inspector->sample->vectors;
+    uint64_t word = 0;
+    const char *why = part->term ? evaluate(inspector, part->term, &word) : NULL;
+    if (why)
+        return why;
+    if (part->kind == PART_MEMORY)
+        return read_memory(inspector, word + within, size, bytes);
+    if (part->kind == PART_VECTOR && !vectors)
+        return WHY_NO_VECTORS;
+    const char *from = part->kind == PART_WORD     ? (const char *)&word
+                       : part->kind == PART_VECTOR ? (const char *)vectors + part->at
+                                                   : (const char *)part->bytes;
+    memcpy(bytes, from + within, size);
+    return NULL;
+}
+
+static const char *read_place(struct inspector *inspector, const struct place *place,
+                              uint64_t offset, size_t size, char *bytes) {
+    while (size) {
+        const struct part *part = place_part_at(place, offset);
+        if (!part)
+            return place_why(place);
+        uint64_t within = offset - part->offset;
+        size_t length = part->size - within < size ? part->size - within : size;
+        const char *why = read_part(inspector, part, within, length, bytes);
+        if (why)
+            return why;
+        bytes += length;
+        offset += length;
+        size -= length;
+    }
+    return NULL;
+}
+
+const char *inspect_memory(struct inspector *inspector, uint64_t address, struct source *source) {
+    *source = (struct source){.at = address, .window_start = address};
+    return why_sample_ends(sample_reader_find(&inspector->reader, address, &source->window));
+}
+
+struct source inspect_place(struct inspector *inspector, const struct place *place) {
+    struct source source = {.place = place};
+    uint64_t address;
+    if (place_is_memory(place) && !evaluate(inspector, place->parts->term, &address))
+        inspect_memory(inspector, address, &source);
+    return source;
+}
+
+const char *inspect_bytes(struct inspector *inspector, const struct source *source, size_t size,
+                          void *bytes) {
+    if (source->place)
+        return read_place(inspector, source->place, source->at, size, bytes);
+    uint64_t offset = source->at - source->window_start;
+    if (offset >= source->window.length || source->window.length - offset < size)
+        return read_memory(inspector, source->at, size, bytes);
+    memcpy(bytes, source->window.data + offset, size);
+    return NULL;
+}
+
+const char *inspect_word(struct inspector *inspector, struct source source, uint64_t *word) {
+    return inspect_bytes(inspector, &source, sizeof *word, word);
+}
+
+const char *inspect_integer(struct inspector *inspector, const struct shape *shape,
+                            const struct source *source, unsigned first_bit, unsigned bit_count,
+                            unsigned __int128 *value) {
+    bit_count = bit_count ? bit_count : 8 * shape->size;
+    unsigned __int128 bits = 0;
+    const char *why = inspect_bytes(inspector, source, (first_bit + bit_count + 7) / 8, &bits);
+    unsigned spare = 128 - bit_count;
+    bits = bits >> first_bit << spare;
+    *value = shape->is_signed ? (unsigned __int128)((__int128)bits >> spare) : bits >> spare;
+    return why;
+}
+
+const char *inspect_case(struct inspector *inspector, const struct shape *shape,
+                         const struct source *source, const struct field **chosen) {
+    const struct field *field = &shape->discriminant;
+    *chosen = field->shape ? NULL : shape->fields;
+    if (!field->shape)
+        return NULL;
+    struct source at = source_plus(*source, field->offset);
+    unsigned __int128 tag;
+    const char *why = inspect_integer(inspector, field->shape, &at, 0, 0, &tag);
+    for (size_t i = 0; !why && i < shape->field_count; i++) {
+        const struct field *candidate = &shape->fields[i];
+        if (candidate->otherwise ? !*chosen : candidate->discriminant == tag)
+            *chosen = candidate;
+    }
+    return why || *chosen ? why : WHY_INVALID;
+}

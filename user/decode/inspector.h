@@ -1,0 +1,45 @@
+// Finds the bytes of values in a sample, as a debugger finds them in a core dump.
+#pragma once
+
+#include "decode/sample.h"
+#include "values/layout.h"
+
+struct inspector {
+    const struct capture_layout *layout;
+    const struct sample *sample;
+    struct sample_reader reader;
+};
+
+// Where a value's bytes start.
+struct source {
+    const struct place *place; // NULL for memory
+    uint64_t at;               // an offset in the place, or an address
+    // Memory that is known to have been sent, which saves a search.
+    uint64_t window_start;
+    struct slice window;
+};
+
+static inline struct source source_plus(struct source source, uint64_t offset) {
+    source.at += offset;
+    return source;
+}
+
+// The calls below return NULL, or why the bytes are missing. It is this very pointer if a limit
+// kept them from being sent.
+extern const char why_cut[];
+
+const char *inspect_memory(struct inspector *inspector, uint64_t address, struct source *source);
+struct source inspect_place(struct inspector *inspector, const struct place *place);
+
+const char *inspect_bytes(struct inspector *inspector, const struct source *source, size_t size,
+                          void *bytes);
+const char *inspect_word(struct inspector *inspector, struct source source, uint64_t *word);
+// An integer, bool or enum, extended to 128 bits; with `bit_count`, a bit field.
+const char *inspect_integer(struct inspector *inspector, const struct shape *shape,
+                            const struct source *source, unsigned first_bit, unsigned bit_count,
+                            unsigned __int128 *value);
+// The case that a variant holds.
+const char *inspect_case(struct inspector *inspector, const struct shape *shape,
+                         const struct source *source, const struct field **chosen);
+// What the process adds to the file's addresses; false if that is unknown.
+bool inspect_load_bias(const struct inspector *inspector, uint64_t *bias);

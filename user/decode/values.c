@@ -1,0 +1,249 @@
+#include "decode/values.h"
+
+#include "base/json.h"
+#include "base/order.h"
+#include "decode/show.h"
+
+enum {
+    // Bounds a value that no limit cuts: a slice of empty structs takes no bytes to send.
+    MAX_WHOLE_VALUE = 32 << 20,
+    // Tags that are cut would compare equal, so they get this much whatever --max-value says.
+    MIN_TAG_LIMIT = 1024,
+};
+
+struct decoder {
+    struct viewer viewer;
+    size_t max_value;
+    struct buf lossy, literals; // for the current line; each item after a comma
+};
+
+struct decoder *decoder_create(size_t max_value) {
+    struct decoder *decoder = NEW(struct decoder);
+    decoder->max_value = max_value && max_value < MAX_WHOLE_VALUE ? max_value : MAX_WHOLE_VALUE;
+    decoder->viewer.encoder.literals = &decoder->literals;
+    return decoder;
+}
+
+void decoder_destroy(struct decoder *decoder) {
+    if (!decoder)
+        return;
+    buf_deinit(&decoder->viewer.text);
+    buf_deinit(&decoder->lossy);
+    buf_deinit(&decoder->literals);
+    free(decoder);
+}
+
+static const struct value_list *begin(struct decoder *decoder, const struct capture *capture,
+                                      const struct sample *sample) {
+    decoder->viewer.inspector =
+        (struct inspector){capture->layout, sample, .reader = {.chunks = sample->chunks}};
+    decoder->lossy.length = decoder->literals.length = 0;
+    return capture->layout->list;
+}
+
+// Returns NULL, or why nothing was written.
+static const char *write_value(struct decoder *decoder, const struct value *value, bool packed,
+                               size_t limit, struct buf *out) {
+    struct viewer *viewer = &decoder->viewer;
+    encoder_begin(&viewer->encoder, out, packed, limit);
+    return show(viewer, value->shape, inspect_place(&viewer->inspector, &value->place));
+}
+
+static bool add_general_value(struct decoder *decoder, const struct value *value, struct buf *out) {
+    const char *why = write_value(decoder, value, false, decoder->max_value, out);
+    if (why)
+        encode_marker(&decoder->viewer.encoder, why);
+    return decoder->viewer.encoder.lossy || why == why_cut;
+}
+
+// Returns whether it is lossy.
+static inline bool add_value(struct decoder *decoder, const struct value *value, struct buf *out) {
+    const struct inspector *inspector = &decoder->viewer.inspector;
+    unsigned reg = value->integer_register;
+    unsigned holder = reg == CPU_NO_REGISTER ? reg : inspector->layout->view.holder[reg];
+    if (holder >= CPU_REGISTER_COUNT)
+        return add_general_value(decoder, value, out);
+    const struct shape *shape = value->shape;
+    uint64_t bits =
+        extend_bits(inspector->sample->registers[holder], 8 * shape->size, shape->is_signed);
+    if (shape->is_signed)
+        buf_add_i64(out, (int64_t)bits);
+    else
+        buf_add_u64(out, bits);
+    return false;
+}
+
+static void add_list(struct buf *out, const char *key, const struct buf *items) {
+    json_add_key(out, key);
+    buf_add_char(out, '[');
+    buf_add(out, items->data + 1, items->length - 1);
+    buf_add_char(out, ']');
+}
+
+static inline void add_notes(const struct decoder *decoder, struct buf *out) {
+    if (decoder->lossy.length)
+        add_list(out, "lossy", &decoder->lossy);
+    if (decoder->literals.length)
+        add_list(out, "literal", &decoder->literals);
+}
+
+void decode_arguments(struct decoder *decoder, const struct capture *capture,
+                      const struct sample *sample, struct buf *out) {
+    const struct value_list *list = begin(decoder, capture, sample);
+    buf_add_text(out, "\"a\":[");
+    for (size_t i = 0; i < list->unnamed_count; i++) {
+        if (i)
+            buf_add_char(out, ',');
+        if (add_value(decoder, &list->values[i], out))
+            buf_printf(&decoder->lossy, ",\"a[%zu]\"", i);
+    }
+    buf_add_text(out, "],\"k\":{");
+    for (size_t i = list->unnamed_count; i < list->count; i++) {
+        const struct value *value = &list->values[i];
+        if (i > list->unnamed_count)
+            buf_add_char(out, ',');
+        buf_add(out, value->key.data, value->key.length);
+        if (add_value(decoder, value, out)) {
+            buf_add_char(&decoder->lossy, ',');
+            buf_add(&decoder->lossy, value->key.data, value->key.length - strlen(":"));
+        }
+    }
+    buf_add_char(out, '}');
+    add_notes(decoder, out);
+}
+
+// ---- Results ----
+
+static bool read_float(struct inspector *inspector, const struct shape *shape,
+                       const struct source *source, long double *number) {
+    union {
+        float narrow;
+        double wide;
+        long double extended;
+        __float128 quad;
+    } bytes = {.quad = 0};
+    if (inspect_bytes(inspector, source, shape->x87 ? 10 : shape->size, &bytes))
+        return false;
+    *number = shape->size == 4   ? bytes.narrow
+              : shape->size == 8 ? bytes.wide
+              : shape->x87       ? bytes.extended
+                                 : (long double)bytes.quad;
+    return true;
+}
+
+// The number that --fail-if compares. A long double holds any 64-bit integer exactly.
+static bool read_number(struct inspector *inspector, const struct value *value,
+                        long double *number) {
+    static const struct shape word = {SHAPE_INTEGER, .size = 8};
+    const struct shape *shape = value->shape;
+    struct source source = inspect_place(inspector, &value->place);
+    if (shape->kind == SHAPE_UNREADABLE)
+        return false;
+    if (shape->kind == SHAPE_FLOAT)
+        return read_float(inspector, shape, &source, number);
+    if (shape->kind == SHAPE_VARIANT) {
+        const struct field *chosen;
+        if (inspect_case(inspector, shape, &source, &chosen))
+            return false;
+        *number = chosen - shape->fields;
+        return true;
+    }
+    if (shape->kind != SHAPE_INTEGER && shape->kind != SHAPE_ENUM && shape->kind != SHAPE_BOOL)
+        shape = &word;
+    unsigned __int128 bits;
+    if (inspect_integer(inspector, shape, &source, 0, 0, &bits))
+        return false;
+    *number = shape->is_signed ? (long double)(__int128)bits : (long double)bits;
+    return true;
+}
+
+static bool test_matches(const struct failure_test *test, long double number) {
+    if (test->may_be_int && number > INT32_MAX && number <= UINT32_MAX)
+        number = (int32_t)(uint32_t)number;
+    bool equal = false;
+    for (size_t i = 0; i < test->operand_count; i++)
+        equal |= number == test->operands[i];
+    switch (test->comparison) {
+    case COMPARE_LESS:
+        return number < test->operands[0];
+    case COMPARE_LESS_OR_EQUAL:
+        return number <= test->operands[0];
+    case COMPARE_GREATER_OR_EQUAL:
+        return number >= test->operands[0];
+    case COMPARE_GREATER:
+        return number > test->operands[0];
+    case COMPARE_UNEQUAL:
+        return !equal;
+    case COMPARE_EQUAL:
+        break;
+    }
+    return equal;
+}
+
+static bool has_failed(struct inspector *inspector, const struct value_list *list) {
+    long double number;
+    if (!read_number(inspector, &list->values[list->count - 1], &number))
+        return false;
+    for (size_t i = 0; i < list->test_count; i++)
+        if (test_matches(&list->tests[i], number))
+            return true;
+    return false;
+}
+
+bool decode_result(struct decoder *decoder, const struct capture *capture,
+                   const struct sample *sample, struct buf *out) {
+    const struct value_list *list = begin(decoder, capture, sample);
+    bool lossy = false;
+    buf_add_text(out, "\"r\":");
+    if (list->count == 1) {
+        lossy = add_value(decoder, list->values, out);
+    } else if (!list->count) {
+        buf_add_text(out, "null");
+    } else {
+        for (size_t i = 0; i < list->count; i++) {
+            buf_add_char(out, i ? ',' : '[');
+            lossy |= add_value(decoder, &list->values[i], out);
+        }
+        buf_add_char(out, ']');
+    }
+    if (lossy)
+        buf_add_text(&decoder->lossy, ",\"r\"");
+    add_notes(decoder, out);
+    return list->test_count && has_failed(&decoder->viewer.inspector, list);
+}
+
+// ---- One value ----
+
+bool decode_tag(struct decoder *decoder, const struct capture *capture, const struct sample *sample,
+                struct buf *out) {
+    const struct value *tag = capture->layout->list->tag;
+    if (!tag)
+        return false;
+    begin(decoder, capture, sample);
+    size_t limit = MAX(decoder->max_value, MIN_TAG_LIMIT);
+    return !write_value(decoder, tag, false, limit, out);
+}
+
+size_t capture_argument_count(const struct capture *capture) {
+    return capture->layout->list->count;
+}
+
+struct argument_info capture_argument(const struct capture *capture, size_t index) {
+    const struct value *value = capture->layout->list->in_order[index];
+    return (struct argument_info){value->name, value->type_name};
+}
+
+void decode_argument(struct decoder *decoder, const struct capture *capture,
+                     const struct sample *sample, size_t index, struct buf *out) {
+    add_value(decoder, begin(decoder, capture, sample)->in_order[index], out);
+}
+
+bool decode_snapshot(struct decoder *decoder, const struct capture *capture,
+                     const struct sample *sample, size_t index, struct buf *out) {
+    const struct value *value = begin(decoder, capture, sample)->in_order[index];
+    const char *why = write_value(decoder, value, true, MAX_WHOLE_VALUE, out);
+    if (!why || strcmp(why, WHY_REDACTED) != 0)
+        return !why;
+    encode_marker(&decoder->viewer.encoder, why);
+    return true;
+}

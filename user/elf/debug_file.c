@@ -1,0 +1,182 @@
+#include "elf/debug_file.h"
+
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include "base/cursor.h"
+#include "elf/debug_cache.h"
+#include "elf/debuginfod.h"
+#include "elf/root.h"
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
+// What a candidate must match: the build id if there is one, else the checksum.
+struct wanted {
+    const struct debug_search *search;
+    const char *user; // the path of the file that refers to it
+    struct slice build_id;
+    uint32_t checksum;
+};
+
+static bool has_checksum(const struct elf_file *file, uint32_t wanted) {
+    enum {
+        STEP = 256 << 10
+    };
+    AUTO_FREE unsigned char *bytes = mem_alloc(STEP);
+    uLong checksum = 0;
+    for (uint64_t offset = 0; offset < file->size; offset += STEP) {
+        uInt size = file->size - offset < STEP ? file->size - offset : STEP;
+        if (!elf_file_copy(file, offset, size, bytes))
+            return false;
+        checksum = crc32(checksum, bytes, size);
+    }
+    return checksum == wanted;
+}
+
+static bool matches(const struct elf_file *file, const struct wanted *wanted) {
+    if (!wanted->build_id.length)
+        return has_checksum(file, wanted->checksum);
+    struct slice id = elf_file_build_id(file);
+    return id.length == wanted->build_id.length &&
+           memcmp(id.data, wanted->build_id.data, id.length) == 0;
+}
+
+// Takes over `fd`, which may be -1.
+static struct elf_file *accept_file(int fd, const char *path, const struct wanted *wanted) {
+    if (fd < 0)
+        return NULL;
+    const struct notices *notices = wanted->search->notices;
+    AUTO(elf_file_destroyp) struct elf_file *file = NULL;
+    AUTO(error_destroyp) struct error *error = elf_file_open(fd, path, &file);
+    if (error) {
+        notice(notices, NOTICE_INFO, "ignoring a debug file: %s", error_message(error));
+        return NULL;
+    }
+    // A debuglink may have the name of the stripped file itself.
+    if (!elf_file_section_of_type(file, SHT_SYMTAB) && !elf_file_section(file, ".debug_info") &&
+        !elf_file_section(file, ".zdebug_info") && !elf_file_section(file, ".debug_str"))
+        return NULL;
+    if (!matches(file, wanted)) {
+        notice(notices, NOTICE_INFO, "ignoring %s: it is from another build of %s", path,
+               wanted->user);
+        return NULL;
+    }
+    return TAKE(file);
+}
+
+static bool is_same_file(int fd, int other) {
+    struct stat a, b;
+    return fstat(fd, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+// Tries the path as the traced process sees it, and then as we do. Frees `path`.
+static struct elf_file *try_path(char *path, const struct wanted *wanted) {
+    const char *root = wanted->search->root;
+    int theirs = open_in_root(root, path);
+    AUTO_CLOSE int ours = root ? open_in_root(NULL, path) : -1;
+    if (theirs >= 0 && ours >= 0 && is_same_file(theirs, ours))
+        closep(&ours);
+    struct elf_file *file = accept_file(theirs, path, wanted);
+    if (!file)
+        file = accept_file(take_fd(&ours), path, wanted);
+    free(path);
+    return file;
+}
+
+static struct elf_file *find_by_build_id(const struct wanted *wanted) {
+    if (!wanted->build_id.length)
+        return NULL;
+    AUTO_FREE char *id = debug_cache_key(wanted->build_id);
+    return try_path(str_format(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2), wanted);
+}
+
+// Links are resolved, since /lib/x.so has its debug file under /usr/lib/debug/usr/lib.
+static char *directory_of(const struct elf_file *file, const struct debug_search *search) {
+    char *path = real_path_in_root(search->root, file->path);
+    char *slash = strrchr(path, '/');
+    if (slash) {
+        *slash = '\0';
+        return path;
+    }
+    free(path);
+    return str_copy(".");
+}
+
+static struct cursor read_link(const struct elf_file *file, const char *section) {
+    struct slice bytes = elf_file_section_bytes(file, elf_file_section(file, section));
+    return cursor_over(bytes.data, bytes.length);
+}
+
+static struct elf_file *find_by_link(const struct elf_file *binary, struct wanted wanted) {
+    struct cursor link = read_link(binary, ".gnu_debuglink");
+    const char *name = cursor_string(&link);
+    cursor_bytes(&link, -link.at & 3);
+    wanted.checksum = cursor_unsigned(&link, 4);
+    if (!name || link.failed || strchr(name, '/'))
+        return NULL;
+    AUTO_FREE char *directory = directory_of(binary, wanted.search);
+    struct elf_file *file = try_path(str_format("%s/%s", directory, name), &wanted);
+    if (!file)
+        file = try_path(str_format("%s/.debug/%s", directory, name), &wanted);
+    if (!file)
+        file = try_path(str_format(DEBUG_DIRECTORY "%s/%s", directory, name), &wanted);
+    return file;
+}
+
+static struct elf_file *find_fetched(const struct wanted *wanted) {
+    const struct debug_search *search = wanted->search;
+    if (!wanted->build_id.length)
+        return NULL;
+    AUTO_FREE char *id = debug_cache_key(wanted->build_id);
+    AUTO_FREE char *name = str_format("%s.debug", id);
+    struct elf_file *file = accept_file(debug_cache_open(search, name), name, wanted);
+    if (file || !search->debuginfod)
+        return file;
+    file = accept_file(debuginfod_fetch(id, wanted->user, search), name, wanted);
+    if (file)
+        debug_cache_store_file(search, name, file->fd);
+    return file;
+}
+
+static bool is_as_safe(const struct elf_file *file, const struct elf_file *binary) {
+    struct stat own, other;
+    if (fstat(file->fd, &own) != 0 || fstat(binary->fd, &other) != 0)
+        return false;
+    mode_t writers = own.st_mode & (S_IWGRP | S_IWOTH) & ~other.st_mode;
+    bool same_group = own.st_gid == other.st_gid || !(own.st_mode & S_IWGRP);
+    return (own.st_uid == 0 || own.st_uid == other.st_uid) && !writers && same_group;
+}
+
+struct debug_file debug_file_find(const struct elf_file *binary,
+                                  const struct debug_search *search) {
+    struct wanted wanted = {search, binary->path, elf_file_build_id(binary), 0};
+    struct elf_file *file = find_by_build_id(&wanted);
+    if (!file)
+        file = find_by_link(binary, wanted);
+    if (file)
+        return (struct debug_file){file, is_as_safe(file, binary)};
+    return (struct debug_file){find_fetched(&wanted), false};
+}
+
+struct elf_file *debug_file_find_shared(const struct elf_file *holder,
+                                        const struct debug_search *search) {
+    struct cursor link = read_link(holder, ".gnu_debugaltlink");
+    const char *path = cursor_string(&link);
+    struct slice build_id = {.length = cursor_left(&link)};
+    build_id.data = cursor_bytes(&link, build_id.length);
+    if (!path || !build_id.length)
+        return NULL;
+    struct wanted wanted = {search, holder->path, build_id, 0};
+    AUTO_FREE char *directory = directory_of(holder, search);
+    struct elf_file *file =
+        try_path(*path == '/' ? str_copy(path) : str_format("%s/%s", directory, path), &wanted);
+    if (!file)
+        file = find_by_build_id(&wanted);
+    if (!file)
+        file = find_fetched(&wanted);
+    if (!file)
+        notice(search->notices, NOTICE_INFO, "can't find %s, which holds some of the types of %s",
+               path, holder->path);
+    return file;
+}

@@ -1,0 +1,18 @@
+// Finds the files that hold what was stripped from a binary.
+#pragma once
+
+#include "elf/elf_file.h"
+#include "elf/object.h"
+
+struct debug_file {
+    struct elf_file *file; // NULL if none was found; the caller destroys it
+    // Whoever can write it could also write the binary. If not, as for any file of the cache, it
+    // may name code but not say where code is.
+    bool trusted;
+};
+
+// The separate debug file, by build id, by debuglink, or from the cache or a debuginfod server.
+struct debug_file debug_file_find(const struct elf_file *binary, const struct debug_search *search);
+// The file into which dwz moved the DWARF that `holder` shares with others, or NULL.
+struct elf_file *debug_file_find_shared(const struct elf_file *holder,
+                                        const struct debug_search *search);

@@ -1,0 +1,140 @@
+#include "elf/dynamic.h"
+
+#include "base/cursor.h"
+#include "base/order.h"
+#include "base/sort.h"
+#include "elf/arch.h"
+
+static uint64_t value_of(const struct dynamic *dynamic, int64_t tag) {
+    for (size_t i = 0; i < dynamic->entry_count; i++)
+        if (dynamic->entries[i].d_tag == tag)
+            return dynamic->entries[i].d_un.d_val;
+    return 0;
+}
+
+static struct slice read_table(const struct dynamic *dynamic, int64_t tag, uint64_t size) {
+    uint64_t address = value_of(dynamic, tag);
+    return address ? elf_file_read_address(dynamic->file, address, size) : (struct slice){0};
+}
+
+void dynamic_init(const struct elf_file *file, struct dynamic *dynamic) {
+    *dynamic = (struct dynamic){.file = file};
+    const GElf_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
+    if (!segment)
+        return;
+    struct slice bytes = elf_file_read(file, segment->p_offset, segment->p_filesz);
+    dynamic->entries = (const Elf64_Dyn *)bytes.data;
+    while (dynamic->entry_count < bytes.length / sizeof(Elf64_Dyn) &&
+           dynamic->entries[dynamic->entry_count].d_tag != DT_NULL)
+        dynamic->entry_count++;
+    dynamic->table.names = read_table(dynamic, DT_STRTAB, value_of(dynamic, DT_STRSZ));
+}
+
+void dynamic_deinit(struct dynamic *dynamic) {
+    vec_deinit(&dynamic->relocations);
+}
+
+const char *dynamic_string(const struct dynamic *dynamic, int64_t tag, size_t index) {
+    for (size_t i = 0; i < dynamic->entry_count; i++)
+        if (dynamic->entries[i].d_tag == tag && index-- == 0)
+            return string_table_at(dynamic->table.names, dynamic->entries[i].d_un.d_val);
+    return NULL;
+}
+
+static int compare_relocations(const void *left, const void *right) {
+    const Elf64_Rela *a = left, *b = right;
+    return COMPARE(a->r_offset, b->r_offset);
+}
+
+static void add_relocations(struct dynamic *dynamic, struct slice bytes) {
+    const Elf64_Rela *relocations = (const Elf64_Rela *)bytes.data;
+    for (size_t i = 0; i < bytes.length / sizeof *relocations; i++)
+        VEC_PUSH(&dynamic->relocations, relocations[i]);
+}
+
+static void load_relocations(struct dynamic *dynamic) {
+    if (dynamic->has_relocations)
+        return;
+    dynamic->has_relocations = true;
+    if (dynamic->entries) {
+        add_relocations(dynamic, read_table(dynamic, DT_RELA, value_of(dynamic, DT_RELASZ)));
+        add_relocations(dynamic, read_table(dynamic, DT_JMPREL, value_of(dynamic, DT_PLTRELSZ)));
+    } else {
+        static const char *const sections[] = {".rela.dyn", ".rela.plt", ".rela.iplt"};
+        const struct elf_file *file = dynamic->file;
+        for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+            add_relocations(dynamic,
+                            elf_file_section_bytes(file, elf_file_section(file, sections[i])));
+    }
+    VEC_SORT_BY(&dynamic->relocations, r_offset);
+}
+
+static struct cursor cursor_at(const struct dynamic *dynamic, uint64_t address) {
+    struct slice bytes = elf_file_bytes(dynamic->file, address);
+    return cursor_over(bytes.data, bytes.length);
+}
+
+// The symbols end with the chain that starts last.
+static uint64_t count_by_gnu_hash(struct cursor cursor) {
+    uint64_t buckets = cursor_unsigned(&cursor, 4), first = cursor_unsigned(&cursor, 4);
+    uint64_t filter_words = cursor_unsigned(&cursor, 4), last = 0;
+    cursor_bytes(&cursor, 4 + filter_words * 8);
+    for (uint64_t i = 0; i < buckets && !cursor.failed; i++) {
+        uint64_t start = cursor_unsigned(&cursor, 4);
+        last = MAX(start, last);
+    }
+    if (last < first)
+        return first;
+    cursor_bytes(&cursor, (last - first) * 4);
+    while (!(cursor_unsigned(&cursor, 4) & 1) && !cursor.failed)
+        last++;
+    return cursor.failed ? 0 : last + 1;
+}
+
+static uint64_t count_symbols(struct dynamic *dynamic) {
+    const struct section *section = elf_file_section_of_type(dynamic->file, SHT_DYNSYM);
+    if (section)
+        return section->header.sh_size / sizeof(Elf64_Sym);
+    if (value_of(dynamic, DT_HASH)) {
+        struct cursor cursor = cursor_at(dynamic, value_of(dynamic, DT_HASH) + 4);
+        return cursor_unsigned(&cursor, 4);
+    }
+    uint64_t hash = value_of(dynamic, DT_GNU_HASH);
+    uint64_t count = hash ? count_by_gnu_hash(cursor_at(dynamic, hash)) : 0;
+    // That table leaves out imports, and says nothing of them when there are no exports.
+    load_relocations(dynamic);
+    VEC_FOREACH (relocation, &dynamic->relocations)
+        if (ELF64_R_SYM(relocation->r_info) >= count)
+            count = ELF64_R_SYM(relocation->r_info) + 1;
+    return count;
+}
+
+const struct symbol_table *dynamic_symbols(struct dynamic *dynamic) {
+    struct symbol_table *table = &dynamic->table;
+    if (dynamic->has_symbols || !dynamic->entries)
+        return table;
+    dynamic->has_symbols = true;
+    struct slice bytes = read_table(dynamic, DT_SYMTAB, count_symbols(dynamic) * sizeof(Elf64_Sym));
+    table->symbols = (const Elf64_Sym *)bytes.data;
+    table->count = bytes.length / sizeof(Elf64_Sym);
+    bytes = read_table(dynamic, DT_VERSYM, table->count * sizeof(Elf64_Versym));
+    table->versions = (const Elf64_Versym *)bytes.data;
+    return table;
+}
+
+const Elf64_Rela *dynamic_relocation_at(struct dynamic *dynamic, uint64_t address) {
+    load_relocations(dynamic);
+    if (!dynamic->relocations.count)
+        return NULL;
+    Elf64_Rela key = {.r_offset = address};
+    return bsearch(&key, dynamic->relocations.items, dynamic->relocations.count, sizeof key,
+                   compare_relocations);
+}
+
+uint64_t dynamic_pointer_at(struct dynamic *dynamic, uint64_t address) {
+    const Elf64_Rela *relocation = dynamic_relocation_at(dynamic, address);
+    if (relocation && ELF64_R_TYPE(relocation->r_info) == arch.relocation_relative)
+        return relocation->r_addend;
+    struct cursor cursor = cursor_at(dynamic, address);
+    return cursor_unsigned(&cursor, 8);
+}

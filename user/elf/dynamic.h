@@ -1,0 +1,32 @@
+// What a file tells the loader. It is read as the loader reads it, with no need of section headers.
+#pragma once
+
+#include "elf/elf_file.h"
+
+struct symbol_table {
+    const Elf64_Sym *symbols;
+    size_t count;
+    struct slice names;
+    const Elf64_Versym *versions; // one for each symbol, or NULL
+};
+
+struct dynamic {
+    const struct elf_file *file;
+    const Elf64_Dyn *entries;
+    size_t entry_count;
+    struct symbol_table table;   // only `names` until dynamic_symbols() is called
+    VEC(Elf64_Rela) relocations; // by address
+    bool has_symbols, has_relocations;
+};
+
+void dynamic_init(const struct elf_file *file, struct dynamic *dynamic);
+void dynamic_deinit(struct dynamic *dynamic);
+
+// The string of the `index`th entry with that tag, or NULL.
+const char *dynamic_string(const struct dynamic *dynamic, int64_t tag, size_t index);
+const struct symbol_table *dynamic_symbols(struct dynamic *dynamic);
+
+// The relocation of the word at `address`, or NULL. A static program's are found too.
+const Elf64_Rela *dynamic_relocation_at(struct dynamic *dynamic, uint64_t address);
+// The file's own address that the word at `address` holds once loaded; 0 if it can't be read.
+uint64_t dynamic_pointer_at(struct dynamic *dynamic, uint64_t address);

@@ -1,0 +1,31 @@
+// Go's own table of functions (.gopclntab), which stripping leaves in place. Go 1.16 and later.
+#pragma once
+
+#include "elf/dynamic.h"
+#include "elf/object.h"
+
+struct go_function {
+    uint64_t start, end;
+    const char *name;
+    bool assembly;
+    bool generated;  // by the compiler: a wrapper of some kind
+    uint64_t record; // its offset in the table of functions
+};
+
+struct go_table {
+    unsigned version;                  // as object_go_version() gives it
+    VEC(struct go_function) functions; // by address
+
+    unsigned quantum;   // the unit of address steps
+    unsigned word_size; // of an entry address or offset
+    struct slice names, units, files, steps, records;
+};
+
+// The table is left empty if the file holds no Go.
+void go_table_init(struct dynamic *dynamic, struct go_table *table);
+void go_table_deinit(struct go_table *table);
+
+// The function that holds the address, or NULL.
+const struct go_function *go_table_function_at(const struct go_table *table, uint64_t address);
+bool go_table_position(const struct go_table *table, uint64_t address,
+                       struct go_position *position);

@@ -1,0 +1,414 @@
+#include "elf/object.h"
+
+#include "base/text.h"
+#include "elf/arch.h"
+#include "elf/debug_file.h"
+#include "elf/debug_image.h"
+#include "elf/functions.h"
+#include "elf/mini_debug.h"
+#include "elf/names.h"
+
+struct object {
+    struct elf_file *file;
+    struct debug_search search;
+    struct dynamic dynamic;
+    const char *interpreter;
+    VEC(struct address_range) code_ranges;
+    struct arena arena;
+
+    // The rest is read on first use.
+    struct {
+        bool debug_file, dwarf, go, functions, imports;
+    } loaded;
+    struct debug_file debug_file;
+    struct elf_file *mini_debug;
+    struct debug_image image, shared_image;
+    struct go_table go;
+    struct symbols symbols;
+    struct functions functions;
+    bool stripped;
+    struct map source_names; // by the address of the symbol's text
+    VEC(const char *) imports;
+};
+
+// True the first time.
+static bool first_use(bool *loaded) {
+    bool first = !*loaded;
+    *loaded = true;
+    return first;
+}
+
+static struct error *check_loadable(const struct elf_file *file) {
+    GElf_Ehdr header;
+    if (!gelf_getehdr(file->elf, &header))
+        return error_create("%s has a damaged ELF header", file->path);
+    if (header.e_type != ET_EXEC && header.e_type != ET_DYN)
+        return error_create("%s is %s, not a program or a shared library", file->path,
+                            header.e_type == ET_REL    ? "an object file"
+                            : header.e_type == ET_CORE ? "a core dump"
+                                                       : "an unknown kind of ELF file");
+    if (!elf_file_segment(file, PT_LOAD))
+        return error_create("%s is cut short or damaged: it has no segment to load", file->path);
+    VEC_FOREACH (segment, &file->segments) {
+        const GElf_Phdr *load = &segment->header;
+        if (load->p_type == PT_LOAD && load->p_filesz &&
+            (load->p_offset > file->size || load->p_filesz > file->size - load->p_offset))
+            return error_create("%s is cut short: a segment lies past its end", file->path);
+    }
+    return NULL;
+}
+
+static void read_layout(struct object *object) {
+    const struct elf_file *file = object->file;
+    const GElf_Phdr *interpreter = elf_file_segment(file, PT_INTERP);
+    if (interpreter)
+        object->interpreter =
+            string_table_at(elf_file_read(file, interpreter->p_offset, interpreter->p_filesz), 0);
+    VEC_FOREACH (segment, &file->segments) {
+        const GElf_Phdr *load = &segment->header;
+        if (load->p_type == PT_LOAD && (load->p_flags & PF_X) && load->p_filesz)
+            VEC_PUSH(&object->code_ranges,
+                     (struct address_range){load->p_vaddr, load->p_vaddr + load->p_filesz});
+    }
+}
+
+struct error *object_open(int fd, const char *path, const struct debug_search *search,
+                          struct object **object) {
+    AUTO(object_destroyp) struct object *opened = NEW(struct object);
+    TRY(elf_file_open(fd, path, &opened->file));
+    TRY(check_loadable(opened->file));
+    if (search)
+        opened->search = *search;
+    if (opened->search.root)
+        opened->search.root = arena_string(&opened->arena, opened->search.root);
+    if (opened->search.cache_dir)
+        opened->search.cache_dir = arena_string(&opened->arena, opened->search.cache_dir);
+    if (opened->search.data_root)
+        opened->search.data_root = arena_string(&opened->arena, opened->search.data_root);
+    dynamic_init(opened->file, &opened->dynamic);
+    read_layout(opened);
+    TRY(object_check_unchanged(opened));
+    *object = TAKE(opened);
+    return NULL;
+}
+
+void object_destroy(struct object *object) {
+    if (!object)
+        return;
+    vec_deinit(&object->imports);
+    map_deinit(&object->source_names);
+    functions_deinit(&object->functions);
+    symbols_deinit(&object->symbols);
+    go_table_deinit(&object->go);
+    debug_image_deinit(&object->image);
+    debug_image_deinit(&object->shared_image);
+    elf_file_destroy(object->debug_file.file);
+    elf_file_destroy(object->mini_debug);
+    arena_deinit(&object->arena);
+    vec_deinit(&object->code_ranges);
+    dynamic_deinit(&object->dynamic);
+    elf_file_destroy(object->file);
+    free(object);
+}
+
+struct error *object_check_unchanged(const struct object *object) {
+    if (elf_file_changed(object->file))
+        return error_create("%s was written to after it was read", object->file->path);
+    return NULL;
+}
+
+const char *object_path(const struct object *object) {
+    return object->file->path;
+}
+
+int object_fd(const struct object *object) {
+    return object->file->fd;
+}
+
+Elf *object_elf(const struct object *object) {
+    return object->file->elf;
+}
+
+const struct elf_file *object_file(const struct object *object) {
+    return object->file;
+}
+
+const struct dynamic *object_dynamic(const struct object *object) {
+    return &object->dynamic;
+}
+
+static const struct elf_file *debug_file_of(struct object *object) {
+    if (first_use(&object->loaded.debug_file))
+        object->debug_file = debug_file_find(object->file, &object->search);
+    return object->debug_file.file;
+}
+
+static Dwarf *load_image(const struct object *object, const struct elf_file *file,
+                         struct debug_image *image) {
+    AUTO(error_destroyp) struct error *error = debug_image_init(file, &object->search, image);
+    if (error)
+        notice(object->search.notices, NOTICE_INFO, "%s", error_message(error));
+    return image->dwarf;
+}
+
+Dwarf *object_dwarf(struct object *object) {
+    if (!first_use(&object->loaded.dwarf))
+        return object->image.dwarf;
+    const struct elf_file *holder =
+        debug_image_is_in(object->file) ? object->file : debug_file_of(object);
+    if (!holder || !debug_image_is_in(holder) || !load_image(object, holder, &object->image))
+        return NULL;
+    AUTO(elf_file_destroyp)
+    struct elf_file *shared = debug_file_find_shared(holder, &object->search);
+    if (shared && load_image(object, shared, &object->shared_image))
+        dwarf_setalt(object->image.dwarf, object->shared_image.dwarf);
+    return object->image.dwarf;
+}
+
+const char *object_soname(const struct object *object) {
+    return dynamic_string(&object->dynamic, DT_SONAME, 0);
+}
+
+const char *object_interpreter(const struct object *object) {
+    return object->interpreter;
+}
+
+static const struct go_table *go_table_of(struct object *object) {
+    if (first_use(&object->loaded.go))
+        go_table_init(&object->dynamic, &object->go);
+    return &object->go;
+}
+
+unsigned object_go_version(struct object *object) {
+    return go_table_of(object)->version;
+}
+
+bool object_go_position(struct object *object, uint64_t address, struct go_position *position) {
+    return go_table_position(go_table_of(object), address, position);
+}
+
+static void load_symbols(struct object *object, const unwind_ranges *unwind) {
+    struct symbols *symbols = &object->symbols;
+    symbols->file = object->file;
+    symbols_add_exports(symbols, dynamic_symbols(&object->dynamic));
+    size_t exports = symbols->all.count;
+    symbols_add_table(symbols, object->file, NULL);
+    // `strip --discard-all` and `strip --keep-symbol` leave a table, but not a whole one.
+    bool partly_stripped =
+        elf_file_section(object->file, ".gnu_debuglink") && !debug_image_is_in(object->file);
+    if ((symbols->all.count == exports || partly_stripped) && debug_file_of(object))
+        symbols_add_table(symbols, object->debug_file.file,
+                          object->debug_file.trusted ? NULL : unwind);
+    if (symbols->all.count == exports && (object->mini_debug = mini_debug_open(object->file)))
+        symbols_add_table(symbols, object->mini_debug, NULL);
+    symbols_add_go(symbols, go_table_of(object));
+    object->stripped = symbols->all.count == exports;
+    symbols_sort(symbols);
+}
+
+static const struct functions *functions_of(struct object *object) {
+    if (first_use(&object->loaded.functions)) {
+        AUTO(vec_deinit) unwind_ranges unwind = {0};
+        eh_frame_read(object->file, &unwind);
+        load_symbols(object, &unwind);
+        functions_init(&object->symbols, &unwind, &object->go, &object->functions);
+        // What was read of it may be half of one build and half of another.
+        if (elf_file_changed(object->file)) {
+            functions_deinit(&object->functions);
+            symbols_deinit(&object->symbols);
+        }
+    }
+    return &object->functions;
+}
+
+bool object_is_stripped(struct object *object) {
+    functions_of(object);
+    return object->stripped;
+}
+
+bool object_is_runtime(const struct object *object) {
+    static const char *const prefixes[] = {
+        "libc.so",      "libc.musl-", "libpthread.so",  "libdl.so",    "librt.so",
+        "ld-linux",     "ld-musl-",   "libstdc++.so",   "libgcc_s.so", "libc++.so",
+        "libc++abi.so", "libstd-",    "libunwind.so.1",
+    };
+    const char *name = object_soname(object);
+    if (!name)
+        name = basename(object->file->path);
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+        if (text_starts_with(name, prefixes[i]) && strstr(name, ".so"))
+            return true;
+    return false;
+}
+
+struct slice object_bytes(const struct object *object, uint64_t address) {
+    return elf_file_bytes(object->file, address);
+}
+
+bool object_code_offset(const struct object *object, uint64_t address, uint64_t *offset) {
+    return elf_file_is_code(object->file, address) && object_file_offset(object, address, offset);
+}
+
+bool object_file_offset(const struct object *object, uint64_t address, uint64_t *offset) {
+    const struct segment *segment = elf_file_segment_at(object->file, address);
+    if (segment)
+        *offset = segment->header.p_offset + (address - segment->header.p_vaddr);
+    return segment;
+}
+
+bool object_offset_address(const struct object *object, uint64_t offset, uint64_t *address) {
+    VEC_FOREACH (segment, &object->file->segments) {
+        const GElf_Phdr *load = &segment->header;
+        if (load->p_type == PT_LOAD && offset - load->p_offset < load->p_filesz) {
+            *address = load->p_vaddr + (offset - load->p_offset);
+            return true;
+        }
+    }
+    return false;
+}
+
+const struct address_range *object_code_ranges(const struct object *object, size_t *count) {
+    *count = object->code_ranges.count;
+    return object->code_ranges.items;
+}
+
+const struct function *object_functions(struct object *object, size_t *count) {
+    const struct functions *functions = functions_of(object);
+    *count = functions->all.count;
+    return functions->all.items;
+}
+
+const struct function *object_function_at(struct object *object, uint64_t address) {
+    return functions_at(functions_of(object), address);
+}
+
+const struct function *object_function_entered_at(struct object *object, uint64_t address) {
+    const struct function *function = object_function_at(object, address);
+    return function && function->address == address ? function : NULL;
+}
+
+struct address_range object_function_range_at(struct object *object, uint64_t address) {
+    const struct function *function = object_function_at(object, address);
+    for (size_t i = 0; function && i < function->range_count; i++)
+        if (address >= function->ranges[i].start && address < function->ranges[i].end)
+            return function->ranges[i];
+    return (struct address_range){0, 0};
+}
+
+const struct function *object_function_in_slot(struct object *object, uint64_t slot) {
+    const struct section *table = elf_file_section(object->file, ".got");
+    if (!table || slot - table->header.sh_addr >= table->header.sh_size)
+        return NULL;
+    return object_function_entered_at(object, dynamic_pointer_at(&object->dynamic, slot));
+}
+
+static struct slice without_abi_suffix(const char *symbol) {
+    struct slice name = slice_of(symbol);
+    if (text_ends_with(symbol, ".abi0"))
+        name.length -= strlen(".abi0");
+    return name;
+}
+
+const struct function *object_find_function(struct object *object, const char *symbol) {
+    functions_of(object);
+    const struct function *found = NULL;
+    const struct symbol *best = NULL;
+    struct slice name = without_abi_suffix(symbol);
+    for (const struct symbol *each = NULL; (each = symbols_named(&object->symbols, name, each));) {
+        const struct function *function = object_function_entered_at(object, each->address);
+        if (!function || each->kind > SYMBOL_LABEL)
+            continue;
+        if (!found ||
+            (found->wrapper == function->wrapper ? symbol_outranks(each, best) : found->wrapper)) {
+            found = function;
+            best = each;
+        }
+    }
+    return found;
+}
+
+bool object_find_symbol(struct object *object, const char *symbol, uint64_t *address) {
+    functions_of(object);
+    const struct symbol *best = NULL;
+    struct slice name = without_abi_suffix(symbol);
+    for (const struct symbol *each = NULL; (each = symbols_named(&object->symbols, name, each));)
+        if (!best || symbol_outranks(each, best))
+            best = each;
+    if (best)
+        *address = best->address;
+    return best;
+}
+
+bool object_find_only_symbol(struct object *object, const char *symbol, uint64_t *address) {
+    if (!object_find_symbol(object, symbol, address))
+        return false;
+    struct slice name = slice_of(symbol);
+    for (const struct symbol *each = NULL; (each = symbols_named(&object->symbols, name, each));)
+        if (each->address != *address)
+            return false;
+    return true;
+}
+
+const char *object_function_name(struct object *object, const struct function *function,
+                                 size_t index) {
+    if (index >= function->symbols.count)
+        return NULL;
+    const char *symbol = function->symbols.items[index];
+    bool plain = function->language == LANGUAGE_GO
+                     ? !strpbrk(symbol, "[%·")
+                     : !text_starts_with(symbol, "_Z") && !text_starts_with(symbol, "_R") &&
+                           !strchr(symbol, '.');
+    if (plain)
+        return symbol;
+    char *name = map_get(&object->source_names, (uintptr_t)symbol);
+    if (!name) {
+        AUTO(buf_deinit) struct buf text = {0};
+        name_add_source(&text, symbol, function->language);
+        name = arena_string_n(&object->arena, text.data, text.length);
+        map_put(&object->source_names, (uintptr_t)symbol, name);
+    }
+    return name;
+}
+
+struct strings object_imports(struct object *object) {
+    if (first_use(&object->loaded.imports)) {
+        const struct symbol_table *table = dynamic_symbols(&object->dynamic);
+        for (size_t i = 0; i < table->count; i++) {
+            const Elf64_Sym *symbol = &table->symbols[i];
+            unsigned type = ELF64_ST_TYPE(symbol->st_info);
+            const char *name = string_table_at(table->names, symbol->st_name);
+            if (symbol->st_shndx == SHN_UNDEF && type != STT_OBJECT && type != STT_TLS && name &&
+                *name)
+                VEC_PUSH(&object->imports, name);
+        }
+    }
+    return (struct strings){object->imports.items, object->imports.count};
+}
+
+// The relocation of a GOT slot, or of the slot that a PLT stub jumps through.
+static const Elf64_Rela *slot_relocation(struct object *object, uint64_t address) {
+    const struct elf_file *file = object->file;
+    bool stub =
+        file->sections.count ? elf_file_is_plt(file, address) : elf_file_is_code(file, address);
+    if (stub && !arch_stub_slot(elf_file_bytes(file, address), address, &address))
+        return NULL;
+    return dynamic_relocation_at(&object->dynamic, address);
+}
+
+const char *object_import_at(struct object *object, uint64_t address) {
+    const Elf64_Rela *relocation = slot_relocation(object, address);
+    if (!relocation)
+        return NULL;
+    const struct symbol_table *table = dynamic_symbols(&object->dynamic);
+    uint64_t type = ELF64_R_TYPE(relocation->r_info), index = ELF64_R_SYM(relocation->r_info);
+    if ((type != arch.relocation_got && type != arch.relocation_plt) || index >= table->count)
+        return NULL;
+    return string_table_at(table->names, table->symbols[index].st_name);
+}
+
+const struct function *object_resolver_at(struct object *object, uint64_t address) {
+    const Elf64_Rela *relocation = slot_relocation(object, address);
+    if (!relocation || ELF64_R_TYPE(relocation->r_info) != arch.relocation_resolver)
+        return NULL;
+    return object_function_entered_at(object, relocation->r_addend);
+}

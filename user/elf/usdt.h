@@ -1,0 +1,19 @@
+// The static probes (USDT) that a file describes in its .note.stapsdt section.
+#pragma once
+
+#include "base/arena.h"
+#include "types/prototype.h"
+
+// One place in the code; a probe that was inlined or written twice has several of the same name.
+struct usdt_probe {
+    const char *provider, *name;
+    uint64_t address;          // of its nop, in an executable segment
+    uint64_t semaphore_offset; // in the file, for the link's ref_ctr_offsets; 0 if it has none
+    // Named arg0, arg1 and so on. Each is an integer or a float in one piece, with DWARF register
+    // numbers; one whose place can't be expressed has a PIECE_MISSING.
+    const struct variable *arguments;
+    size_t argument_count;
+};
+
+// The probes, in the file's order. They live as long as both `arena` and the object.
+const struct usdt_probe *usdt_probes(struct object *object, struct arena *arena, size_t *count);

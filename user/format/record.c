@@ -1,0 +1,328 @@
+#include "format/record.h"
+
+#include <limits.h>
+#include <xxhash.h>
+
+#include "format/json_syntax.h"
+
+enum key {
+    KEY_P,
+    KEY_T,
+    KEY_ID,
+    KEY_PAR,
+    KEY_CI,
+    KEY_TH,
+    KEY_GO,
+    KEY_FN,
+    KEY_ALT,
+    KEY_A,
+    KEY_K,
+    KEY_R,
+    KEY_X,
+    KEY_WHY,
+    KEY_FAIL,
+    KEY_D,
+    KEY_TAG,
+    KEY_LITERAL,
+    KEY_OTHER,
+};
+
+static const char *const key_names[KEY_OTHER] = {
+    [KEY_P] = "p",     [KEY_T] = "t",     [KEY_ID] = "id",
+    [KEY_PAR] = "par", [KEY_CI] = "ci",   [KEY_TH] = "th",
+    [KEY_GO] = "go",   [KEY_FN] = "fn",   [KEY_ALT] = "alt",
+    [KEY_A] = "a",     [KEY_K] = "k",     [KEY_R] = "r",
+    [KEY_X] = "x",     [KEY_WHY] = "why", [KEY_FAIL] = "fail",
+    [KEY_D] = "d",     [KEY_TAG] = "tag", [KEY_LITERAL] = "literal",
+};
+
+static const char *const kind_names[] = {
+    [RECORD_UNKNOWN] = "",        [RECORD_IN] = "in",           [RECORD_OUT] = "out",
+    [RECORD_OPEN] = "open",       [RECORD_MARK] = "mark",       [RECORD_META] = "meta",
+    [RECORD_FN] = "fn",           [RECORD_PROC] = "proc",       [RECORD_STACK] = "stack",
+    [RECORD_HANG] = "hang",       [RECORD_LOST] = "lost",       [RECORD_GAP] = "gap",
+    [RECORD_MUTED] = "muted",     [RECORD_PAUSED] = "paused",   [RECORD_RESUMED] = "resumed",
+    [RECORD_EXEC] = "exec",       [RECORD_ROTATED] = "rotated", [RECORD_END] = "end",
+    [RECORD_SKIPPED] = "skipped",
+};
+
+// The string's place among the names, or `count`.
+static size_t find_name(struct slice string, const char *const *names, size_t count) {
+    bool escaped = memchr(string.data, '\\', string.length);
+    size_t i = 0;
+    while (i < count &&
+           !((escaped || string.data[1] == names[i][0]) && scan_equals(string, names[i])))
+        i++;
+    return i;
+}
+
+static uint64_t id_of(struct slice value) {
+    uint64_t id;
+    if (scan_u64(value, &id))
+        return id;
+    AUTO(buf_deinit) struct buf text = {0};
+    scan_add_text(&text, value);
+    return XXH3_64bits(text.data, text.length);
+}
+
+static uint64_t number_or(struct slice value, uint64_t most, uint64_t otherwise) {
+    uint64_t number;
+    return scan_u64(value, &number) && number <= most ? number : otherwise;
+}
+
+// Takes any value of any key.
+static void store_member(struct record *record, enum key key, struct slice value) {
+    struct slice given = scan_type(value) == SCAN_NULL ? (struct slice){0} : value;
+    switch (key) {
+    case KEY_P:
+        record->has_kind = scan_type(value) == SCAN_STRING;
+        if (record->has_kind)
+            record->kind =
+                find_name(value, kind_names, ARRAY_SIZE(kind_names)) % ARRAY_SIZE(kind_names);
+        break;
+    case KEY_T:
+        scan_time(value, &record->time);
+        break;
+    case KEY_ID:
+        record->id_json = given;
+        record->id = id_of(value);
+        break;
+    case KEY_PAR:
+        record->has_parent = given.length;
+        record->parent = id_of(value);
+        break;
+    case KEY_CI:
+        record->cpu = (int)number_or(value, INT_MAX, -1);
+        break;
+    case KEY_TH:
+        record->thread = given;
+        break;
+    case KEY_GO:
+        record->goroutine = number_or(value, UINT64_MAX, 0);
+        break;
+    case KEY_FN:
+        record->fn = given;
+        break;
+    case KEY_ALT:
+        record->alt = number_or(value, UINT32_MAX - 1, 0);
+        break;
+    case KEY_A:
+        record->args = value;
+        break;
+    case KEY_K:
+        record->kwargs = value;
+        break;
+    case KEY_R:
+        record->result = value;
+        break;
+    case KEY_X:
+        record->raised = given;
+        break;
+    case KEY_WHY:
+        record->why = given;
+        break;
+    case KEY_FAIL:
+        record->fail = value.data[0] == 't';
+        break;
+    case KEY_D:
+        record->has_duration = scan_seconds(value, &record->duration);
+        break;
+    case KEY_TAG:
+        record->tag = given;
+        break;
+    case KEY_LITERAL:
+        record->literal = given;
+        break;
+    case KEY_OTHER:
+        break;
+    }
+}
+
+// `"key":value`, in any spelling.
+static const char *parse_member(struct record_parser *parser, const char *at,
+                                struct record *record) {
+    const char *key = syntax_space(at), *key_end = *key == '"' ? syntax_string(key) : NULL;
+    if (!key_end)
+        return NULL;
+    at = syntax_space(key_end);
+    if (*at != ':')
+        return NULL;
+    const char *value = syntax_space(at + 1), *end = syntax_value(value, 1, &parser->too_deep);
+    if (end)
+        store_member(record, find_name((struct slice){key, key_end - key}, key_names, KEY_OTHER),
+                     (struct slice){value, end - value});
+    return end;
+}
+
+// The shortcuts below take members as the recorder spells and orders them, which is nearly all
+// input. Each moves `*at` past its member if that is next, and otherwise leaves it to parse_member.
+
+ALWAYS_INLINE const char *after(const char *at, const char *text) {
+    return memcmp(at, text, strlen(text)) == 0 ? at + strlen(text) : NULL;
+}
+
+ALWAYS_INLINE bool ends_member(char c) {
+    return c == ',' || c == '}';
+}
+
+// Eight digit values, one in each byte, the most significant first.
+ALWAYS_INLINE uint64_t combine_digits(uint64_t values) {
+    values = (values * 10 + (values >> 8)) & 0x00ff00ff00ff00ff;
+    values = (values * 100 + (values >> 16)) & 0x0000ffff0000ffff;
+    return (values * 10000 + (values >> 32)) & 0xffffffff;
+}
+
+ALWAYS_INLINE bool read_nine_digits(const char *at, uint64_t *number) {
+    uint64_t values = syntax_word(at) ^ EVERY_BYTE('0');
+    *number = combine_digits(values) * 10 + (at[8] - '0');
+    return !syntax_not_digits(values) && syntax_is_digit(at[8]);
+}
+
+// Of up to 18 digits.
+ALWAYS_INLINE const char *read_whole(const char *at, uint64_t *number) {
+    uint64_t values = syntax_word(at) ^ EVERY_BYTE('0'), others = syntax_not_digits(values);
+    unsigned length = others ? __builtin_ctzll(others) / 8 : 8;
+    if (!length || (length > 1 && *at == '0'))
+        return NULL;
+    *number = combine_digits(values << (64 - 8 * length));
+    for (; !others && length < 18 && syntax_is_digit(at[length]); length++)
+        *number = *number * 10 + (at[length] - '0');
+    return at + length;
+}
+
+ALWAYS_INLINE bool take_number(const char **at, const char *key, uint64_t most, uint64_t *number) {
+    uint64_t read;
+    const char *start = after(*at, key), *end = start ? read_whole(start, &read) : NULL;
+    if (!end || !ends_member(*end) || read > most)
+        return false;
+    *number = read;
+    *at = end;
+    return true;
+}
+
+ALWAYS_INLINE void take_id(const char **at, struct record *record) {
+    const char *start = *at + strlen(",\"id\":");
+    if (take_number(at, ",\"id\":", UINT64_MAX, &record->id))
+        record->id_json = (struct slice){start, *at - start};
+}
+
+ALWAYS_INLINE void take_string(const char **at, const char *key, struct slice *value) {
+    const char *start = after(*at, key);
+    const char *end = start && *start == '"' ? syntax_string(start) : NULL;
+    if (end) {
+        *value = (struct slice){start, end - start};
+        *at = end;
+    }
+}
+
+ALWAYS_INLINE void take_value(struct record_parser *parser, const char **at, const char *key,
+                              struct slice *value) {
+    const char *start = after(*at, key);
+    if (!start)
+        return;
+    const char *end = after(start, "[]") ?: syntax_value(start, 1, &parser->too_deep);
+    if (end) {
+        *value = (struct slice){start, end - start};
+        *at = end;
+    }
+}
+
+static bool remember_second(struct record_parser *parser, const char *string) {
+    size_t size = sizeof parser->second;
+    if (string[0] != '"' || string[size - 1] != '.' || string[size - 4] != ':' ||
+        string[size - 7] != ':' || string[size - 10] != 'T' ||
+        !scan_time_text((struct slice){string + 1, size - 2}, &parser->second_time))
+        return false;
+    memcpy(parser->second, string, size);
+    return true;
+}
+
+ALWAYS_INLINE void take_time(struct record_parser *parser, const char **at, struct record *record) {
+    const char *start = after(*at, ",\"t\":");
+    if (!start || *start != '"')
+        return;
+    const char *fraction = start + sizeof parser->second, *end = after(fraction + 9, "Z\"");
+    uint64_t nanoseconds;
+    if (end && read_nine_digits(fraction, &nanoseconds) &&
+        (memcmp(start, parser->second, sizeof parser->second) == 0 ||
+         remember_second(parser, start))) {
+        record->time = parser->second_time + nanoseconds;
+        *at = end;
+    }
+}
+
+ALWAYS_INLINE void take_duration(const char **at, struct record *record) {
+    const char *start = after(*at, ",\"d\":");
+    uint64_t nanoseconds;
+    if (start && syntax_is_digit(start[0]) && start[1] == '.' &&
+        read_nine_digits(start + 2, &nanoseconds) && ends_member(start[11])) {
+        record->duration = (start[0] - '0') * 1000000000ULL + nanoseconds;
+        record->has_duration = true;
+        *at = start + 11;
+    }
+}
+
+ALWAYS_INLINE const char *take_entry(struct record_parser *parser, const char *at,
+                                     struct record *record) {
+    uint64_t number;
+    record->kind = RECORD_IN;
+    record->has_kind = true;
+    take_time(parser, &at, record);
+    take_id(&at, record);
+    record->has_parent = take_number(&at, ",\"par\":", UINT64_MAX, &record->parent);
+    if (take_number(&at, ",\"ci\":", INT_MAX, &number))
+        record->cpu = (int)number;
+    take_string(&at, ",\"th\":", &record->thread);
+    take_number(&at, ",\"go\":", UINT64_MAX, &record->goroutine);
+    take_string(&at, ",\"fn\":", &record->fn);
+    if (take_number(&at, ",\"alt\":", UINT32_MAX - 1, &number))
+        record->alt = number;
+    take_value(parser, &at, ",\"a\":", &record->args);
+    take_value(parser, &at, ",\"k\":", &record->kwargs);
+    return at;
+}
+
+ALWAYS_INLINE const char *take_exit(struct record_parser *parser, const char *at,
+                                    struct record *record) {
+    record->kind = RECORD_OUT;
+    record->has_kind = true;
+    take_id(&at, record);
+    take_string(&at, ",\"fn\":", &record->fn);
+    take_value(parser, &at, ",\"r\":", &record->result);
+    take_duration(&at, record);
+    return at;
+}
+
+// Up to the end of the first member, or further; or up to the closing brace if there is none.
+ALWAYS_INLINE const char *parse_start(struct record_parser *parser, const char *at,
+                                      struct record *record) {
+    const char *rest = after(at, "{\"p\":\"in\"");
+    if (rest)
+        return take_entry(parser, rest, record);
+    rest = after(at, "{\"p\":\"out\"");
+    if (rest)
+        return take_exit(parser, rest, record);
+    if (*at != '{')
+        return NULL;
+    at = syntax_space(at + 1);
+    return *at == '}' ? at : parse_member(parser, at, record);
+}
+
+const char *record_parse(struct record_parser *parser, const char *text, struct record *record) {
+    // Copying is faster than the string instruction that compilers clear this much memory with.
+    static struct record blank = {.cpu = -1};
+    __asm__("" : "+m"(blank));
+    *record = blank;
+    const char *start = syntax_space(text), *at = parse_start(parser, start, record);
+    while (at) {
+        at = syntax_space(at);
+        if (*at != ',')
+            break;
+        at = parse_member(parser, at + 1, record);
+    }
+    if (!at || *at != '}')
+        return NULL;
+    record->line = (struct slice){start, at + 1 - start};
+    at = syntax_space(at + 1);
+    return *at == '\n' ? at + 1 : NULL;
+}

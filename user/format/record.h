@@ -1,0 +1,65 @@
+// One line of a record file, as docs/format.md describes it.
+#pragma once
+
+#include "format/json_scan.h"
+
+enum {
+    RECORD_VERSION = 1
+};
+
+enum record_kind {
+    RECORD_UNKNOWN, // an object with no `p`, or one that this version doesn't know
+    RECORD_IN,
+    RECORD_OUT,
+    RECORD_OPEN,
+    RECORD_MARK,
+    RECORD_META,
+    RECORD_FN,
+    RECORD_PROC,
+    RECORD_STACK,
+    RECORD_HANG,
+    RECORD_LOST,
+    RECORD_GAP,
+    RECORD_MUTED,
+    RECORD_PAUSED,
+    RECORD_RESUMED,
+    RECORD_ROTATED,
+    RECORD_EXEC,
+    RECORD_END,
+    RECORD_SKIPPED,
+};
+
+// The keys that most lines have are taken apart; `scan_member(record->line, key)` gives any other.
+// Slices are JSON values (format/json_scan.h), and a number that is absent is 0 unless it says
+// otherwise.
+struct record {
+    enum record_kind kind;
+    bool has_kind; // it has a `p`, known or not
+    bool fail, has_duration, has_parent;
+    int cpu; // -1 if unknown
+    uint32_t alt;
+    uint64_t time;       // `t`, in nanoseconds since 1970
+    uint64_t duration;   // `d`, in nanoseconds
+    uint64_t id, parent; // the number; of a string, its hash
+    uint64_t goroutine;
+    struct slice line;
+    struct slice id_json, fn, thread, args, kwargs, tag, result, raised, why, literal;
+};
+
+// What one line leaves for the next. All zeros to begin with.
+struct record_parser {
+    char second[sizeof "\"2026-12-25T08:41:26." - 1]; // how the latest time began
+    uint64_t second_time;
+    bool too_deep; // a line failed for being nested deeper than SCAN_MAX_DEPTH
+};
+
+// Parses the line at `text`, which ends as format/json_syntax.h asks. Returns where the next line
+// starts, or NULL if this one is not a JSON object.
+const char *record_parse(struct record_parser *parser, const char *text, struct record *record);
+
+// The line's member of that name, or 0 unless it is a whole number.
+static inline uint64_t record_number(const struct record *record, const char *key) {
+    uint64_t number = 0;
+    scan_u64(scan_member(record->line, key), &number);
+    return number;
+}

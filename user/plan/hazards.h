@@ -1,9 +1,0 @@
-// What a file can do to stacks, going by its symbols and by the stack switches in its code.
-#pragma once
-
-#include "base/arena.h"
-#include "plan/references.h"
-#include "plan/switches.h"
-
-struct hazards find_hazards(struct body *scratch, struct references *references,
-                            const switch_list *switches, struct arena *arena);

@@ -1,9 +1,0 @@
-// Compiles the read list that sends what the decoder will look for.
-#pragma once
-
-#include "plan/layout.h"
-#include "plan/values.h"
-
-// `capture_max` bounds the bytes sent for each value.
-const struct capture *reads_compile(struct arena *arena, const struct capture_layout *layout,
-                                    uint64_t capture_max);

@@ -1,0 +1,177 @@
+#include "plan/runtime_hooks.h"
+
+#include "plan/exception_reads.h"
+#include "plan/go_runtime.h"
+#include "plan/sites.h"
+
+enum {
+    GO_VALUE_SIZE = 32, // the largest that is described: runtime.TypeAssertionError
+};
+
+struct hook_maker {
+    struct planner *planner;
+    struct planned_file *file;
+    site_vec sites;
+};
+
+static void add_site(struct hook_maker *maker, struct site_draft *draft) {
+    VEC_PUSH(&maker->sites, site_finish(maker->planner, maker->file, draft));
+}
+
+static struct hook *attach_hook(struct hook_maker *maker, struct site_draft *draft) {
+    struct hook *hook = ARENA_NEW(&maker->planner->arena, struct hook);
+    draft->site.hook = hook;
+    return hook;
+}
+
+// Where each call of the function passes once, with these registers still to be had; or NULL.
+static const struct probe_point *find_entry(struct planned_file *file,
+                                            const struct function *function, uint32_t registers) {
+    if (!function)
+        return NULL;
+    struct code_request request = {
+        .arguments.general = registers,
+        .hazards = HAZARD_ALWAYS | HAZARD_FORBIDDEN,
+    };
+    const struct code_plan *plan;
+    AUTO(error_destroyp)
+    struct error *error = code_plan_function(file->code, function, &request, &plan);
+    return error ? NULL : &plan->entry;
+}
+
+// Where the function's own code defeats the planner, its first instruction will do.
+static bool find_named_entry(struct planned_file *file, const char *symbol,
+                             struct probe_point *point) {
+    const struct function *function = object_find_function(file->object, symbol);
+    const struct probe_point *entry = find_entry(file, function, 0);
+    if (entry)
+        *point = *entry;
+    return entry || (function && site_point_at(file, function->address, point));
+}
+
+// ---- C, C++ and Rust ----
+
+static void add_stack_switch(struct hook_maker *maker, const struct stack_switch *jump) {
+    static const enum site_kind KINDS[] = {
+        [SWITCH_STACK] = SITE_KIND_SWITCH,
+        [SWITCH_LONGJMP] = SITE_KIND_LONGJMP,
+        [SWITCH_UNWIND] = SITE_KIND_UNWIND,
+    };
+    struct probe_point point = site_point_unmoved(jump->address);
+    point.stepped = true; // no kernel emulates an instruction that loads the stack pointer
+    struct site_draft draft = site_begin(KINDS[jump->kind], &point);
+    ops_operand(&draft.ops, SLOT_TARGET, &jump->stack);
+    if (jump->kind == SWITCH_UNWIND)
+        ops_read_exception(&draft.ops, &jump->exception, attach_hook(maker, &draft));
+    add_site(maker, &draft);
+}
+
+// glibc unwinds a cancelled thread through the second; musl calls the first.
+static void add_thread_exits(struct hook_maker *maker) {
+    static const char *const FUNCTIONS[] = {"pthread_exit", "_Unwind_ForcedUnwind"};
+    for (size_t i = 0; i < ARRAY_SIZE(FUNCTIONS); i++) {
+        struct probe_point point;
+        if (find_named_entry(maker->file, FUNCTIONS[i], &point)) {
+            struct site_draft draft = site_begin(SITE_KIND_THREAD_EXIT, &point);
+            add_site(maker, &draft);
+        }
+    }
+}
+
+// ---- Go ----
+
+static void read_panic_value(struct hook_maker *maker, struct site_draft *draft,
+                             const struct register_view *view) {
+    enum {
+        TEXT = OPS_FIRST_FREE_SLOT,
+        LENGTH
+    };
+    struct op_list *ops = &draft->ops;
+    struct hook *hook = attach_hook(maker, draft);
+    uint8_t value = view->holder[GO_PANIC_VALUE_REGISTER];
+    hook->go_types = go_types_address(maker->file->object);
+    if (hook->go_types)
+        hook->go_records = object_bytes(maker->file->object, hook->go_types);
+    hook->go_type_register = view->holder[GO_PANIC_TYPE_REGISTER];
+    draft->site.spec.register_count = CPU_REGISTER_COUNT;
+
+    hook->ops[HOOK_PART_GO_VALUE] =
+        ops_add(ops, (struct read_op){.code = READ_BYTES, .a = value, .size = GO_VALUE_SIZE}) + 1;
+    ops_load(ops, TEXT, value, 0, sizeof(uint64_t));
+    ops_load(ops, LENGTH, value, sizeof(uint64_t), sizeof(uint64_t));
+    ops_budget(ops, HOOK_TEXT_LIMIT);
+    hook->ops[HOOK_PART_GO_TEXT] =
+        ops_add(ops, (struct read_op){READ_ARRAY, 0, TEXT, LENGTH, 1, 0}) + 1;
+}
+
+static void add_go_entry(struct hook_maker *maker, enum site_kind kind, const char *name) {
+    struct planned_file *file = maker->file;
+    uint32_t registers = 1U << GO_G_REGISTER;
+    if (kind == SITE_KIND_GO_PANIC)
+        registers |= 1U << GO_PANIC_TYPE_REGISTER | 1U << GO_PANIC_VALUE_REGISTER;
+    const struct probe_point *entry =
+        find_entry(file, object_find_function(file->object, name), registers);
+    if (!entry)
+        return;
+    struct site_draft draft = site_begin(kind, entry);
+    site_in_goroutine(&draft, file);
+    if (kind == SITE_KIND_GO_PANIC)
+        read_panic_value(maker, &draft, &entry->view);
+    add_site(maker, &draft);
+}
+
+// `recovery` runs on the system stack, and ends by passing gogo, on the stack, the context in which
+// the goroutine goes on.
+static void add_go_recovery(struct hook_maker *maker) {
+    enum {
+        CONTEXT = OPS_FIRST_FREE_SLOT,
+        G
+    };
+    struct planned_file *file = maker->file;
+    const struct function *recovery = object_find_function(file->object, "runtime.recovery");
+    const struct function *gogo = object_find_function(file->object, "runtime.gogo");
+    size_t count = 0;
+    const uint64_t *calls =
+        recovery && gogo ? code_calls_to(file->code, recovery, gogo, &count) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct probe_point point;
+        if (!site_point_at(file, calls[i], &point))
+            continue;
+        struct site_draft draft = site_begin(SITE_KIND_GO_RECOVER, &point);
+        ops_load(&draft.ops, CONTEXT, CPU_SP, 0, sizeof(uint64_t));
+        ops_load(&draft.ops, SLOT_FRAME, CONTEXT, GO_GOBUF_SP_OFFSET, sizeof(uint64_t));
+        ops_load(&draft.ops, G, CONTEXT, GO_GOBUF_G_OFFSET, sizeof(uint64_t));
+        draft.g = G;
+        site_in_goroutine(&draft, file);
+        add_site(maker, &draft);
+    }
+}
+
+struct site_list hooks_plan(struct planner *planner, struct planned_file *file) {
+    struct hook_maker maker = {.planner = planner, .file = file};
+    size_t count;
+    const struct stack_switch *switches = code_stack_switches(file->code, &count);
+    for (size_t i = 0; i < count; i++)
+        if (code_takes_probe(file->code, switches[i].address))
+            add_stack_switch(&maker, &switches[i]);
+    add_thread_exits(&maker);
+    if (object_go_version(file->object) >= GO_FIRST_REGISTER_ABI) {
+        add_go_entry(&maker, SITE_KIND_GO_PANIC, "runtime.gopanic");
+        add_go_entry(&maker, SITE_KIND_GO_FATAL, "runtime.fatalpanic");
+        add_go_entry(&maker, SITE_KIND_GO_EXIT, "runtime.Goexit");
+        add_go_recovery(&maker);
+    }
+    struct site_list hooks = site_list_copy(planner, &maker.sites);
+    vec_deinit(&maker.sites);
+    return hooks;
+}
+
+const struct site *hooks_plan_loader(struct planner *planner, struct planned_file *file) {
+    const struct function *function = object_find_function(file->object, "_dl_debug_state");
+    struct probe_point point;
+    if (!function || !site_point_at(file, function->address, &point))
+        return NULL;
+    struct site_draft draft = site_begin(SITE_KIND_LOADER, &point);
+    draft.site.spec.flags = SITE_GATE;
+    return site_finish(planner, file, &draft);
+}

@@ -1,9 +1,0 @@
-// Weighs what the calling convention says of a C, C++ or Rust function against DWARF and the
-// machine code, since optimisers drop, split and move arguments and results.
-#pragma once
-
-#include "plan/locate.h"
-
-// `located` comes with the convention's places, and is left with those that can be trusted.
-void weigh_places(struct arena *arena, const struct value_subject *subject,
-                  struct located *located);

@@ -1,0 +1,209 @@
+#include "query/filter.h"
+
+#include <regex.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+// Text to look for.
+struct pattern {
+    const char *text; // NULL if there is none
+    bool any_case, is_regex;
+    regex_t regex;
+};
+
+// One end of the window of time.
+struct bound {
+    bool given, from_origin;
+    uint64_t time;
+};
+
+enum verdict {
+    UNJUDGED,
+    ACCEPTED,
+    REJECTED,
+};
+
+struct filter {
+    struct filter_options options;
+    struct pattern function, contains;
+    struct bound since, until;
+    uint64_t tid;          // what --thread says if it is a bare number, else 0
+    VEC(char) by_function; // an `enum verdict` for each function's index
+    struct buf text;
+};
+
+static struct error *pattern_init(struct pattern *pattern, const char *text, bool regex,
+                                  bool any_case) {
+    *pattern = (struct pattern){.text = text, .any_case = any_case};
+    if (!text || !regex)
+        return NULL;
+    int code =
+        regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB | (any_case ? REG_ICASE : 0));
+    if (code) {
+        char reason[128];
+        regerror(code, &pattern->regex, reason, sizeof reason);
+        return error_create("'%s' is not a regular expression: %s", text, reason);
+    }
+    pattern->is_regex = true;
+    return NULL;
+}
+
+static void pattern_deinit(struct pattern *pattern) {
+    if (pattern->is_regex)
+        regfree(&pattern->regex);
+}
+
+// A NUL follows the text, which may hold others.
+static bool pattern_matches(const struct pattern *pattern, struct slice text) {
+    if (pattern->is_regex) {
+        regmatch_t range = {0, (regoff_t)text.length};
+        return regexec(&pattern->regex, text.data, 1, &range, REG_STARTEND) == 0;
+    }
+    if (pattern->any_case)
+        return strcasestr(text.data, pattern->text);
+    return memmem(text.data, text.length, pattern->text, strlen(pattern->text));
+}
+
+static struct error *parse_bound(const char *option, const char *text, struct bound *bound) {
+    bound->given = text;
+    if (!text || scan_time_text(slice_of(text), &bound->time))
+        return NULL;
+    bound->from_origin = true;
+    AUTO(error_destroyp) struct error *error = parse_time(text, &bound->time);
+    if (!error)
+        return NULL;
+    return error_hint(error_create("%s: '%s' is not a time", option, text),
+                      "write a time since the run began (1.5, 250ms), or a date and time in UTC "
+                      "(2026-12-25T08:41:26.5Z)");
+}
+
+struct error *filter_create(const struct filter_options *options, struct filter **result) {
+    AUTO(filter_destroyp) struct filter *filter = NEW(struct filter);
+    filter->options = *options;
+    TRY(pattern_init(&filter->function, options->function, options->regex, true));
+    TRY(pattern_init(&filter->contains, options->contains, options->regex, false));
+    TRY(parse_bound("--since", options->since, &filter->since));
+    TRY(parse_bound("--until", options->until, &filter->until));
+    if (options->since && options->until && filter->since.time > filter->until.time &&
+        filter->since.from_origin == filter->until.from_origin)
+        return error_create("--since %s is after --until %s", options->since, options->until);
+    if (options->thread)
+        error_destroy(parse_count(options->thread, &filter->tid));
+    *result = TAKE(filter);
+    return NULL;
+}
+
+void filter_destroy(struct filter *filter) {
+    if (!filter)
+        return;
+    pattern_deinit(&filter->function);
+    pattern_deinit(&filter->contains);
+    vec_deinit(&filter->by_function);
+    buf_deinit(&filter->text);
+    free(filter);
+}
+
+bool filter_selects_all(const struct filter *filter) {
+    const struct filter_options *options = &filter->options;
+    return !options->function && !options->contains && !options->thread && !options->tag &&
+           !options->outcome && !options->min_duration && !filter_has_window(filter);
+}
+
+bool filter_has_window(const struct filter *filter) {
+    return filter->since.given || filter->until.given;
+}
+
+static struct slice text_of(struct filter *filter, struct slice value) {
+    filter->text.length = 0;
+    scan_add_text(&filter->text, value);
+    buf_text(&filter->text);
+    return buf_slice(&filter->text);
+}
+
+static bool selects_function(struct filter *filter, const struct traced_function *function) {
+    if (!filter->function.text)
+        return true;
+    while (filter->by_function.count <= function->index)
+        VEC_PUSH(&filter->by_function, UNJUDGED);
+    char *verdict = &filter->by_function.items[function->index];
+    if (*verdict == UNJUDGED) {
+        bool matches = pattern_matches(&filter->function, slice_of(function->name)) ||
+                       (strchr(filter->function.text, '#') &&
+                        pattern_matches(&filter->function, slice_of(function->label)));
+        *verdict = matches ? ACCEPTED : REJECTED;
+    }
+    return *verdict == ACCEPTED;
+}
+
+// In the value's JSON, or in the text of any one value inside it.
+static bool value_contains(struct filter *filter, struct slice value) {
+    if (!value.length)
+        return false;
+    if (pattern_matches(&filter->contains, text_of(filter, value)))
+        return true;
+    // Without escapes or anchors, the whole holds all that its parts do.
+    if (!filter->contains.is_regex && !memchr(filter->text.data, '\\', filter->text.length))
+        return false;
+    for (struct scan_items item = scan_items(value); scan_next(&item);)
+        if (value_contains(filter, item.value))
+            return true;
+    return false;
+}
+
+static bool selects_outcome(enum outcome_filter wanted, const struct traced_call *call) {
+    switch (wanted) {
+    case ONLY_RESULT:
+        return call->outcome == OUTCOME_RESULT;
+    case ONLY_RAISED:
+        return call->outcome == OUTCOME_RAISED;
+    case ONLY_FAILED:
+        return call->failed;
+    case ONLY_UNKNOWN:
+        return call->outcome == OUTCOME_UNKNOWN;
+    default:
+        return true;
+    }
+}
+
+static bool selects_thread(const struct filter *filter, const struct traced_thread *thread) {
+    const char *wanted = filter->options.thread;
+    return !wanted || text_equal(thread->label, wanted) ||
+           (filter->tid && thread->tid == filter->tid) ||
+           (thread->name && text_equal(thread->name, wanted));
+}
+
+static bool selects_tag(struct filter *filter, struct slice tag) {
+    const char *wanted = filter->options.tag;
+    return !wanted || (tag.length && scan_same(text_of(filter, tag), slice_of(wanted)));
+}
+
+static uint64_t time_of(const struct bound *bound, uint64_t origin) {
+    uint64_t time;
+    bool overflows = __builtin_add_overflow(bound->time, bound->from_origin ? origin : 0, &time);
+    return overflows ? UINT64_MAX : time;
+}
+
+static bool overlaps_window(const struct filter *filter, uint64_t start, uint64_t end,
+                            uint64_t origin) {
+    return (!filter->since.given || end >= time_of(&filter->since, origin)) &&
+           (!filter->until.given || start <= time_of(&filter->until, origin));
+}
+
+bool filter_selects_call(struct filter *filter, const struct traced_call *call, uint64_t origin) {
+    return call->duration >= filter->options.min_duration &&
+           selects_outcome(filter->options.outcome, call) &&
+           selects_function(filter, call->function) &&
+           overlaps_window(filter, call->start, call->start + call->duration, origin) &&
+           selects_thread(filter, call->thread) && selects_tag(filter, call->tag) &&
+           (!filter->contains.text || value_contains(filter, call->args) ||
+            value_contains(filter, call->kwargs) || value_contains(filter, call->value));
+}
+
+bool filter_selects_line(struct filter *filter, const struct record *record,
+                         const struct traced_thread *thread, uint64_t origin) {
+    uint64_t end = record->time + (record->kind == RECORD_GAP ? record->duration : 0);
+    return (!record->time || overlaps_window(filter, record->time, end, origin)) &&
+           (!thread || selects_thread(filter, thread)) &&
+           (record->kind != RECORD_MARK || selects_tag(filter, record->tag));
+}

@@ -1,0 +1,36 @@
+// Which calls a question is about. All zeros selects every call.
+#pragma once
+
+#include "base/error.h"
+#include "query/model.h"
+
+enum outcome_filter {
+    ANY_OUTCOME,
+    ONLY_RESULT,
+    ONLY_RAISED,
+    ONLY_FAILED,
+    ONLY_UNKNOWN,
+};
+
+struct filter_options {
+    const char *function, *contains, *thread, *tag; // or NULL
+    bool regex;                                     // `function` and `contains` are patterns
+    enum outcome_filter outcome;
+    uint64_t min_duration;
+    const char *since, *until; // an ISO 8601 time, or a TIME after the run's start; or NULL
+};
+
+struct filter;
+
+// The options' strings outlive the filter.
+MUST_USE struct error *filter_create(const struct filter_options *options, struct filter **filter);
+void filter_destroy(struct filter *filter);
+DEFINE_GUARD(struct filter *, filter_destroy)
+
+bool filter_selects_all(const struct filter *filter);
+bool filter_has_window(const struct filter *filter);
+// For a call that has ended or is in flight. `origin` is when the run began.
+bool filter_selects_call(struct filter *filter, const struct traced_call *call, uint64_t origin);
+// For any other line, by the time, thread and tag that it has. `thread` may be NULL.
+bool filter_selects_line(struct filter *filter, const struct record *record,
+                         const struct traced_thread *thread, uint64_t origin);

@@ -1,0 +1,15 @@
+#include "query/model.h"
+
+const char *outcome_name(enum outcome outcome) {
+    static const char *const names[] = {
+        [OUTCOME_IN_FLIGHT] = "in_flight",
+        [OUTCOME_RESULT] = "result",
+        [OUTCOME_RAISED] = "raised",
+        [OUTCOME_UNKNOWN] = "unknown",
+    };
+    return names[outcome];
+}
+
+struct slice call_parent_id(const struct traced_call *call) {
+    return call->parent ? call->parent->id_json : scan_member(call->entry, "par");
+}

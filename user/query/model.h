@@ -1,0 +1,95 @@
+// What a walk over a run yields. A `struct slice` here is a JSON value (format/json_scan.h). All
+// text is hostile: escape it for wherever it goes.
+#pragma once
+
+#include "base/vec.h"
+#include "format/record.h"
+
+// Functions, threads and processes live as long as the walk, and keep their `index` after a rewind.
+// What their own lines say may be filled in after their first call.
+struct traced_function {
+    size_t index;      // 0, 1, … in order of appearance
+    const char *name;  // `fn`
+    const char *label; // the name, with "#2", "#3", … for further functions of that name
+    uint32_t alt;
+    const char *file, *source, *signature; // or NULL
+    uint64_t line;
+    uint64_t cost; // nanoseconds that its probes add to a call
+    bool muted;
+};
+
+struct traced_process {
+    size_t index;
+    uint64_t pid;
+    uint64_t exit_time; // 0 unless it was seen to end
+    const char *name;   // or NULL
+};
+
+struct traced_thread {
+    size_t index;
+    const char *label; // "pid.tid"; "" if unknown
+    uint64_t pid, tid;
+    const char *name; // or NULL
+    struct traced_process *process;
+};
+
+enum outcome {
+    OUTCOME_IN_FLIGHT, // no exit, so far or at all
+    OUTCOME_RESULT,
+    OUTCOME_RAISED,
+    OUTCOME_UNKNOWN, // it ended unseen
+};
+
+// "in_flight", "result", "raised", "unknown"
+const char *outcome_name(enum outcome outcome);
+
+// Valid from its entry until the step after its exit, and for as long as a call beneath it is.
+struct traced_call {
+    const struct traced_function *function;
+    const struct traced_thread *thread;
+    struct traced_call *parent; // or NULL
+    void *user;                 // NULL at entry; for whoever walks
+    uint64_t serial;            // 0, 1, … in order of entry, also across appended runs
+    uint64_t id, goroutine;     // as in `struct record`
+    uint64_t start;             // nanoseconds since 1970
+    uint32_t depth;             // 0 with no parent
+    int cpu;                    // -1 if unknown
+    bool entry_missing;         // only its `out` line was read, so `start` is an estimate
+    struct slice entry;         // its whole `in` line
+    struct slice id_json, args, kwargs, tag, literal;
+
+    // From the exit on. A call in flight lasts to the end of its process, or of its run.
+    enum outcome outcome;
+    bool failed;             // raised, or marked by --fail-if
+    bool selected;           // it passes the filters
+    bool has_duration;       // false where `duration` is only a bound: in flight, or ended unseen
+    uint64_t duration, self; // nanoseconds; `self` is less the traced calls directly beneath
+    // `r`, `x` or `why`, by the outcome, and its line's `literal`. Only during the exit's step.
+    struct slice value, value_literal;
+};
+
+// Also where the parent's own lines are not in the input.
+struct slice call_parent_id(const struct traced_call *call);
+
+struct muted_function {
+    const struct traced_function *function;
+    uint64_t time, calls;
+};
+
+// What a walk has seen so far, whatever the filters.
+struct run_facts {
+    const char *path;
+    const char *run, *host, *cluster; // of the latest `meta` line, or NULL
+    uint64_t node, part;
+    uint64_t runs;                  // more than one where runs were appended
+    uint64_t first_time, last_time; // 0 if no line has a time
+    uint64_t calls, in_flight;      // completed, and not
+    uint64_t lost, malformed, gaps, pauses, missing_parts, skipped_lines;
+    uint64_t gap_time, paused_time;
+    bool recording; // it still is, so `last_time` ends up as the present
+    bool ended;     // the latest run has its `end` line
+    VEC(struct muted_function) muted;
+    VEC(struct traced_function *) functions; // by index
+    VEC(struct traced_thread *) threads;
+    VEC(struct traced_process *) processes;
+};

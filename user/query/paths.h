@@ -1,0 +1,37 @@
+// Time by call path, over all threads: what flame graphs show. All zeros is empty.
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "query/walk.h"
+
+struct path {
+    // NULL for the root, and for the one path that stands for all beneath it past the limits.
+    const struct traced_function *function;
+    struct path *parent, *child, *sibling;
+    uint32_t index, depth; // the root's depth is 0
+    uint64_t calls;
+    uint64_t self, total; // nanoseconds; `total` is set by `paths_finish`
+};
+
+struct paths {
+    struct path root;
+    VEC(struct path *) all; // but the root
+    struct map by_step;
+    struct arena arena;
+};
+
+// 0 for a call that ended unseen, since it was timed to when that was noticed.
+uint64_t known_self_time(const struct traced_call *call);
+
+void paths_deinit(struct paths *paths);
+// Call for every step. Counts the self time of selected calls. It uses `call->user`.
+void paths_add(struct paths *paths, const struct step *step);
+// Works out the totals, and puts each path's children in order of name.
+void paths_finish(struct paths *paths);
+// Both, for a whole walk.
+MUST_USE struct error *paths_collect(struct paths *paths, struct walk *walk);
+
+// Depth first from the root, which is not visited again, skipping paths with a total under `least`.
+const struct path *path_next(const struct path *path, uint64_t least);
+const char *path_label(const struct path *path);

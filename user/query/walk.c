@@ -1,0 +1,370 @@
+#include "query/walk.h"
+
+#include "base/clock.h"
+#include "base/order.h"
+#include "query/run_index.h"
+#include "store/reader.h"
+
+// A call, and what only the walk needs to know of it.
+struct frame {
+    struct traced_call call;
+    struct buf line;  // a copy of its `in` line, which the call's slices point into
+    uint64_t beneath; // time in the calls directly beneath it
+    uint64_t holders; // one while it is open, and one for each frame that it is the parent of
+    bool exit_may_be_missing;
+    struct frame *next_spare;
+};
+
+struct walk {
+    struct reader *reader;
+    struct filter *filter; // NULL if it would select everything
+    struct census census;
+    struct map open;      // frames, by id
+    struct map innermost; // by thread index; only for lines that never name a parent
+    struct frame *spare;
+    struct step step;
+    struct frame *exited;         // in the latest step
+    const struct record *held;    // read, and still to be taken
+    VEC(struct frame *) leftover; // what was open at the end of a run, oldest first
+    uint64_t serial;
+    uint64_t run_start, run_end;
+    uint64_t present;   // when the end of a run that is still recording was reached
+    bool lines_missing; // in this part, or just before it
+    bool run_closed, finished;
+};
+
+struct error *walk_create(const char *path, const struct filter_options *filter,
+                          struct walk **result) {
+    AUTO(walk_destroyp) struct walk *walk = NEW(struct walk);
+    if (filter)
+        TRY(filter_create(filter, &walk->filter));
+    if (walk->filter && filter_selects_all(walk->filter))
+        filter_destroy(TAKE(walk->filter));
+    TRY(reader_create(path, &walk->reader));
+    walk->census.facts.path = arena_string(&walk->census.arena, path);
+    walk->census.facts.recording = reader_is_recording(walk->reader);
+    *result = TAKE(walk);
+    return NULL;
+}
+
+static struct frame *frame_of(struct traced_call *call) {
+    return (struct frame *)call;
+}
+
+static void release(struct walk *walk, struct frame *frame) {
+    for (; frame && !--frame->holders; frame = frame_of(frame->call.parent)) {
+        frame->next_spare = walk->spare;
+        walk->spare = frame;
+    }
+}
+
+static void release_all(struct walk *walk) {
+    release(walk, TAKE(walk->exited));
+    MAP_FOREACH (slot, &walk->open)
+        release(walk, slot->value);
+    VEC_FOREACH (frame, &walk->leftover)
+        release(walk, *frame);
+    map_deinit(&walk->open);
+    map_deinit(&walk->innermost);
+    vec_deinit(&walk->leftover);
+}
+
+void walk_destroy(struct walk *walk) {
+    if (!walk)
+        return;
+    release_all(walk);
+    for (struct frame *frame = walk->spare, *next; frame; frame = next) {
+        next = frame->next_spare;
+        buf_deinit(&frame->line);
+        free(frame);
+    }
+    census_deinit(&walk->census);
+    filter_destroy(walk->filter);
+    reader_destroy(walk->reader);
+    free(walk);
+}
+
+static void note_time(struct walk *walk, uint64_t time) {
+    census_add_time(&walk->census, time);
+    if (!walk->run_start)
+        walk->run_start = time;
+    if (time > walk->run_end)
+        walk->run_end = time;
+}
+
+// The same part of the frame's copy of the line.
+static struct slice kept(const struct frame *frame, const struct record *record,
+                         struct slice value) {
+    if (!value.length)
+        return value;
+    return (struct slice){frame->line.data + (value.data - record->line.data), value.length};
+}
+
+// The ouroboros tracer, whose ids are strings, names no parents: its calls nest by thread.
+static bool nests_by_thread(const struct traced_call *call) {
+    return call->id_json.data[0] == '"' && *call->thread->label;
+}
+
+static struct frame *find_parent(struct walk *walk, const struct record *record,
+                                 struct frame *frame) {
+    if (record->has_parent)
+        return map_get(&walk->open, record->parent);
+    if (!nests_by_thread(&frame->call))
+        return NULL;
+    struct frame *parent = map_get(&walk->innermost, frame->call.thread->index);
+    map_put(&walk->innermost, frame->call.thread->index, frame);
+    return parent;
+}
+
+static void leave_thread(struct walk *walk, struct frame *frame) {
+    size_t thread = frame->call.thread->index;
+    if (map_get(&walk->innermost, thread) != frame)
+        return;
+    struct traced_call *outer = frame->call.parent;
+    while (outer && (outer->outcome != OUTCOME_IN_FLIGHT || outer->thread->index != thread ||
+                     !nests_by_thread(outer)))
+        outer = outer->parent;
+    if (outer)
+        map_put(&walk->innermost, thread, frame_of(outer));
+    else
+        map_remove(&walk->innermost, thread);
+}
+
+static const struct step *enter(struct walk *walk, const struct record *record) {
+    struct frame *frame = walk->spare ?: NEW(struct frame);
+    walk->spare = frame->next_spare;
+    frame->line.length = 0;
+    buf_add(&frame->line, record->line.data, record->line.length);
+    frame->beneath = 0;
+    frame->holders = 1;
+    frame->exit_may_be_missing = false;
+
+    struct traced_call *call = &frame->call;
+    call->function = census_function(&walk->census, record->fn, record->alt);
+    call->thread = census_thread(&walk->census, record->thread);
+    call->user = NULL;
+    call->serial = walk->serial++;
+    call->id = record->id;
+    call->goroutine = record->goroutine;
+    call->start = record->time ?: walk->run_end;
+    call->cpu = record->cpu;
+    call->entry_missing = record->kind == RECORD_OUT;
+    call->entry = buf_slice(&frame->line);
+    call->id_json = kept(frame, record, record->id_json);
+    call->args = kept(frame, record, record->args);
+    call->kwargs = kept(frame, record, record->kwargs);
+    call->tag = kept(frame, record, record->tag);
+    call->literal = kept(frame, record, record->literal);
+    call->outcome = OUTCOME_IN_FLIGHT;
+    call->failed = call->selected = call->has_duration = false;
+    call->duration = call->self = 0;
+    call->value = call->value_literal = (struct slice){0};
+
+    struct frame *parent = find_parent(walk, record, frame);
+    call->parent = parent ? &parent->call : NULL;
+    call->depth = parent ? parent->call.depth + 1 : 0;
+    if (parent)
+        parent->holders++;
+    map_put(&walk->open, call->id, frame);
+    note_time(walk, record->time);
+    walk->step = (struct step){STEP_ENTRY, call, record, call->thread, false};
+    return &walk->step;
+}
+
+// Call once the outcome and duration are set, and the frame is out of `open`.
+static const struct step *leave(struct walk *walk, struct frame *frame,
+                                const struct record *record) {
+    struct traced_call *call = &frame->call;
+    call->self = call->duration > frame->beneath ? call->duration - frame->beneath : 0;
+    if (call->parent)
+        frame_of(call->parent)->beneath += call->duration;
+    if (walk->innermost.count)
+        leave_thread(walk, frame);
+    if (call->outcome == OUTCOME_IN_FLIGHT)
+        walk->census.facts.in_flight++;
+    else
+        walk->census.facts.calls++;
+    call->selected = !walk->filter || filter_selects_call(walk->filter, call, walk->run_start);
+    walk->exited = frame;
+    walk->step = (struct step){STEP_EXIT, call, record, call->thread, call->selected};
+    return &walk->step;
+}
+
+// For a call whose `out` line is not in the input, though the run may have had one.
+static const struct step *leave_unseen(struct walk *walk, struct frame *frame) {
+    frame->call.outcome = OUTCOME_UNKNOWN;
+    frame->call.value = slice_of("\"missing lines\"");
+    frame->call.duration = frame->beneath;
+    return leave(walk, frame, NULL);
+}
+
+static const struct step *leave_in_flight(struct walk *walk, struct frame *frame) {
+    struct traced_call *call = &frame->call;
+    uint64_t exit_time = call->thread->process->exit_time;
+    uint64_t end = exit_time > call->start && exit_time < walk->run_end ? exit_time : walk->run_end;
+    call->duration = end > call->start ? end - call->start : 0;
+    return leave(walk, frame, NULL);
+}
+
+static const struct step *take_entry(struct walk *walk, const struct record *record) {
+    struct frame *known = map_get(&walk->open, record->id);
+    if (!known)
+        return enter(walk, record);
+    if (record->kind == RECORD_OPEN) {
+        known->exit_may_be_missing = false;
+        return NULL;
+    }
+    walk->held = record;
+    return leave_unseen(walk, map_remove(&walk->open, record->id));
+}
+
+static const struct step *take_exit(struct walk *walk, const struct record *record) {
+    struct frame *frame = map_remove(&walk->open, record->id);
+    if (!frame) {
+        walk->held = record;
+        const struct step *step = enter(walk, record);
+        if (step->call->start > record->duration)
+            step->call->start -= record->duration;
+        return step;
+    }
+    struct traced_call *call = &frame->call;
+    call->outcome = record->raised.length   ? OUTCOME_RAISED
+                    : record->result.length ? OUTCOME_RESULT
+                                            : OUTCOME_UNKNOWN;
+    call->value = call->outcome == OUTCOME_RAISED   ? record->raised
+                  : call->outcome == OUTCOME_RESULT ? record->result
+                                                    : record->why;
+    call->value_literal = record->literal;
+    call->failed = record->fail || call->outcome == OUTCOME_RAISED;
+    call->duration = record->duration;
+    // A tail call is seen as it happens; only its result is not.
+    call->has_duration =
+        record->has_duration && (!record->why.length || scan_equals(record->why, "tail call"));
+    if (call->start && !call->entry_missing)
+        note_time(walk, call->start + call->duration);
+    return leave(walk, frame, record);
+}
+
+static int compare_serials(const void *left, const void *right) {
+    const struct frame *a = *(struct frame *const *)left, *b = *(struct frame *const *)right;
+    return COMPARE(a->call.serial, b->call.serial);
+}
+
+static void close_run(struct walk *walk) {
+    MAP_FOREACH (slot, &walk->open)
+        VEC_PUSH(&walk->leftover, slot->value);
+    VEC_SORT(&walk->leftover, compare_serials);
+    map_deinit(&walk->open);
+    map_deinit(&walk->innermost);
+    census_end_run(&walk->census, walk->run_end);
+    walk->run_closed = true;
+}
+
+static const struct step *take_line(struct walk *walk, const struct record *record) {
+    if (record->kind == RECORD_META && census_is_new_run(&walk->census, record)) {
+        if (!walk->run_closed) {
+            close_run(walk);
+            walk->held = record;
+            return NULL;
+        }
+        walk->run_closed = false;
+        walk->run_start = walk->run_end = 0;
+    }
+    // A part restates what earlier ones said, which is news only where those are missing.
+    bool restated = scan_type(scan_member(record->line, "again")) == SCAN_BOOL;
+    if (restated && !walk->lines_missing)
+        return NULL;
+    if (!restated)
+        note_time(walk, record->time);
+    bool lines_missing = census_add_line(&walk->census, record);
+    walk->lines_missing = lines_missing || (walk->lines_missing && record->kind != RECORD_META);
+    if (lines_missing)
+        MAP_FOREACH (slot, &walk->open)
+            ((struct frame *)slot->value)->exit_may_be_missing = true;
+
+    struct step *step = &walk->step;
+    *step = (struct step){.kind = STEP_LINE, .record = record};
+    if (record->kind == RECORD_HANG && record->id_json.length)
+        step->call = map_get(&walk->open, record->id);
+    else if (record->has_parent)
+        step->call = map_get(&walk->open, record->parent);
+    if (record->thread.length)
+        step->thread = census_thread(&walk->census, record->thread);
+    step->selected =
+        !walk->filter || filter_selects_line(walk->filter, record, step->thread, walk->run_start);
+    return step;
+}
+
+// NULL if the record makes no step.
+static const struct step *take_record(struct walk *walk, const struct record *record) {
+    switch (record->kind) {
+    case RECORD_IN:
+    case RECORD_OPEN:
+        return record->id_json.length ? take_entry(walk, record) : NULL;
+    case RECORD_OUT:
+        return record->id_json.length ? take_exit(walk, record) : NULL;
+    case RECORD_UNKNOWN:
+        return NULL;
+    default:
+        return take_line(walk, record);
+    }
+}
+
+static void finish(struct walk *walk) {
+    struct run_facts *facts = &walk->census.facts;
+    facts->malformed = reader_malformed(walk->reader);
+    facts->recording &= !facts->ended;
+    if (facts->recording) {
+        walk->present = walk->present ?: clock_wall();
+        note_time(walk, walk->present);
+    }
+    close_run(walk);
+    walk->finished = true;
+}
+
+const struct step *walk_next(struct walk *walk) {
+    release(walk, TAKE(walk->exited));
+    for (;;) {
+        if (walk->leftover.count) {
+            struct frame *frame = walk->leftover.items[--walk->leftover.count];
+            return (frame->exit_may_be_missing ? leave_unseen : leave_in_flight)(walk, frame);
+        }
+        if (walk->finished)
+            return NULL;
+        const struct record *record = TAKE(walk->held) ?: reader_next(walk->reader);
+        const struct step *step = record ? take_record(walk, record) : NULL;
+        if (step)
+            return step;
+        if (!record)
+            finish(walk);
+    }
+}
+
+struct error *walk_take_error(struct walk *walk) {
+    return reader_take_error(walk->reader);
+}
+
+const struct run_facts *walk_facts(const struct walk *walk) {
+    return &walk->census.facts;
+}
+
+bool walk_is_filtered(const struct walk *walk) {
+    return walk->filter;
+}
+
+bool walk_has_window(const struct walk *walk) {
+    return walk->filter && filter_has_window(walk->filter);
+}
+
+struct error *walk_allow_rewind(struct walk *walk) {
+    return reader_allow_rewind(walk->reader);
+}
+
+struct error *walk_rewind(struct walk *walk) {
+    release_all(walk);
+    census_restart(&walk->census);
+    walk->held = NULL;
+    walk->serial = walk->run_start = walk->run_end = 0;
+    walk->lines_missing = walk->run_closed = walk->finished = false;
+    return reader_rewind(walk->reader);
+}

@@ -1,0 +1,50 @@
+// A run as a series of steps, with entries and exits paired. Memory grows only with the functions,
+// the threads and the calls that are open at once.
+//
+//     for (const struct step *step; (step = walk_next(walk));)
+//         if (step->kind == STEP_EXIT && step->call->selected) …
+//     TRY(walk_take_error(walk));
+#pragma once
+
+#include "query/filter.h"
+#include "query/model.h"
+
+enum step_kind {
+    STEP_ENTRY, // of every call, since the filters can't judge it yet
+    // Exactly one for each entry. At the end of each run, the calls still open get theirs with
+    // OUTCOME_IN_FLIGHT, newest first, so callees come before their callers.
+    STEP_EXIT,
+    STEP_LINE, // any line but `in`, `open` and `out`
+};
+
+// Valid until the next step.
+struct step {
+    enum step_kind kind;
+    // For a line: the open call that a `mark` is in or a `hang` names, else NULL.
+    struct traced_call *call;
+    const struct record *record;        // NULL for an exit that has no line
+    const struct traced_thread *thread; // NULL for a line with no `th`
+    bool selected;                      // an exit or line passes the filters
+};
+
+struct walk;
+
+// `path` is what store/reader.h takes. `filter` may be NULL.
+MUST_USE struct error *walk_create(const char *path, const struct filter_options *filter,
+                                   struct walk **walk);
+void walk_destroy(struct walk *walk);
+DEFINE_GUARD(struct walk *, walk_destroy)
+
+// NULL at the end or on a failure.
+const struct step *walk_next(struct walk *walk);
+// Hands over the failure that ended the walk, if one did.
+MUST_USE struct error *walk_take_error(struct walk *walk);
+// The pointer stays the same.
+const struct run_facts *walk_facts(const struct walk *walk);
+bool walk_is_filtered(const struct walk *walk);
+// Whether --since or --until is among the filters.
+bool walk_has_window(const struct walk *walk);
+
+// For a second pass: call the first before any step, and the second after the last.
+MUST_USE struct error *walk_allow_rewind(struct walk *walk);
+MUST_USE struct error *walk_rewind(struct walk *walk);

@@ -1,0 +1,92 @@
+// One row for each call, in order of completion, as RFC 4180 has it.
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "query/describe.h"
+#include "report/formats.h"
+
+struct table {
+    struct output *out;
+    struct buf text, cell;
+};
+
+// A spreadsheet runs a cell that starts like this, even after spaces.
+static bool looks_like_formula(const char *text) {
+    text += strspn(text, " ");
+    return *text && strchr("=+-@", *text);
+}
+
+static void add_text(struct table *table, struct slice text) {
+    struct buf *out = &table->out->buf;
+    table->cell.length = 0;
+    text_add_printable(&table->cell, text);
+    const char *cell = buf_text(&table->cell);
+    // Where the list separator is a semicolon, that would start a new cell.
+    bool quoted = strpbrk(cell, "\",;");
+    buf_add_text(out, quoted ? ",\"" : ",");
+    if (looks_like_formula(cell))
+        buf_add_char(out, '\'');
+    for (const char *quote; (quote = strchr(cell, '"')); cell = quote + 1) {
+        buf_add(out, cell, quote + 1 - cell);
+        buf_add_char(out, '"');
+    }
+    buf_add_text(out, cell);
+    if (quoted)
+        buf_add_char(out, '"');
+}
+
+static void add_value(struct table *table, struct slice value) {
+    if (scan_type(value) == SCAN_NUMBER) {
+        buf_add_char(&table->out->buf, ',');
+        buf_add(&table->out->buf, value.data, value.length);
+        return;
+    }
+    table->text.length = 0;
+    scan_add_text(&table->text, value);
+    add_text(table, buf_slice(&table->text));
+}
+
+static void add_seconds(struct buf *out, bool known, uint64_t nanoseconds) {
+    buf_add_char(out, ',');
+    if (known)
+        json_add_seconds(out, nanoseconds);
+}
+
+static void add_row(struct table *table, const struct traced_call *call) {
+    struct buf *out = &table->out->buf;
+    if (call->start && !call->entry_missing)
+        clock_add_utc(out, call->start);
+    add_value(table, call->id_json);
+    add_value(table, call_parent_id(call));
+    add_text(table, slice_of(call->thread->label));
+    buf_add_char(out, ',');
+    if (call->cpu >= 0)
+        buf_add_u64(out, call->cpu);
+    add_text(table, slice_of(call->function->name));
+    add_value(table, call->args);
+    add_value(table, call->kwargs);
+    add_text(table, slice_of(outcome_name(call->outcome)));
+    add_value(table, call->value);
+    buf_add_text(out, call->failed ? ",true" : ",false");
+    add_seconds(out, call->has_duration, call->duration);
+    add_seconds(out, call->has_duration, call->self);
+    add_value(table, call->tag);
+    buf_add_text(out, "\r\n");
+}
+
+struct error *report_csv(struct walk *walk, struct output *out) {
+    struct table table = {.out = out};
+    buf_add_text(&out->buf, "started,call_id,parent,thread,cpu,name,args,kwargs,outcome_kind,"
+                            "outcome,failed,duration,self,tag\r\n");
+    for (const struct step *step; !out->error && (step = walk_next(walk));) {
+        if (step->kind == STEP_EXIT && step->selected) {
+            add_row(&table, step->call);
+            output_commit(out);
+        }
+    }
+    buf_deinit(&table.text);
+    buf_deinit(&table.cell);
+    TRY(walk_take_error(walk));
+    describe_notify_omissions(out->notices, walk_facts(walk));
+    return NULL;
+}

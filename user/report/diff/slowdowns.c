@@ -1,0 +1,70 @@
+#include "report/diff/slowdowns.h"
+
+#include "base/order.h"
+#include "base/units.h"
+
+#define LEAST_RATIO 1.25
+
+struct timings {
+    struct text_map by_name;
+    VEC(struct slowdown *) all;
+    struct arena arena;
+};
+
+void slowdowns_deinit(struct slowdowns *slowdowns) {
+    vec_deinit(&slowdowns->all);
+}
+
+static void add_run(struct timings *timings, const struct forest *forest, int side) {
+    for (uint32_t number = 1; number < forest->nodes.count; number++) {
+        const struct node *node = forest_node(forest, number);
+        if (!node->shown || !node->has_duration)
+            continue;
+        const char *name = node->function->name;
+        struct slowdown *timing = text_map_get(&timings->by_name, name, strlen(name));
+        if (!timing) {
+            timing = ARENA_NEW(&timings->arena, struct slowdown);
+            timing->name = name;
+            text_map_put(&timings->by_name, name, strlen(name), timing);
+            VEC_PUSH(&timings->all, timing);
+        }
+        uint64_t self = node->duration;
+        for (uint32_t child = node->first_child; child; child = forest_node(forest, child)->next) {
+            uint64_t duration = forest_node(forest, child)->duration;
+            self -= MIN(duration, self);
+        }
+        timing->calls[side]++;
+        timing->total[side] += node->duration;
+        timing->self[side] += self;
+    }
+}
+
+// What B's calls would have taken at A's pace.
+static double expected(const struct slowdown *timing, const uint64_t times[2]) {
+    return (double)times[0] / (double)timing->calls[0] * (double)timing->calls[1];
+}
+
+static double gain(const struct slowdown *timing, const uint64_t times[2]) {
+    return (double)times[1] - expected(timing, times);
+}
+
+static int compare_slowdowns(const void *left, const void *right) {
+    const struct slowdown *a = left, *b = right;
+    return COMPARE(gain(b, b->self), gain(a, a->self)) ?: strcmp(a->name, b->name);
+}
+
+void slowdowns_find(const struct forest *a, const struct forest *b, struct slowdowns *slowdowns) {
+    struct timings timings = {0};
+    add_run(&timings, a, 0);
+    add_run(&timings, b, 1);
+    VEC_FOREACH (item, &timings.all) {
+        const struct slowdown *timing = *item;
+        if (timing->calls[0] && timing->calls[1] && gain(timing, timing->total) >= MILLISECOND &&
+            (double)timing->total[1] >= LEAST_RATIO * expected(timing, timing->total))
+            VEC_PUSH(&slowdowns->all, *timing);
+    }
+    VEC_SORT(&slowdowns->all, compare_slowdowns);
+    text_map_deinit(&timings.by_name);
+    vec_deinit(&timings.all);
+    arena_deinit(&timings.arena);
+}

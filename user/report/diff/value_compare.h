@@ -1,0 +1,16 @@
+// Whether a value of one run is the same as a value of another, allowing for what a run can't help.
+#pragma once
+
+#include "base/map.h"
+#include "query/stable.h"
+
+struct likeness {
+    const struct map *ids[2]; // each run's process and thread ids
+    enum number_kind numbers;
+    // Where `path` is not NULL, a difference appends its place (".config.ports[2]") and sets these.
+    struct buf *path;
+    struct slice unlike[2];
+};
+
+// Takes values from stable_add_value. One that is absent or unreadable is like any other.
+bool values_alike(struct likeness *likeness, struct slice a, struct slice b);

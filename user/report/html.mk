@@ -1,1 +1,0 @@
-$(BUILD)/user/report/html.o: $(wildcard user/report/viewer/*)

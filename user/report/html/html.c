@@ -1,0 +1,268 @@
+// One page that needs nothing else: the viewer in viewer/, and the run as compressed data elements.
+// No text from the record is ever written as markup.
+#include <inttypes.h>
+#include <zlib.h>
+
+#include "base/embed.h"
+#include "base/json.h"
+#include "base/order.h"
+#include "query/describe.h"
+#include "report/formats.h"
+#include "report/html/html_summary.h"
+#include "report/notes.h"
+#include "report/timeline/budget.h"
+#include "report/timeline/timeline_events.h"
+#include "report/timeline/tracks.h"
+
+EMBED(viewer_page, "user/report/html/viewer/page.html");
+EMBED(viewer_style, "user/report/html/viewer/style.css");
+EMBED(viewer_text, "user/report/html/viewer/text.js");
+EMBED(viewer_run, "user/report/html/viewer/run.js");
+EMBED(viewer_chart, "user/report/html/viewer/chart.js");
+EMBED(viewer_timeline, "user/report/html/viewer/timeline.js");
+EMBED(viewer_flame, "user/report/html/viewer/flame.js");
+EMBED(viewer_table, "user/report/html/viewer/table.js");
+EMBED(viewer_panels, "user/report/html/viewer/panels.js");
+EMBED(viewer_main, "user/report/html/viewer/main.js");
+
+enum {
+    // Showing a call's values unpacks its whole block.
+    BLOCK_ENTRIES = 4096,
+    // Two million calls, or fewer where their values are long.
+    ENTRY_WEIGHT = 200,
+    WEIGHT_LIMIT = 2 * 1000 * 1000 * ENTRY_WEIGHT,
+    COMPRESSION_LEVEL = 2,
+};
+
+// As in viewer/run.js.
+enum entry_state {
+    ENTRY_RETURNED,
+    ENTRY_FAILED,
+    ENTRY_UNKNOWN,
+    ENTRY_OPEN,
+    ENTRY_MARK,
+};
+
+struct html {
+    struct output *out;
+    struct html_summary summary;
+    struct budget budget;
+    struct tracks tracks;
+    struct text_map mark_indexes;
+    VEC(const char *) marks;
+    struct arena arena;
+
+    // An entry is a call or a mark: six numbers, and a line of values.
+    uint64_t entries, previous_start;
+    struct buf numbers, values;
+    struct buf text, packed;
+};
+
+static void html_deinit(struct html *html) {
+    html_summary_deinit(&html->summary);
+    tracks_deinit(&html->tracks);
+    text_map_deinit(&html->mark_indexes);
+    vec_deinit(&html->marks);
+    arena_deinit(&html->arena);
+    buf_deinit(&html->numbers);
+    buf_deinit(&html->values);
+    buf_deinit(&html->text);
+    buf_deinit(&html->packed);
+}
+
+static void add_base64(struct buf *out, const unsigned char *bytes, size_t length) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t at = 0; at < length; at += 3) {
+        size_t taken = length - at < 3 ? length - at : 3;
+        uint32_t group = 0;
+        for (size_t i = 0; i < taken; i++)
+            group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
+        char quartet[] = "====";
+        for (size_t i = 0; i <= taken; i++)
+            quartet[i] = digits[group >> (18 - 6 * i) & 63];
+        buf_add(out, quartet, 4);
+    }
+}
+
+// Empties `data`.
+static struct error *write_element(struct html *html, const char *attribute, struct buf *data) {
+    uLongf size = compressBound(data->length);
+    unsigned char *packed = (unsigned char *)buf_reserve(&html->packed, size);
+    int result = compress2(packed, &size, (Bytef *)data->data, data->length, COMPRESSION_LEVEL);
+    if (result != Z_OK)
+        return error_create("can't compress the report's data: %s", zError(result));
+    data->length = 0;
+    buf_printf(&html->out->buf, "<script type=\"application/octet-stream\" %s>", attribute);
+    add_base64(&html->out->buf, packed, size);
+    buf_add_text(&html->out->buf, "</script>\n");
+    output_commit(html->out);
+    return NULL;
+}
+
+static struct error *write_block(struct html *html) {
+    if (!html->numbers.length)
+        return NULL;
+    buf_add_char(&html->numbers, ']');
+    TRY(write_element(html, "class=\"calls\"", &html->numbers));
+    return write_element(html, "class=\"values\"", &html->values);
+}
+
+static size_t mark_index(struct html *html, const struct step *step) {
+    html->text.length = 0;
+    moment_add_title(&html->text, step);
+    const char *name = buf_text(&html->text);
+    size_t *index = text_map_get(&html->mark_indexes, name, html->text.length);
+    if (!index) {
+        index = arena_copy(&html->arena, &html->marks.count, sizeof *index);
+        VEC_PUSH(&html->marks, text_map_put(&html->mark_indexes, name, html->text.length, index));
+    }
+    return *index;
+}
+
+static enum entry_state state_of(const struct step *step) {
+    if (step->kind != STEP_EXIT)
+        return ENTRY_MARK;
+    if (step->call->failed)
+        return ENTRY_FAILED;
+    if (step->call->outcome == OUTCOME_IN_FLIGHT)
+        return ENTRY_OPEN;
+    return step->call->outcome == OUTCOME_UNKNOWN ? ENTRY_UNKNOWN : ENTRY_RETURNED;
+}
+
+static struct error *add_entry(struct html *html, const struct step *step, struct placement at) {
+    bool is_call = step->kind == STEP_EXIT;
+    if (!html->numbers.length) {
+        buf_add_char(&html->numbers, '[');
+        html->previous_start = html->summary.origin;
+    }
+    const uint64_t columns[] = {
+        at.start - html->previous_start,
+        is_call ? step->call->duration : 0,
+        is_call ? step->call->function->index : mark_index(html, step),
+        at.track->index,
+        at.level,
+        state_of(step),
+    };
+    html->previous_start = at.start;
+    for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
+        json_add_comma(&html->numbers);
+        buf_add_i64(&html->numbers, (int64_t)columns[i]);
+    }
+
+    buf_add_char(&html->values, '{');
+    moment_put_identity(&html->values, step);
+    json_put_string(&html->values, "thread", (is_call ? step->call->thread : step->thread)->label);
+    buf_add_text(&html->values, "}\t{");
+    moment_put_values(&html->values, step);
+    buf_add_text(&html->values, "}\n");
+    return ++html->entries % BLOCK_ENTRIES ? NULL : write_block(html);
+}
+
+static bool is_entry(const struct step *step) {
+    return step->kind == STEP_EXIT ? step->selected : moment_kind(step) == MOMENT_MARK;
+}
+
+static uint64_t weight_of(const struct step *step) {
+    size_t size = moment_values_size(step);
+    return MAX(size, ENTRY_WEIGHT);
+}
+
+static struct error *summarize(struct html *html, struct walk *walk) {
+    TRY(walk_allow_rewind(walk));
+    for (const struct step *step; (step = walk_next(walk));) {
+        html_summary_add(&html->summary, step);
+        if (is_entry(step))
+            budget_weigh(&html->budget, step, weight_of(step));
+    }
+    TRY(walk_take_error(walk));
+    html_summary_finish(&html->summary, walk_facts(walk));
+    budget_settle(&html->budget, 0);
+    return walk_rewind(walk);
+}
+
+static struct error *write_entries(struct html *html, struct walk *walk) {
+    for (const struct step *step; !html->out->error && (step = walk_next(walk));) {
+        bool drawn = is_entry(step) && budget_admits(&html->budget, step, weight_of(step));
+        if (step->kind == STEP_ENTRY) {
+            tracks_enter(&html->tracks, step->call);
+        } else if (step->kind == STEP_EXIT) {
+            struct placement at = tracks_exit(&html->tracks, step->call);
+            TRY(drawn ? add_entry(html, step, at) : NULL);
+        } else if (drawn) {
+            TRY(add_entry(html, step, tracks_place_line(&html->tracks, step)));
+        }
+    }
+    TRY(walk_take_error(walk));
+    return write_block(html);
+}
+
+static void put_tracks(struct buf *out, const struct tracks *tracks) {
+    AUTO(buf_deinit) struct buf text = {0};
+    json_add_key(out, "tracks");
+    buf_add_char(out, '[');
+    VEC_FOREACH (track, &tracks->all) {
+        const struct track_group *group = (*track)->group;
+        json_add_comma(out);
+        buf_add_char(out, '{');
+        text.length = 0;
+        track_add_name(&text, *track);
+        json_put_string(out, "name", buf_text(&text));
+        text.length = 0;
+        if (group->thread)
+            buf_printf(&text, "thread %" PRIu64 " of ", group->thread->tid);
+        buf_printf(&text, "%s %" PRIu64, group->process->name ?: "process", group->process->pid);
+        json_put_string(out, "process", buf_text(&text));
+        json_put_u64(out, "pid", group->process->pid);
+        json_put_u64(out, "group", group->first->index);
+        buf_add_char(out, '}');
+    }
+    buf_add_char(out, ']');
+}
+
+static struct error *write_summary(struct html *html, struct walk *walk) {
+    AUTO(buf_deinit) struct buf json = {0};
+    AUTO(buf_deinit) struct buf notes = {0};
+    budget_describe(&notes, &html->budget);
+    notes_announce(html->out, buf_slice(&notes));
+    describe_omissions(&notes, walk_facts(walk), "");
+
+    buf_add_char(&json, '{');
+    html_summary_put(&json, &html->summary, walk_facts(walk));
+    put_tracks(&json, &html->tracks);
+    json_put_bool(&json, "filtered", walk_is_filtered(walk));
+    json_put_u64(&json, "entries", html->entries);
+    json_put_u64(&json, "blockSize", BLOCK_ENTRIES);
+    json_add_key(&json, "marks");
+    json_add_strings(&json, (struct strings){html->marks.items, html->marks.count});
+    json_add_key(&json, "notes");
+    notes_add_json(&json, buf_slice(&notes));
+    buf_add_char(&json, '}');
+    return write_element(html, "id=\"summary\"", &json);
+}
+
+// Copies the page up to a placeholder, and returns what follows that.
+static const char *copy_page_to(struct buf *out, const char *page, const char *placeholder) {
+    const char *at = strstr(page, placeholder);
+    buf_add(out, page, at - page);
+    return at + strlen(placeholder);
+}
+
+struct error *report_html(struct walk *walk, struct output *out) {
+    static const char *const scripts[] = {viewer_text,     viewer_run,   viewer_chart,
+                                          viewer_timeline, viewer_flame, viewer_table,
+                                          viewer_panels,   viewer_main};
+    AUTO(html_deinit) struct html html = {.out = out};
+    html.budget.limit = walk_has_window(walk) ? UINT64_MAX : WEIGHT_LIMIT;
+    TRY(summarize(&html, walk));
+
+    const char *page = copy_page_to(&out->buf, viewer_page, "{{style}}");
+    buf_add_text(&out->buf, viewer_style);
+    page = copy_page_to(&out->buf, page, "{{data}}");
+    TRY(write_entries(&html, walk));
+    TRY(write_summary(&html, walk));
+    page = copy_page_to(&out->buf, page, "{{script}}");
+    for (size_t i = 0; i < ARRAY_SIZE(scripts); i++)
+        buf_add_text(&out->buf, scripts[i]);
+    buf_add_text(&out->buf, page);
+    return NULL;
+}

@@ -1,0 +1,1 @@
+$(BUILD)/user/report/html/html.o: $(wildcard user/report/html/viewer/*)

@@ -1,0 +1,194 @@
+#include "report/html/html_summary.h"
+
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "report/timeline/timeline_events.h"
+
+enum {
+    MAX_EVENTS = 2000, // a fatal signal is kept even past this
+    // The flame graph has the paths with at least this share of the time.
+    FLAME_RESOLUTION = 100 * 1000,
+};
+
+void html_summary_deinit(struct html_summary *summary) {
+    stats_deinit(&summary->stats);
+    paths_deinit(&summary->paths);
+    vec_deinit(&summary->events);
+    arena_deinit(&summary->arena);
+}
+
+static void cover(struct html_summary *summary, uint64_t start, uint64_t duration) {
+    if (!summary->end || start < summary->start)
+        summary->start = start;
+    if (start + duration >= summary->end)
+        summary->end = start + duration + 1;
+}
+
+static void add_call(struct html_summary *summary, const struct traced_call *call) {
+    stats_add(&summary->stats, call);
+    cover(summary, call->start, call->duration);
+    summary->calls++;
+    summary->open += call->outcome == OUTCOME_IN_FLIGHT;
+    summary->failed += call->failed;
+}
+
+// From the first line that has a command; an `exec` line's is the one that the user typed.
+static void note_command(struct html_summary *summary, const struct record *record) {
+    if (record->kind == RECORD_EXEC)
+        summary->has_status = scan_i64(scan_member(record->line, "rc"), &summary->status);
+    else if (record->kind != RECORD_PROC || summary->command)
+        return;
+    AUTO(buf_deinit) struct buf text = {0};
+    for (struct scan_items word = scan_items(scan_member(record->line, "cmd")); scan_next(&word);) {
+        buf_add_text(&text, text.length ? " " : "");
+        scan_add_text(&text, word.value);
+    }
+    if (text.length)
+        summary->command = arena_string(&summary->arena, buf_text(&text));
+}
+
+static void end_pause(struct html_summary *summary, uint64_t time) {
+    if (!summary->pause)
+        return;
+    struct html_event *pause = &summary->events.items[summary->pause - 1];
+    pause->duration = time > pause->time ? time - pause->time : 0;
+    summary->pause = 0;
+}
+
+static void add_moment(struct html_summary *summary, const struct step *step) {
+    const struct record *record = step->record;
+    enum moment_kind kind = moment_kind(step);
+    if (record->kind == RECORD_RESUMED)
+        end_pause(summary, record->time);
+    if (kind == MOMENT_NONE || (kind == MOMENT_INFO && record->kind != RECORD_HANG))
+        return;
+    uint64_t duration = record->kind == RECORD_GAP ? record->duration : 0;
+    cover(summary, record->time, duration);
+    if (kind == MOMENT_MARK || (kind != MOMENT_FATAL && summary->events.count >= MAX_EVENTS))
+        return;
+    AUTO(buf_deinit) struct buf text = {0};
+    moment_add_title(&text, step);
+    if (step->thread)
+        buf_printf(&text, " in thread %s", step->thread->label);
+    VEC_PUSH(&summary->events, (struct html_event){record->time, duration, kind == MOMENT_FATAL,
+                                                   arena_string(&summary->arena, buf_text(&text))});
+    if (record->kind == RECORD_PAUSED)
+        summary->pause = summary->events.count;
+}
+
+void html_summary_add(struct html_summary *summary, const struct step *step) {
+    paths_add(&summary->paths, step);
+    if (step->kind == STEP_EXIT && step->selected) {
+        add_call(summary, step->call);
+    } else if (step->kind == STEP_LINE) {
+        note_command(summary, step->record);
+        add_moment(summary, step);
+    }
+}
+
+void html_summary_finish(struct html_summary *summary, const struct run_facts *facts) {
+    if (summary->pause)
+        cover(summary, facts->last_time, 0);
+    end_pause(summary, facts->last_time);
+    bool in_order = facts->first_time && facts->first_time < summary->start;
+    summary->origin = in_order ? facts->first_time : summary->start;
+    paths_finish(&summary->paths);
+}
+
+static void put_text(struct buf *out, const char *key, const char *text) {
+    if (text)
+        json_put_string(out, key, text);
+}
+
+static void put_events(struct buf *out, const struct html_summary *summary) {
+    json_add_key(out, "events");
+    buf_add_char(out, '[');
+    VEC_FOREACH (event, &summary->events) {
+        json_add_comma(out);
+        buf_add_char(out, '{');
+        json_put_u64(out, "t", event->time - summary->origin);
+        json_put_u64(out, "d", event->duration);
+        json_put_bool(out, "fatal", event->fatal);
+        json_put_string(out, "text", event->text);
+        buf_add_char(out, '}');
+    }
+    buf_add_char(out, ']');
+}
+
+static void put_paths(struct buf *out, const struct paths *paths) {
+    uint64_t least = paths->root.total / FLAME_RESOLUTION + 1;
+    json_add_key(out, "paths");
+    buf_add_char(out, '[');
+    for (const struct path *path = &paths->root; (path = path_next(path, least));) {
+        json_add_comma(out);
+        buf_printf(out, "[%u,%" PRId64 ",%" PRIu64 ",%" PRIu64 "]", path->depth,
+                   path->function ? (int64_t)path->function->index : -1, path->total, path->calls);
+    }
+    buf_add_char(out, ']');
+}
+
+static void put_stats(struct buf *out, const struct function_stats *stats) {
+    const struct durations *durations = &stats->durations;
+    json_put_u64(out, "count", stats->count + stats->in_flight);
+    json_put_u64(out, "open", stats->in_flight);
+    json_put_u64(out, "failed", stats->failed);
+    if (!durations->count)
+        return;
+    json_put_u64(out, "total", durations->total);
+    json_put_u64(out, "self", stats->self);
+    json_put_u64(out, "p50", durations_percentile(durations, 50));
+    json_put_u64(out, "p99", durations_percentile(durations, 99));
+    json_put_u64(out, "max", durations->max);
+    uint64_t counts[64];
+    durations_by_octave(durations, counts);
+    json_add_key(out, "histogram");
+    buf_add_char(out, '[');
+    for (size_t octave = 0; octave < ARRAY_SIZE(counts); octave++) {
+        if (counts[octave]) {
+            json_add_comma(out);
+            buf_printf(out, "[%zu,%" PRIu64 "]", octave, counts[octave]);
+        }
+    }
+    buf_add_char(out, ']');
+}
+
+static void add_function(struct buf *out, const struct traced_function *function,
+                         const struct stats *stats) {
+    json_add_comma(out);
+    buf_add_char(out, '{');
+    json_put_string(out, "name", function->label);
+    put_text(out, "signature", function->signature);
+    if (function->source) {
+        AUTO_FREE char *source = str_format("%s:%" PRIu64, function->source, function->line);
+        json_put_string(out, "source", source);
+    }
+    json_put_u64(out, "cost", function->cost);
+    json_put_bool(out, "muted", function->muted);
+    if (function->index < stats->functions.count)
+        put_stats(out, &stats->functions.items[function->index]);
+    buf_add_char(out, '}');
+}
+
+void html_summary_put(struct buf *out, const struct html_summary *summary,
+                      const struct run_facts *facts) {
+    json_put_string(out, "title", summary->command ?: facts->run ?: facts->path);
+    put_text(out, "id", facts->run);
+    put_text(out, "host", facts->host);
+    json_put_bool(out, "recording", facts->recording);
+    if (summary->has_status)
+        json_put_i64(out, "status", summary->status);
+    json_put_u64(out, "start", summary->start - summary->origin);
+    json_put_u64(out, "end", summary->end - summary->origin);
+    json_put_u64(out, "threads", facts->threads.count);
+    json_put_u64(out, "calls", summary->calls);
+    json_put_u64(out, "openCalls", summary->open);
+    json_put_u64(out, "failedCalls", summary->failed);
+    put_events(out, summary);
+    put_paths(out, &summary->paths);
+    json_add_key(out, "functions");
+    buf_add_char(out, '[');
+    VEC_FOREACH (function, &facts->functions)
+        add_function(out, *function, &summary->stats);
+    buf_add_char(out, ']');
+}

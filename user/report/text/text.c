@@ -1,0 +1,286 @@
+// One screen on a run, with what matters most at the top.
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "query/describe.h"
+#include "query/stats.h"
+#include "report/formats.h"
+#include "report/text/stuck.h"
+
+enum {
+    FAILING_FUNCTIONS = 6,
+    FAILURES_KEPT = 3, // of each function
+    TOP_FUNCTIONS = 6, // by total time, and as many again by self time
+    SLOWEST_CALLS = 5,
+    VALUE_WIDTH = 70,
+};
+
+// The first failures of one function.
+struct failing {
+    const struct traced_function *function;
+    char *examples[FAILURES_KEPT];
+    uint64_t count;
+};
+
+struct slow_call {
+    uint64_t duration;
+    char *text;
+};
+
+struct screen {
+    struct stuck *stuck;
+    struct stats stats;
+    struct failing failing[FAILING_FUNCTIONS];
+    uint64_t failures;
+    struct slow_call slowest[SLOWEST_CALLS]; // slowest first
+    uint64_t calls;
+    struct buf command, signal, ending;
+};
+
+static void screen_deinit(struct screen *screen) {
+    stuck_destroy(screen->stuck);
+    stats_deinit(&screen->stats);
+    for (size_t i = 0; i < FAILING_FUNCTIONS; i++)
+        for (size_t j = 0; j < FAILURES_KEPT; j++)
+            free(screen->failing[i].examples[j]);
+    for (size_t i = 0; i < SLOWEST_CALLS; i++)
+        free(screen->slowest[i].text);
+    buf_deinit(&screen->command);
+    buf_deinit(&screen->signal);
+    buf_deinit(&screen->ending);
+}
+
+static char *describe_ended_call(const struct traced_call *call) {
+    struct buf out = {0};
+    describe_call(&out, call, TEXT_CALL_WIDTH);
+    buf_add_char(&out, ' ');
+    describe_outcome(&out, call->outcome, call->value, VALUE_WIDTH);
+    if (call->failed && call->parent) {
+        buf_add_text(&out, "  in ");
+        describe_name(&out, call->parent->function->label, VALUE_WIDTH);
+    }
+    describe_reference(&out, call);
+    return buf_take(&out);
+}
+
+static void add_failure(struct screen *screen, const struct traced_call *call) {
+    screen->failures++;
+    for (size_t i = 0; i < FAILING_FUNCTIONS; i++) {
+        struct failing *failing = &screen->failing[i];
+        if (failing->function && failing->function != call->function)
+            continue;
+        failing->function = call->function;
+        if (failing->count < FAILURES_KEPT)
+            failing->examples[failing->count] = describe_ended_call(call);
+        failing->count++;
+        return;
+    }
+}
+
+static void add_if_slow(struct screen *screen, const struct traced_call *call) {
+    struct slow_call *slowest = screen->slowest;
+    size_t at = SLOWEST_CALLS - 1;
+    if (slowest[at].text && call->duration <= slowest[at].duration)
+        return;
+    free(slowest[at].text);
+    for (; at && (!slowest[at - 1].text || call->duration > slowest[at - 1].duration); at--)
+        slowest[at] = slowest[at - 1];
+    slowest[at] = (struct slow_call){call->duration, describe_ended_call(call)};
+}
+
+static void add_call(struct screen *screen, const struct traced_call *call) {
+    screen->calls++;
+    stats_add(&screen->stats, call);
+    if (call->failed)
+        add_failure(screen, call);
+    if (call->has_duration)
+        add_if_slow(screen, call);
+}
+
+static void set_command(struct screen *screen, struct slice words) {
+    struct buf *command = &screen->command;
+    command->length = 0;
+    for (struct scan_items word = scan_items(words); scan_next(&word);) {
+        buf_add_text(command, command->length ? " " : "");
+        describe_text(command, word.value, TEXT_CALL_WIDTH);
+    }
+    describe_cut(command, 0, TEXT_CALL_WIDTH);
+}
+
+static void add_line(struct screen *screen, const struct step *step) {
+    const struct record *record = step->record;
+    struct buf *ending = &screen->ending;
+    if (record->kind != RECORD_EXEC && record->kind != RECORD_PROC)
+        return;
+    if (step->thread && scan_equals(scan_member(record->line, "ev"), "signal")) {
+        screen->signal.length = 0;
+        buf_add_text(&screen->signal, "; ");
+        describe_text(&screen->signal, scan_member(record->line, "sig"), VALUE_WIDTH);
+        buf_add_text(&screen->signal, " in ");
+        describe_thread(&screen->signal, step->thread);
+    }
+    struct slice command = scan_member(record->line, "cmd");
+    if (command.length && (record->kind == RECORD_EXEC || !screen->command.length))
+        set_command(screen, command);
+    if (record->kind == RECORD_EXEC) {
+        ending->length = 0;
+        buf_add_text(ending, "; exit status ");
+        describe_text(ending, scan_member(record->line, "rc"), VALUE_WIDTH);
+    }
+}
+
+static void print_title(struct screen *screen, const struct run_facts *facts, struct output *out) {
+    output_style(out, STYLE_HEADING);
+    if (facts->runs > 1)
+        buf_printf(&out->buf, "%" PRIu64 " runs, the last ", facts->runs);
+    else if (facts->run)
+        buf_add_text(&out->buf, "Run ");
+    describe_name(&out->buf, facts->run ?: facts->path, TEXT_CALL_WIDTH);
+    if (screen->command.length)
+        buf_printf(&out->buf, ": %s", buf_text(&screen->command));
+    output_style(out, STYLE_PLAIN);
+    buf_add_char(&out->buf, '\n');
+}
+
+static void print_totals(struct screen *screen, const struct walk *walk, struct buf *out) {
+    const struct run_facts *facts = walk_facts(walk);
+    buf_add_text(out, describe_count(screen->calls, "call").text);
+    buf_printf(out, " of %s", describe_count(screen->stats.functions.count, "function").text);
+    if (walk_is_filtered(walk))
+        buf_printf(out, " (filtered from %s)", format_count(facts->calls + facts->in_flight).text);
+    buf_printf(out, " in %s%s%s", format_duration(facts->last_time - facts->first_time).text,
+               buf_text(&screen->signal), buf_text(&screen->ending));
+    if (facts->recording)
+        buf_add_text(out, "; still recording");
+    else if (facts->runs && !facts->ended)
+        buf_add_text(out, "; the record breaks off before the run's end");
+    buf_add_char(out, '\n');
+}
+
+static void print_failures(const struct screen *screen, struct output *out) {
+    size_t functions = 0;
+    while (functions < FAILING_FUNCTIONS && screen->failing[functions].function)
+        functions++;
+    if (!functions)
+        return;
+    output_heading(out, "Failed: %s", describe_count(screen->failures, "call").text);
+    uint64_t shown = 0;
+    for (size_t i = 0; i < functions; i++) {
+        const struct failing *failing = &screen->failing[i];
+        for (size_t j = 0;
+             j < failing->count && j < FAILURES_KEPT && j < FAILING_FUNCTIONS / functions;
+             j++, shown++) {
+            output_styled(out, STYLE_BAD, "  %s", failing->examples[j]);
+            buf_add_char(&out->buf, '\n');
+        }
+    }
+    if (shown < screen->failures)
+        buf_printf(&out->buf, "  … and %s more: see `tracer trace --outcome failed`\n",
+                   format_count(screen->failures - shown).text);
+}
+
+static void print_function(const struct function_stats *item, struct output *out) {
+    const struct durations *durations = &item->durations;
+    uint64_t times[] = {durations->total,
+                        item->self,
+                        durations_percentile(durations, 50),
+                        durations_percentile(durations, 90),
+                        durations_percentile(durations, 99),
+                        durations->max};
+    buf_printf(&out->buf, "%12s", format_count(item->count + item->in_flight).text);
+    for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+        buf_printf(&out->buf, " %7s", durations->count ? format_duration(times[i]).text : "-");
+    buf_add_text(&out->buf, "  ");
+    describe_name(&out->buf, item->function->label, VALUE_WIDTH);
+    if (item->failed)
+        output_styled(out, STYLE_BAD, "  %s failed", format_count(item->failed).text);
+    if (item->in_flight)
+        output_styled(out, STYLE_WARNING, "  %s open", format_count(item->in_flight).text);
+    if (item->function->muted)
+        output_styled(out, STYLE_WARNING, "  muted");
+    buf_add_char(&out->buf, '\n');
+}
+
+// The top functions by total time, and after them those that are only at the top by self time.
+static void print_functions(struct stats *stats, struct output *out) {
+    size_t count = stats->functions.count, shown = 0;
+    if (!count)
+        return;
+    output_heading(out, "Functions by total and self time");
+    output_styled(out, STYLE_FAINT, "%12s %7s %7s %7s %7s %7s %7s  %s", "calls", "total", "self",
+                  "p50", "p90", "p99", "max", "function");
+    buf_add_char(&out->buf, '\n');
+    bool all_fit = count <= 2 * TOP_FUNCTIONS;
+    for (; shown < (all_fit ? count : TOP_FUNCTIONS); shown++)
+        print_function(&stats->functions.items[shown], out);
+    if (all_fit)
+        return;
+    struct stats rest = {.functions = {stats->functions.items + shown, count - shown, 0}};
+    stats_sort(&rest, BY_SELF);
+    for (; shown < 2 * TOP_FUNCTIONS; shown++)
+        print_function(&stats->functions.items[shown], out);
+    buf_printf(&out->buf, "  … and %s more: see `tracer trace-stats`\n",
+               format_count(count - shown).text);
+}
+
+static void print_slowest(const struct screen *screen, struct output *out) {
+    if (screen->slowest[0].text)
+        output_heading(out, "Slowest calls");
+    for (size_t i = 0; i < SLOWEST_CALLS && screen->slowest[i].text; i++)
+        buf_printf(&out->buf, "  %8s  %s\n", format_duration(screen->slowest[i].duration).text,
+                   screen->slowest[i].text);
+}
+
+static void print_omissions(const struct run_facts *facts, struct output *out) {
+    AUTO(buf_deinit) struct buf lines = {0};
+    describe_omissions(&lines, facts, "  ");
+    if (!lines.length)
+        return;
+    output_heading(out, "Missing from the record");
+    output_styled(out, STYLE_WARNING, "%s", buf_text(&lines));
+}
+
+static void print_cost(const struct screen *screen, struct output *out) {
+    uint64_t cost = 0, calls = 0;
+    VEC_FOREACH (item, &screen->stats.functions) {
+        cost += item->function->cost * (item->count + item->in_flight);
+        calls += item->function->cost ? item->count + item->in_flight : 0;
+    }
+    if (!screen->calls)
+        return;
+    buf_add_char(&out->buf, '\n');
+    if (calls)
+        output_styled(out, STYLE_FAINT,
+                      "Durations include the probes' cost: about %s a call, %s in all.",
+                      format_duration(cost / calls).text, format_duration(cost).text);
+    else
+        output_styled(out, STYLE_FAINT,
+                      "Durations include the probes' cost, which this record does not state.");
+    buf_add_char(&out->buf, '\n');
+}
+
+struct error *report_text(struct walk *walk, struct output *out) {
+    AUTO(screen_deinit) struct screen screen = {.stuck = stuck_create()};
+    for (const struct step *step; (step = walk_next(walk));) {
+        if (step->kind == STEP_ENTRY)
+            continue;
+        stuck_add(screen.stuck, step);
+        if (step->kind == STEP_LINE)
+            add_line(&screen, step);
+        else if (step->selected)
+            add_call(&screen, step->call);
+    }
+    TRY(walk_take_error(walk));
+
+    const struct run_facts *facts = walk_facts(walk);
+    stats_sort(&screen.stats, BY_TOTAL);
+    print_title(&screen, facts, out);
+    print_totals(&screen, walk, &out->buf);
+    stuck_print(screen.stuck, facts, out);
+    print_failures(&screen, out);
+    print_functions(&screen.stats, out);
+    print_slowest(&screen, out);
+    print_omissions(facts, out);
+    print_cost(&screen, out);
+    return NULL;
+}

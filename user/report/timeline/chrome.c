@@ -1,0 +1,308 @@
+#include "report/timeline/chrome.h"
+
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "base/units.h"
+#include "query/describe.h"
+#include "report/formats.h"
+#include "report/notes.h"
+#include "report/timeline/budget.h"
+#include "report/timeline/timeline_events.h"
+#include "report/timeline/tracks.h"
+
+enum {
+    // Viewers give up at about 500 MB. The rest of 200 MB is for the names of further tracks.
+    SIZE_LIMIT = 195 * 1000 * 1000,
+    // The most that an event takes besides its name and values; and a thread's and process's names.
+    EVENT_SIZE = 112,
+    NAMES_SIZE = 300,
+    // Tracks that are not a thread's own are numbered from here, above any thread id.
+    FIRST_EXTRA_TID = 10 * 1000 * 1000,
+    // Viewers give each tag's bars a track, so only the first are drawn.
+    MAX_TAG_BARS = 2000,
+};
+
+struct chrome {
+    struct output *out;
+    bool merging;
+    uint64_t origin; // the wall-clock time of 0 on the timeline
+    struct budget budget;
+    uint64_t tag_bars;
+    struct buf text, notes;
+
+    // Of the run that is being written.
+    const struct run_facts *facts;
+    struct tracks tracks;
+    uint64_t first_pid, first_tid; // when merging
+};
+
+struct place {
+    uint64_t pid, tid;
+};
+
+static void chrome_deinit(struct chrome *chrome) {
+    buf_deinit(&chrome->text);
+    buf_deinit(&chrome->notes);
+    tracks_deinit(&chrome->tracks);
+}
+
+static bool is_drawn(const struct step *step) {
+    return step->kind == STEP_EXIT ? step->selected : moment_kind(step) != MOMENT_NONE;
+}
+
+static uint64_t weight_of(const struct step *step) {
+    if (step->kind != STEP_EXIT)
+        return EVENT_SIZE + step->record->line.length * (step->record->kind == RECORD_MARK ? 1 : 2);
+    const struct traced_call *call = step->call;
+    return EVENT_SIZE + strlen(call->function->label) + call->id_json.length +
+           (call->goroutine ? sizeof ",\"goroutine\":1234567890" : 0) + moment_values_size(step);
+}
+
+static uint64_t pid_of(const struct chrome *chrome, const struct traced_process *process) {
+    return chrome->merging ? chrome->first_pid + process->index : process->pid;
+}
+
+static struct place place_on_track(const struct chrome *chrome, struct track *track) {
+    const struct traced_thread *thread = track->place ? NULL : track->group->thread;
+    uint64_t pid = pid_of(chrome, track->group->process);
+    track->used = true;
+    if (thread && thread->tid == thread->pid)
+        return (struct place){pid, pid};
+    if (thread && !chrome->merging)
+        return (struct place){pid, thread->tid};
+    return (struct place){pid, FIRST_EXTRA_TID + chrome->first_tid + track->index};
+}
+
+// The process of that id; for a line that names none, the run's first.
+static struct place place_in_process(const struct chrome *chrome, uint64_t pid) {
+    const struct run_facts *facts = chrome->facts;
+    if (!facts->processes.count)
+        return (struct place){0};
+    size_t at = pid ? facts->processes.count - 1 : 0;
+    while (at && facts->processes.items[at]->pid != pid)
+        at--;
+    pid = pid_of(chrome, facts->processes.items[at]);
+    return (struct place){pid, pid};
+}
+
+static void add_microseconds(struct buf *out, uint64_t nanoseconds) {
+    buf_add_u64(out, nanoseconds / 1000);
+    buf_add_char(out, '.');
+    buf_add_padded(out, nanoseconds % 1000, 3);
+}
+
+// Leaves the event's object open.
+static void begin_event(struct chrome *chrome, char phase, const char *category, struct slice name,
+                        struct place place, uint64_t time) {
+    struct buf *out = &chrome->out->buf;
+    output_commit(chrome->out);
+    json_add_comma(out);
+    buf_add_text(out, "\n{\"ph\":\"");
+    buf_add_char(out, phase);
+    buf_add_text(out, "\",\"cat\":\"");
+    buf_add_text(out, category);
+    buf_add_text(out, "\",\"name\":");
+    json_add_slice(out, name);
+    buf_add_text(out, ",\"pid\":");
+    buf_add_u64(out, place.pid);
+    buf_add_text(out, ",\"tid\":");
+    buf_add_u64(out, place.tid);
+    buf_add_text(out, ",\"ts\":");
+    add_microseconds(out, time > chrome->origin ? time - chrome->origin : 0);
+}
+
+static bool begins_tag(const struct traced_call *call) {
+    struct slice above = call->parent ? call->parent->tag : (struct slice){0};
+    return call->tag.length && !scan_same(above, call->tag);
+}
+
+static void write_tag_bar(struct chrome *chrome, const struct traced_call *call,
+                          struct placement at) {
+    struct place place = place_on_track(chrome, at.track);
+    chrome->text.length = 0;
+    buf_add_text(&chrome->text, "tag ");
+    describe_value(&chrome->text, call->tag, 80);
+    chrome->tag_bars++;
+    for (int end = 0; end <= 1; end++) {
+        begin_event(chrome, end ? 'e' : 'b', "tag", buf_slice(&chrome->text), place,
+                    at.start + end * at.duration);
+        buf_printf(&chrome->out->buf, ",\"id\":%" PRIu64 ",\"args\":{}}", chrome->tag_bars);
+    }
+}
+
+static void write_call(struct chrome *chrome, const struct step *step, struct placement at) {
+    const struct traced_call *call = step->call;
+    struct buf *out = &chrome->out->buf;
+    bool open = call->outcome == OUTCOME_IN_FLIGHT;
+    begin_event(chrome, 'X', "call", slice_of(call->function->label),
+                place_on_track(chrome, at.track), at.start);
+    buf_add_text(out, ",\"dur\":");
+    add_microseconds(out, at.duration);
+    buf_add_text(out, ",\"args\":{");
+    moment_put_identity(out, step);
+    moment_put_values(out, step);
+    if (open || call->failed)
+        json_put_bool(out, open ? "in_flight" : "failed", true);
+    buf_add_text(out, "}}");
+    if (chrome->tag_bars < MAX_TAG_BARS && begins_tag(call))
+        write_tag_bar(chrome, call, at);
+}
+
+static void write_moment(struct chrome *chrome, const struct step *step) {
+    const struct record *record = step->record;
+    struct buf *out = &chrome->out->buf;
+    bool is_mark = record->kind == RECORD_MARK;
+    uint64_t pid = step->thread ? 0 : record_number(record, "pid");
+    struct place place =
+        step->thread ? place_on_track(chrome, tracks_place_line(&chrome->tracks, step).track)
+                     : place_in_process(chrome, pid);
+    chrome->text.length = 0;
+    moment_add_title(&chrome->text, step);
+    begin_event(chrome, 'i', is_mark ? "mark" : "tracer", buf_slice(&chrome->text), place,
+                record->time);
+    json_put_string(out, "s", step->thread ? "t" : pid || chrome->merging ? "p" : "g");
+    json_add_key(out, "args");
+    if (is_mark) {
+        buf_add_char(out, '{');
+        moment_put_identity(out, step);
+        moment_put_values(out, step);
+        buf_add_char(out, '}');
+    } else {
+        scan_add_compact(out, record->line);
+    }
+    buf_add_char(out, '}');
+}
+
+// The name is in `chrome->text`.
+static void write_name(struct chrome *chrome, const char *what, struct place place) {
+    begin_event(chrome, 'M', "__metadata", slice_of(what), place, 0);
+    buf_add_text(&chrome->out->buf, ",\"args\":{\"name\":");
+    json_add_slice(&chrome->out->buf, buf_slice(&chrome->text));
+    buf_add_text(&chrome->out->buf, "}}");
+}
+
+static void add_node_name(struct buf *out, const struct run_facts *facts) {
+    buf_printf(out, "node%" PRIu64 "%s%s: ", facts->node, facts->host ? " " : "",
+               facts->host ?: "");
+}
+
+static void write_names(struct chrome *chrome) {
+    struct buf *text = &chrome->text;
+    VEC_FOREACH (process, &chrome->facts->processes) {
+        text->length = 0;
+        if (chrome->merging)
+            add_node_name(text, chrome->facts);
+        buf_add_text(text, (*process)->name ?: "process");
+        if (chrome->merging)
+            buf_printf(text, " [%" PRIu64 "]", (*process)->pid);
+        uint64_t pid = pid_of(chrome, *process);
+        write_name(chrome, "process_name", (struct place){pid, pid});
+    }
+    VEC_FOREACH (track, &chrome->tracks.all) {
+        if (!(*track)->used)
+            continue;
+        const struct traced_thread *thread = (*track)->group->thread;
+        text->length = 0;
+        track_add_name(text, *track);
+        if (thread && (chrome->merging || (*track)->place))
+            buf_printf(text, " [%" PRIu64 "]", thread->tid);
+        write_name(chrome, "thread_name", place_on_track(chrome, *track));
+    }
+}
+
+static void note_omissions(struct chrome *chrome) {
+    chrome->text.length = 0;
+    if (chrome->merging)
+        add_node_name(&chrome->text, chrome->facts);
+    describe_omissions(&chrome->notes, chrome->facts, buf_text(&chrome->text));
+}
+
+static struct error *write_run(struct chrome *chrome, struct walk *walk) {
+    chrome->first_tid += chrome->tracks.all.count;
+    chrome->first_pid += chrome->facts ? chrome->facts->processes.count : 1;
+    tracks_deinit(&chrome->tracks);
+    chrome->tracks = (struct tracks){0};
+    chrome->facts = walk_facts(walk);
+    for (const struct step *step; !chrome->out->error && (step = walk_next(walk));) {
+        if (step->kind == STEP_ENTRY) {
+            tracks_enter(&chrome->tracks, step->call);
+            continue;
+        }
+        bool drawn = is_drawn(step) && budget_admits(&chrome->budget, step, weight_of(step));
+        if (step->kind == STEP_EXIT) {
+            struct placement at = tracks_exit(&chrome->tracks, step->call);
+            if (drawn)
+                write_call(chrome, step, at);
+        } else if (drawn) {
+            write_moment(chrome, step);
+        }
+    }
+    TRY(walk_take_error(walk));
+    write_names(chrome);
+    note_omissions(chrome);
+    return NULL;
+}
+
+// Few viewers show `otherData`, so each note is also an event at the start of the timeline.
+static void write_ending(struct chrome *chrome) {
+    struct buf *out = &chrome->out->buf;
+    size_t omissions = chrome->notes.length;
+    budget_describe(&chrome->notes, &chrome->budget);
+    struct slice notes = buf_slice(&chrome->notes);
+    if (notes.length > omissions)
+        notes_announce(chrome->out,
+                       (struct slice){notes.data + omissions, notes.length - omissions});
+    struct place place = chrome->merging ? (struct place){1, 1} : place_in_process(chrome, 0);
+    for (struct slice rest = notes, note; notes_next(&rest, &note);) {
+        begin_event(chrome, 'i', "tracer", note, place, 0);
+        buf_add_text(out, ",\"s\":\"g\",\"args\":{}}");
+    }
+    buf_add_text(out, "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{");
+    json_put_time(out, "origin", chrome->origin);
+    json_put_u64(out, "calls_left_out", chrome->budget.calls_left_out);
+    json_add_key(out, "notes");
+    notes_add_json(out, notes);
+    buf_add_text(out, "}}\n");
+}
+
+static struct error *measure_run(struct chrome *chrome, struct walk *walk, uint64_t *overhead) {
+    const struct run_facts *facts = walk_facts(walk);
+    TRY(walk_allow_rewind(walk));
+    for (const struct step *step; (step = walk_next(walk));) {
+        if (step->kind == STEP_ENTRY && step->call->start < chrome->origin)
+            chrome->origin = step->call->start;
+        if (is_drawn(step))
+            budget_weigh(&chrome->budget, step, weight_of(step));
+    }
+    TRY(walk_take_error(walk));
+    if (facts->first_time && facts->first_time < chrome->origin)
+        chrome->origin = facts->first_time;
+    *overhead += facts->threads.count * NAMES_SIZE;
+    return walk_rewind(walk);
+}
+
+static struct error *write_runs(struct walk *const *walks, size_t count, bool merging,
+                                struct output *out) {
+    AUTO(chrome_deinit) struct chrome chrome = {out, merging, .origin = UINT64_MAX};
+    chrome.budget.limit = walk_has_window(walks[0]) ? UINT64_MAX : SIZE_LIMIT;
+    uint64_t overhead = 0;
+    for (size_t i = 0; i < count; i++)
+        TRY(measure_run(&chrome, walks[i], &overhead));
+    budget_settle(&chrome.budget, overhead);
+    if (chrome.origin == UINT64_MAX)
+        chrome.origin = 0;
+    buf_add_text(&out->buf, "{\"traceEvents\":[");
+    for (size_t i = 0; i < count; i++)
+        TRY(write_run(&chrome, walks[i]));
+    write_ending(&chrome);
+    return NULL;
+}
+
+struct error *report_chrome(struct walk *walk, struct output *out) {
+    return write_runs(&walk, 1, false, out);
+}
+
+struct error *chrome_merge(struct walk *const *walks, size_t count, struct output *out) {
+    return write_runs(walks, count, true, out);
+}

@@ -1,0 +1,159 @@
+#include "report/timeline/timeline_events.h"
+
+#include "base/json.h"
+#include "base/units.h"
+#include "query/describe.h"
+
+static enum moment_kind process_moment_kind(struct slice event) {
+    if (scan_equals(event, "signal"))
+        return MOMENT_FATAL;
+    return scan_equals(event, "exec") || scan_equals(event, "exit") ? MOMENT_INFO : MOMENT_NONE;
+}
+
+enum moment_kind moment_kind(const struct step *step) {
+    if (step->kind != STEP_LINE || !step->selected || !step->record->time)
+        return MOMENT_NONE;
+    if (step->record->kind == RECORD_MARK)
+        return step->thread ? MOMENT_MARK : MOMENT_NONE;
+    // Restated for a later part: it was drawn already, or lies before all that is left.
+    if (scan_member(step->record->line, "again").length)
+        return MOMENT_NONE;
+    switch (step->record->kind) {
+    case RECORD_PROC:
+        return process_moment_kind(scan_member(step->record->line, "ev"));
+    case RECORD_HANG:
+    case RECORD_STACK:
+    case RECORD_RESUMED:
+        return MOMENT_INFO;
+    case RECORD_LOST:
+    case RECORD_GAP:
+    case RECORD_MUTED:
+    case RECORD_PAUSED:
+        return MOMENT_HOLE;
+    default:
+        return MOMENT_NONE;
+    }
+}
+
+// Appends the line's value for `key` between two texts, if it has one.
+static void add_field(struct buf *out, const struct record *record, const char *before,
+                      const char *key, const char *after) {
+    struct slice value = scan_member(record->line, key);
+    if (!value.length)
+        return;
+    buf_add_text(out, before);
+    scan_add_text(out, value);
+    buf_add_text(out, after);
+}
+
+static void add_process_title(struct buf *out, const struct record *record) {
+    struct slice event = scan_member(record->line, "ev");
+    if (scan_equals(event, "signal"))
+        add_field(out, record, "", "sig", "");
+    else
+        add_field(out, record, "", "ev", "");
+    add_field(out, record, " ", scan_equals(event, "exit") ? "rc" : "name", "");
+}
+
+void moment_add_title(struct buf *out, const struct step *step) {
+    const struct record *record = step->record;
+    switch (record->kind) {
+    case RECORD_MARK:
+        add_field(out, record, "", "name", "");
+        break;
+    case RECORD_PROC:
+        add_process_title(out, record);
+        break;
+    case RECORD_HANG:
+        add_field(out, record, "", "fn", " ");
+        buf_printf(out, "open for %s", format_duration(record->duration).text);
+        break;
+    case RECORD_STACK:
+        buf_add_text(out, "blocked at attach");
+        add_field(out, record, " in ", "syscall", "");
+        break;
+    case RECORD_LOST:
+        buf_printf(out, "%s lost", describe_count(record_number(record, "n"), "event").text);
+        break;
+    case RECORD_GAP:
+        add_field(out, record, "", "file", " ");
+        buf_printf(out, "not probed for %s", format_duration(record->duration).text);
+        break;
+    default:
+        add_field(out, record, "", "p", "");
+        add_field(out, record, " ", "fn", "");
+    }
+}
+
+static void put_value(struct buf *out, const char *key, struct slice value) {
+    if (!value.length)
+        return;
+    json_add_key(out, key);
+    scan_add_compact(out, value);
+}
+
+// An ouroboros file has each list as one string.
+static void add_arguments(struct buf *out, struct slice list, const char *key_for_text) {
+    if (scan_type(list) == SCAN_STRING && !scan_equals(list, ""))
+        put_value(out, key_for_text, list);
+    uint64_t position = 0;
+    for (struct scan_items item = scan_items(list); scan_next(&item); position++) {
+        json_add_comma(out);
+        if (item.key.length) {
+            scan_add_compact(out, item.key);
+        } else {
+            buf_add_text(out, "\"[");
+            buf_add_u64(out, position);
+            buf_add_text(out, "]\"");
+        }
+        buf_add_char(out, ':');
+        scan_add_compact(out, item.value);
+    }
+}
+
+struct values {
+    struct slice args, kwargs, tag, outcome;
+};
+
+static struct values values_of(const struct step *step) {
+    const struct traced_call *call = step->call;
+    if (step->kind == STEP_EXIT)
+        return (struct values){call->args, call->kwargs, call->tag, call->value};
+    return (struct values){step->record->args, step->record->kwargs, .tag = step->record->tag};
+}
+
+void moment_put_values(struct buf *out, const struct step *step) {
+    static const char *const outcome_keys[] = {
+        [OUTCOME_RESULT] = "result", [OUTCOME_RAISED] = "raised", [OUTCOME_UNKNOWN] = "why"};
+    struct values values = values_of(step);
+    json_add_key(out, "args");
+    buf_add_char(out, '{');
+    add_arguments(out, values.args, "positional");
+    add_arguments(out, values.kwargs, "named");
+    buf_add_char(out, '}');
+    if (step->kind == STEP_EXIT && step->call->outcome != OUTCOME_IN_FLIGHT)
+        put_value(out, outcome_keys[step->call->outcome], values.outcome);
+    put_value(out, "tag", values.tag);
+}
+
+size_t moment_values_size(const struct step *step) {
+    struct values values = values_of(step);
+    size_t size = sizeof ",\"args\":,\"result\":" + values.args.length + values.kwargs.length +
+                  values.outcome.length;
+    if (values.tag.length)
+        size += sizeof ",\"tag\":" + values.tag.length;
+    if (scan_type(values.args) == SCAN_STRING)
+        size += sizeof "{\"positional\":,\"named\":}";
+    for (struct scan_items item = scan_items(values.args); scan_next(&item);)
+        size += sizeof "\"[10]\":";
+    return size;
+}
+
+void moment_put_identity(struct buf *out, const struct step *step) {
+    bool is_call = step->kind == STEP_EXIT;
+    uint64_t goroutine = is_call ? step->call->goroutine : step->record->goroutine;
+    if (is_call)
+        put_value(out, "id", step->call->id_json);
+    if (goroutine)
+        json_put_u64(out, "goroutine", goroutine);
+}

@@ -1,0 +1,34 @@
+// What a hook on a throw or a panic sends: the planner writes the reads, decode/thrown.h their
+// text.
+#pragma once
+
+#include "base/buf.h"
+
+enum {
+    HOOK_TEXT_LIMIT = 1024, // bytes sent of a message or a type's name
+};
+
+// The things that a hook may send. One that does not apply is not sent.
+enum hook_part {
+    HOOK_PART_EXCEPTION,   // the start of the _Unwind_Exception: its class
+    HOOK_PART_TYPE_NAME,   // C++: the mangled name of the type
+    HOOK_PART_WHAT,        // C++: what `what()` returns
+    HOOK_PART_STORED_TEXT, // C++: the string that the object's first member points at
+    HOOK_PART_RUST_TEXT,   // Rust: the payload, if it is laid out as a &str or a String
+    HOOK_PART_GO_VALUE,    // Go: the first words of the panic's value
+    HOOK_PART_GO_TEXT,     // Go: the string that those words would be
+    HOOK_PART_COUNT,
+};
+
+struct hook {
+    uint32_t ops[HOOK_PART_COUNT]; // one more than the index of the operation that sends each, or 0
+    uint64_t go_types;        // the address from which Go's types count their names; 0 if unknown
+    struct slice go_records;  // the file's bytes from there on
+    uint8_t go_type_register; // holds the type of the panic's value
+};
+
+// The classes of exceptions. The last character of C++'s is 1 for std::rethrow_exception.
+#define EXCEPTION_CLASS_GNU 0x474e5543432b2b00ULL      // "GNUCC++"
+#define EXCEPTION_CLASS_LLVM 0x434c4e47432b2b00ULL     // "CLNGC++"
+#define EXCEPTION_CLASS_OLD_RUST 0x4d4f5a0052555354ULL // "MOZ\0RUST"
+#define EXCEPTION_CLASS_RUST 0x54535552005a4f4dULL     // the same, in memory's order

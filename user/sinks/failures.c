@@ -1,0 +1,261 @@
+#include "sinks/failures.h"
+
+#include "base/json.h"
+#include "base/map.h"
+#include "base/units.h"
+#include "sinks/failure_trace.h"
+#include "store/snapshots.h"
+
+// Each class has allowances of its own, so that a flood of one failure can't hide a rare one or
+// the crash that ends the run.
+enum failure_class {
+    CLASS_FATAL,
+    CLASS_NOVEL, // the first of its kind
+    CLASS_REPEATED,
+    CLASS_COUNT,
+};
+
+// How many failures are shown, kept for the summary, and traced at all (in the log, with
+// snapshots). Any others are only counted.
+static const struct allowance {
+    uint64_t shown, kept, traced;
+} allowances[CLASS_COUNT] = {
+    [CLASS_FATAL] = {10, 100, 1000},
+    [CLASS_NOVEL] = {3, 100, 1000},
+    [CLASS_REPEATED] = {2, 100, 1000},
+};
+
+// For each class. Traces can be of any length, so counts alone don't bound them.
+enum {
+    MOST_BYTES_KEPT = 256 << 10,
+    MOST_BYTES_TRACED = 2 << 20,
+};
+
+struct tally {
+    uint64_t count;
+    size_t bytes_kept, bytes_traced;
+};
+
+struct failures {
+    struct failure_options options;
+    struct decoder *decoder;
+    const struct notices *notices;
+    struct snapshots *snapshots;
+    struct buf scratch;
+
+    struct tally tallies[CLASS_COUNT];
+    struct map kinds;
+    uint64_t count, shown, kept;
+    struct buf kept_json;
+    char *error;
+    bool error_is_fatal, told_of_write_failure;
+};
+
+struct failures *failures_create(const struct failure_options *options, struct run *run,
+                                 struct decoder *decoder, const struct notices *notices) {
+    struct failures *failures = NEW(struct failures);
+    failures->options = *options;
+    failures->decoder = decoder;
+    failures->notices = notices;
+    failures->snapshots = snapshots_create(run);
+    return failures;
+}
+
+void failures_destroy(struct failures *failures) {
+    if (!failures)
+        return;
+    snapshots_destroy(failures->snapshots);
+    buf_deinit(&failures->scratch);
+    buf_deinit(&failures->kept_json);
+    map_deinit(&failures->kinds);
+    free(failures->error);
+    free(failures);
+}
+
+static enum snapshot_outcome store_snapshot(struct failures *failures, uint64_t hash,
+                                            struct slice bytes, uint64_t *writes_left) {
+    if (failures->options.cache_max && bytes.length > failures->options.cache_max)
+        return SNAPSHOT_TOO_LARGE;
+    if (snapshots_reuse(failures->snapshots, hash, bytes))
+        return SNAPSHOT_STORED;
+    if (!*writes_left)
+        return SNAPSHOT_PAST_DEPTH;
+    AUTO(error_destroyp) struct error *error = snapshots_write(failures->snapshots, hash, bytes);
+    if (!error) {
+        --*writes_left;
+        return SNAPSHOT_STORED;
+    }
+    if (!failures->told_of_write_failure)
+        notice(failures->notices, NOTICE_INFO, "a snapshot was not written: %s",
+               error_message(error));
+    failures->told_of_write_failure = true;
+    return SNAPSHOT_WRITE_FAILED;
+}
+
+static struct snapshot_result take_snapshot(struct failures *failures, const struct call *call,
+                                            size_t index, uint64_t *writes_left) {
+    if (failures->options.mode == SNAPSHOT_NONE)
+        return (struct snapshot_result){.outcome = SNAPSHOT_NOT_WANTED};
+    failures->scratch.length = 0;
+    if (!decode_snapshot(failures->decoder, call->function->entry->capture, &call->arguments, index,
+                         &failures->scratch))
+        return (struct snapshot_result){.outcome = SNAPSHOT_SERIALIZE_FAILED};
+    struct slice bytes = buf_slice(&failures->scratch);
+    uint64_t hash = snapshot_hash(bytes);
+    return (struct snapshot_result){store_snapshot(failures, hash, bytes, writes_left), hash};
+}
+
+void failures_snapshot_call(struct failures *failures, const struct call *call, struct buf *out) {
+    if (failures->options.mode != SNAPSHOT_ALL)
+        return;
+    uint64_t writes_left = UINT64_MAX;
+    size_t count = capture_argument_count(call->function->entry->capture);
+    buf_add_text(out, ",\"snap\":[");
+    for (size_t i = 0; i < count; i++) {
+        struct snapshot_result snapshot = take_snapshot(failures, call, i, &writes_left);
+        struct file_name hash = snapshot_hash_text(snapshot.hash);
+        json_add_comma(out);
+        json_add_string(out, snapshot_is_hashed(snapshot) ? hash.text : NULL);
+    }
+    buf_add_char(out, ']');
+}
+
+static void add_frame(struct failures *failures, const struct call *call, uint64_t *writes_left,
+                      struct failure_trace *trace) {
+    const struct capture *capture = call->function->entry->capture;
+    struct failed_frame frame = {
+        .number = trace->frames.count + trace->frames_omitted,
+        .call_id = call->id,
+        .function = call->function->name,
+        .position = call->function->position,
+        .argument_count = capture_argument_count(capture),
+    };
+    frame.arguments = arena_alloc(&trace->arena, frame.argument_count * sizeof *frame.arguments);
+    for (size_t i = 0; i < frame.argument_count; i++) {
+        struct argument_info info = capture_argument(capture, i);
+        failures->scratch.length = 0;
+        decode_argument(failures->decoder, capture, &call->arguments, i, &failures->scratch);
+        const char *value = arena_string(&trace->arena, buf_text(&failures->scratch));
+        frame.arguments[i] = (struct failed_argument){
+            info.name, info.type, value, take_snapshot(failures, call, i, writes_left)};
+    }
+    VEC_PUSH(&trace->frames, frame);
+}
+
+static void omit_frame(const struct call *call, struct failure_trace *trace) {
+    if (!trace->frames_omitted++) {
+        trace->omitted_at = trace->frames.count;
+        trace->omitted_function = call->function->name;
+    }
+    trace->omitted_others |= trace->omitted_function != call->function->name;
+}
+
+static void add_frames(struct failures *failures, const struct call *innermost,
+                       struct failure_trace *trace) {
+    const struct failure_options *options = &failures->options;
+    uint64_t writes_left =
+        options->cache_depth && options->mode != SNAPSHOT_ALL ? options->cache_depth : UINT64_MAX;
+    AUTO(map_deinit) struct map frames_by_function = {0};
+    for (const struct call *call = innermost; call; call = call->parent) {
+        uint64_t *seen = map_get(&frames_by_function, call->function->id);
+        if (!seen) {
+            seen = ARENA_NEW(&trace->arena, uint64_t);
+            map_put(&frames_by_function, call->function->id, seen);
+        }
+        if (options->recursion_cap && ++*seen > options->recursion_cap)
+            omit_frame(call, trace);
+        else
+            add_frame(failures, call, &writes_left, trace);
+    }
+}
+
+// A kind is a function and, for an exception, its type: messages and results vary without end.
+static uint64_t kind_of(const char *cause, const struct call *innermost) {
+    const char *message = strstr(cause, ": ");
+    uint64_t type = message ? snapshot_hash((struct slice){cause, message - cause}) : 0;
+    return type + (innermost ? innermost->function->id + 1 : 0);
+}
+
+static enum failure_class classify(struct failures *failures, const char *cause, bool fatal,
+                                   const struct call *innermost) {
+    if (fatal)
+        return CLASS_FATAL;
+    uint64_t kind = kind_of(cause, innermost);
+    if (map_get(&failures->kinds, kind) || failures->kinds.count >= allowances[CLASS_NOVEL].traced)
+        return CLASS_REPEATED;
+    map_put(&failures->kinds, kind, failures);
+    return CLASS_NOVEL;
+}
+
+static void keep(struct failures *failures, const struct failure_trace *trace,
+                 struct tally *tally) {
+    size_t before = failures->kept_json.length;
+    json_add_comma(&failures->kept_json);
+    failure_trace_add_json(trace, &failures->kept_json);
+    tally->bytes_kept += failures->kept_json.length - before;
+    failures->kept++;
+}
+
+static void tell(struct failures *failures, const struct failure_trace *trace, bool show,
+                 struct tally *tally) {
+    AUTO(buf_deinit) struct buf text = {0};
+    failure_trace_add_text(trace, &text);
+    tally->bytes_traced += text.length;
+    notice(failures->notices, show ? NOTICE_INFO : NOTICE_DETAIL, "%s", buf_text(&text));
+    if (show)
+        failures->shown++;
+    else if (failures->count == failures->shown + 1)
+        notice(failures->notices, NOTICE_INFO,
+               "not every further failure is shown here; " RUN_SUMMARY " and the log have more");
+    if (!failures->error || (trace->fatal && !failures->error_is_fatal)) {
+        free(failures->error);
+        failures->error = buf_take(&text);
+        failures->error_is_fatal = trace->fatal;
+    }
+}
+
+void failures_add(struct failures *failures, const char *cause, bool fatal, uint32_t pid,
+                  uint32_t tid, const struct call *innermost) {
+    enum failure_class class = classify(failures, cause, fatal, innermost);
+    const struct allowance *allowance = &allowances[class];
+    struct tally *tally = &failures->tallies[class];
+    failures->count++;
+    if (++tally->count > allowance->traced || tally->bytes_traced > MOST_BYTES_TRACED)
+        return;
+    AUTO(failure_trace_deinit)
+    struct failure_trace trace = {.cause = cause,
+                                  .fatal = fatal,
+                                  .pid = pid,
+                                  .tid = tid,
+                                  .snapshot_directory = snapshots_path(failures->snapshots)};
+    add_frames(failures, innermost, &trace);
+    tell(failures, &trace, tally->count <= allowance->shown, tally);
+    if (tally->count <= allowance->kept && tally->bytes_kept < MOST_BYTES_KEPT)
+        keep(failures, &trace, tally);
+}
+
+void failures_finish(const struct failures *failures) {
+    if (failures->shown == failures->count)
+        return;
+    notice(failures->notices, NOTICE_INFO,
+           "%s of %s failures were left out above; " RUN_SUMMARY " has %s, and "
+           "`tracer trace` has every failed call",
+           format_count(failures->count - failures->shown).text, format_count(failures->count).text,
+           format_count(failures->kept).text);
+}
+
+uint64_t failures_count(const struct failures *failures) {
+    return failures->count;
+}
+
+const char *failures_error(const struct failures *failures) {
+    return failures->error;
+}
+
+void failures_add_json(const struct failures *failures, struct buf *out) {
+    json_add_key(out, "failures");
+    buf_add_char(out, '[');
+    buf_add(out, failures->kept_json.data, failures->kept_json.length);
+    buf_add_char(out, ']');
+    json_put_u64(out, "failures_omitted", failures->count - failures->kept);
+}

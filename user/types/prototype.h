@@ -1,0 +1,75 @@
+// What a function takes and gives, and where the compiler says that its variables are.
+#pragma once
+
+#include "types/type.h"
+
+enum piece_kind {
+    PIECE_MISSING,  // no location, or one that can't be expressed here
+    PIECE_REGISTER, // in DWARF register `reg`
+    PIECE_MEMORY,   // at register `reg` plus `offset`
+    PIECE_FRAME,    // at the canonical frame address plus `offset`
+    PIECE_STATIC,   // at the file's address `offset`
+    PIECE_COMPUTED, // is register `reg` plus `offset`
+    PIECE_CONSTANT, // is `bytes`
+    PIECE_ADDRESS,  // is the file's address `offset`
+};
+
+// The `offset` of a PIECE_FRAME that is given relative to a frame which the prologue has yet to
+// make. It is negative, like that of any place in the function's own frame.
+#define FRAME_OFFSET_UNKNOWN INT32_MIN
+
+struct piece {
+    enum piece_kind kind;
+    uint64_t size; // in bytes; a value's pieces follow one another
+    unsigned reg;
+    int64_t offset;
+    bool indirect; // the place holds the address of the piece, not the piece
+    const unsigned char *bytes;
+};
+
+struct variable {
+    const char *name; // NULL if unknown
+    const struct type *type;
+    const struct piece *pieces; // none if it has no location there
+    size_t piece_count;
+    bool listed;        // from a location list, so meant for exactly this address
+    bool located_later; // its list gives it a place that is no constant somewhere, maybe not here
+    // Of a declared pointer such as write's `buf`: the parameter that says how many elements
+    // (bytes, for `void *`) are valid at entry. Otherwise NULL.
+    const struct variable *length;
+};
+
+typedef VEC(struct variable) variable_list;
+
+enum compiler {
+    COMPILER_OTHER,
+    COMPILER_GCC,
+    COMPILER_CLANG,
+    COMPILER_RUSTC,
+    COMPILER_GO,
+};
+
+struct prototype {
+    const char *name; // unqualified; of a declaration, as it is written there
+    enum language language;
+    const struct variable *parameters; // in the source's order, located at the first instruction
+    size_t parameter_count;
+    const struct variable *results; // none for void; several only in Go
+    size_t result_count;
+    bool variadic;
+
+    bool declared; // there are no locations: the calling convention holds. The rest is unset
+    enum compiler compiler;
+    unsigned rust_version; // 75 for rustc 1.75; 0 if unknown
+    bool optimised;
+    bool external;
+    bool nonstandard; // DWARF says that it does not follow the calling convention
+};
+
+struct source_position {
+    const char *file; // NULL if unknown
+    unsigned line;
+};
+
+// Appends it as its language spells it, under `name`: "int open_db(const char *path, int mode)".
+void prototype_add_text(struct buf *out, const struct prototype *prototype, const char *name);

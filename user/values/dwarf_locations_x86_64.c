@@ -1,0 +1,177 @@
+#include "values/dwarf_locations.h"
+
+#include "base/order.h"
+#include "code/prologue.h"
+#include "values/convention.h"
+
+enum {
+    DWARF_XMM0 = 17,
+    DWARF_ST0 = 33,
+    FIRST_XMM = offsetof(struct vector_registers, xmm),
+    MAX_PIECES = 64,
+};
+
+static unsigned cpu_register_of(unsigned dwarf) {
+    static const uint8_t registers[] = {CPU_RAX, CPU_RDX, CPU_RCX, CPU_RBX, CPU_RSI, CPU_RDI,
+                                        CPU_RBP, CPU_RSP, CPU_R8,  CPU_R9,  CPU_R10, CPU_R11,
+                                        CPU_R12, CPU_R13, CPU_R14, CPU_R15, CPU_RIP};
+    return dwarf < ARRAY_SIZE(registers) ? registers[dwarf] : CPU_NO_REGISTER;
+}
+
+static bool vector_part(const struct piece *piece, struct part *part) {
+    unsigned xmm = piece->reg - DWARF_XMM0;
+    part->kind = PART_VECTOR;
+    part->at = xmm < CPU_VECTOR_COUNT ? FIRST_XMM + 16 * xmm : 0;
+    part->size = MIN(piece->size, 16);
+    return !piece->indirect &&
+           (xmm < CPU_VECTOR_COUNT || (piece->reg == DWARF_ST0 && piece->size >= 10));
+}
+
+// A PIECE_FRAME is placed as at the function's first instruction.
+static bool part_of_piece(struct arena *arena, const struct piece *piece, struct part *part) {
+    unsigned reg = cpu_register_of(piece->reg);
+    part->kind = PART_MEMORY;
+    switch (piece->kind) {
+    case PIECE_MISSING:
+        return false;
+    case PIECE_CONSTANT:
+        part->kind = PART_BYTES;
+        part->bytes = piece->bytes;
+        return !piece->indirect && piece->bytes && piece->size;
+    case PIECE_FRAME:
+        part->term = term_register(arena, CPU_RSP, 8 + piece->offset);
+        break;
+    case PIECE_STATIC:
+    case PIECE_ADDRESS:
+        part->kind = piece->kind == PIECE_STATIC ? PART_MEMORY : PART_WORD;
+        part->term = term_make(arena, (struct term){TERM_STATIC, .addend = piece->offset});
+        break;
+    default:
+        if (reg == CPU_NO_REGISTER)
+            return piece->kind == PIECE_REGISTER && vector_part(piece, part);
+        part->kind = piece->kind == PIECE_MEMORY ? PART_MEMORY : PART_WORD;
+        part->term = term_register(arena, reg, piece->kind == PIECE_REGISTER ? 0 : piece->offset);
+    }
+    if (piece->indirect) {
+        part->term = part->kind == PART_WORD ? part->term : term_load(arena, part->term, 8);
+        part->kind = PART_MEMORY;
+    }
+    return part->kind == PART_MEMORY || (piece->size && piece->size <= 8);
+}
+
+static struct place place_of_pieces(struct arena *arena, const struct variable *variable,
+                                    bool (*usable)(const struct variable *, const struct piece *)) {
+    struct place place = {0};
+    uint64_t offset = 0;
+    for (size_t i = 0; i < variable->piece_count && i < MAX_PIECES; i++) {
+        const struct piece *piece = &variable->pieces[i];
+        struct part part = {.offset = offset, .size = piece->size};
+        offset += piece->size;
+        if (offset >= PART_WHOLE)
+            break;
+        if ((usable && !usable(variable, piece)) || !part_of_piece(arena, piece, &part))
+            continue;
+        if (part.kind == PART_MEMORY && variable->piece_count == 1)
+            part.size = PART_WHOLE;
+        place_add(arena, &place, part);
+    }
+    return place;
+}
+
+// Go may leave a struct's padding out of its pieces, so they are matched with its scalars.
+static struct place place_of_go_pieces(struct arena *arena, const struct variable *variable) {
+    struct place scalars = convention_go_scalars(arena, variable->type), place = {0};
+    size_t matched = 0;
+    for (size_t i = 0; i < variable->piece_count && matched < scalars.count; i++) {
+        const struct piece *piece = &variable->pieces[i];
+        struct part part = {.offset = scalars.parts[matched].offset, .size = piece->size};
+        if (piece->size != scalars.parts[matched].size) {
+            if (piece->kind != PIECE_MISSING)
+                return (struct place){.why = WHY_LOCATION};
+            continue;
+        }
+        matched++;
+        if (part_of_piece(arena, piece, &part))
+            place_add(arena, &place, part);
+    }
+    return matched == scalars.count ? place : (struct place){.why = WHY_LOCATION};
+}
+
+struct place stated_place(struct arena *arena, const struct variable *variable) {
+    return variable->type->language == LANGUAGE_GO && variable->piece_count > 1
+               ? place_of_go_pieces(arena, variable)
+               : place_of_pieces(arena, variable, NULL);
+}
+
+static bool carries_arguments(unsigned dwarf) {
+    for (unsigned i = 0; i < system_v_arguments.count; i++)
+        if (system_v_arguments.items[i] == cpu_register_of(dwarf))
+            return true;
+    return dwarf - DWARF_XMM0 < 8;
+}
+
+// Whether the piece is in the function's own frame, which is filled only after the entry.
+static bool is_spilled(const struct variable *variable, const struct piece *piece) {
+    if (piece->kind == PIECE_FRAME)
+        return piece->offset < 0;
+    if (piece->kind != PIECE_MEMORY || carries_arguments(piece->reg))
+        return false;
+    return cpu_register_of(piece->reg) != CPU_RSP || !variable->listed || piece->offset < 8;
+}
+
+static bool holds_at_entry(const struct variable *variable, const struct piece *piece) {
+    switch (piece->kind) {
+    case PIECE_REGISTER:
+        return carries_arguments(piece->reg);
+    case PIECE_COMPUTED:
+        // With an offset, it is the variable after a first statement such as `n--`.
+        return carries_arguments(piece->reg) && !piece->offset;
+    case PIECE_MEMORY:
+    case PIECE_FRAME:
+        return !is_spilled(variable, piece);
+    case PIECE_STATIC:
+        return false; // it is the variable after `p = global`
+    default:
+        return true;
+    }
+}
+
+struct place stated_place_at_entry(struct arena *arena, const struct variable *parameter) {
+    return place_of_pieces(arena, parameter, holds_at_entry);
+}
+
+bool stated_as_spilled(const struct variable *parameter) {
+    for (size_t i = 0; i < parameter->piece_count; i++)
+        if (is_spilled(parameter, &parameter->pieces[i]))
+            return true;
+    return false;
+}
+
+const struct variable *stated_after_prologue(const struct value_subject *subject,
+                                             const struct variable *parameter,
+                                             struct register_set *written) {
+    struct early_point point = intake_after_prologue(subject->object, subject->function);
+    const struct variable *later =
+        parameter->name
+            ? debug_info_variable(subject->debug_info, point.address, 0, parameter->name)
+            : NULL;
+    *written = point.written;
+    return later && later->type == parameter->type ? later : NULL;
+}
+
+int64_t stated_stack_offset(const struct value_subject *subject, const struct variable *variable) {
+    const struct type *type = variable->type;
+    const struct piece *piece = variable->pieces;
+    // Only a multiple of 16 bytes can be aligned to more than 8.
+    if ((type->kind != TYPE_STRUCT && type->kind != TYPE_UNION) || type->size % 16 ||
+        variable->piece_count != 1 || piece->kind != PIECE_FRAME || piece->indirect)
+        return -1;
+    if (piece->offset != FRAME_OFFSET_UNKNOWN)
+        return piece->offset;
+    const struct variable *later =
+        stated_after_prologue(subject, variable, &(struct register_set){0});
+    if (!later || later->piece_count != 1 || later->pieces->kind != PIECE_MEMORY)
+        return -1;
+    return intake_stack_offset(subject->object, subject->function,
+                               cpu_register_of(later->pieces->reg), later->pieces->offset);
+}

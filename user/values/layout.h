@@ -1,0 +1,72 @@
+// What the planner of values tells their decoder.
+#pragma once
+
+#include "values/shape.h"
+
+struct value {
+    const char *name; // NULL if unknown
+    struct slice key; // `"name":`, or empty
+    const char *type_name;
+    const struct shape *shape;
+    struct place place;
+    // If it is an integer of at most 8 bytes that lies in a register, that one; or CPU_NO_REGISTER.
+    uint8_t integer_register;
+    bool spare; // just a register of a function with no types, which may hold no argument
+};
+
+enum comparison {
+    COMPARE_LESS,
+    COMPARE_LESS_OR_EQUAL,
+    COMPARE_EQUAL,
+    COMPARE_UNEQUAL,
+    COMPARE_GREATER_OR_EQUAL,
+    COMPARE_GREATER,
+};
+
+// A --fail-if on the last result. A variant is compared by the index of its case, and a pointer or
+// an interface by its first word.
+struct failure_test {
+    enum comparison comparison;
+    const long double *operands; // several: equal to any, or unequal to all
+    size_t operand_count;
+    bool may_be_int; // its width is unknown: with a zero upper half, it is a signed 32-bit number
+};
+
+// What the interfaces of one Go program can hold.
+struct go_types {
+    uint64_t address; // of the runtime's type records, in the file
+    struct slice records;
+    struct map errors; // the address of an Error method in the file → the shape of its receiver
+};
+
+// The values of one function's entry or exit, or of one checkpoint.
+struct value_list {
+    const struct value *values; // those with no name first
+    size_t count, unnamed_count;
+    const struct value *const *in_order; // as the source has them
+    const struct value *tag;             // or NULL
+    const struct failure_test *tests;
+    size_t test_count;
+    const struct term *kept;   // see `struct located`
+    const struct go_types *go; // or NULL
+};
+
+struct capture_layout {
+    const struct value_list *list;
+    struct register_view view;
+    uint64_t address; // of the probe in the file; 0 if it has none
+};
+
+// The bytes that evaluating it sends.
+uint64_t term_cost(const struct term *term);
+// How many of the part's bytes belong to a value of that shape.
+uint64_t part_size_within(const struct part *part, const struct shape *shape);
+bool value_reads_memory(const struct value *value);
+
+// What a probe sends: the values in the source's order, then the tag unless it is one of them.
+size_t value_list_sent_count(const struct value_list *list);
+const struct value *value_list_sent(const struct value_list *list, size_t index);
+// All that they depend on.
+struct register_set value_list_registers(const struct value_list *list);
+// How many of `enum cpu_register` an event must carry for the `wanted` ones to be known.
+unsigned layout_register_count(const struct capture_layout *layout, uint32_t wanted);

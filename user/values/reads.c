@@ -1,0 +1,490 @@
+#include "values/reads.h"
+
+#include "base/order.h"
+#include "values/op_list.h"
+
+enum {
+    FIRST_BUDGET = 4096,
+    // A value's pointers are followed until its part of the list is this long.
+    MAX_VALUE_OPS = 320,
+    // What all of a list's loops may run. The rest is for its other operations and for pages.
+    LOOP_STEPS = READ_MAX_STEPS * 3 / 4,
+    NO_SLOT = 0xff,
+    SPARE_SLOTS = 6, // what following one shape may take
+
+    // Nothing says what an interface holds until it is decoded, so this much of it is sent, with
+    // those of its first words that look like strings.
+    GO_DATA_SIZE = 64,
+    GO_DATA_STRINGS = 3,
+    GO_STRING_MAX = 1 << 16,
+};
+
+struct read_compiler {
+    const struct capture_layout *layout;
+    uint64_t capture_max;
+    struct op_list list;
+    unsigned free_slot;
+
+    uint64_t budget_left; // as far as is known
+    size_t value_start;   // the first operation of the current value
+    unsigned steps_slot;  // counts what the current value's loops have run; the next is the limit
+};
+
+// A slot plus a constant.
+struct address {
+    unsigned slot;
+    uint64_t offset;
+};
+
+// Where a shape's own bytes are: in a place, or else in memory.
+struct origin {
+    const struct place *place;
+    struct address at;
+};
+
+static struct origin origin_plus(struct origin origin, uint64_t offset) {
+    origin.at.offset += offset;
+    return origin;
+}
+
+// ---- Operations ----
+
+// Emits an operation that leaves its result in a new slot.
+static unsigned compute(struct read_compiler *compiler, enum read_code code, unsigned a, unsigned b,
+                        uint32_t size, uint64_t immediate) {
+    if (a == NO_SLOT || b == NO_SLOT || compiler->free_slot == SLOT_COUNT)
+        return NO_SLOT;
+    ops_add(&compiler->list,
+            (struct read_op){code, compiler->free_slot, a, b, size, (int64_t)immediate});
+    return compiler->free_slot++;
+}
+
+static unsigned add(struct read_compiler *compiler, unsigned slot, uint64_t addend) {
+    return compute(compiler, READ_ADD, slot, SLOT_ZERO, 0, addend);
+}
+
+static unsigned slot_of(struct read_compiler *compiler, struct address address) {
+    return address.offset ? add(compiler, address.slot, address.offset) : address.slot;
+}
+
+static unsigned bits(struct read_compiler *compiler, unsigned slot, unsigned first,
+                     unsigned count) {
+    return count == 64 ? slot
+                       : compute(compiler, READ_BITS, slot, SLOT_ZERO, first, low_bits(count));
+}
+
+static void send(struct read_compiler *compiler, enum read_code code, struct address address,
+                 unsigned count_slot, uint64_t size) {
+    if (address.slot == NO_SLOT || count_slot == NO_SLOT || (!size && code != READ_STRING))
+        return;
+    ops_add(&compiler->list,
+            (struct read_op){code, 0, address.slot, count_slot, size, (int64_t)address.offset});
+}
+
+static void send_bytes(struct read_compiler *compiler, struct address address, uint64_t size) {
+    send(compiler, READ_BYTES, address, SLOT_ZERO, size);
+}
+
+// A jump to a label that is yet to be placed.
+static struct op_label skip_if(struct read_compiler *compiler, enum read_code test, unsigned a,
+                               unsigned b) {
+    struct op_label label = ops_label(&compiler->list);
+    ops_branch(&compiler->list, test, a, b, label);
+    return label;
+}
+
+// ---- Terms ----
+
+static struct address evaluate(struct read_compiler *compiler, const struct term *term);
+
+static unsigned evaluate_to_slot(struct read_compiler *compiler, const struct term *term) {
+    return slot_of(compiler, evaluate(compiler, term));
+}
+
+static struct address evaluate(struct read_compiler *compiler, const struct term *term) {
+    const struct capture_layout *layout = compiler->layout;
+    struct address a = term->a ? evaluate(compiler, term->a) : (struct address){.slot = SLOT_ZERO};
+    unsigned b = term->b ? evaluate_to_slot(compiler, term->b) : SLOT_ZERO;
+    unsigned slot = NO_SLOT;
+    switch (term->kind) {
+    case TERM_CONSTANT:
+        return (struct address){add(compiler, SLOT_ZERO, term->addend), 0};
+    case TERM_REGISTER:
+        if (layout->view.holder[term->reg] == HOLDER_CONSTANT)
+            return (struct address){add(compiler, SLOT_ZERO, layout->view.constant[term->reg]),
+                                    term->addend};
+        return (struct address){layout->view.holder[term->reg],
+                                term->addend +
+                                    (term->reg == CPU_SP ? layout->view.stack_offset : 0)};
+    case TERM_STATIC:
+        return (struct address){layout->address ? CPU_PC : NO_SLOT, term->addend - layout->address};
+    case TERM_KEPT:
+        slot = compute(compiler, READ_RECALL, SLOT_ZERO, SLOT_ZERO, 0, 0);
+        break;
+    case TERM_LOAD:
+        send_bytes(compiler, a, term->size);
+        slot = compute(compiler, READ_LOAD, a.slot, SLOT_ZERO, term->size, a.offset);
+        break;
+    case TERM_ADD:
+        slot = term->b ? compute(compiler, READ_ADD, a.slot, b, term->size, 0) : a.slot;
+        return (struct address){slot, a.offset + term->addend};
+    case TERM_SUBTRACT:
+        return (struct address){compute(compiler, READ_SUBTRACT, a.slot, b, 0, 0), a.offset};
+    case TERM_BITS:
+        slot = slot_of(compiler, a);
+        if (term->addend || !term->is_signed)
+            slot = bits(compiler, slot, term->addend, term->size);
+        if (term->is_signed)
+            slot = compute(compiler, READ_SIGN_EXTEND, slot, SLOT_ZERO, term->size, 0);
+        break;
+    }
+    return (struct address){slot, 0};
+}
+
+// ---- Following pointers ----
+
+// A slot that holds the `size` bytes at the origin, or NO_SLOT.
+static unsigned load(struct read_compiler *compiler, struct origin origin, unsigned size) {
+    if (!origin.place)
+        return compute(compiler, READ_LOAD, origin.at.slot, SLOT_ZERO, size, origin.at.offset);
+    const struct part *part = place_part_at(origin.place, origin.at.offset);
+    uint64_t within = part ? origin.at.offset - part->offset : 0;
+    if (!part || part->size - within < size || part->kind == PART_VECTOR)
+        return NO_SLOT;
+    if (part->kind == PART_BYTES) {
+        uint64_t constant = 0;
+        memcpy(&constant, part->bytes + within, size);
+        return add(compiler, SLOT_ZERO, constant);
+    }
+    struct address word = evaluate(compiler, part->term);
+    if (part->kind == PART_MEMORY)
+        return compute(compiler, READ_LOAD, word.slot, SLOT_ZERO, size, word.offset + within);
+    return bits(compiler, slot_of(compiler, word), within * 8, size * 8);
+}
+
+static struct address load_address(struct read_compiler *compiler, struct origin origin) {
+    return (struct address){load(compiler, origin, 8), 0};
+}
+
+static void follow(struct read_compiler *compiler, const struct shape *shape, struct origin origin);
+
+// Sends the shape's own bytes and all that they lead to.
+static void send_shape(struct read_compiler *compiler, const struct shape *shape,
+                       struct address at) {
+    // A large struct leaves half of the budget to its strings.
+    uint64_t head = shape->size, half = compiler->capture_max / 2;
+    if (shape->follows && head > half && head > 64)
+        head = half;
+    send_bytes(compiler, at, head);
+    follow(compiler, shape, (struct origin){.at = at});
+    at.offset += head;
+    send_bytes(compiler, at, shape->size - head);
+}
+
+// For each element from `at` up to the address in the slot `end`.
+static void loop(struct read_compiler *compiler, const struct shape *element, struct address at,
+                 unsigned end, bool sent) {
+    unsigned cursor = add(compiler, at.slot, at.offset), steps = compiler->steps_slot;
+    if (cursor == NO_SLOT || end == NO_SLOT)
+        return;
+    struct op_list *list = &compiler->list;
+    struct op_label top = ops_label(list), test = ops_label(list), done = ops_label(list);
+    ops_jump(list, test);
+    ops_place(list, top);
+    size_t first_op = list->ops.count;
+    ops_branch(list, READ_JUMP_SPENT, SLOT_ZERO, SLOT_ZERO, done);
+    ops_branch(list, READ_JUMP_BELOW, steps + 1, steps, done);
+    if (!sent)
+        send_bytes(compiler, (struct address){cursor, 0}, element->size);
+    follow(compiler, element, (struct origin){.at = {cursor, 0}});
+    ops_move(list, cursor, cursor, (int64_t)element->size);
+    // A read counts once as an operation and once for its page.
+    ops_move(list, steps, steps, 2 * (int64_t)(list->ops.count - first_op));
+    ops_place(list, test);
+    ops_branch(list, READ_JUMP_BELOW, cursor, end, top);
+    ops_place(list, done);
+}
+
+static void follow_array(struct read_compiler *compiler, const struct shape *shape,
+                         struct origin origin) {
+    if (!origin.place) {
+        unsigned end = add(compiler, origin.at.slot, origin.at.offset + shape->size);
+        loop(compiler, shape->target, origin.at, end, true);
+        return;
+    }
+    for (uint64_t i = 0; i < shape->count && i < MAX_VALUE_OPS; i++)
+        follow(compiler, shape->target, origin_plus(origin, i * shape->target->size));
+}
+
+static void follow_sequence(struct read_compiler *compiler, const struct shape *shape,
+                            struct origin origin) {
+    const struct shape *element = shape->target;
+    uint64_t stride = element ? element->size : 1;
+    struct address first = load_address(compiler, origin_plus(origin, shape->span.pointer));
+    unsigned length = load(compiler, origin_plus(origin, shape->span.length), 8);
+    if (element && element->follows) {
+        if (first.slot == NO_SLOT)
+            return;
+        struct op_label null = skip_if(compiler, READ_JUMP_EQUAL, first.slot, SLOT_ZERO);
+        unsigned end =
+            shape->span.ends ? length : compute(compiler, READ_ADD, first.slot, length, stride, 0);
+        loop(compiler, element, first, end, false);
+        ops_place(&compiler->list, null);
+    } else if (shape->span.ends) {
+        unsigned bytes = compute(compiler, READ_SUBTRACT, length, first.slot, 0, 0);
+        send(compiler, READ_ARRAY, first, bytes, 1);
+    } else {
+        send(compiler, READ_ARRAY, first, length, stride);
+    }
+}
+
+static void follow_libcxx_string(struct read_compiler *compiler, struct origin origin) {
+    unsigned on_heap = bits(compiler, load(compiler, origin, 1), 0, 1);
+    if (on_heap == NO_SLOT)
+        return;
+    struct op_label is_inline = skip_if(compiler, READ_JUMP_EQUAL, on_heap, SLOT_ZERO);
+    struct address text = load_address(compiler, origin_plus(origin, LIBCXX_STRING_POINTER));
+    unsigned length = load(compiler, origin_plus(origin, LIBCXX_STRING_LENGTH), 8);
+    send(compiler, READ_ARRAY, text, length, 1);
+    ops_place(&compiler->list, is_inline);
+}
+
+static void follow_case(struct read_compiler *compiler, const struct shape *shape,
+                        const struct field *chosen, unsigned tag, struct origin origin) {
+    struct op_label skip = ops_label(&compiler->list);
+    for (size_t i = 0; shape->discriminant.shape && i < shape->field_count; i++) {
+        const struct field *other = &shape->fields[i];
+        if (chosen->otherwise == (other == chosen))
+            continue;
+        unsigned constant =
+            other->discriminant ? add(compiler, SLOT_ZERO, other->discriminant) : SLOT_ZERO;
+        enum read_code code = chosen->otherwise ? READ_JUMP_EQUAL : READ_JUMP_UNEQUAL;
+        ops_branch(&compiler->list, code, tag, constant, skip);
+        compiler->free_slot -= constant != SLOT_ZERO;
+    }
+    follow(compiler, chosen->shape, origin_plus(origin, chosen->offset));
+    ops_place(&compiler->list, skip);
+}
+
+static bool has_room(const struct read_compiler *compiler) {
+    return compiler->list.ops.count - compiler->value_start < MAX_VALUE_OPS &&
+           compiler->free_slot + SPARE_SLOTS <= SLOT_COUNT;
+}
+
+static void follow_variant(struct read_compiler *compiler, const struct shape *shape,
+                           struct origin origin) {
+    const struct field *field = &shape->discriminant;
+    unsigned tag = field->shape
+                       ? load(compiler, origin_plus(origin, field->offset), field->shape->size)
+                       : SLOT_ZERO;
+    for (size_t i = 0; tag != NO_SLOT && i < shape->field_count && has_room(compiler); i++)
+        if (shape->fields[i].shape && shape->fields[i].shape->follows)
+            follow_case(compiler, shape, &shape->fields[i], tag, origin);
+}
+
+static void send_likely_strings(struct read_compiler *compiler, struct address data,
+                                unsigned count) {
+    unsigned most = add(compiler, SLOT_ZERO, GO_STRING_MAX);
+    for (unsigned i = 0; most != NO_SLOT && i < count; i++) {
+        unsigned first_free = compiler->free_slot;
+        struct origin header = {.at = {data.slot, 8ULL * i}};
+        unsigned length = load(compiler, origin_plus(header, 8), 8);
+        if (length == NO_SLOT)
+            return;
+        struct op_label too_long = skip_if(compiler, READ_JUMP_BELOW, most, length);
+        send(compiler, READ_ARRAY, load_address(compiler, header), length, 1);
+        ops_place(&compiler->list, too_long);
+        compiler->free_slot = first_free;
+    }
+}
+
+static void follow_interface(struct read_compiler *compiler, const struct shape *shape,
+                             struct origin origin) {
+    struct address table = load_address(compiler, origin);
+    if (table.slot == NO_SLOT)
+        return;
+    struct op_label nil = skip_if(compiler, READ_JUMP_EQUAL, table.slot, SLOT_ZERO);
+    if (shape->has_methods)
+        send_bytes(compiler, table, GO_ITAB_SIZE);
+    if (shape->error || !shape->has_methods) {
+        struct address data = load_address(compiler, origin_plus(origin, 8));
+        send_bytes(compiler, data, shape->error ? GO_DATA_SIZE : 16);
+        send_likely_strings(compiler, data, shape->error ? GO_DATA_STRINGS : 1);
+    }
+    ops_place(&compiler->list, nil);
+}
+
+static void follow_pointer(struct read_compiler *compiler, const struct shape *shape,
+                           struct origin origin) {
+    struct address target = load_address(compiler, origin);
+    if (target.slot != NO_SLOT)
+        send_shape(compiler, shape->target, target);
+}
+
+// Sends what the shape leads to, but not its own bytes.
+static void follow(struct read_compiler *compiler, const struct shape *shape,
+                   struct origin origin) {
+    if (!shape->follows || !has_room(compiler))
+        return;
+    unsigned first_free = compiler->free_slot;
+    switch (shape->kind) {
+    case SHAPE_C_STRING:
+        send(compiler, READ_STRING, load_address(compiler, origin), SLOT_ZERO, 0);
+        break;
+    case SHAPE_POINTER:
+        follow_pointer(compiler, shape, origin);
+        break;
+    case SHAPE_ARRAY:
+        follow_array(compiler, shape, origin);
+        break;
+    case SHAPE_SEQUENCE:
+        follow_sequence(compiler, shape, origin);
+        break;
+    case SHAPE_LIBCXX_STRING:
+        follow_libcxx_string(compiler, origin);
+        break;
+    case SHAPE_VARIANT:
+        follow_variant(compiler, shape, origin);
+        break;
+    case SHAPE_GO_INTERFACE:
+        follow_interface(compiler, shape, origin);
+        break;
+    default:
+        for (size_t i = 0; i < shape->field_count; i++)
+            follow(compiler, shape->fields[i].shape, origin_plus(origin, shape->fields[i].offset));
+    }
+    compiler->free_slot = first_free;
+}
+
+// ---- Values ----
+
+static bool loops(const struct shape *shape, unsigned *visits) {
+    if (!shape || !shape->follows)
+        return false;
+    if (++*visits > MAX_VALUE_OPS ||
+        (shape->kind != SHAPE_POINTER && shape->target && shape->target->follows))
+        return true;
+    for (size_t i = 0; i < shape->field_count; i++)
+        if (loops(shape->fields[i].shape, visits))
+            return true;
+    return loops(shape->target, visits);
+}
+
+static bool value_loops(const struct value *value) {
+    unsigned visits = 0;
+    return loops(value->shape, &visits);
+}
+
+static bool is_aggregate(const struct shape *shape) {
+    return shape->kind == SHAPE_CHAR_ARRAY || shape->kind == SHAPE_ARRAY ||
+           shape->kind == SHAPE_RECORD || shape->kind == SHAPE_TUPLE ||
+           shape->kind == SHAPE_VARIANT;
+}
+
+// The bytes that are sent only to find a value's contents, which --capture-max does not count.
+static uint64_t overhead(const struct value *value) {
+    const struct shape *shape = value->shape;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < value->place.count; i++) {
+        const struct part *part = &value->place.parts[i];
+        bytes += term_cost(part->term);
+        if (part->kind == PART_MEMORY && !is_aggregate(shape))
+            bytes += part_size_within(part, shape);
+    }
+    if (shape->kind == SHAPE_POINTER && !is_aggregate(shape->target))
+        bytes += shape->target->size;
+    return bytes;
+}
+
+// Returns whether the budget that earlier values left will do.
+static bool set_budget(struct read_compiler *compiler, const struct value *value) {
+    const struct shape *shape = value->shape;
+    uint64_t budget = compiler->capture_max + overhead(value);
+    bool fixed = !shape->follows && shape->size <= compiler->capture_max;
+    uint64_t most = fixed ? overhead(value) + shape->size : budget;
+    bool enough = fixed ? most <= compiler->budget_left : budget == compiler->budget_left;
+    if (!enough) {
+        ops_budget(&compiler->list, budget);
+        compiler->budget_left = budget;
+    }
+    compiler->budget_left -= MIN(most, compiler->budget_left);
+    return enough;
+}
+
+// Makes one read of two that are neighbours, as arguments on the stack are.
+static void join_last_reads(struct read_compiler *compiler) {
+    struct read_op *last = &VEC_LAST(&compiler->list.ops), *before = last - 1;
+    uint64_t gap = (uint64_t)last->immediate - before->immediate - before->size;
+    if (before->code != READ_BYTES || last->code != READ_BYTES || before->a != last->a ||
+        last->a >= CPU_REGISTER_COUNT || gap >= 8 || gap > compiler->budget_left)
+        return;
+    before->size += gap + last->size;
+    compiler->budget_left -= gap;
+    compiler->list.ops.count--;
+}
+
+static void send_value(struct read_compiler *compiler, const struct value *value) {
+    const struct place *place = &value->place;
+    const struct shape *shape = value->shape;
+    if (place_is_memory(place)) {
+        send_shape(compiler, shape, evaluate(compiler, place->parts[0].term));
+        return;
+    }
+    for (size_t i = 0; i < place->count; i++) {
+        const struct part *part = &place->parts[i];
+        unsigned first_free = compiler->free_slot;
+        // A word that is followed is evaluated then.
+        if (part->kind == PART_MEMORY)
+            send_bytes(compiler, evaluate(compiler, part->term), part_size_within(part, shape));
+        else if (term_cost(part->term) && (!shape->follows || is_aggregate(shape)))
+            evaluate(compiler, part->term);
+        compiler->free_slot = first_free;
+    }
+    follow(compiler, shape, (struct origin){.place = place});
+}
+
+static void compile_value(struct read_compiler *compiler, const struct value *value,
+                          uint64_t steps) {
+    if (!value_reads_memory(value))
+        return;
+    compiler->free_slot = SLOT_SCRATCH;
+    bool same_budget = set_budget(compiler, value);
+    compiler->value_start = compiler->list.ops.count;
+    if (value_loops(value)) {
+        compiler->steps_slot = add(compiler, SLOT_ZERO, 0);
+        add(compiler, SLOT_ZERO, steps);
+    }
+    send_value(compiler, value);
+    if (same_budget && compiler->value_start &&
+        compiler->list.ops.count == compiler->value_start + 1)
+        join_last_reads(compiler);
+}
+
+const struct capture *reads_compile(struct arena *arena, const struct capture_layout *layout,
+                                    uint64_t capture_max) {
+    const struct value_list *list = layout->list;
+    struct read_compiler compiler = {layout, capture_max, .budget_left = FIRST_BUDGET,
+                                     .free_slot = SLOT_SCRATCH};
+    unsigned kept = list->kept ? evaluate_to_slot(&compiler, list->kept) : NO_SLOT;
+    if (list->kept)
+        ops_add(&compiler.list,
+                (struct read_op){READ_KEEP, .a = kept == NO_SLOT ? SLOT_ZERO : kept});
+    unsigned looping = 0;
+    for (size_t i = 0; i < value_list_sent_count(list); i++)
+        looping += value_loops(value_list_sent(list, i));
+    for (size_t i = 0; i < value_list_sent_count(list); i++)
+        compile_value(&compiler, value_list_sent(list, i), LOOP_STEPS / (looping ? looping : 1));
+    op_list_resolve(&compiler.list);
+
+    struct register_set registers = value_list_registers(list);
+    struct capture *capture = ARENA_NEW(arena, struct capture);
+    *capture = (struct capture){
+        .register_count = layout_register_count(layout, registers.general),
+        .vectors = registers.vector || registers.x87,
+        .ops = ARENA_ITEMS(arena, &compiler.list.ops),
+        .op_count = compiler.list.ops.count,
+        .layout = arena_copy(arena, layout, sizeof *layout),
+    };
+    op_list_deinit(&compiler.list);
+    return capture;
+}

@@ -1,0 +1,139 @@
+#include "values/value_location.h"
+
+#include <string.h>
+
+#include "base/cursor.h"
+
+const struct term *term_make(struct arena *arena, struct term term) {
+    return arena_copy(arena, &term, sizeof term);
+}
+
+const struct term *term_constant(struct arena *arena, uint64_t value) {
+    return term_make(arena, (struct term){TERM_CONSTANT, .addend = value});
+}
+
+const struct term *term_register(struct arena *arena, unsigned reg, uint64_t addend) {
+    return term_make(arena, (struct term){TERM_REGISTER, .reg = reg, .addend = addend});
+}
+
+static bool ends_by_adding(const struct term *term) {
+    return term->kind == TERM_CONSTANT || term->kind == TERM_REGISTER ||
+           term->kind == TERM_STATIC || term->kind == TERM_ADD;
+}
+
+const struct term *term_plus(struct arena *arena, const struct term *term, uint64_t addend) {
+    if (!addend)
+        return term;
+    struct term sum = ends_by_adding(term) ? *term : (struct term){TERM_ADD, .a = term};
+    sum.addend += addend;
+    return term_make(arena, sum);
+}
+
+const struct term *term_load(struct arena *arena, const struct term *address, unsigned size) {
+    return term_make(arena, (struct term){TERM_LOAD, .a = address, .size = size});
+}
+
+const struct term *term_bits(struct arena *arena, const struct term *term, unsigned first,
+                             unsigned count, bool is_signed) {
+    if (count == 64)
+        return term;
+    if (term->kind == TERM_CONSTANT)
+        return term_constant(arena, extend_bits(term->addend >> first, count, is_signed));
+    return term_make(arena, (struct term){TERM_BITS, .a = term, .addend = first, .size = count,
+                                          .is_signed = is_signed});
+}
+
+bool term_equal(const struct term *a, const struct term *b) {
+    if (!a || !b)
+        return a == b;
+    return a->kind == b->kind && a->reg == b->reg && a->is_signed == b->is_signed &&
+           a->size == b->size && a->addend == b->addend && term_equal(a->a, b->a) &&
+           term_equal(a->b, b->b);
+}
+
+void place_add(struct arena *arena, struct place *place, struct part part) {
+    struct part *parts = arena_alloc(arena, (place->count + 1) * sizeof part);
+    if (place->count)
+        memcpy(parts, place->parts, place->count * sizeof part);
+    parts[place->count++] = part;
+    place->parts = parts;
+}
+
+struct place place_of_word(struct arena *arena, const struct term *term) {
+    struct place place = {0};
+    place_add(arena, &place, (struct part){PART_WORD, .size = 8, .term = term});
+    return place;
+}
+
+struct place place_in_memory(struct arena *arena, const struct term *address) {
+    struct place place = {0};
+    place_add(arena, &place, (struct part){PART_MEMORY, .size = PART_WHOLE, .term = address});
+    return place;
+}
+
+const struct part *place_part_at(const struct place *place, uint64_t offset) {
+    for (size_t i = 0; i < place->count; i++)
+        if (offset - place->parts[i].offset < place->parts[i].size)
+            return &place->parts[i];
+    return NULL;
+}
+
+static struct part part_without_start(struct arena *arena, struct part part, uint64_t count) {
+    part.offset += count;
+    part.size -= count;
+    if (part.kind == PART_WORD)
+        part.term = term_bits(arena, part.term, count * 8, 64 - count * 8, false);
+    else if (part.kind == PART_MEMORY)
+        part.term = term_plus(arena, part.term, count);
+    else if (part.kind == PART_VECTOR)
+        part.at += count;
+    else
+        part.bytes += count;
+    return part;
+}
+
+struct place place_from(struct arena *arena, const struct place *place, uint64_t offset) {
+    struct place rest = {.why = place->why};
+    for (size_t i = 0; i < place->count; i++) {
+        struct part part = place->parts[i];
+        if (part.offset + part.size <= offset)
+            continue;
+        if (part.offset < offset)
+            part = part_without_start(arena, part, offset - part.offset);
+        part.offset -= offset;
+        place_add(arena, &rest, part);
+    }
+    return rest;
+}
+
+const struct term *place_word(struct arena *arena, const struct place *place, unsigned size) {
+    const struct part *part = place_part_at(place, 0);
+    if (!part || part->size < size || part->kind == PART_VECTOR)
+        return NULL;
+    if (part->kind == PART_BYTES) {
+        struct cursor bytes = cursor_over(part->bytes, size);
+        return term_constant(arena, cursor_unsigned(&bytes, size));
+    }
+    return part->kind == PART_WORD ? part->term : term_load(arena, part->term, size);
+}
+
+static void add_term_registers(const struct term *term, struct register_set *registers) {
+    if (!term)
+        return;
+    if (term->kind == TERM_REGISTER)
+        registers->general |= 1U << term->reg;
+    add_term_registers(term->a, registers);
+    add_term_registers(term->b, registers);
+}
+
+void place_add_registers(const struct place *place, struct register_set *registers) {
+    const unsigned first_xmm = offsetof(struct vector_registers, xmm);
+    for (size_t i = 0; i < place->count; i++) {
+        const struct part *part = &place->parts[i];
+        add_term_registers(part->term, registers);
+        if (part->kind == PART_VECTOR && part->at < first_xmm)
+            registers->x87 = true;
+        else if (part->kind == PART_VECTOR)
+            registers->vector |= 1U << (part->at - first_xmm) / 16;
+    }
+}

@@ -1,0 +1,106 @@
+// Where the bytes of a value are, in terms that both a read list and a decoder can follow.
+// Registers are those of the state that a probe stands for, before any `register_view`.
+#pragma once
+
+#include "base/arena.h"
+#include "code/machine.h"
+
+// Why a value can't be shown: the text of its `{"?":…}` marker.
+#define WHY_OPTIMIZED_OUT "optimized out"
+#define WHY_UNUSED "unused"
+#define WHY_FAULT "fault"
+#define WHY_REDACTED "redacted"
+#define WHY_NOT_CAPTURED "not captured"
+#define WHY_NO_VECTORS "float register"
+#define WHY_TYPE "unknown type"
+#define WHY_LENGTH "unknown length"
+#define WHY_LOCATION "unknown location"
+#define WHY_INVALID "invalid"
+
+enum term_kind {
+    TERM_CONSTANT, // addend
+    TERM_REGISTER, // reg + addend
+    TERM_STATIC,   // where the file's address `addend` is loaded
+    TERM_KEPT,     // what the call's entry kept for its exit
+    TERM_LOAD,     // the `size` bytes at a
+    TERM_ADD,      // a + b * size + addend; `b` may be NULL
+    TERM_SUBTRACT, // a - b
+    TERM_BITS,     // `size` bits of a, from bit `addend` up
+};
+
+// A 64-bit number that depends on the machine's state.
+struct term {
+    enum term_kind kind;
+    uint8_t reg;
+    bool is_signed; // of TERM_BITS
+    uint32_t size;
+    uint64_t addend;
+    const struct term *a, *b;
+};
+
+const struct term *term_make(struct arena *arena, struct term term);
+const struct term *term_constant(struct arena *arena, uint64_t value);
+const struct term *term_register(struct arena *arena, unsigned reg, uint64_t addend);
+const struct term *term_plus(struct arena *arena, const struct term *term, uint64_t addend);
+const struct term *term_load(struct arena *arena, const struct term *address, unsigned size);
+const struct term *term_bits(struct arena *arena, const struct term *term, unsigned first,
+                             unsigned count, bool is_signed);
+bool term_equal(const struct term *a, const struct term *b);
+
+enum part_kind {
+    PART_WORD,   // the low bytes of `term`
+    PART_MEMORY, // at the address `term`
+    PART_VECTOR, // in `struct vector_registers`, from byte `at`
+    PART_BYTES,
+};
+
+struct part {
+    enum part_kind kind;
+    uint64_t offset, size; // which bytes of the value
+    const struct term *term;
+    unsigned at;
+    const unsigned char *bytes;
+};
+
+// The size of a part that runs to the end of its value, however large.
+#define PART_WHOLE (1ULL << 48)
+
+// All zeros is a value that was optimised out.
+struct place {
+    const struct part *parts; // they do not overlap
+    size_t count;
+    const char *why; // the bytes that no part holds are missing; NULL is WHY_OPTIMIZED_OUT
+};
+
+static inline const char *place_why(const struct place *place) {
+    return place->why ? place->why : WHY_OPTIMIZED_OUT;
+}
+
+// Whether all of it lies at one address.
+static inline bool place_is_memory(const struct place *place) {
+    const struct part *part = place->parts;
+    return place->count == 1 && part->kind == PART_MEMORY && !part->offset &&
+           part->size > PART_WHOLE / 2;
+}
+
+void place_add(struct arena *arena, struct place *place, struct part part);
+struct place place_of_word(struct arena *arena, const struct term *term);
+struct place place_in_memory(struct arena *arena, const struct term *address);
+
+// The part that holds the byte at `offset`, or NULL.
+const struct part *place_part_at(const struct place *place, uint64_t offset);
+// The place of the bytes from `offset` on.
+struct place place_from(struct arena *arena, const struct place *place, uint64_t offset);
+// The first `size` (1 to 8) bytes as a number, with any bits above them; or NULL.
+const struct term *place_word(struct arena *arena, const struct place *place, unsigned size);
+// Adds the registers that it depends on.
+void place_add_registers(const struct place *place, struct register_set *registers);
+
+static inline uint64_t low_bits(unsigned count) {
+    return count < 64 ? (1ULL << count) - 1 : UINT64_MAX;
+}
+
+static inline uint64_t extend_bits(uint64_t value, unsigned count, bool is_signed) {
+    unsigned spare = 64 - count;
+    return is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value << spare >> spare;
+}

@@ -1,0 +1,432 @@
+#include "values/values.h"
+
+#include "base/text.h"
+#include "values/dwarf_locations.h"
+#include "values/go_types.h"
+#include "values/reads.h"
+#include "values/value_rules.h"
+
+enum {
+    MAX_SHAPE_VISITS = 4096
+};
+
+struct value_planner {
+    struct arena arena;
+    struct shaper shaper;
+    uint64_t capture_max;
+    bool vectors;
+    VEC(struct rule) rules; // in the order of `enum rule_kind`
+    VEC(const char *) functions;
+    struct map go_types; // by object
+};
+
+struct function_values {
+    struct value_planner *planner;
+    const struct value_list *arguments, *results;
+};
+
+// A value list that is being made.
+struct draft_list {
+    struct value_planner *planner;
+    struct object *object;
+    VEC(struct value) values;
+    VEC(struct failure_test) tests;
+    struct value tag;  // if it has a shape
+    int tag_parameter; // which of `values` the tag is, or -1
+};
+
+static void draft_list_deinit(struct draft_list *draft) {
+    vec_deinit(&draft->values);
+    vec_deinit(&draft->tests);
+}
+
+// ---- The planner ----
+
+static struct error *add_rules(struct value_planner *planner, struct declarations *declarations,
+                               enum rule_kind kind, struct strings texts) {
+    for (size_t i = 0; i < texts.count; i++) {
+        struct rule rule;
+        TRY(rule_parse(&planner->arena, declarations, kind, texts.items[i], &rule));
+        VEC_PUSH(&planner->rules, rule);
+        if (rule.function.text)
+            VEC_PUSH(&planner->functions, rule.function.text);
+    }
+    return NULL;
+}
+
+struct error *value_planner_create(const struct value_options *options,
+                                   struct declarations *declarations,
+                                   struct value_planner **planner) {
+    AUTO(value_planner_destroyp) struct value_planner *made = NEW(struct value_planner);
+    made->shaper = (struct shaper){&made->arena, .redactions = options->redactions};
+    made->capture_max = options->capture_max;
+    made->vectors = options->vectors;
+    for (size_t i = 0; i < options->redactions.count; i++)
+        if (!*options->redactions.items[i])
+            return error_create("--redact needs the name of a parameter or member, or a glob");
+    TRY(add_rules(made, declarations, RULE_BUFFER, options->buffers));
+    TRY(add_rules(made, declarations, RULE_READ, options->reads));
+    TRY(add_rules(made, declarations, RULE_TAG, options->tags));
+    TRY(add_rules(made, declarations, RULE_FAIL_IF, options->fail_ifs));
+    *planner = TAKE(made);
+    return NULL;
+}
+
+void value_planner_destroy(struct value_planner *planner) {
+    if (!planner)
+        return;
+    MAP_FOREACH (slot, &planner->go_types)
+        map_deinit(&((struct go_types *)slot->value)->errors);
+    map_deinit(&planner->go_types);
+    vec_deinit(&planner->rules);
+    vec_deinit(&planner->functions);
+    shaper_deinit(&planner->shaper);
+    arena_deinit(&planner->arena);
+    free(planner);
+}
+
+struct strings value_planner_functions(const struct value_planner *planner) {
+    return (struct strings){planner->functions.items, planner->functions.count};
+}
+
+// ---- Value lists ----
+
+static struct place without_vectors(struct arena *arena, const struct place *place) {
+    struct place rest = {.why = place->why};
+    for (size_t i = 0; i < place->count; i++) {
+        if (place->parts[i].kind == PART_VECTOR)
+            rest.why = WHY_NO_VECTORS;
+        else
+            place_add(arena, &rest, place->parts[i]);
+    }
+    return rest;
+}
+
+static uint8_t integer_register(const struct value *value) {
+    const struct part *part = value->place.parts;
+    bool plain = value->shape->kind == SHAPE_INTEGER && value->place.count == 1 &&
+                 part->kind == PART_WORD && !part->offset && part->size >= value->shape->size &&
+                 part->term->kind == TERM_REGISTER && !part->term->addend &&
+                 part->term->reg != CPU_SP;
+    return plain ? part->term->reg : CPU_NO_REGISTER;
+}
+
+// Settles what is read of a value whose shape and place are given.
+static void settle(struct value_planner *planner, struct value *value) {
+    if (!planner->vectors)
+        value->place = without_vectors(&planner->arena, &value->place);
+    const struct shape *shape = value->shape;
+    bool holds_nothing = !shape->size || (shape->kind == SHAPE_RECORD && !shape->field_count);
+    if (shape->kind == SHAPE_UNREADABLE || holds_nothing)
+        value->place = (struct place){0};
+    else if (!value->place.count)
+        value->shape = shape_unreadable(&planner->shaper, place_why(&value->place));
+    value->integer_register = integer_register(value);
+}
+
+static bool holds_interface(const struct shape *shape, unsigned *visits) {
+    if (!shape || !shape->follows)
+        return false;
+    if (shape->kind == SHAPE_GO_INTERFACE || ++*visits > MAX_SHAPE_VISITS)
+        return true;
+    for (size_t i = 0; i < shape->field_count; i++)
+        if (holds_interface(shape->fields[i].shape, visits))
+            return true;
+    return holds_interface(shape->target, visits);
+}
+
+static const struct go_types *go_types_for(const struct draft_list *draft) {
+    struct value_planner *planner = draft->planner;
+    unsigned visits = 0;
+    bool wanted = holds_interface(draft->tag.shape, &visits);
+    VEC_FOREACH (value, &draft->values)
+        wanted |= holds_interface(value->shape, &visits);
+    if (!wanted || !object_go_version(draft->object))
+        return NULL;
+    if (!map_get(&planner->go_types, (uintptr_t)draft->object))
+        map_put(&planner->go_types, (uintptr_t)draft->object,
+                go_types_find(&planner->shaper, draft->object));
+    return map_get(&planner->go_types, (uintptr_t)draft->object);
+}
+
+static struct value_list *finish_list(struct draft_list *draft) {
+    struct arena *arena = &draft->planner->arena;
+    size_t count = draft->values.count, unnamed = 0;
+    struct value *values = arena_alloc(arena, count * sizeof *values);
+    const struct value **in_order = arena_alloc(arena, count * sizeof *in_order);
+    VEC_FOREACH (value, &draft->values) {
+        settle(draft->planner, value);
+        unnamed += !value->name;
+        if (value->name)
+            value->key = shape_key(arena, value->name);
+    }
+    for (size_t i = 0, next_unnamed = 0, next_named = unnamed; i < count; i++) {
+        struct value *value = &values[draft->values.items[i].name ? next_named++ : next_unnamed++];
+        *value = draft->values.items[i];
+        in_order[i] = value;
+    }
+    struct value_list *list = ARENA_NEW(arena, struct value_list);
+    *list = (struct value_list){values,
+                                count,
+                                unnamed,
+                                in_order,
+                                .tests = ARENA_ITEMS(arena, &draft->tests),
+                                .test_count = draft->tests.count,
+                                .go = go_types_for(draft)};
+    if (draft->tag.shape) {
+        settle(draft->planner, &draft->tag);
+        list->tag = draft->tag_parameter >= 0 ? in_order[draft->tag_parameter]
+                                              : arena_copy(arena, &draft->tag, sizeof draft->tag);
+    }
+    return list;
+}
+
+static bool has_value(const struct draft_list *draft, const char *name) {
+    VEC_FOREACH (value, &draft->values)
+        if (value->name && text_equal(value->name, name))
+            return true;
+    return false;
+}
+
+// Go gives `_` and unnamed parameters names such as `~p0`.
+static const char *source_name(const struct variable *variable) {
+    const char *name = variable->name;
+    bool blank = name && variable->type->language == LANGUAGE_GO &&
+                 (name[0] == '~' || text_equal(name, "_"));
+    return name && *name && !blank ? name : NULL;
+}
+
+static void add_variable(struct draft_list *draft, const struct variable *variable,
+                         struct place place, bool keyed) {
+    struct shaper *shaper = &draft->planner->shaper;
+    const char *name = source_name(variable);
+    struct value value = {.type_name = variable->type->name ? variable->type->name : "?",
+                          .shape = shaper_redacts(shaper, name)
+                                       ? shape_unreadable(shaper, WHY_REDACTED)
+                                       : shape_of(shaper, variable->type),
+                          .place = place};
+    // The members of a C++ parameter pack share one name.
+    if (name && has_value(draft, name))
+        name = arena_format(shaper->arena, "%s#%zu", name, draft->values.count);
+    value.name = keyed ? name : NULL;
+    VEC_PUSH(&draft->values, value);
+}
+
+static void add_word(struct draft_list *draft, struct place place, const char *alias) {
+    struct variable word = {alias, .type = &word_type};
+    add_variable(draft, &word, place, false);
+}
+
+// ---- Arguments ----
+
+static void make_buffer(struct draft_list *draft, const struct bound *pointer,
+                        const struct bound *length) {
+    static const struct type bytes = {.kind = TYPE_VOID};
+    struct shaper *shaper = &draft->planner->shaper;
+    struct value *value = &draft->values.items[pointer->parameter];
+    value->spare = false;
+    const struct type *element = bound_target(pointer);
+    const struct term *address = bound_term(shaper->arena, pointer);
+    const struct term *count = bound_term(shaper->arena, length);
+    // The number of elements would give a redacted length away.
+    value->shape = pointer->secret || length->secret
+                       ? shape_unreadable(shaper, WHY_REDACTED)
+                       : shape_of_buffer(shaper, element ? element : &bytes);
+    value->place = (struct place){.why = address ? WHY_LENGTH : pointer->place.why};
+    if (address && count) {
+        value->place = place_of_word(shaper->arena, address);
+        place_add(shaper->arena, &value->place, (struct part){PART_WORD, 8, 8, .term = count});
+    }
+}
+
+static void add_declared_buffers(struct draft_list *draft, const struct prototype *prototype,
+                                 const struct passed_places *placement) {
+    for (size_t i = 0; i < prototype->parameter_count; i++) {
+        const struct variable *variable = &prototype->parameters[i], *count = variable->length;
+        if (!count)
+            continue;
+        struct shaper *shaper = &draft->planner->shaper;
+        struct bound pointer = {variable->type, .place = placement->parameters[i],
+                                .secret = shaper_redacts(shaper, variable->name),
+                                .parameter = (int)i};
+        struct bound length = {count->type, .secret = shaper_redacts(shaper, count->name),
+                               .place = placement->parameters[count - prototype->parameters]};
+        if (bound_target(&pointer) && bound_is_integer(&length))
+            make_buffer(draft, &pointer, &length);
+    }
+}
+
+static struct error *apply_buffer(struct draft_list *draft, const struct scope *scope,
+                                  const struct rule *rule, const struct bound *pointer) {
+    struct bound length;
+    TRY(expression_bind(scope, rule->length, &length));
+    const struct type *element = bound_target(pointer);
+    if (pointer->parameter < 0 || !draft->values.items || (!element && pointer->type != &word_type))
+        return scanner_mistake(&rule->source, rule->value->at,
+                               "'%s' is not a pointer parameter of %s", rule->value->name,
+                               scope->subject->name);
+    if (element && element->kind != TYPE_VOID && !shape_of(scope->shaper, element)->size)
+        return scanner_mistake(&rule->source, rule->value->at,
+                               "the size of what '%s' points at is unknown", rule->value->name);
+    if (!bound_is_integer(&length))
+        return scanner_mistake(&rule->source, rule->length->at, "the length must be an integer");
+    make_buffer(draft, pointer, &length);
+    return NULL;
+}
+
+static struct error *apply_rule(struct draft_list *draft, const struct scope *scope,
+                                const struct rule *rule) {
+    struct bound bound;
+    TRY(expression_bind(scope, rule->value, &bound));
+    if (rule->kind == RULE_BUFFER)
+        return apply_buffer(draft, scope, rule, &bound);
+    bound.secret |= shaper_redacts(scope->shaper, rule->name);
+    struct value value = {rule->name, .shape = bound_shape(scope, &bound), .place = bound.place,
+                          .type_name = bound.type->name ? bound.type->name : "?"};
+    if (bound.stars)
+        value.type_name = arena_format(scope->shaper->arena, "%s *", value.type_name);
+    if (rule->kind == RULE_READ) {
+        if (has_value(draft, rule->name))
+            return scanner_mistake(&rule->source, rule->name_at,
+                                   "%s already has a value called '%s'", scope->subject->name,
+                                   rule->name);
+        VEC_PUSH(&draft->values, value);
+    } else if (!draft->tag.shape || rule_match(rule, scope->subject) == MATCH_EXACT) {
+        draft->tag = value;
+        draft->tag_parameter = bound.parameter;
+    }
+    return NULL;
+}
+
+// Go passes a generic function its types in a parameter that the source does not have.
+static void drop_dictionary(struct draft_list *draft) {
+    size_t kept = 0;
+    for (size_t i = 0; i < draft->values.count; i++) {
+        const struct value *value = &draft->values.items[i];
+        if (draft->tag_parameter == (int)i)
+            draft->tag_parameter = (int)kept;
+        if (!value->name || !text_equal(value->name, ".dict"))
+            draft->values.items[kept++] = *value;
+        else if (draft->tag_parameter == (int)kept)
+            draft->tag_parameter = -1;
+    }
+    draft->values.count = kept;
+}
+
+// Keeps the first error that the user should hear of.
+static void note_error(struct error **first, struct error *error, enum name_match match) {
+    if (error && !*first && match == MATCH_EXACT)
+        *first = error;
+    else if (error)
+        error_destroy(error);
+}
+
+static const struct value_list *plan_arguments(struct value_planner *planner,
+                                               const struct value_subject *subject,
+                                               const struct located *located,
+                                               struct error **error) {
+    AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
+    const struct prototype *prototype = subject->prototype;
+    for (size_t i = 0; prototype && i < prototype->parameter_count; i++)
+        add_variable(&draft, &prototype->parameters[i], located->placement.parameters[i], true);
+    if (prototype)
+        add_declared_buffers(&draft, prototype, &located->placement);
+    for (unsigned i = 0; !prototype && i < locate_word_count(subject->function); i++) {
+        add_word(&draft, locate_word(&planner->arena, subject->function, NULL, i),
+                 arena_format(&planner->arena, "arg%u", i));
+        VEC_LAST(&draft.values).spare = true;
+    }
+
+    VEC_FOREACH (rule, &planner->rules) {
+        enum name_match match = rule_match(rule, subject);
+        struct scope scope = {&planner->shaper, subject, prototype ? &located->placement : NULL,
+                              &rule->source};
+        if (match != MATCH_NONE && rule->kind != RULE_FAIL_IF)
+            note_error(error, apply_rule(&draft, &scope, rule), match);
+    }
+    drop_dictionary(&draft);
+    struct value_list *list = finish_list(&draft);
+    list->kept = located->kept;
+    return list;
+}
+
+// ---- Results ----
+
+static const struct value_list *plan_results(struct value_planner *planner,
+                                             const struct value_subject *subject,
+                                             const struct located *located, struct error **error) {
+    AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
+    const struct prototype *prototype = subject->prototype;
+    for (size_t i = 0; prototype && i < prototype->result_count; i++)
+        add_variable(&draft, &prototype->results[i], located->placement.results[i], false);
+    if (!prototype)
+        add_word(&draft, locate_result_word(&planner->arena), NULL);
+
+    const struct value *last = draft.values.count ? &VEC_LAST(&draft.values) : NULL;
+    VEC_FOREACH (rule, &planner->rules) {
+        enum name_match match = rule_match(rule, subject);
+        if (rule->kind != RULE_FAIL_IF || match == MATCH_NONE ||
+            (last && last->shape->kind == SHAPE_UNREADABLE))
+            continue;
+        struct failure_test test;
+        struct error *mistake = rule_failure_test(rule, subject, last, prototype, &test);
+        if (!mistake)
+            VEC_PUSH(&draft.tests, test);
+        note_error(error, mistake, match);
+    }
+    return finish_list(&draft);
+}
+
+// ---- Functions and checkpoints ----
+
+struct error *values_plan(struct value_planner *planner, const struct value_subject *subject,
+                          struct function_values **values) {
+    struct error *error = NULL;
+    struct located located = {.kept = NULL};
+    planner->shaper.debug_info = subject->debug_info;
+    if (subject->prototype)
+        located = locate_function(&planner->arena, subject);
+    *values = ARENA_NEW(&planner->arena, struct function_values);
+    (*values)->planner = planner;
+    (*values)->arguments = plan_arguments(planner, subject, &located, &error);
+    (*values)->results = plan_results(planner, subject, &located, &error);
+    return error;
+}
+
+struct register_set values_argument_registers(const struct function_values *values) {
+    return value_list_registers(values->arguments);
+}
+
+struct register_set values_result_registers(const struct function_values *values) {
+    return value_list_registers(values->results);
+}
+
+static const struct capture *capture(struct value_planner *planner, const struct value_list *list,
+                                     uint64_t address, const struct register_view *view) {
+    struct capture_layout layout = {list, *view, address};
+    return reads_compile(&planner->arena, &layout, planner->capture_max);
+}
+
+const struct capture *values_capture_arguments(struct function_values *values, uint64_t address,
+                                               const struct register_view *view) {
+    return capture(values->planner, values->arguments, address, view);
+}
+
+const struct capture *values_capture_result(struct function_values *values, uint64_t address,
+                                            const struct register_view *view) {
+    return capture(values->planner, values->results, address, view);
+}
+
+const struct capture *values_capture_variables(struct value_planner *planner, struct object *object,
+                                               struct debug_info *debug_info, uint64_t address,
+                                               const struct variable *variables, size_t count) {
+    AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = object};
+    planner->shaper.debug_info = debug_info;
+    for (size_t i = 0; i < count; i++) {
+        add_variable(&draft, &variables[i], stated_place(&planner->arena, &variables[i]), true);
+        if (!variables[i].piece_count)
+            VEC_LAST(&draft.values).shape = shape_unreadable(&planner->shaper, WHY_OPTIMIZED_OUT);
+    }
+    struct register_view view = register_view_unmoved();
+    return capture(planner, finish_list(&draft), address, &view);
+}

@@ -1,0 +1,63 @@
+// Which values are read at a probe and where they are: types and calling conventions in, read
+// lists out. What is returned lives as long as the `value_planner`.
+#pragma once
+
+#include "cdecl/declarations.h"
+#include "code/code.h"
+#include "debuginfo/debug_info.h"
+
+// The command line's words.
+struct value_options {
+    struct strings reads, buffers, redactions, fail_ifs, tags;
+    uint64_t capture_max;
+    bool vectors; // the kernel side can read vector registers
+};
+
+// What one site sends, and how to make values of it.
+struct capture {
+    uint8_t register_count;
+    bool vectors;
+    const struct read_op *ops; // they leave SLOT_FRAME, SLOT_GOROUTINE and SLOT_TARGET alone
+    size_t op_count;
+    const struct capture_layout *layout; // for decode/values.h
+};
+
+struct value_subject {
+    struct object *object;
+    struct debug_info *debug_info;
+    struct code *code;
+    const struct function *function;
+    const char *name;                  // as the records call it
+    const struct prototype *prototype; // NULL if there is no type information
+};
+
+struct value_planner;
+struct function_values;
+
+// Finds every mistake that can be seen without the program, and shows its position.
+MUST_USE struct error *value_planner_create(const struct value_options *options,
+                                            struct declarations *declarations,
+                                            struct value_planner **planner);
+void value_planner_destroy(struct value_planner *planner);
+DEFINE_GUARD(struct value_planner *, value_planner_destroy)
+
+// The FUNC of each --read, --buffer, --tag and --fail-if that has one.
+struct strings value_planner_functions(const struct value_planner *planner);
+
+// Fails only where an option does not fit this function, such as a parameter that it lacks. Then
+// `*values` is still set, without that option.
+MUST_USE struct error *values_plan(struct value_planner *planner,
+                                   const struct value_subject *subject,
+                                   struct function_values **values);
+struct register_set values_argument_registers(const struct function_values *values);
+struct register_set values_result_registers(const struct function_values *values);
+// `address` is the probe's own, by which static data is found; 0 for a uretprobe.
+const struct capture *values_capture_arguments(struct function_values *values, uint64_t address,
+                                               const struct register_view *view);
+const struct capture *values_capture_result(struct function_values *values, uint64_t address,
+                                            const struct register_view *view);
+
+// For a checkpoint at `address`: the variables as they are there. Those with no name go to `a`.
+const struct capture *values_capture_variables(struct value_planner *planner, struct object *object,
+                                               struct debug_info *debug_info, uint64_t address,
+                                               const struct variable *variables, size_t count);
