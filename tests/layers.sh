@@ -1,26 +1,44 @@
 #!/bin/sh
-# Fails if an include goes against the flow: each folder may use only those before it.
+# Fails if an include goes against the order of the folders, or if a folder has grown too large.
 cd "$(dirname "$0")/.." || exit
 status=0
 
-# check FOLDER ALLOWED...
-check() {
-    folder=$1
-    shift
-    allowed=$(echo "$folder" "$@" | tr ' ' '|')
-    if grep -nE '^#include "[a-z]+/' user/"$folder"/*.[ch] | grep -vE "\"($allowed)/"; then
-        echo "user/$folder may include only: $*" >&2
-        status=1
-    fi
+# Each folder of user/ may include only those before it.
+order='base format arch types elf debuginfo cdecl runtimes code select values plan target probe
+       decode calls follow store query report sinks record doctor'
+# Reports need only the files, so these may use nothing that reads a program or the kernel.
+readers='base format store query report'
+max_files=45
+
+fail() {
+    echo "$*" >&2
+    status=1
 }
 
-check base
-check store base
-check report base store
-check binary base
-check plan base binary bpf
-check target base binary bpf plan
-check probe base binary bpf plan target
-check calls base binary bpf plan
-check record base binary bpf plan target probe calls store report
+has_word() {
+    echo "$2" | grep -qw -- "$1"
+}
+
+earlier=
+earlier_readers=
+for folder in $order; do
+    earlier="$earlier|$folder"
+    allowed="bpf$earlier"
+    if has_word "$folder" "$readers"; then
+        earlier_readers="$earlier_readers|$folder"
+        allowed=${earlier_readers#|}
+    fi
+    if grep -rsnE '^#include "[a-z]+/' "user/$folder" | grep -vE "#include \"($allowed)/"; then
+        fail "user/$folder may include only: $allowed"
+    fi
+done
+
+for path in user/*/; do
+    has_word "$(basename "$path")" "$order" || fail "$path has no place in the order of $0"
+done
+
+for path in $(find bpf cli user -type d); do
+    count=$(find "$path" -maxdepth 1 -type f | wc -l)
+    [ "$count" -le $max_files ] || fail "$path holds $count files; split it by job"
+done
 exit $status

@@ -2,6 +2,7 @@
 // headers, and the common libc calls.
 #pragma once
 
+#include "base/identity.h"
 #include "types/prototype.h"
 
 struct declarations;

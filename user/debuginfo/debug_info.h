@@ -2,6 +2,7 @@
 // as the handle; a file with no DWARF, or with damaged DWARF, gives empty ones.
 #pragma once
 
+#include "elf/object.h"
 #include "types/prototype.h"
 
 struct debug_info;

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "debuginfo/die.h"
+#include "elf/object.h"
 #include "types/prototype.h"
 
 // One range of a function's or a unit's code.

@@ -1,6 +1,7 @@
 // Says where in the source an address of code is.
 #pragma once
 
+#include "elf/object.h"
 #include "types/prototype.h"
 
 struct code_place {

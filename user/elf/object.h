@@ -13,17 +13,11 @@
 #include "base/identity.h"
 #include "base/notice.h"
 #include "base/vec.h"
+#include "types/language.h"
 
 struct dynamic;
 struct elf_file;
 struct object;
-
-enum language {
-    LANGUAGE_C, // and any other that follows the C calling convention
-    LANGUAGE_CXX,
-    LANGUAGE_RUST,
-    LANGUAGE_GO,
-};
 
 // Where separate debug files are sought. All zeros is valid.
 struct debug_search {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "elf/object.h"
 #include "types/prototype.h"
 
 // One place in the code; a probe that was inlined or written twice has several of the same name.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "elf/object.h"
 #include "types/prototype.h"
 
 // PIECE_MISSING for what it can't express. The caller sets the size, of at most 8 bytes.

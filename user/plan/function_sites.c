@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "code/instruction.h"
-#include "plan/go_runtime.h"
 #include "plan/sites.h"
+#include "runtimes/go_runtime.h"
 #include "select/own_code.h"
 
 enum {
@@ -266,7 +266,7 @@ static struct error *check_allowed(const struct function_maker *maker) {
                             limit);
     if (planner->site_count > MAX_SITES - ROOM_TO_SPARE)
         return error_create("there are too many probes already");
-    return go_check_function(maker->file, maker->choice->function);
+    return go_check_function(maker->file->object, maker->choice->function);
 }
 
 // An error says why the function is skipped.

@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "elf/usdt.h"
-#include "plan/go_runtime.h"
 #include "plan/sites.h"
+#include "runtimes/go_runtime.h"
 
 static const char USDT_PREFIX[] = "usdt:";
 
@@ -87,7 +87,8 @@ static struct site *add_site(struct mark_maker *maker, const char *name, uint64_
                              const struct variable *variables, size_t count) {
     struct planned_file *file = maker->file;
     const struct function *function = object_function_at(file->object, address);
-    AUTO(error_destroyp) struct error *why = function ? go_check_function(file, function) : NULL;
+    AUTO(error_destroyp)
+    struct error *why = function ? go_check_function(file->object, function) : NULL;
     struct probe_point point;
     if (why || !site_point_at(file, address, &point)) {
         planner_skip(maker->planner, file, name,

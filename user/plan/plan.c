@@ -5,6 +5,7 @@
 #include "plan/function_sites.h"
 #include "plan/marks.h"
 #include "plan/runtime_hooks.h"
+#include "runtimes/go_runtime.h"
 
 static struct error *read_options(struct planner *planner) {
     const struct plan_options *options = &planner->options;
@@ -49,6 +50,12 @@ void planner_destroy(struct planner *planner) {
     vec_deinit(&planner->skipped);
     arena_deinit(&planner->arena);
     free(planner);
+}
+
+unsigned planner_goroutine_id_offset(struct planned_file *file) {
+    if (!file->goroutine_id_offset)
+        file->goroutine_id_offset = go_goroutine_id_offset(file->object, file->debug_info);
+    return file->goroutine_id_offset;
 }
 
 struct planned_file *planner_file(struct planner *planner, struct object *object) {

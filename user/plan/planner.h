@@ -60,6 +60,8 @@ struct planner {
 };
 
 struct planned_file *planner_file(struct planner *planner, struct object *object);
+// Where the Go runtime of this file keeps the id of a goroutine.
+unsigned planner_goroutine_id_offset(struct planned_file *file);
 // The plan made for this file, or NULL if there is none yet.
 const struct file_plan *planner_known_plan(struct planner *planner, const struct image *image,
                                            struct object *object);

@@ -1,8 +1,8 @@
 #include "plan/runtime_hooks.h"
 
 #include "plan/exception_reads.h"
-#include "plan/go_runtime.h"
 #include "plan/sites.h"
+#include "runtimes/go_runtime.h"
 
 enum {
     GO_VALUE_SIZE = 32, // the largest that is described: runtime.TypeAssertionError

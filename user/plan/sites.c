@@ -1,6 +1,6 @@
 #include "plan/sites.h"
 
-#include "plan/go_runtime.h"
+#include "runtimes/go_runtime.h"
 
 struct site_draft site_begin(enum site_kind kind, const struct probe_point *point) {
     struct site_spec spec = {
@@ -31,7 +31,7 @@ void site_in_goroutine(struct site_draft *draft, struct planned_file *file) {
     struct op_list *ops = &draft->ops;
     struct op_label system_stack = ops_label(ops);
     draft->site.go = true;
-    ops_load(ops, SLOT_GOROUTINE, draft->g, go_goroutine_id_offset(file), sizeof(uint64_t));
+    ops_load(ops, SLOT_GOROUTINE, draft->g, planner_goroutine_id_offset(file), sizeof(uint64_t));
     ops_jump_if(ops, SLOT_GOROUTINE, 0, system_stack);
     ops_load(ops, OPS_TEMPORARY, draft->g, GO_STACK_TOP_OFFSET, sizeof(uint64_t));
     ops_subtract(ops, SLOT_FRAME, SLOT_FRAME, OPS_TEMPORARY);

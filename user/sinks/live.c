@@ -1,8 +1,10 @@
 #include "sinks/live.h"
 
+#include <unistd.h>
+
 #include "base/units.h"
 #include "query/describe.h"
-#include "record/recorder.h"
+#include "sinks/display.h"
 
 enum {
     BACKLOG = 1 << 20,

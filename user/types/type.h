@@ -5,7 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "elf/object.h"
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/vec.h"
+#include "types/language.h"
 
 // Typedefs and qualifiers are resolved; they survive only in `name`.
 enum type_kind {

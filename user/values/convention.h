@@ -2,6 +2,7 @@
 // results at its `ret`, going by their types alone.
 #pragma once
 
+#include "elf/object.h"
 #include "types/prototype.h"
 #include "values/value_location.h"
 

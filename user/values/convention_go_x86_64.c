@@ -2,7 +2,7 @@
 // and else lies on the stack. Results use the same registers again.
 #include "values/convention.h"
 
-#include "plan/go_runtime.h"
+#include "runtimes/go_runtime.h"
 
 static const uint8_t argument_registers[] = {CPU_RAX, CPU_RBX, CPU_RCX, CPU_RDI, CPU_RSI,
                                              CPU_R8,  CPU_R9,  CPU_R10, CPU_R11};

@@ -1,7 +1,7 @@
 #include "values/go_types.h"
 
 #include "base/text.h"
-#include "plan/go_runtime.h"
+#include "runtimes/go_runtime.h"
 
 enum {
     MAX_ERROR_TYPES = 512

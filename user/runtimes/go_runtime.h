@@ -1,7 +1,7 @@
-// What the planner knows of the Go runtime's own structures.
+// What is known of the Go runtime's own structures.
 #pragma once
 
-#include "plan/planner.h"
+#include "debuginfo/debug_info.h"
 
 enum {
     GO_FIRST_REGISTER_ABI = 17,
@@ -10,9 +10,8 @@ enum {
     GO_GOBUF_G_OFFSET = 16,
 };
 
-unsigned go_goroutine_id_offset(struct planned_file *file);
+unsigned go_goroutine_id_offset(struct object *object, struct debug_info *debug_info);
 // An error says why a probe in this function could not tell its goroutine. NULL if it is not Go.
-MUST_USE struct error *go_check_function(const struct planned_file *file,
-                                         const struct function *function);
+MUST_USE struct error *go_check_function(struct object *object, const struct function *function);
 // The address from which the file's types count their names, or 0.
 uint64_t go_types_address(struct object *object);

@@ -1,4 +1,4 @@
-#include "plan/go_runtime.h"
+#include "runtimes/go_runtime.h"
 
 #include <gelf.h>
 
@@ -13,21 +13,17 @@ static unsigned member_offset(struct debug_info *info, const char *type_name, co
     return 0;
 }
 
-unsigned go_goroutine_id_offset(struct planned_file *file) {
-    if (!file->goroutine_id_offset) {
-        // Go 1.23 put a word before it (syscallbp), and 1.25 took one away (sched.ret).
-        unsigned version = object_go_version(file->object);
-        unsigned by_version = version == 23 || version == 24 ? 160 : 152;
-        file->goroutine_id_offset =
-            member_offset(file->debug_info, "runtime.g", "goid") ?: by_version;
-    }
-    return file->goroutine_id_offset;
+unsigned go_goroutine_id_offset(struct object *object, struct debug_info *debug_info) {
+    // Go 1.23 put a word before it (syscallbp), and 1.25 took one away (sched.ret).
+    unsigned version = object_go_version(object);
+    unsigned by_version = version == 23 || version == 24 ? 160 : 152;
+    return member_offset(debug_info, "runtime.g", "goid") ?: by_version;
 }
 
-struct error *go_check_function(const struct planned_file *file, const struct function *function) {
+struct error *go_check_function(struct object *object, const struct function *function) {
     if (function->language != LANGUAGE_GO)
         return NULL;
-    if (object_go_version(file->object) < GO_FIRST_REGISTER_ABI)
+    if (object_go_version(object) < GO_FIRST_REGISTER_ABI)
         return error_create("Go before 1.%d keeps no register for the goroutine",
                             GO_FIRST_REGISTER_ABI);
     if (function->assembly)
