@@ -9,7 +9,7 @@ ZSH_DIR ?= $(PREFIX)/share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,
 DOC_DIR   = $(PREFIX)/share/doc/tracer
 MAN_PAGE  = $(PREFIX)/share/man/man1/tracer.1
 BASH_FILE = $(PREFIX)/share/bash-completion/completions/tracer
-DOCUMENTS := $(wildcard README.md docs/*.*)
+DOCUMENTS := $(wildcard README.md docs/*.* docs/*/*.*)
 
 .PHONY: install uninstall deb
 

@@ -40,7 +40,8 @@ def test_install_and_uninstall(work: Workspace) -> None:
     make(work, "install", f"DESTDIR={stage}", "PREFIX=/opt/t")
     assert files_under(stage / "opt/t") >= {
         "bin/tracer", "share/man/man1/tracer.1", "share/bash-completion/completions/tracer",
-        "share/zsh/site-functions/_tracer", "share/doc/tracer/docs/commands.md"}
+        "share/zsh/site-functions/_tracer", "share/doc/tracer/docs/commands.md",
+        "share/doc/tracer/docs/contributing/architecture.md"}
     assert all(file.stat().st_mode & stat.S_IROTH for file in (stage / "opt/t/share").rglob("*"))
     assert work.run(stage / "opt/t/bin/tracer", "--version").stdout.startswith("tracer ")
     make(work, "uninstall", f"DESTDIR={stage}", "PREFIX=/opt/t")
