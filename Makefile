@@ -1,5 +1,5 @@
 # make          builds build/tracer, and installs nothing
-# make deps     installs the packages that building and testing need (as root)
+# make deps     installs the packages for building, and for the goals named with it (as root)
 # make demo     traces a small program with a bug in it (as root)
 # make test     runs the tests (as root); tests/tests.mk has the other checks
 
@@ -26,7 +26,7 @@ LIBRARY   := $(BUILD)/libtracer.a
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/include/%.skel.h,$(wildcard bpf/*.bpf.c))
 CHECKED   := $(BUILD)/packages-checked
 
-.PHONY: all clean deps demo
+.PHONY: all clean deps demo toolchains
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -60,8 +60,12 @@ $(CHECKED):
 	@CC='$(CC)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' .ci/packages check
 	@mkdir -p $(@D) && touch $@
 
+# A goal that needs more than building does names its lists of .ci/needs in NEEDS_goal.
 deps:
-	.ci/packages install
+	.ci/packages install $(sort $(foreach goal,$(MAKECMDGOALS),$(NEEDS_$(goal))))
+
+toolchains:
+	.ci/toolchains
 
 # Whatever else was asked for waits for the packages, with -j too.
 ifneq ($(filter deps,$(MAKECMDGOALS)),)

@@ -13,6 +13,10 @@ FUZZ_SECONDS ?= 600
 
 .PHONY: test unit e2e test-sanitized corpus lint lint-format lint-python lint-layers fuzz bench soak
 
+$(foreach goal,test unit e2e test-sanitized test-clone corpus lint fuzz,$(eval NEEDS_$(goal) := test))
+NEEDS_bench := bench
+NEEDS_soak  := bench
+
 test: unit
 	@$(MAKE) --no-print-directory e2e
 
@@ -69,10 +73,10 @@ TIDIED   := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out %.h,$(ALL_CODE)))
 
 lint: lint-format lint-python lint-layers $(TIDIED)
 
-lint-format:
+lint-format: | $(CHECKED)
 	clang-format --dry-run --Werror $(ALL_CODE)
 
-lint-python:
+lint-python: | $(CHECKED)
 	$(PYTHON) -B -m mypy --strict --cache-dir $(BUILD)/mypy \
 	    $(wildcard tests/bench/*.py tests/vm/*.py cli/*.py cli/*/*.py)
 

@@ -19,7 +19,7 @@ HOSTILE = '</script><img src=x onerror=alert(1)>"\\N &amp; ]]> {{script}};\n\x1b
 
 def require(found: str | Path | None, what: str) -> str:
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} IS MISSING: see `make deps`")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} IS MISSING: see `make deps test`")
     return str(found)
 
 

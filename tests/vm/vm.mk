@@ -9,6 +9,9 @@ VM_PYTEST = $(PYTHON) -B tests/vm/run.py --tracer $(BUILD)/tracer --cache $(BUIL
 
 .PHONY: test-vm test-vm-short
 
+NEEDS_test-vm       := test vm
+NEEDS_test-vm-short := test vm
+
 # A guest can't write here, so all that the tests need is made first.
 test-vm: all $(VIEWERS)
 	$(VM_PYTEST) $(or $(TESTS),-m bpf tests/e2e)

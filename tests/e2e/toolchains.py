@@ -1,0 +1,27 @@
+"""Compilers and programs that are newer than Debian's. `make toolchains` installs them."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(os.environ.get("TOOLCHAINS", Path.home() / ".cache/toolchains"))
+PROGRAMS = {
+    "gcc": "gcc/bin/x86_64-conda-linux-gnu-gcc",
+    "g++": "gcc/bin/x86_64-conda-linux-gnu-g++",
+    "clang": "llvm/bin/clang",
+    "clang++": "llvm/bin/clang++",
+    "go": "go/bin/go",
+    "gofmt": "go/bin/gofmt",
+    "traefik": "go/bin/traefik",
+}
+
+
+def newest(name: str) -> Path:
+    """Without the program the test is skipped, or fails in a CI that could have installed it."""
+    program = ROOT / PROGRAMS[name]
+    if not program.exists():
+        give_up = pytest.fail if os.environ.get("CI") and shutil.which("micromamba") else pytest.skip
+        give_up(f"CONDA-FORGE'S {name} IS MISSING: see `make toolchains`")
+    return program
