@@ -1,7 +1,7 @@
 // A traced call that has begun and not yet ended.
 #pragma once
 
-#include "decode/sample.h"
+#include "decode/hit_data.h"
 #include "plan/plan.h"
 
 struct call {

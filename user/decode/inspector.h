@@ -1,7 +1,7 @@
 // Finds the bytes of values in a sample, as a debugger finds them in a core dump.
 #pragma once
 
-#include "decode/sample.h"
+#include "decode/hit_data.h"
 #include "values/layout.h"
 
 struct inspector {

@@ -1,7 +1,7 @@
 // Says what an exception or a panic was, from what a hook on the runtime read of it.
 #pragma once
 
-#include "decode/sample.h"
+#include "decode/hit_data.h"
 #include "plan/plan.h"
 
 // For SITE_KIND_UNWIND and SITE_KIND_GO_PANIC: appends "Type: message" or "panic: message" as

@@ -1,7 +1,7 @@
 // Shared by the files that implement thrown.h.
 #pragma once
 
-#include "decode/sample.h"
+#include "decode/hit_data.h"
 #include "plan/plan.h"
 #include "runtimes/throw_capture.h"
 

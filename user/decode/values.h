@@ -1,7 +1,7 @@
 // Gives types to what a probe sent, and writes it as the records and snapshots hold it.
 #pragma once
 
-#include "decode/sample.h"
+#include "decode/hit_data.h"
 #include "values/values.h"
 
 // Scratch space and limits; one for each thread that decodes.

@@ -10,7 +10,7 @@
 #include "report/formats.h"
 #include "report/html/html_summary.h"
 #include "report/notes.h"
-#include "report/timeline/budget.h"
+#include "report/timeline/size_limit.h"
 #include "report/timeline/timeline_events.h"
 #include "report/timeline/tracks.h"
 

@@ -7,7 +7,7 @@
 #include "query/describe.h"
 #include "report/formats.h"
 #include "report/notes.h"
-#include "report/timeline/budget.h"
+#include "report/timeline/size_limit.h"
 #include "report/timeline/timeline_events.h"
 #include "report/timeline/tracks.h"
 

@@ -1,4 +1,4 @@
-#include "decode/sample.h"
+#include "decode/hit_data.h"
 
 #include "base/order.h"
 

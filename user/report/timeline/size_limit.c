@@ -1,4 +1,4 @@
-#include "report/timeline/budget.h"
+#include "report/timeline/size_limit.h"
 
 #include "base/units.h"
 #include "query/describe.h"
