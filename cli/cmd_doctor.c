@@ -1,7 +1,7 @@
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/help.h"
-#include "probe/diagnosis.h"
+#include "doctor/diagnosis.h"
 
 enum {
     LABEL_WIDTH = 9,

@@ -1,4 +1,4 @@
-#include "probe/host.h"
+#include "doctor/host.h"
 
 #include <errno.h>
 #include <linux/capability.h>

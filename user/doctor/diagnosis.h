@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "probe/host.h"
+#include "doctor/host.h"
 
 // From best to worst.
 enum health {

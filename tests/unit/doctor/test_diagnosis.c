@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #include "base/text.h"
-#include "probe/diagnosis.h"
+#include "doctor/diagnosis.h"
 
 // Root on a good kernel, before the trial.
 static struct host good_host(void) {

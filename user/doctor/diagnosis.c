@@ -1,4 +1,4 @@
-#include "probe/diagnosis.h"
+#include "doctor/diagnosis.h"
 
 #include <linux/capability.h>
 
