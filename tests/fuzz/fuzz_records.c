@@ -94,8 +94,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     size_t openers = 0;
     for (size_t i = 0; i < size; i++)
         openers += data[i] == '[' || data[i] == '{';
-    if (reports[choice].is_json && openers < SCAN_MAX_DEPTH - 5 &&
-        !scan_check(buf_slice(&written)).length)
+    if (reports[choice].is_json && openers < JSON_SCAN_MAX_DEPTH - 5 &&
+        !json_scan_check(buf_slice(&written)).length)
         abort();
     return 0;
 }

@@ -1,5 +1,5 @@
-// The input is the text of a --read, --buffer, --tag or --fail-if, a NUL, and then a sample. Any
-// text gives an error or a well-formed read list, and any sample decodes to valid JSON.
+// The input is the text of a --read, --buffer, --tag or --fail-if, a NUL, and then a hit's data.
+// Any text gives an error or a well-formed read list, and any hit's data decodes to valid JSON.
 #include <fcntl.h>
 
 #include "decode/values.h"
@@ -54,20 +54,20 @@ static void check_decoding(const struct capture *arguments, const struct capture
     buf_add(&chunks, &(struct chunk){.address = 0x1000, .size = memory.length},
             sizeof(struct chunk));
     buf_add(&chunks, memory.data, memory.length);
-    struct sample sample = {registers, .chunks = buf_slice(&chunks)};
+    struct hit_data hit_data = {registers, .chunks = buf_slice(&chunks)};
 
     struct decoder *decoder = decoder_create(100);
     AUTO(buf_deinit) struct buf json = {0};
     AUTO(buf_deinit) struct buf packed = {0};
     buf_add_char(&json, '{');
-    decode_arguments(decoder, arguments, &sample, &json);
+    decode_arguments(decoder, arguments, &hit_data, &json);
     buf_add_char(&json, ',');
-    decode_result(decoder, result, &sample, &json);
+    decode_result(decoder, result, &hit_data, &json);
     buf_add_char(&json, '}');
-    require(scan_check(buf_slice(&json)).length);
+    require(json_scan_check(buf_slice(&json)).length);
     for (size_t i = 0; i < capture_argument_count(arguments); i++) {
         packed.length = 0;
-        if (decode_snapshot(decoder, arguments, &sample, i, &packed))
+        if (decode_snapshot(decoder, arguments, &hit_data, i, &packed))
             require(!snapshot_to_json(buf_slice(&packed), &json));
     }
     decoder_destroy(decoder);

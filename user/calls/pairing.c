@@ -147,7 +147,7 @@ static void leave(struct pairing *pairing, struct thread *thread, struct call **
         stack_pop(pairing, stack, &skipped);
     }
     struct call_end tail = end_unseen("tail call", time);
-    struct call_end returned = {ENDING_RETURNED, time, hit->site->capture, &hit->sample, {0}};
+    struct call_end returned = {ENDING_RETURNED, time, hit->site->capture, &hit->hit_data, {0}};
     stack_pop(pairing, stack,
               kind == SITE_KIND_URETPROBE || kind == SITE_KIND_RETURN ? &returned : &tail);
     // A caller that jumped here may have lost its uretprobe since.
@@ -175,12 +175,12 @@ static void apply_hit(struct pairing *pairing, struct thread *thread, const stru
         goroutine_release(thread, hit->event);
 }
 
-static struct sample sample_of(const struct call_event *event, const struct site *site,
-                               struct slice payload) {
+static struct hit_data hit_data_of(const struct call_event *event, const struct site *site,
+                                   struct slice payload) {
     size_t registers = site->spec.register_count * sizeof(__u64);
     size_t fixed =
         registers + (site->spec.flags & SITE_VECTORS ? sizeof(struct vector_registers) : 0);
-    return (struct sample){
+    return (struct hit_data){
         .registers = (const __u64 *)payload.data,
         .vectors =
             event->flags & EVENT_VECTORS_READ ? (const void *)(payload.data + registers) : NULL,
@@ -209,7 +209,7 @@ void pairing_add_event(struct pairing *pairing, const struct call_event *event, 
     }
     if (event->flags & EVENT_MORE)
         return;
-    apply_hit(pairing, thread, &(struct hit){event, site, sample_of(event, site, payload)});
+    apply_hit(pairing, thread, &(struct hit){event, site, hit_data_of(event, site, payload)});
     if (event->flags & EVENT_CONTINUES)
         buf_deinit(fragments);
 }

@@ -15,7 +15,7 @@ struct call_end {
     enum ending ending;
     uint64_t time;
     const struct capture *capture; // these two only if it returned
-    const struct sample *sample;
+    const struct hit_data *hit_data;
     struct slice text; // otherwise: by what it was left, or why that is unknown
 };
 
@@ -23,7 +23,7 @@ struct call_end {
 struct hit {
     const struct call_event *event;
     const struct site *site;
-    struct sample sample;
+    struct hit_data hit_data;
 };
 
 // What a call is given is valid only during that call.

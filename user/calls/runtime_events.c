@@ -51,7 +51,7 @@ static void land(struct pairing *pairing, struct thread *thread, const struct hi
         return;
     struct buf *text = &pairing->scratch;
     text->length = 0;
-    uint64_t exception = thrown_describe(hit->site, &hit->sample, text);
+    uint64_t exception = thrown_describe(hit->site, &hit->hit_data, text);
     if (!text->length) {
         unwind(pairing, thread, event, slice_of(thread_exit));
         return;
@@ -70,7 +70,7 @@ static void apply_to_goroutine(struct pairing *pairing, struct goroutine *gorout
     struct buf *panic = &goroutine->panic;
     if (hit->site->kind == SITE_KIND_GO_PANIC) {
         panic->length = 0;
-        thrown_describe(hit->site, &hit->sample, panic);
+        thrown_describe(hit->site, &hit->hit_data, panic);
         return;
     }
     if (!panic->length)

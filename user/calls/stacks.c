@@ -101,26 +101,26 @@ void goroutine_release(struct thread *thread, const struct call_event *event) {
         goroutine_destroy(map_remove(&thread->process->goroutines, goroutine_key(event)));
 }
 
-// Keeps the sample, whose parts lie one after the other, and the call's own or inherited tag.
+// Keeps the hit's data, whose parts lie one after the other, and the call's own or inherited tag.
 static void store_values(struct pairing *pairing, struct open_call *open, const struct hit *hit) {
-    const struct sample *sample = &hit->sample;
-    const char *start = (const char *)sample->registers;
-    size_t size = sample->chunks.data + sample->chunks.length - start;
+    const struct hit_data *hit_data = &hit->hit_data;
+    const char *start = (const char *)hit_data->registers;
+    size_t size = hit_data->chunks.data + hit_data->chunks.length - start;
     struct buf *storage = &open->storage;
     storage->length = 0;
     buf_reserve(storage, size);
     buf_add(storage, start, size);
 
     struct call *call = &open->call;
-    if (!decode_tag(pairing->decoder, hit->site->capture, sample, storage) && call->parent)
+    if (!decode_tag(pairing->decoder, hit->site->capture, hit_data, storage) && call->parent)
         buf_add(storage, call->parent->tag.data, call->parent->tag.length);
     call->tag = (struct slice){storage->data + size, storage->length - size};
-    call->arguments = (struct sample){
+    call->arguments = (struct hit_data){
         .registers = (const __u64 *)storage->data,
-        .vectors = sample->vectors
-                       ? (const void *)(storage->data + ((const char *)sample->vectors - start))
+        .vectors = hit_data->vectors
+                       ? (const void *)(storage->data + ((const char *)hit_data->vectors - start))
                        : NULL,
-        .chunks = {storage->data + (sample->chunks.data - start), sample->chunks.length},
+        .chunks = {storage->data + (hit_data->chunks.data - start), hit_data->chunks.length},
     };
 }
 

@@ -15,9 +15,9 @@ static bool chunk_at(struct slice chunks, size_t at, struct chunk *chunk) {
 }
 
 // Searches the chunks that start from `at` up to `end`.
-static enum sample_end search(struct sample_reader *reader, size_t at, size_t end, uint64_t address,
-                              struct slice *bytes) {
-    enum sample_end found = SAMPLE_CUT;
+static enum hit_data_end search(struct hit_data_reader *reader, size_t at, size_t end,
+                                uint64_t address, struct slice *bytes) {
+    enum hit_data_end found = HIT_DATA_CUT;
     struct chunk chunk;
     for (; at < end && chunk_at(reader->chunks, at, &chunk);
          at += sizeof chunk + ((chunk.size + 7UL) & ~7UL)) {
@@ -26,60 +26,60 @@ static enum sample_end search(struct sample_reader *reader, size_t at, size_t en
             const char *data = reader->chunks.data + at + sizeof chunk;
             *bytes = (struct slice){data + offset, chunk.size - offset};
             reader->at = at;
-            return SAMPLE_WHOLE;
+            return HIT_DATA_WHOLE;
         }
         if ((chunk.flags & CHUNK_FAULT) && chunk.address >> PAGE_SHIFT == address >> PAGE_SHIFT)
-            found = SAMPLE_FAULT;
+            found = HIT_DATA_FAULT;
     }
     return found;
 }
 
-enum sample_end sample_reader_find(struct sample_reader *reader, uint64_t address,
-                                   struct slice *bytes) {
+enum hit_data_end hit_data_reader_find(struct hit_data_reader *reader, uint64_t address,
+                                       struct slice *bytes) {
     *bytes = (struct slice){0};
-    enum sample_end later = search(reader, reader->at, SIZE_MAX, address, bytes);
-    if (later == SAMPLE_WHOLE)
+    enum hit_data_end later = search(reader, reader->at, SIZE_MAX, address, bytes);
+    if (later == HIT_DATA_WHOLE)
         return later;
-    enum sample_end earlier = search(reader, 0, reader->at, address, bytes);
-    if (earlier != SAMPLE_CUT)
+    enum hit_data_end earlier = search(reader, 0, reader->at, address, bytes);
+    if (earlier != HIT_DATA_CUT)
         return earlier;
     // A read at address 0 sends no chunk, not even a fault.
-    return address >> PAGE_SHIFT ? later : SAMPLE_FAULT;
+    return address >> PAGE_SHIFT ? later : HIT_DATA_FAULT;
 }
 
-enum sample_end sample_reader_read(struct sample_reader *reader, uint64_t address, uint64_t size,
-                                   struct buf *out) {
+enum hit_data_end hit_data_reader_read(struct hit_data_reader *reader, uint64_t address,
+                                       uint64_t size, struct buf *out) {
     while (size) {
         struct slice bytes;
-        enum sample_end end = sample_reader_find(reader, address, &bytes);
-        if (end != SAMPLE_WHOLE)
+        enum hit_data_end end = hit_data_reader_find(reader, address, &bytes);
+        if (end != HIT_DATA_WHOLE)
             return end;
         size_t length = MIN(bytes.length, size);
         buf_add(out, bytes.data, length);
         address += length;
         size -= length;
     }
-    return SAMPLE_WHOLE;
+    return HIT_DATA_WHOLE;
 }
 
-enum sample_end sample_reader_string(struct sample_reader *reader, uint64_t address,
-                                     struct buf *out) {
+enum hit_data_end hit_data_reader_string(struct hit_data_reader *reader, uint64_t address,
+                                         struct buf *out) {
     for (;;) {
         struct slice bytes;
-        enum sample_end end = sample_reader_find(reader, address, &bytes);
-        if (end != SAMPLE_WHOLE)
+        enum hit_data_end end = hit_data_reader_find(reader, address, &bytes);
+        if (end != HIT_DATA_WHOLE)
             return end;
         size_t length = strnlen(bytes.data, bytes.length);
         buf_add(out, bytes.data, length);
         if (length < bytes.length)
-            return SAMPLE_WHOLE;
+            return HIT_DATA_WHOLE;
         address += length;
     }
 }
 
-bool sample_first_address(const struct sample *sample, uint64_t *address) {
+bool hit_data_first_address(const struct hit_data *hit_data, uint64_t *address) {
     struct chunk chunk;
-    if (!chunk_at(sample->chunks, 0, &chunk))
+    if (!chunk_at(hit_data->chunks, 0, &chunk))
         return false;
     *address = chunk.address;
     return true;

@@ -8,32 +8,33 @@
 #include "base/buf.h"
 #include "bpf/shared.h"
 
-struct sample {
+struct hit_data {
     const __u64 *registers;                 // by `enum cpu_register`, as many as the site asked for
     const struct vector_registers *vectors; // NULL if they were not asked for or could not be read
     struct slice chunks;                    // each a `struct chunk` and its bytes; 8-byte aligned
 };
 
-enum sample_end {
-    SAMPLE_WHOLE,
-    SAMPLE_CUT,   // the rest was not sent
-    SAMPLE_FAULT, // the rest could not be read
+enum hit_data_end {
+    HIT_DATA_WHOLE,
+    HIT_DATA_CUT,   // the rest was not sent
+    HIT_DATA_FAULT, // the rest could not be read
 };
 
-// Finds the chunks of one sample. It is fastest when asked in the order in which they were sent.
-struct sample_reader {
+// Finds the chunks of one hit's data. It is fastest when asked in the order in which they were
+// sent.
+struct hit_data_reader {
     struct slice chunks;
     size_t at; // of the chunk that was found last
 };
 
 // The bytes from `address` to the end of a chunk that holds it. Without one, `*bytes` is empty.
-enum sample_end sample_reader_find(struct sample_reader *reader, uint64_t address,
-                                   struct slice *bytes);
+enum hit_data_end hit_data_reader_find(struct hit_data_reader *reader, uint64_t address,
+                                       struct slice *bytes);
 // Appends as many of the `size` bytes at `address` as were sent.
-enum sample_end sample_reader_read(struct sample_reader *reader, uint64_t address, uint64_t size,
-                                   struct buf *out);
+enum hit_data_end hit_data_reader_read(struct hit_data_reader *reader, uint64_t address,
+                                       uint64_t size, struct buf *out);
 // The same for a C string, without its NUL.
-enum sample_end sample_reader_string(struct sample_reader *reader, uint64_t address,
-                                     struct buf *out);
+enum hit_data_end hit_data_reader_string(struct hit_data_reader *reader, uint64_t address,
+                                         struct buf *out);
 // Where the first chunk was read; false if there is none.
-bool sample_first_address(const struct sample *sample, uint64_t *address);
+bool hit_data_first_address(const struct hit_data *hit_data, uint64_t *address);

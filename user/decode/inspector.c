@@ -4,17 +4,17 @@
 
 const char why_cut[] = WHY_NOT_CAPTURED;
 
-static const char *why_sample_ends(enum sample_end end) {
-    return end == SAMPLE_WHOLE ? NULL : end == SAMPLE_CUT ? why_cut : WHY_FAULT;
+static const char *why_hit_data_ends(enum hit_data_end end) {
+    return end == HIT_DATA_WHOLE ? NULL : end == HIT_DATA_CUT ? why_cut : WHY_FAULT;
 }
 
 static const char *read_memory(struct inspector *inspector, uint64_t address, size_t size,
                                char *bytes) {
     while (size) {
         struct slice found;
-        enum sample_end end = sample_reader_find(&inspector->reader, address, &found);
-        if (end != SAMPLE_WHOLE)
-            return why_sample_ends(end);
+        enum hit_data_end end = hit_data_reader_find(&inspector->reader, address, &found);
+        if (end != HIT_DATA_WHOLE)
+            return why_hit_data_ends(end);
         size_t length = MIN(found.length, size);
         bytes = mempcpy(bytes, found.data, length);
         address += length;
@@ -26,7 +26,7 @@ static const char *read_memory(struct inspector *inspector, uint64_t address, si
 bool inspect_load_bias(const struct inspector *inspector, uint64_t *bias) {
     if (!inspector->layout->address)
         return false;
-    *bias = inspector->sample->registers[CPU_PC] - inspector->layout->address;
+    *bias = inspector->hit_data->registers[CPU_PC] - inspector->layout->address;
     return true;
 }
 
@@ -36,7 +36,7 @@ static const char *read_register(const struct inspector *inspector, unsigned reg
     if (holder == CPU_NO_REGISTER)
         return WHY_UNUSED;
     *value = holder == HOLDER_CONSTANT ? (uint64_t)view->constant[reg]
-                                       : inspector->sample->registers[holder];
+                                       : inspector->hit_data->registers[holder];
     *value += reg == CPU_SP ? view->stack_offset : 0;
     return NULL;
 }
@@ -54,7 +54,7 @@ static const char *evaluate(struct inspector *inspector, const struct term *term
         why = inspect_load_bias(inspector, &a) ? NULL : WHY_LOCATION;
         break;
     case TERM_KEPT:
-        why = sample_first_address(inspector->sample, &a) ? NULL : WHY_LOCATION;
+        why = hit_data_first_address(inspector->hit_data, &a) ? NULL : WHY_LOCATION;
         break;
     case TERM_LOAD:
         *value = 0;
@@ -77,7 +77,7 @@ static const char *evaluate(struct inspector *inspector, const struct term *term
 
 static const char *read_part(struct inspector *inspector, const struct part *part, uint64_t within,
                              size_t size, char *bytes) {
-    const struct vector_registers *vectors = inspector->sample->vectors;
+    const struct vector_registers *vectors = inspector->hit_data->vectors;
     uint64_t word = 0;
     const char *why = part->term ? evaluate(inspector, part->term, &word) : NULL;
     if (why)
@@ -113,7 +113,7 @@ static const char *read_place(struct inspector *inspector, const struct place *p
 
 const char *inspect_memory(struct inspector *inspector, uint64_t address, struct source *source) {
     *source = (struct source){.at = address, .window_start = address};
-    return why_sample_ends(sample_reader_find(&inspector->reader, address, &source->window));
+    return why_hit_data_ends(hit_data_reader_find(&inspector->reader, address, &source->window));
 }
 
 struct source inspect_place(struct inspector *inspector, const struct place *place) {

@@ -1,4 +1,4 @@
-// Finds the bytes of values in a sample, as a debugger finds them in a core dump.
+// Finds the bytes of values in a hit's data, as a debugger finds them in a core dump.
 #pragma once
 
 #include "decode/hit_data.h"
@@ -6,8 +6,8 @@
 
 struct inspector {
     const struct capture_layout *layout;
-    const struct sample *sample;
-    struct sample_reader reader;
+    const struct hit_data *hit_data;
+    struct hit_data_reader reader;
 };
 
 // Where a value's bytes start.

@@ -62,26 +62,26 @@ static const char *show_float(struct viewer *viewer, const struct shape *shape,
 // ---- Text ----
 
 // Text that faults midway shows as cut there.
-static const char *show_gathered_text(struct viewer *viewer, enum sample_end end) {
-    if (end == SAMPLE_FAULT && !viewer->text.length)
+static const char *show_gathered_text(struct viewer *viewer, enum hit_data_end end) {
+    if (end == HIT_DATA_FAULT && !viewer->text.length)
         return WHY_FAULT;
-    encode_text(&viewer->encoder, buf_slice(&viewer->text), end != SAMPLE_WHOLE);
+    encode_text(&viewer->encoder, buf_slice(&viewer->text), end != HIT_DATA_WHOLE);
     return NULL;
 }
 
 static const char *show_c_string(struct viewer *viewer, uint64_t address) {
     viewer->text.length = 0;
     return show_gathered_text(
-        viewer, sample_reader_string(&viewer->inspector.reader, address, &viewer->text));
+        viewer, hit_data_reader_string(&viewer->inspector.reader, address, &viewer->text));
 }
 
 static const char *show_text(struct viewer *viewer, uint64_t address, uint64_t length) {
     // A character is at most 4 bytes, so this is more than the limit will let through.
     uint64_t enough = 4 * (uint64_t)viewer->encoder.end + 8;
     viewer->text.length = 0;
-    return show_gathered_text(viewer,
-                              sample_reader_read(&viewer->inspector.reader, address,
-                                                 length < enough ? length : enough, &viewer->text));
+    return show_gathered_text(viewer, hit_data_reader_read(&viewer->inspector.reader, address,
+                                                           length < enough ? length : enough,
+                                                           &viewer->text));
 }
 
 // Text that lies within the value itself.

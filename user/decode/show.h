@@ -1,4 +1,4 @@
-// Walks a shape over a sample, and encodes what it finds.
+// Walks a shape over a hit's data, and encodes what it finds.
 #pragma once
 
 #include "decode/encoder.h"

@@ -10,10 +10,10 @@ void thrown_part_deinit(struct thrown_part *part) {
     buf_deinit(&part->bytes);
 }
 
-struct thrown_part thrown_part_read(const struct site *site, const struct sample *sample,
+struct thrown_part thrown_part_read(const struct site *site, const struct hit_data *hit_data,
                                     enum hook_part which) {
     struct thrown_part part = {0};
-    struct cursor cursor = cursor_over(sample->chunks.data, sample->chunks.length);
+    struct cursor cursor = cursor_over(hit_data->chunks.data, hit_data->chunks.length);
     for (const struct chunk *chunk; (chunk = cursor_bytes(&cursor, sizeof *chunk));) {
         const void *bytes = cursor_bytes(&cursor, (chunk->size + 7ULL) & ~7ULL);
         if (!bytes || chunk->op + 1U != site->hook->ops[which])
@@ -58,9 +58,10 @@ static void add_message(struct buf *out, const struct thrown_part *message) {
         buf_add_text(out, "…");
 }
 
-static void describe_cxx(const struct site *site, const struct sample *sample, struct buf *out) {
+static void describe_cxx(const struct site *site, const struct hit_data *hit_data,
+                         struct buf *out) {
     AUTO(thrown_part_deinit)
-    struct thrown_part name = thrown_part_read(site, sample, HOOK_PART_TYPE_NAME);
+    struct thrown_part name = thrown_part_read(site, hit_data, HOOK_PART_TYPE_NAME);
     if (!is_whole_string(&name)) {
         buf_add_text(out, "C++ exception");
         return;
@@ -72,9 +73,9 @@ static void describe_cxx(const struct site *site, const struct sample *sample, s
     buf_add_text(out, type);
 
     AUTO(thrown_part_deinit)
-    struct thrown_part what = thrown_part_read(site, sample, HOOK_PART_WHAT);
+    struct thrown_part what = thrown_part_read(site, hit_data, HOOK_PART_WHAT);
     AUTO(thrown_part_deinit)
-    struct thrown_part stored = thrown_part_read(site, sample, HOOK_PART_STORED_TEXT);
+    struct thrown_part stored = thrown_part_read(site, hit_data, HOOK_PART_STORED_TEXT);
     add_message(out, !what.sent && stores_its_message(type) ? &stored : &what);
 }
 
@@ -91,12 +92,13 @@ static size_t text_length(const struct buf *bytes) {
 }
 
 // A payload's type is known only by a hash, so one that is laid out as a string must read as one.
-static void describe_rust(const struct site *site, const struct sample *sample, struct buf *out) {
+static void describe_rust(const struct site *site, const struct hit_data *hit_data,
+                          struct buf *out) {
     enum {
         LONGEST_CHARACTER = 4
     };
     AUTO(thrown_part_deinit)
-    struct thrown_part text = thrown_part_read(site, sample, HOOK_PART_RUST_TEXT);
+    struct thrown_part text = thrown_part_read(site, hit_data, HOOK_PART_RUST_TEXT);
     size_t length = text_length(&text.bytes);
     bool cut = text.bytes.length >= HOOK_TEXT_LIMIT;
     buf_add_text(out, "panic");
@@ -108,29 +110,30 @@ static void describe_rust(const struct site *site, const struct sample *sample, 
         buf_add_text(out, "…");
 }
 
-static uint64_t describe_unwinding(const struct site *site, const struct sample *sample,
+static uint64_t describe_unwinding(const struct site *site, const struct hit_data *hit_data,
                                    struct buf *out) {
     AUTO(thrown_part_deinit)
-    struct thrown_part exception = thrown_part_read(site, sample, HOOK_PART_EXCEPTION);
+    struct thrown_part exception = thrown_part_read(site, hit_data, HOOK_PART_EXCEPTION);
     struct cursor header = cursor_over(exception.bytes.data, exception.bytes.length);
     uint64_t class = cursor_unsigned(&header, sizeof class);
     cursor_bytes(&header, sizeof(uint64_t)); // its clean-up function
     uint64_t stop_function = cursor_unsigned(&header, sizeof stop_function);
 
     if ((class & ~1ULL) == EXCEPTION_CLASS_GNU || (class & ~1ULL) == EXCEPTION_CLASS_LLVM)
-        describe_cxx(site, sample, out);
+        describe_cxx(site, hit_data, out);
     else if (class == EXCEPTION_CLASS_RUST || class == EXCEPTION_CLASS_OLD_RUST)
-        describe_rust(site, sample, out);
+        describe_rust(site, hit_data, out);
     else if (!stop_function) // only forced unwinding has one
         buf_add_text(out, exception.sent ? "foreign exception" : "exception");
     return exception.address;
 }
 
-uint64_t thrown_describe(const struct site *site, const struct sample *sample, struct buf *out) {
+uint64_t thrown_describe(const struct site *site, const struct hit_data *hit_data,
+                         struct buf *out) {
     if (site->kind == SITE_KIND_UNWIND)
-        return describe_unwinding(site, sample, out);
+        return describe_unwinding(site, hit_data, out);
     buf_add_text(out, "panic");
-    thrown_describe_go(site, sample, out);
+    thrown_describe_go(site, hit_data, out);
     // Each panic has a frame of gopanic's to itself.
-    return sample->registers[CPU_SP];
+    return hit_data->registers[CPU_SP];
 }

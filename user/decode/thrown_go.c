@@ -130,15 +130,15 @@ static bool add_message(struct buf *out, const struct panic *panic, const char *
     return add_integer(out, panic, type);
 }
 
-void thrown_describe_go(const struct site *site, const struct sample *sample, struct buf *out) {
-    uint64_t type = sample->registers[site->hook->go_type_register];
+void thrown_describe_go(const struct site *site, const struct hit_data *hit_data, struct buf *out) {
+    uint64_t type = hit_data->registers[site->hook->go_type_register];
     if (!type) {
         buf_add_text(out, ": nil");
         return;
     }
-    struct panic panic = {site, sample->registers[CPU_PC] - site->address,
-                          thrown_part_read(site, sample, HOOK_PART_GO_VALUE),
-                          thrown_part_read(site, sample, HOOK_PART_GO_TEXT)};
+    struct panic panic = {site, hit_data->registers[CPU_PC] - site->address,
+                          thrown_part_read(site, hit_data, HOOK_PART_GO_VALUE),
+                          thrown_part_read(site, hit_data, HOOK_PART_GO_TEXT)};
     struct slice name = type_name(&panic, type);
     AUTO_FREE char *type_text = str_copy_n(name.data, name.length);
     AUTO(buf_deinit) struct buf message = {0};

@@ -34,9 +34,9 @@ void decoder_destroy(struct decoder *decoder) {
 }
 
 static const struct value_list *begin(struct decoder *decoder, const struct capture *capture,
-                                      const struct sample *sample) {
+                                      const struct hit_data *hit_data) {
     decoder->viewer.inspector =
-        (struct inspector){capture->layout, sample, .reader = {.chunks = sample->chunks}};
+        (struct inspector){capture->layout, hit_data, .reader = {.chunks = hit_data->chunks}};
     decoder->lossy.length = decoder->literals.length = 0;
     return capture->layout->list;
 }
@@ -65,7 +65,7 @@ static inline bool add_value(struct decoder *decoder, const struct value *value,
         return add_general_value(decoder, value, out);
     const struct shape *shape = value->shape;
     uint64_t bits =
-        extend_bits(inspector->sample->registers[holder], 8 * shape->size, shape->is_signed);
+        extend_bits(inspector->hit_data->registers[holder], 8 * shape->size, shape->is_signed);
     if (shape->is_signed)
         buf_add_i64(out, (int64_t)bits);
     else
@@ -88,8 +88,8 @@ static inline void add_notes(const struct decoder *decoder, struct buf *out) {
 }
 
 void decode_arguments(struct decoder *decoder, const struct capture *capture,
-                      const struct sample *sample, struct buf *out) {
-    const struct value_list *list = begin(decoder, capture, sample);
+                      const struct hit_data *hit_data, struct buf *out) {
+    const struct value_list *list = begin(decoder, capture, hit_data);
     buf_add_text(out, "\"a\":[");
     for (size_t i = 0; i < list->unnamed_count; i++) {
         if (i)
@@ -191,8 +191,8 @@ static bool has_failed(struct inspector *inspector, const struct value_list *lis
 }
 
 bool decode_result(struct decoder *decoder, const struct capture *capture,
-                   const struct sample *sample, struct buf *out) {
-    const struct value_list *list = begin(decoder, capture, sample);
+                   const struct hit_data *hit_data, struct buf *out) {
+    const struct value_list *list = begin(decoder, capture, hit_data);
     bool lossy = false;
     buf_add_text(out, "\"r\":");
     if (list->count == 1) {
@@ -214,12 +214,12 @@ bool decode_result(struct decoder *decoder, const struct capture *capture,
 
 // ---- One value ----
 
-bool decode_tag(struct decoder *decoder, const struct capture *capture, const struct sample *sample,
-                struct buf *out) {
+bool decode_tag(struct decoder *decoder, const struct capture *capture,
+                const struct hit_data *hit_data, struct buf *out) {
     const struct value *tag = capture->layout->list->tag;
     if (!tag)
         return false;
-    begin(decoder, capture, sample);
+    begin(decoder, capture, hit_data);
     size_t limit = MAX(decoder->max_value, MIN_TAG_LIMIT);
     return !write_value(decoder, tag, false, limit, out);
 }
@@ -234,13 +234,13 @@ struct argument_info capture_argument(const struct capture *capture, size_t inde
 }
 
 void decode_argument(struct decoder *decoder, const struct capture *capture,
-                     const struct sample *sample, size_t index, struct buf *out) {
-    add_value(decoder, begin(decoder, capture, sample)->in_order[index], out);
+                     const struct hit_data *hit_data, size_t index, struct buf *out) {
+    add_value(decoder, begin(decoder, capture, hit_data)->in_order[index], out);
 }
 
 bool decode_snapshot(struct decoder *decoder, const struct capture *capture,
-                     const struct sample *sample, size_t index, struct buf *out) {
-    const struct value *value = begin(decoder, capture, sample)->in_order[index];
+                     const struct hit_data *hit_data, size_t index, struct buf *out) {
+    const struct value *value = begin(decoder, capture, hit_data)->in_order[index];
     const char *why = write_value(decoder, value, true, MAX_WHOLE_VALUE, out);
     if (!why || strcmp(why, WHY_REDACTED) != 0)
         return !why;

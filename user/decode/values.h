@@ -12,13 +12,13 @@ void decoder_destroy(struct decoder *decoder);
 
 // Appends `"a":[…],"k":{…}`, and `,"lossy":[…]` if any value is.
 void decode_arguments(struct decoder *decoder, const struct capture *capture,
-                      const struct sample *sample, struct buf *out);
+                      const struct hit_data *hit_data, struct buf *out);
 // Appends `"r":…`, and `,"lossy":["r"]` if it is. Returns whether --fail-if matches it.
 bool decode_result(struct decoder *decoder, const struct capture *capture,
-                   const struct sample *sample, struct buf *out);
+                   const struct hit_data *hit_data, struct buf *out);
 // Appends the JSON value that --tag names, if the capture has one and it could be read.
-bool decode_tag(struct decoder *decoder, const struct capture *capture, const struct sample *sample,
-                struct buf *out);
+bool decode_tag(struct decoder *decoder, const struct capture *capture,
+                const struct hit_data *hit_data, struct buf *out);
 
 struct argument_info {
     const char *name; // NULL if unknown
@@ -29,8 +29,8 @@ size_t capture_argument_count(const struct capture *capture);
 struct argument_info capture_argument(const struct capture *capture, size_t index);
 // Appends one argument as JSON, as `decode_arguments` would.
 void decode_argument(struct decoder *decoder, const struct capture *capture,
-                     const struct sample *sample, size_t index, struct buf *out);
+                     const struct hit_data *hit_data, size_t index, struct buf *out);
 // Appends it as a snapshot: one MessagePack value, whole, with no "@". False if nothing of it could
 // be read; a redacted one is packed as its marker.
 bool decode_snapshot(struct decoder *decoder, const struct capture *capture,
-                     const struct sample *sample, size_t index, struct buf *out);
+                     const struct hit_data *hit_data, size_t index, struct buf *out);

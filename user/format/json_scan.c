@@ -7,36 +7,36 @@
 #include "base/units.h"
 #include "format/json_syntax.h"
 
-struct slice scan_check(struct slice text) {
-    AUTO_FREE char *line = mem_zeroed(text.length + 1 + SYNTAX_PADDING, 1);
+struct slice json_scan_check(struct slice text) {
+    AUTO_FREE char *line = mem_zeroed(text.length + 1 + JSON_SYNTAX_PADDING, 1);
     // A tab is allowed and refused in the same places as a line feed.
     for (size_t i = 0; i < text.length; i++)
         line[i] = text.data[i] == '\n' ? '\t' : text.data[i];
     line[text.length] = '\n';
     bool too_deep = false;
-    const char *start = syntax_space(line), *end = syntax_value(start, 0, &too_deep);
-    if (!end || syntax_space(end) != line + text.length)
+    const char *start = json_syntax_space(line), *end = json_syntax_value(start, 0, &too_deep);
+    if (!end || json_syntax_space(end) != line + text.length)
         return (struct slice){0};
     return (struct slice){text.data + (start - line), end - start};
 }
 
-enum scan_type scan_type(struct slice value) {
+enum json_scan_type json_scan_type(struct slice value) {
     if (!value.length)
-        return SCAN_ABSENT;
+        return JSON_SCAN_ABSENT;
     switch (value.data[0]) {
     case 'n':
-        return SCAN_NULL;
+        return JSON_SCAN_NULL;
     case 't':
     case 'f':
-        return SCAN_BOOL;
+        return JSON_SCAN_BOOL;
     case '"':
-        return SCAN_STRING;
+        return JSON_SCAN_STRING;
     case '[':
-        return SCAN_ARRAY;
+        return JSON_SCAN_ARRAY;
     case '{':
-        return SCAN_OBJECT;
+        return JSON_SCAN_OBJECT;
     default:
-        return SCAN_NUMBER;
+        return JSON_SCAN_NUMBER;
     }
 }
 
@@ -66,15 +66,15 @@ static const char *item_end(const char *at) {
     }
 }
 
-struct scan_items scan_items(struct slice container) {
-    enum scan_type type = scan_type(container);
-    if (type != SCAN_ARRAY && type != SCAN_OBJECT)
-        return (struct scan_items){0};
-    return (struct scan_items){.at = container.data + 1,
-                               .end = container.data + container.length - 1};
+struct json_scan_items json_scan_items(struct slice container) {
+    enum json_scan_type type = json_scan_type(container);
+    if (type != JSON_SCAN_ARRAY && type != JSON_SCAN_OBJECT)
+        return (struct json_scan_items){0};
+    return (struct json_scan_items){.at = container.data + 1,
+                                    .end = container.data + container.length - 1};
 }
 
-static struct slice take_item(struct scan_items *items) {
+static struct slice take_item(struct json_scan_items *items) {
     while (is_space(*items->at) || *items->at == ',' || *items->at == ':')
         items->at++;
     const char *start = items->at;
@@ -82,7 +82,7 @@ static struct slice take_item(struct scan_items *items) {
     return (struct slice){start, items->at - start};
 }
 
-bool scan_next(struct scan_items *items) {
+bool json_scan_next(struct json_scan_items *items) {
     if (items->at == items->end)
         return false;
     if (*items->end == '}')
@@ -91,9 +91,9 @@ bool scan_next(struct scan_items *items) {
     return items->value.length;
 }
 
-struct slice scan_member(struct slice object, const char *key) {
-    for (struct scan_items item = scan_items(object); scan_next(&item);)
-        if (scan_equals(item.key, key))
+struct slice json_scan_member(struct slice object, const char *key) {
+    for (struct json_scan_items item = json_scan_items(object); json_scan_next(&item);)
+        if (json_scan_equals(item.key, key))
             return item.value;
     return (struct slice){0};
 }
@@ -140,10 +140,11 @@ static bool parse_magnitude(struct slice value, int scale, uint64_t *result, boo
 
 static bool parse_whole(struct slice value, uint64_t *magnitude) {
     bool exact;
-    return scan_type(value) == SCAN_NUMBER && parse_magnitude(value, 0, magnitude, &exact) && exact;
+    return json_scan_type(value) == JSON_SCAN_NUMBER &&
+           parse_magnitude(value, 0, magnitude, &exact) && exact;
 }
 
-bool scan_u64(struct slice value, uint64_t *number) {
+bool json_scan_u64(struct slice value, uint64_t *number) {
     uint64_t magnitude;
     if (!parse_whole(value, &magnitude) || (value.data[0] == '-' && magnitude))
         return false;
@@ -151,7 +152,7 @@ bool scan_u64(struct slice value, uint64_t *number) {
     return true;
 }
 
-bool scan_i64(struct slice value, int64_t *number) {
+bool json_scan_i64(struct slice value, int64_t *number) {
     uint64_t magnitude;
     if (!parse_whole(value, &magnitude))
         return false;
@@ -162,9 +163,9 @@ bool scan_i64(struct slice value, int64_t *number) {
     return true;
 }
 
-bool scan_seconds(struct slice value, uint64_t *nanoseconds) {
+bool json_scan_seconds(struct slice value, uint64_t *nanoseconds) {
     bool exact;
-    return scan_type(value) == SCAN_NUMBER && value.data[0] != '-' &&
+    return json_scan_type(value) == JSON_SCAN_NUMBER && value.data[0] != '-' &&
            parse_magnitude(value, 9, nanoseconds, &exact);
 }
 
@@ -219,7 +220,7 @@ static bool take_zone(struct slice *text, int *offset) {
     return true;
 }
 
-bool scan_time_text(struct slice text, uint64_t *wall) {
+bool json_scan_time_text(struct slice text, uint64_t *wall) {
     struct tm fields = {0};
     uint64_t fraction = 0;
     int offset = 0;
@@ -245,24 +246,24 @@ static bool has_escape(struct slice string) {
     return memchr(string.data, '\\', string.length);
 }
 
-bool scan_time(struct slice value, uint64_t *wall) {
-    if (scan_type(value) != SCAN_STRING)
+bool json_scan_time(struct slice value, uint64_t *wall) {
+    if (json_scan_type(value) != JSON_SCAN_STRING)
         return false;
     if (!has_escape(value))
-        return scan_time_text(inside_quotes(value), wall);
+        return json_scan_time_text(inside_quotes(value), wall);
     AUTO(buf_deinit) struct buf text = {0};
-    scan_add_text(&text, value);
-    return scan_time_text(buf_slice(&text), wall);
+    json_scan_add_text(&text, value);
+    return json_scan_time_text(buf_slice(&text), wall);
 }
 
-bool scan_equals(struct slice value, const char *text) {
-    if (scan_type(value) != SCAN_STRING)
+bool json_scan_equals(struct slice value, const char *text) {
+    if (json_scan_type(value) != JSON_SCAN_STRING)
         return false;
     if (!has_escape(value))
-        return scan_same(inside_quotes(value), slice_of(text));
+        return json_scan_same(inside_quotes(value), slice_of(text));
     AUTO(buf_deinit) struct buf decoded = {0};
-    scan_add_text(&decoded, value);
-    return scan_same(buf_slice(&decoded), slice_of(text));
+    json_scan_add_text(&decoded, value);
+    return json_scan_same(buf_slice(&decoded), slice_of(text));
 }
 
 static uint32_t parse_hex4(const char *at) {
@@ -297,10 +298,10 @@ static const char *add_unescaped(struct buf *out, const char *at) {
     return at;
 }
 
-void scan_add_text(struct buf *out, struct slice value) {
-    if (scan_type(value) != SCAN_STRING) {
+void json_scan_add_text(struct buf *out, struct slice value) {
+    if (json_scan_type(value) != JSON_SCAN_STRING) {
         if (value.length)
-            scan_add_compact(out, value);
+            json_scan_add_compact(out, value);
         return;
     }
     const char *at = value.data + 1, *end = value.data + value.length - 1;
@@ -317,11 +318,11 @@ static void add_compact_string(struct buf *out, struct slice string) {
         return;
     }
     AUTO(buf_deinit) struct buf text = {0};
-    scan_add_text(&text, string);
+    json_scan_add_text(&text, string);
     json_add_slice(out, buf_slice(&text));
 }
 
-void scan_add_compact(struct buf *out, struct slice value) {
+void json_scan_add_compact(struct buf *out, struct slice value) {
     if (!value.length) {
         buf_add_text(out, "null");
         return;

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "format/json_scan.h"
 
-const char *syntax_special(const char *at) {
+const char *json_syntax_special(const char *at) {
     if (*at & 0x80) {
         uint32_t code;
         size_t size = utf8_decode(at, 4, &code);
@@ -25,7 +25,7 @@ const char *syntax_special(const char *at) {
 ALWAYS_INLINE const char *digits(const char *at) {
     const char *start = at;
     for (;; at += 8) {
-        uint64_t others = syntax_not_digits(syntax_word(at) ^ EVERY_BYTE('0'));
+        uint64_t others = json_syntax_not_digits(json_syntax_word(at) ^ EVERY_BYTE('0'));
         if (others) {
             at += __builtin_ctzll(others) / 8;
             return at > start ? at : NULL;
@@ -51,40 +51,40 @@ static const char *container(const char *at, unsigned depth, bool *too_deep);
 
 ALWAYS_INLINE const char *value(const char *at, unsigned depth, bool *too_deep) {
     if (*at <= '9')
-        return *at == '"' ? syntax_string(at) : number(at);
+        return *at == '"' ? json_syntax_string(at) : number(at);
     if (*at == '{' || *at == '[')
         return container(at, depth, too_deep);
     return keyword(at, "null") ?: keyword(at, "true") ?: keyword(at, "false");
 }
 
 static const char *container(const char *at, unsigned depth, bool *too_deep) {
-    if (depth >= SCAN_MAX_DEPTH) {
+    if (depth >= JSON_SCAN_MAX_DEPTH) {
         *too_deep = true;
         return NULL;
     }
     char closer = *at == '{' ? '}' : ']';
-    at = syntax_space(at + 1);
+    at = json_syntax_space(at + 1);
     if (*at == closer)
         return at + 1;
-    for (;; at = syntax_space(at + 1)) {
+    for (;; at = json_syntax_space(at + 1)) {
         if (closer == '}') {
-            at = *at == '"' ? syntax_string(at) : NULL;
+            at = *at == '"' ? json_syntax_string(at) : NULL;
             if (!at)
                 return NULL;
-            at = syntax_space(at);
+            at = json_syntax_space(at);
             if (*at != ':')
                 return NULL;
-            at = syntax_space(at + 1);
+            at = json_syntax_space(at + 1);
         }
         at = value(at, depth + 1, too_deep);
         if (!at)
             return NULL;
-        at = syntax_space(at);
+        at = json_syntax_space(at);
         if (*at != ',')
             return *at == closer ? at + 1 : NULL;
     }
 }
 
-const char *syntax_value(const char *at, unsigned depth, bool *too_deep) {
+const char *json_syntax_value(const char *at, unsigned depth, bool *too_deep) {
     return value(at, depth, too_deep);
 }

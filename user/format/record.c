@@ -51,37 +51,37 @@ static size_t find_name(struct slice string, const char *const *names, size_t co
     bool escaped = memchr(string.data, '\\', string.length);
     size_t i = 0;
     while (i < count &&
-           !((escaped || string.data[1] == names[i][0]) && scan_equals(string, names[i])))
+           !((escaped || string.data[1] == names[i][0]) && json_scan_equals(string, names[i])))
         i++;
     return i;
 }
 
 static uint64_t id_of(struct slice value) {
     uint64_t id;
-    if (scan_u64(value, &id))
+    if (json_scan_u64(value, &id))
         return id;
     AUTO(buf_deinit) struct buf text = {0};
-    scan_add_text(&text, value);
+    json_scan_add_text(&text, value);
     return XXH3_64bits(text.data, text.length);
 }
 
 static uint64_t number_or(struct slice value, uint64_t most, uint64_t otherwise) {
     uint64_t number;
-    return scan_u64(value, &number) && number <= most ? number : otherwise;
+    return json_scan_u64(value, &number) && number <= most ? number : otherwise;
 }
 
 // Takes any value of any key.
 static void store_member(struct record *record, enum key key, struct slice value) {
-    struct slice given = scan_type(value) == SCAN_NULL ? (struct slice){0} : value;
+    struct slice given = json_scan_type(value) == JSON_SCAN_NULL ? (struct slice){0} : value;
     switch (key) {
     case KEY_P:
-        record->has_kind = scan_type(value) == SCAN_STRING;
+        record->has_kind = json_scan_type(value) == JSON_SCAN_STRING;
         if (record->has_kind)
             record->kind =
                 find_name(value, kind_names, ARRAY_SIZE(kind_names)) % ARRAY_SIZE(kind_names);
         break;
     case KEY_T:
-        scan_time(value, &record->time);
+        json_scan_time(value, &record->time);
         break;
     case KEY_ID:
         record->id_json = given;
@@ -125,7 +125,7 @@ static void store_member(struct record *record, enum key key, struct slice value
         record->fail = value.data[0] == 't';
         break;
     case KEY_D:
-        record->has_duration = scan_seconds(value, &record->duration);
+        record->has_duration = json_scan_seconds(value, &record->duration);
         break;
     case KEY_TAG:
         record->tag = given;
@@ -141,13 +141,15 @@ static void store_member(struct record *record, enum key key, struct slice value
 // `"key":value`, in any spelling.
 static const char *parse_member(struct record_parser *parser, const char *at,
                                 struct record *record) {
-    const char *key = syntax_space(at), *key_end = *key == '"' ? syntax_string(key) : NULL;
+    const char *key = json_syntax_space(at),
+               *key_end = *key == '"' ? json_syntax_string(key) : NULL;
     if (!key_end)
         return NULL;
-    at = syntax_space(key_end);
+    at = json_syntax_space(key_end);
     if (*at != ':')
         return NULL;
-    const char *value = syntax_space(at + 1), *end = syntax_value(value, 1, &parser->too_deep);
+    const char *value = json_syntax_space(at + 1),
+               *end = json_syntax_value(value, 1, &parser->too_deep);
     if (end)
         store_member(record, find_name((struct slice){key, key_end - key}, key_names, KEY_OTHER),
                      (struct slice){value, end - value});
@@ -173,19 +175,20 @@ ALWAYS_INLINE uint64_t combine_digits(uint64_t values) {
 }
 
 ALWAYS_INLINE bool read_nine_digits(const char *at, uint64_t *number) {
-    uint64_t values = syntax_word(at) ^ EVERY_BYTE('0');
+    uint64_t values = json_syntax_word(at) ^ EVERY_BYTE('0');
     *number = combine_digits(values) * 10 + (at[8] - '0');
-    return !syntax_not_digits(values) && syntax_is_digit(at[8]);
+    return !json_syntax_not_digits(values) && json_syntax_is_digit(at[8]);
 }
 
 // Of up to 18 digits.
 ALWAYS_INLINE const char *read_whole(const char *at, uint64_t *number) {
-    uint64_t values = syntax_word(at) ^ EVERY_BYTE('0'), others = syntax_not_digits(values);
+    uint64_t values = json_syntax_word(at) ^ EVERY_BYTE('0'),
+             others = json_syntax_not_digits(values);
     unsigned length = others ? __builtin_ctzll(others) / 8 : 8;
     if (!length || (length > 1 && *at == '0'))
         return NULL;
     *number = combine_digits(values << (64 - 8 * length));
-    for (; !others && length < 18 && syntax_is_digit(at[length]); length++)
+    for (; !others && length < 18 && json_syntax_is_digit(at[length]); length++)
         *number = *number * 10 + (at[length] - '0');
     return at + length;
 }
@@ -208,7 +211,7 @@ ALWAYS_INLINE void take_id(const char **at, struct record *record) {
 
 ALWAYS_INLINE void take_string(const char **at, const char *key, struct slice *value) {
     const char *start = after(*at, key);
-    const char *end = start && *start == '"' ? syntax_string(start) : NULL;
+    const char *end = start && *start == '"' ? json_syntax_string(start) : NULL;
     if (end) {
         *value = (struct slice){start, end - start};
         *at = end;
@@ -220,7 +223,7 @@ ALWAYS_INLINE void take_value(struct record_parser *parser, const char **at, con
     const char *start = after(*at, key);
     if (!start)
         return;
-    const char *end = after(start, "[]") ?: syntax_value(start, 1, &parser->too_deep);
+    const char *end = after(start, "[]") ?: json_syntax_value(start, 1, &parser->too_deep);
     if (end) {
         *value = (struct slice){start, end - start};
         *at = end;
@@ -231,7 +234,7 @@ static bool remember_second(struct record_parser *parser, const char *string) {
     size_t size = sizeof parser->second;
     if (string[0] != '"' || string[size - 1] != '.' || string[size - 4] != ':' ||
         string[size - 7] != ':' || string[size - 10] != 'T' ||
-        !scan_time_text((struct slice){string + 1, size - 2}, &parser->second_time))
+        !json_scan_time_text((struct slice){string + 1, size - 2}, &parser->second_time))
         return false;
     memcpy(parser->second, string, size);
     return true;
@@ -254,7 +257,7 @@ ALWAYS_INLINE void take_time(struct record_parser *parser, const char **at, stru
 ALWAYS_INLINE void take_duration(const char **at, struct record *record) {
     const char *start = after(*at, ",\"d\":");
     uint64_t nanoseconds;
-    if (start && syntax_is_digit(start[0]) && start[1] == '.' &&
+    if (start && json_syntax_is_digit(start[0]) && start[1] == '.' &&
         read_nine_digits(start + 2, &nanoseconds) && ends_member(start[11])) {
         record->duration = (start[0] - '0') * 1000000000ULL + nanoseconds;
         record->has_duration = true;
@@ -304,7 +307,7 @@ ALWAYS_INLINE const char *parse_start(struct record_parser *parser, const char *
         return take_exit(parser, rest, record);
     if (*at != '{')
         return NULL;
-    at = syntax_space(at + 1);
+    at = json_syntax_space(at + 1);
     return *at == '}' ? at : parse_member(parser, at, record);
 }
 
@@ -313,9 +316,9 @@ const char *record_parse(struct record_parser *parser, const char *text, struct 
     static struct record blank = {.cpu = -1};
     __asm__("" : "+m"(blank));
     *record = blank;
-    const char *start = syntax_space(text), *at = parse_start(parser, start, record);
+    const char *start = json_syntax_space(text), *at = parse_start(parser, start, record);
     while (at) {
-        at = syntax_space(at);
+        at = json_syntax_space(at);
         if (*at != ',')
             break;
         at = parse_member(parser, at + 1, record);
@@ -323,6 +326,6 @@ const char *record_parse(struct record_parser *parser, const char *text, struct 
     if (!at || *at != '}')
         return NULL;
     record->line = (struct slice){start, at + 1 - start};
-    at = syntax_space(at + 1);
+    at = json_syntax_space(at + 1);
     return *at == '\n' ? at + 1 : NULL;
 }

@@ -29,9 +29,9 @@ enum record_kind {
     RECORD_SKIPPED,
 };
 
-// The keys that most lines have are taken apart; `scan_member(record->line, key)` gives any other.
-// Slices are JSON values (format/json_scan.h), and a number that is absent is 0 unless it says
-// otherwise.
+// The keys that most lines have are taken apart; `json_scan_member(record->line, key)` gives any
+// other. Slices are JSON values (format/json_scan.h), and a number that is absent is 0 unless it
+// says otherwise.
 struct record {
     enum record_kind kind;
     bool has_kind; // it has a `p`, known or not
@@ -50,7 +50,7 @@ struct record {
 struct record_parser {
     char second[sizeof "\"2026-12-25T08:41:26." - 1]; // how the latest time began
     uint64_t second_time;
-    bool too_deep; // a line failed for being nested deeper than SCAN_MAX_DEPTH
+    bool too_deep; // a line failed for being nested deeper than JSON_SCAN_MAX_DEPTH
 };
 
 // Parses the line at `text`, which ends as format/json_syntax.h asks. Returns where the next line
@@ -60,6 +60,6 @@ const char *record_parse(struct record_parser *parser, const char *text, struct 
 // The line's member of that name, or 0 unless it is a whole number.
 static inline uint64_t record_number(const struct record *record, const char *key) {
     uint64_t number = 0;
-    scan_u64(scan_member(record->line, key), &number);
+    json_scan_u64(json_scan_member(record->line, key), &number);
     return number;
 }

@@ -55,7 +55,7 @@ void describe_name(struct buf *out, const char *name, size_t width) {
 void describe_text(struct buf *out, struct slice value, size_t width) {
     AUTO(buf_deinit) struct buf text = {0};
     size_t start = out->length;
-    scan_add_text(&text, value);
+    json_scan_add_text(&text, value);
     text_add_printable(out, buf_slice(&text));
     describe_cut(out, start, width);
 }
@@ -70,14 +70,15 @@ static void add_value(struct buf *out, struct slice value, size_t limit);
 // Each value is cut to `each` characters. Returns whether there were any, or others before them.
 static bool add_items(struct buf *out, struct slice container, bool after_others, size_t each,
                       size_t limit) {
-    for (struct scan_items item = scan_items(container); out->length < limit && scan_next(&item);) {
-        if (scan_equals(item.key, "@"))
+    for (struct json_scan_items item = json_scan_items(container);
+         out->length < limit && json_scan_next(&item);) {
+        if (json_scan_equals(item.key, "@"))
             continue;
         if (after_others)
             buf_add_text(out, ", ");
         after_others = true;
         describe_text(out, item.key, SIZE_MAX);
-        if (scan_equals(item.key, "…"))
+        if (json_scan_equals(item.key, "…"))
             continue;
         if (item.key.length)
             buf_add_char(out, '=');
@@ -90,25 +91,25 @@ static bool add_items(struct buf *out, struct slice container, bool after_others
 }
 
 static void add_value(struct buf *out, struct slice value, size_t limit) {
-    enum scan_type type = scan_type(value);
-    if (scan_same(value, slice_of(STABLE_ADDRESS))) {
+    enum json_scan_type type = json_scan_type(value);
+    if (json_scan_same(value, slice_of(STABLE_ADDRESS))) {
         buf_add_text(out, "<address>");
         return;
     }
-    if (type != SCAN_ARRAY && type != SCAN_OBJECT) {
+    if (type != JSON_SCAN_ARRAY && type != JSON_SCAN_OBJECT) {
         AUTO(buf_deinit) struct buf json = {0};
-        scan_add_compact(&json, value);
+        json_scan_add_compact(&json, value);
         text_add_printable(out, buf_slice(&json));
         return;
     }
-    struct scan_items first = scan_items(value);
-    if (scan_next(&first) && scan_equals(first.key, "?")) {
+    struct json_scan_items first = json_scan_items(value);
+    if (json_scan_next(&first) && json_scan_equals(first.key, "?")) {
         buf_add_char(out, '<');
         describe_text(out, first.value, SIZE_MAX);
         buf_add_char(out, '>');
         return;
     }
-    if (scan_member(value, "@").length)
+    if (json_scan_member(value, "@").length)
         buf_add_char(out, '&');
     buf_add_char(out, value.data[0]);
     add_items(out, value, false, SIZE_MAX, limit);
@@ -124,7 +125,7 @@ void describe_value(struct buf *out, struct slice value, size_t width) {
 // The ouroboros tracer writes each list as one string.
 static bool add_argument_list(struct buf *out, struct slice list, bool after_others, size_t each,
                               size_t limit) {
-    if (scan_type(list) != SCAN_STRING || scan_equals(list, ""))
+    if (json_scan_type(list) != JSON_SCAN_STRING || json_scan_equals(list, ""))
         return add_items(out, list, after_others, each, limit);
     if (after_others)
         buf_add_text(out, ", ");

@@ -67,7 +67,7 @@ static bool pattern_matches(const struct pattern *pattern, struct slice text) {
 
 static struct error *parse_bound(const char *option, const char *text, struct bound *bound) {
     bound->given = text;
-    if (!text || scan_time_text(slice_of(text), &bound->time))
+    if (!text || json_scan_time_text(slice_of(text), &bound->time))
         return NULL;
     bound->from_origin = true;
     AUTO(error_destroyp) struct error *error = parse_time(text, &bound->time);
@@ -116,7 +116,7 @@ bool filter_has_window(const struct filter *filter) {
 
 static struct slice text_of(struct filter *filter, struct slice value) {
     filter->text.length = 0;
-    scan_add_text(&filter->text, value);
+    json_scan_add_text(&filter->text, value);
     buf_text(&filter->text);
     return buf_slice(&filter->text);
 }
@@ -145,7 +145,7 @@ static bool value_contains(struct filter *filter, struct slice value) {
     // Without escapes or anchors, the whole holds all that its parts do.
     if (!filter->contains.is_regex && !memchr(filter->text.data, '\\', filter->text.length))
         return false;
-    for (struct scan_items item = scan_items(value); scan_next(&item);)
+    for (struct json_scan_items item = json_scan_items(value); json_scan_next(&item);)
         if (value_contains(filter, item.value))
             return true;
     return false;
@@ -175,7 +175,7 @@ static bool selects_thread(const struct filter *filter, const struct traced_thre
 
 static bool selects_tag(struct filter *filter, struct slice tag) {
     const char *wanted = filter->options.tag;
-    return !wanted || (tag.length && scan_same(text_of(filter, tag), slice_of(wanted)));
+    return !wanted || (tag.length && json_scan_same(text_of(filter, tag), slice_of(wanted)));
 }
 
 static uint64_t time_of(const struct bound *bound, uint64_t origin) {

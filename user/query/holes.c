@@ -68,7 +68,8 @@ static void add_gap(struct holes *holes, const struct record *record,
     add_hole(holes, EVERYONE, 0, record->time, end);
 }
 
-static void add_line(struct holes *holes, const struct step *step, const struct run_facts *facts) {
+static void add_line(struct holes *holes, const struct walk_step *step,
+                     const struct run_facts *facts) {
     const struct record *record = step->record;
     if (record->kind == RECORD_LOST) {
         add_loss(holes, step->thread, record->time ?: UINT64_MAX);
@@ -85,11 +86,11 @@ static void add_line(struct holes *holes, const struct step *step, const struct 
     }
 }
 
-void holes_add(struct holes *holes, const struct step *step, const struct run_facts *facts) {
+void holes_add(struct holes *holes, const struct walk_step *step, const struct run_facts *facts) {
     const struct traced_call *call = step->call;
-    if (step->kind == STEP_LINE)
+    if (step->kind == WALK_LINE)
         add_line(holes, step, facts);
-    else if (step->kind == STEP_ENTRY || call->has_duration)
+    else if (step->kind == WALK_ENTRY || call->has_duration)
         holes->latest = *heard_from(holes, call->thread) = call->start + call->duration;
 }
 

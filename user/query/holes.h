@@ -14,7 +14,7 @@ struct holes {
 
 void holes_deinit(struct holes *holes);
 // Takes every step of a walk; call holes_finish after the last.
-void holes_add(struct holes *holes, const struct step *step, const struct run_facts *facts);
+void holes_add(struct holes *holes, const struct walk_step *step, const struct run_facts *facts);
 void holes_finish(struct holes *holes);
 
 // Whether calls of this lane may be missing between two times. For NULL, whether any may be at all.

@@ -39,12 +39,12 @@ uint64_t known_self_time(const struct traced_call *call) {
     return call->has_duration || call->outcome == OUTCOME_IN_FLIGHT ? call->self : 0;
 }
 
-void paths_add(struct paths *paths, const struct step *step) {
+void paths_add(struct paths *paths, const struct walk_step *step) {
     struct traced_call *call = step->call;
-    if (step->kind == STEP_ENTRY) {
+    if (step->kind == WALK_ENTRY) {
         call->user =
             extend(paths, call->parent ? call->parent->user : &paths->root, call->function);
-    } else if (step->kind == STEP_EXIT && step->selected) {
+    } else if (step->kind == WALK_EXIT && step->selected) {
         struct path *path = call->user;
         path->calls++;
         path->self += known_self_time(call);
@@ -70,7 +70,7 @@ void paths_finish(struct paths *paths) {
 }
 
 struct error *paths_collect(struct paths *paths, struct walk *walk) {
-    for (const struct step *step; (step = walk_next(walk));)
+    for (const struct walk_step *step; (step = walk_next(walk));)
         paths_add(paths, step);
     paths_finish(paths);
     return walk_take_error(walk);

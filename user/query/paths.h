@@ -26,7 +26,7 @@ uint64_t known_self_time(const struct traced_call *call);
 
 void paths_deinit(struct paths *paths);
 // Call for every step. Counts the self time of selected calls. It uses `call->user`.
-void paths_add(struct paths *paths, const struct step *step);
+void paths_add(struct paths *paths, const struct walk_step *step);
 // Works out the totals, and puts each path's children in order of name.
 void paths_finish(struct paths *paths);
 // Both, for a whole walk.

@@ -7,7 +7,7 @@
 #include "query/model.h"
 
 enum {
-    CENSUS_RECENT = 1024
+    RUN_INDEX_RECENT = 1024
 };
 
 // A JSON value as it was spelled in a line, and what it names.
@@ -17,36 +17,37 @@ struct spelling {
 };
 
 // All zeros is an empty one.
-struct census {
+struct run_index {
     struct run_facts facts;
     struct arena arena;
     struct buf scratch;
     struct text_map functions, threads; // by name and by label
     struct map alternatives;            // by the first function's index, and `alt`
     struct map processes;               // by pid
-    struct spelling recent_functions[CENSUS_RECENT], recent_threads[CENSUS_RECENT];
+    struct spelling recent_functions[RUN_INDEX_RECENT], recent_threads[RUN_INDEX_RECENT];
     uint64_t paused_since;
 };
 
-void census_deinit(struct census *census);
+void run_index_deinit(struct run_index *run_index);
 // Forgets the counts and times, and keeps the functions, threads and processes.
-void census_restart(struct census *census);
+void run_index_restart(struct run_index *run_index);
 
 // These add what they don't find.
-struct traced_function *census_function(struct census *census, struct slice fn, uint32_t alt);
-struct traced_thread *census_thread(struct census *census, struct slice th);
+struct traced_function *run_index_function(struct run_index *run_index, struct slice fn,
+                                           uint32_t alt);
+struct traced_thread *run_index_thread(struct run_index *run_index, struct slice th);
 
-static inline void census_add_time(struct census *census, uint64_t time) {
+static inline void run_index_add_time(struct run_index *run_index, uint64_t time) {
     // Subtracting one puts 0, which means no time, after every other.
-    if (time - 1 < census->facts.first_time - 1)
-        census->facts.first_time = time;
-    if (time > census->facts.last_time)
-        census->facts.last_time = time;
+    if (time - 1 < run_index->facts.first_time - 1)
+        run_index->facts.first_time = time;
+    if (time > run_index->facts.last_time)
+        run_index->facts.last_time = time;
 }
 
 // Whether this `meta` line begins another run, not a later part of this one.
-bool census_is_new_run(struct census *census, const struct record *meta);
+bool run_index_is_new_run(struct run_index *run_index, const struct record *meta);
 // Takes a line that is not part of a call. Returns whether lines are missing just before it.
-bool census_add_line(struct census *census, const struct record *record);
+bool run_index_add_line(struct run_index *run_index, const struct record *record);
 // Call after the last line of each run, with the time at which it ended.
-void census_end_run(struct census *census, uint64_t time);
+void run_index_end_run(struct run_index *run_index, uint64_t time);

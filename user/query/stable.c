@@ -31,8 +31,8 @@ static bool is_address_string(struct slice string, struct slice literal) {
             return false;
         address = address << 4 | (is_letter ? *digits - 'a' + 10 : *digits - '0');
     }
-    for (struct scan_items item = scan_items(literal); scan_next(&item);)
-        if (scan_same(item.value, string))
+    for (struct json_scan_items item = json_scan_items(literal); json_scan_next(&item);)
+        if (json_scan_same(item.value, string))
             return false;
     return address >= LOWEST_ADDRESS && address <= HIGHEST_ADDRESS;
 }
@@ -40,41 +40,41 @@ static bool is_address_string(struct slice string, struct slice literal) {
 static bool is_wide(struct slice value) {
     int64_t number;
     uint64_t bits;
-    if (scan_u64(value, &bits))
+    if (json_scan_u64(value, &bits))
         number = (int64_t)bits;
-    else if (!scan_i64(value, &number))
+    else if (!json_scan_i64(value, &number))
         return false;
     return number >= LOWEST_WIDE_NUMBER || number <= -LOWEST_WIDE_NUMBER;
 }
 
 static bool is_address(struct slice value, const struct rules *rules) {
-    if (scan_type(value) == SCAN_STRING)
+    if (json_scan_type(value) == JSON_SCAN_STRING)
         return is_address_string(value, rules->literal);
     uint64_t number;
     if (rules->numbers == NUMBERS_POINTERS)
-        return scan_u64(value, &number) && number >= LOWEST_RANDOM_ADDRESS &&
+        return json_scan_u64(value, &number) && number >= LOWEST_RANDOM_ADDRESS &&
                number < END_OF_USER_SPACE;
     return rules->numbers == NUMBERS_REGISTERS && is_wide(value);
 }
 
 static void add_value(struct buf *out, struct slice value, const struct rules *rules) {
-    enum scan_type type = scan_type(value);
-    if (type != SCAN_ARRAY && type != SCAN_OBJECT) {
+    enum json_scan_type type = json_scan_type(value);
+    if (type != JSON_SCAN_ARRAY && type != JSON_SCAN_OBJECT) {
         if (is_address(value, rules))
             buf_add_text(out, STABLE_ADDRESS);
         else
-            scan_add_compact(out, value);
+            json_scan_add_compact(out, value);
         return;
     }
     buf_add_char(out, value.data[0]);
     size_t start = out->length;
-    for (struct scan_items item = scan_items(value); scan_next(&item);) {
-        if (scan_same(item.key, slice_of("\"@\"")))
+    for (struct json_scan_items item = json_scan_items(value); json_scan_next(&item);) {
+        if (json_scan_same(item.key, slice_of("\"@\"")))
             continue;
         if (out->length > start)
             buf_add_char(out, ',');
         if (item.key.length) {
-            scan_add_compact(out, item.key);
+            json_scan_add_compact(out, item.key);
             buf_add_char(out, ':');
         }
         add_value(out, item.value, rules);

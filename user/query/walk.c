@@ -18,11 +18,11 @@ struct frame {
 struct walk {
     struct reader *reader;
     struct filter *filter; // NULL if it would select everything
-    struct census census;
+    struct run_index run_index;
     struct map open;      // frames, by id
     struct map innermost; // by thread index; only for lines that never name a parent
     struct frame *spare;
-    struct step step;
+    struct walk_step step;
     struct frame *exited;         // in the latest step
     const struct record *held;    // read, and still to be taken
     VEC(struct frame *) leftover; // what was open at the end of a run, oldest first
@@ -41,8 +41,8 @@ struct error *walk_create(const char *path, const struct filter_options *filter,
     if (walk->filter && filter_selects_all(walk->filter))
         filter_destroy(TAKE(walk->filter));
     TRY(reader_create(path, &walk->reader));
-    walk->census.facts.path = arena_string(&walk->census.arena, path);
-    walk->census.facts.recording = reader_is_recording(walk->reader);
+    walk->run_index.facts.path = arena_string(&walk->run_index.arena, path);
+    walk->run_index.facts.recording = reader_is_recording(walk->reader);
     *result = TAKE(walk);
     return NULL;
 }
@@ -78,14 +78,14 @@ void walk_destroy(struct walk *walk) {
         buf_deinit(&frame->line);
         free(frame);
     }
-    census_deinit(&walk->census);
+    run_index_deinit(&walk->run_index);
     filter_destroy(walk->filter);
     reader_destroy(walk->reader);
     free(walk);
 }
 
 static void note_time(struct walk *walk, uint64_t time) {
-    census_add_time(&walk->census, time);
+    run_index_add_time(&walk->run_index, time);
     if (!walk->run_start)
         walk->run_start = time;
     if (time > walk->run_end)
@@ -130,7 +130,7 @@ static void leave_thread(struct walk *walk, struct frame *frame) {
         map_remove(&walk->innermost, thread);
 }
 
-static const struct step *enter(struct walk *walk, const struct record *record) {
+static const struct walk_step *enter(struct walk *walk, const struct record *record) {
     struct frame *frame = walk->spare ?: NEW(struct frame);
     walk->spare = frame->next_spare;
     frame->line.length = 0;
@@ -140,8 +140,8 @@ static const struct step *enter(struct walk *walk, const struct record *record) 
     frame->exit_may_be_missing = false;
 
     struct traced_call *call = &frame->call;
-    call->function = census_function(&walk->census, record->fn, record->alt);
-    call->thread = census_thread(&walk->census, record->thread);
+    call->function = run_index_function(&walk->run_index, record->fn, record->alt);
+    call->thread = run_index_thread(&walk->run_index, record->thread);
     call->user = NULL;
     call->serial = walk->serial++;
     call->id = record->id;
@@ -167,13 +167,13 @@ static const struct step *enter(struct walk *walk, const struct record *record) 
         parent->holders++;
     map_put(&walk->open, call->id, frame);
     note_time(walk, record->time);
-    walk->step = (struct step){STEP_ENTRY, call, record, call->thread, false};
+    walk->step = (struct walk_step){WALK_ENTRY, call, record, call->thread, false};
     return &walk->step;
 }
 
 // Call once the outcome and duration are set, and the frame is out of `open`.
-static const struct step *leave(struct walk *walk, struct frame *frame,
-                                const struct record *record) {
+static const struct walk_step *leave(struct walk *walk, struct frame *frame,
+                                     const struct record *record) {
     struct traced_call *call = &frame->call;
     call->self = call->duration > frame->beneath ? call->duration - frame->beneath : 0;
     if (call->parent)
@@ -181,24 +181,24 @@ static const struct step *leave(struct walk *walk, struct frame *frame,
     if (walk->innermost.count)
         leave_thread(walk, frame);
     if (call->outcome == OUTCOME_IN_FLIGHT)
-        walk->census.facts.in_flight++;
+        walk->run_index.facts.in_flight++;
     else
-        walk->census.facts.calls++;
+        walk->run_index.facts.calls++;
     call->selected = !walk->filter || filter_selects_call(walk->filter, call, walk->run_start);
     walk->exited = frame;
-    walk->step = (struct step){STEP_EXIT, call, record, call->thread, call->selected};
+    walk->step = (struct walk_step){WALK_EXIT, call, record, call->thread, call->selected};
     return &walk->step;
 }
 
 // For a call whose `out` line is not in the input, though the run may have had one.
-static const struct step *leave_unseen(struct walk *walk, struct frame *frame) {
+static const struct walk_step *leave_unseen(struct walk *walk, struct frame *frame) {
     frame->call.outcome = OUTCOME_UNKNOWN;
     frame->call.value = slice_of("\"missing lines\"");
     frame->call.duration = frame->beneath;
     return leave(walk, frame, NULL);
 }
 
-static const struct step *leave_in_flight(struct walk *walk, struct frame *frame) {
+static const struct walk_step *leave_in_flight(struct walk *walk, struct frame *frame) {
     struct traced_call *call = &frame->call;
     uint64_t exit_time = call->thread->process->exit_time;
     uint64_t end = exit_time > call->start && exit_time < walk->run_end ? exit_time : walk->run_end;
@@ -206,7 +206,7 @@ static const struct step *leave_in_flight(struct walk *walk, struct frame *frame
     return leave(walk, frame, NULL);
 }
 
-static const struct step *take_entry(struct walk *walk, const struct record *record) {
+static const struct walk_step *take_entry(struct walk *walk, const struct record *record) {
     struct frame *known = map_get(&walk->open, record->id);
     if (!known)
         return enter(walk, record);
@@ -218,11 +218,11 @@ static const struct step *take_entry(struct walk *walk, const struct record *rec
     return leave_unseen(walk, map_remove(&walk->open, record->id));
 }
 
-static const struct step *take_exit(struct walk *walk, const struct record *record) {
+static const struct walk_step *take_exit(struct walk *walk, const struct record *record) {
     struct frame *frame = map_remove(&walk->open, record->id);
     if (!frame) {
         walk->held = record;
-        const struct step *step = enter(walk, record);
+        const struct walk_step *step = enter(walk, record);
         if (step->call->start > record->duration)
             step->call->start -= record->duration;
         return step;
@@ -239,7 +239,7 @@ static const struct step *take_exit(struct walk *walk, const struct record *reco
     call->duration = record->duration;
     // A tail call is seen as it happens; only its result is not.
     call->has_duration =
-        record->has_duration && (!record->why.length || scan_equals(record->why, "tail call"));
+        record->has_duration && (!record->why.length || json_scan_equals(record->why, "tail call"));
     if (call->start && !call->entry_missing)
         note_time(walk, call->start + call->duration);
     return leave(walk, frame, record);
@@ -256,12 +256,12 @@ static void close_run(struct walk *walk) {
     VEC_SORT(&walk->leftover, compare_serials);
     map_deinit(&walk->open);
     map_deinit(&walk->innermost);
-    census_end_run(&walk->census, walk->run_end);
+    run_index_end_run(&walk->run_index, walk->run_end);
     walk->run_closed = true;
 }
 
-static const struct step *take_line(struct walk *walk, const struct record *record) {
-    if (record->kind == RECORD_META && census_is_new_run(&walk->census, record)) {
+static const struct walk_step *take_line(struct walk *walk, const struct record *record) {
+    if (record->kind == RECORD_META && run_index_is_new_run(&walk->run_index, record)) {
         if (!walk->run_closed) {
             close_run(walk);
             walk->held = record;
@@ -271,32 +271,32 @@ static const struct step *take_line(struct walk *walk, const struct record *reco
         walk->run_start = walk->run_end = 0;
     }
     // A part restates what earlier ones said, which is news only where those are missing.
-    bool restated = scan_type(scan_member(record->line, "again")) == SCAN_BOOL;
+    bool restated = json_scan_type(json_scan_member(record->line, "again")) == JSON_SCAN_BOOL;
     if (restated && !walk->lines_missing)
         return NULL;
     if (!restated)
         note_time(walk, record->time);
-    bool lines_missing = census_add_line(&walk->census, record);
+    bool lines_missing = run_index_add_line(&walk->run_index, record);
     walk->lines_missing = lines_missing || (walk->lines_missing && record->kind != RECORD_META);
     if (lines_missing)
         MAP_FOREACH (slot, &walk->open)
             ((struct frame *)slot->value)->exit_may_be_missing = true;
 
-    struct step *step = &walk->step;
-    *step = (struct step){.kind = STEP_LINE, .record = record};
+    struct walk_step *step = &walk->step;
+    *step = (struct walk_step){.kind = WALK_LINE, .record = record};
     if (record->kind == RECORD_HANG && record->id_json.length)
         step->call = map_get(&walk->open, record->id);
     else if (record->has_parent)
         step->call = map_get(&walk->open, record->parent);
     if (record->thread.length)
-        step->thread = census_thread(&walk->census, record->thread);
+        step->thread = run_index_thread(&walk->run_index, record->thread);
     step->selected =
         !walk->filter || filter_selects_line(walk->filter, record, step->thread, walk->run_start);
     return step;
 }
 
 // NULL if the record makes no step.
-static const struct step *take_record(struct walk *walk, const struct record *record) {
+static const struct walk_step *take_record(struct walk *walk, const struct record *record) {
     switch (record->kind) {
     case RECORD_IN:
     case RECORD_OPEN:
@@ -311,7 +311,7 @@ static const struct step *take_record(struct walk *walk, const struct record *re
 }
 
 static void finish(struct walk *walk) {
-    struct run_facts *facts = &walk->census.facts;
+    struct run_facts *facts = &walk->run_index.facts;
     facts->malformed = reader_malformed(walk->reader);
     facts->recording &= !facts->ended;
     if (facts->recording) {
@@ -322,7 +322,7 @@ static void finish(struct walk *walk) {
     walk->finished = true;
 }
 
-const struct step *walk_next(struct walk *walk) {
+const struct walk_step *walk_next(struct walk *walk) {
     release(walk, TAKE(walk->exited));
     for (;;) {
         if (walk->leftover.count) {
@@ -332,7 +332,7 @@ const struct step *walk_next(struct walk *walk) {
         if (walk->finished)
             return NULL;
         const struct record *record = TAKE(walk->held) ?: reader_next(walk->reader);
-        const struct step *step = record ? take_record(walk, record) : NULL;
+        const struct walk_step *step = record ? take_record(walk, record) : NULL;
         if (step)
             return step;
         if (!record)
@@ -345,7 +345,7 @@ struct error *walk_take_error(struct walk *walk) {
 }
 
 const struct run_facts *walk_facts(const struct walk *walk) {
-    return &walk->census.facts;
+    return &walk->run_index.facts;
 }
 
 bool walk_is_filtered(const struct walk *walk) {
@@ -362,7 +362,7 @@ struct error *walk_allow_rewind(struct walk *walk) {
 
 struct error *walk_rewind(struct walk *walk) {
     release_all(walk);
-    census_restart(&walk->census);
+    run_index_restart(&walk->run_index);
     walk->held = NULL;
     walk->serial = walk->run_start = walk->run_end = 0;
     walk->lines_missing = walk->run_closed = walk->finished = false;

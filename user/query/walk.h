@@ -1,25 +1,25 @@
 // A run as a series of steps, with entries and exits paired. Memory grows only with the functions,
 // the threads and the calls that are open at once.
 //
-//     for (const struct step *step; (step = walk_next(walk));)
-//         if (step->kind == STEP_EXIT && step->call->selected) …
+//     for (const struct walk_step *step; (step = walk_next(walk));)
+//         if (step->kind == WALK_EXIT && step->call->selected) …
 //     TRY(walk_take_error(walk));
 #pragma once
 
 #include "query/filter.h"
 #include "query/model.h"
 
-enum step_kind {
-    STEP_ENTRY, // of every call, since the filters can't judge it yet
+enum walk_step_kind {
+    WALK_ENTRY, // of every call, since the filters can't judge it yet
     // Exactly one for each entry. At the end of each run, the calls still open get theirs with
     // OUTCOME_IN_FLIGHT, newest first, so callees come before their callers.
-    STEP_EXIT,
-    STEP_LINE, // any line but `in`, `open` and `out`
+    WALK_EXIT,
+    WALK_LINE, // any line but `in`, `open` and `out`
 };
 
 // Valid until the next step.
-struct step {
-    enum step_kind kind;
+struct walk_step {
+    enum walk_step_kind kind;
     // For a line: the open call that a `mark` is in or a `hang` names, else NULL.
     struct traced_call *call;
     const struct record *record;        // NULL for an exit that has no line
@@ -36,7 +36,7 @@ void walk_destroy(struct walk *walk);
 DEFINE_GUARD(struct walk *, walk_destroy)
 
 // NULL at the end or on a failure.
-const struct step *walk_next(struct walk *walk);
+const struct walk_step *walk_next(struct walk *walk);
 // Hands over the failure that ended the walk, if one did.
 MUST_USE struct error *walk_take_error(struct walk *walk);
 // The pointer stays the same.

@@ -79,7 +79,7 @@ static void add_exit(struct loader *loader, const struct traced_call *call) {
 
 static const struct traced_function *mark_named(struct forest *forest, struct slice name) {
     AUTO(buf_deinit) struct buf text = {0};
-    scan_add_text(&text, name);
+    json_scan_add_text(&text, name);
     struct traced_function *mark = text_map_get(&forest->marks, buf_text(&text), text.length);
     if (!mark) {
         mark = ARENA_NEW(&forest->arena, struct traced_function);
@@ -88,12 +88,12 @@ static const struct traced_function *mark_named(struct forest *forest, struct sl
     return mark;
 }
 
-static void add_mark(struct loader *loader, const struct step *step) {
+static void add_mark(struct loader *loader, const struct walk_step *step) {
     const struct record *record = step->record;
     if (!step->thread || (loader->flags & FOREST_TAGGED && !record->tag.length))
         return;
     struct node *node =
-        add_node(loader, mark_named(loader->forest, scan_member(record->line, "name")),
+        add_node(loader, mark_named(loader->forest, json_scan_member(record->line, "name")),
                  step->thread, record->goroutine);
     node->start = record->time;
     node->caller = number_of(step->call);
@@ -109,13 +109,13 @@ struct error *forest_load(struct forest *forest, struct walk *walk, unsigned fla
     struct loader loader = {.forest = forest, .flags = flags};
     VEC_PUSH(&forest->nodes, (struct node){0});
     buf_reserve(&forest->texts, 1);
-    for (const struct step *step; (step = walk_next(walk));) {
+    for (const struct walk_step *step; (step = walk_next(walk));) {
         if (++loader.steps == UINT32_MAX)
             return error_create("%s has too many calls to hold in memory", facts->path);
         holes_add(&forest->holes, step, facts);
-        if (step->kind == STEP_ENTRY)
+        if (step->kind == WALK_ENTRY)
             add_entry(&loader, step->call);
-        else if (step->kind == STEP_EXIT)
+        else if (step->kind == WALK_EXIT)
             add_exit(&loader, step->call);
         else if (step->record->kind == RECORD_MARK)
             add_mark(&loader, step);

@@ -94,7 +94,7 @@ static void begin_call_line(struct journal *journal, const char *kind, const str
 // Reads back the line that the buffer ends with.
 static struct record parse_last_line(struct buf *lines, size_t start) {
     struct record record = {0};
-    memset(buf_reserve(lines, SYNTAX_PADDING), 0, SYNTAX_PADDING);
+    memset(buf_reserve(lines, JSON_SYNTAX_PADDING), 0, JSON_SYNTAX_PADDING);
     record_parse(&(struct record_parser){0}, lines->data + start, &record);
     return record;
 }
@@ -140,7 +140,7 @@ static void on_ended(void *context, const struct call *call, const struct call_e
     line_begin_out(out, call->id, (struct slice){state->name_keys.data, state->name_length});
     if (end->ending == ENDING_RETURNED) {
         buf_add_char(out, ',');
-        failed = decode_result(journal->decoder, end->capture, end->sample, out);
+        failed = decode_result(journal->decoder, end->capture, end->hit_data, out);
     } else {
         json_add_key(out, end->ending == ENDING_RAISED ? "x" : "why");
         json_add_slice(out, end->text);
@@ -166,7 +166,7 @@ static void on_marked(void *context, const struct hit *hit, const struct call *p
     line_begin_at(out, "mark", &origin);
     json_put_string(out, "name", hit->site->mark_name);
     buf_add_char(out, ',');
-    decode_arguments(journal->decoder, hit->site->capture, &hit->sample, out);
+    decode_arguments(journal->decoder, hit->site->capture, &hit->hit_data, out);
     add_tag(out, parent);
     line_end(out);
     show_live(journal, start, parent);

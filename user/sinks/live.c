@@ -68,7 +68,7 @@ static void add_mark(struct live *live, const struct record *line, const struct 
     const char *dot = memchr(line->thread.data, '.', line->thread.length);
     begin_line(live, dot ? strtoul(dot + 1, NULL, 10) : 0, around);
     buf_add_text(&live->text, "* ");
-    describe_text(&live->text, scan_member(line->line, "name"), WIDTH);
+    describe_text(&live->text, json_scan_member(line->line, "name"), WIDTH);
     buf_add_char(&live->text, ' ');
     describe_arguments(&live->text, line->args, line->kwargs, WIDTH);
     buf_add_char(&live->text, '\n');

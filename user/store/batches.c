@@ -72,7 +72,7 @@ static struct error *read_block(struct batcher *batcher, struct block *block) {
     char *feed = NULL;
     do {
         size_t got;
-        char *fresh = buf_reserve(text, BLOCK_SIZE + SYNTAX_PADDING);
+        char *fresh = buf_reserve(text, BLOCK_SIZE + JSON_SYNTAX_PADDING);
         TRY(parts_read(batcher->parts, fresh, BLOCK_SIZE, &got));
         if (!text->length && !batcher->line)
             batcher->likeness = guess_likeness((struct slice){fresh, got});
@@ -83,7 +83,7 @@ static struct error *read_block(struct batcher *batcher, struct block *block) {
     block->unended = block->ends_part && text->length && text->data[text->length - 1] != '\n';
     if (block->unended)
         buf_add_char(text, '\n');
-    memset(text->data + text->length, 0, SYNTAX_PADDING);
+    memset(text->data + text->length, 0, JSON_SYNTAX_PADDING);
     block->at = text->data;
     block->end = feed ? feed + 1 : text->data + text->length;
     bool too_long = text->length > READER_MAX_LINE && (!feed || batcher->joined);
@@ -114,7 +114,7 @@ static bool tidy_line(struct block *block) {
 static bool join_indented_lines(struct batcher *batcher, struct block *block) {
     char *next = block->at + batcher->joined;
     if (!batcher->joined) {
-        if (*block->at != '{' || *syntax_space(block->at + 1) != '\n')
+        if (*block->at != '{' || *json_syntax_space(block->at + 1) != '\n')
             return true;
         next += line_at(block, block->at).length + 1;
     }
@@ -147,12 +147,12 @@ static const char *repair(struct arena *arena, struct slice line) {
     if (!copied)
         return NULL;
     buf_add(&copy, line.data + copied, line.length + 1 - copied);
-    return memcpy(arena_alloc(arena, copy.length + SYNTAX_PADDING), copy.data, copy.length);
+    return memcpy(arena_alloc(arena, copy.length + JSON_SYNTAX_PADDING), copy.data, copy.length);
 }
 
 static bool parse_leniently(struct batcher *batcher, struct block *block, struct slice line,
                             struct record *record) {
-    if (*syntax_space(line.data) != '{')
+    if (*json_syntax_space(line.data) != '{')
         return false;
     const char *text = repair(&block->batch->repaired, line) ?: line.data;
     return record_parse(&batcher->parser, text, record);
@@ -164,7 +164,7 @@ static bool take_irregular(struct batcher *batcher, struct block *block, struct 
     static const char meta_start[] = "{\"p\":\"meta\",";
     struct slice line = line_at(block, block->at);
     block->at += line.length + 1;
-    if (*syntax_space(line.data) == '\n')
+    if (*json_syntax_space(line.data) == '\n')
         return false;
     if (parse_leniently(batcher, block, line, record))
         return true;
@@ -180,11 +180,11 @@ static bool take_irregular(struct batcher *batcher, struct block *block, struct 
 }
 
 static struct error *check_version(const struct batcher *batcher, const struct record *meta) {
-    struct slice stated = scan_member(meta->line, "v");
+    struct slice stated = json_scan_member(meta->line, "v");
     uint64_t version;
-    if (!stated.length || (scan_u64(stated, &version) && version <= RECORD_VERSION))
+    if (!stated.length || (json_scan_u64(stated, &version) && version <= RECORD_VERSION))
         return NULL;
-    if (scan_type(stated) != SCAN_NUMBER)
+    if (json_scan_type(stated) != JSON_SCAN_NUMBER)
         return error_create("%s: line %" PRIu64 ": the format version is not a number",
                             parts_name(batcher->parts), batcher->line);
     return error_hint(error_create("%s has format version %.*s, which is newer than version %d",
@@ -210,7 +210,7 @@ static struct error *parse_block(struct batcher *batcher, struct block *block) {
             if (!batcher->parser.too_deep)
                 continue;
             return error_create("%s: line %" PRIu64 " is nested deeper than the limit of %d levels",
-                                parts_name(batcher->parts), batcher->line, SCAN_MAX_DEPTH);
+                                parts_name(batcher->parts), batcher->line, JSON_SCAN_MAX_DEPTH);
         }
         if (record->kind == RECORD_META)
             TRY(check_version(batcher, record));

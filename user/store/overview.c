@@ -17,21 +17,22 @@ void overview_deinit(struct overview *overview) {
 
 static char *text_of(struct slice value) {
     struct buf text = {0};
-    scan_add_text(&text, value);
+    json_scan_add_text(&text, value);
     return buf_take(&text);
 }
 
 static void set_command(struct slice words, struct overview *overview) {
-    for (struct scan_items word = scan_items(words); scan_next(&word);)
+    for (struct json_scan_items word = json_scan_items(words); json_scan_next(&word);)
         VEC_PUSH(&overview->command.list, text_of(word.value));
 }
 
 static int64_t count_failures(struct slice summary) {
     int64_t count = 0;
-    scan_i64(scan_member(summary, "failures_omitted"), &count);
+    json_scan_i64(json_scan_member(summary, "failures_omitted"), &count);
     if (count < 0 || count > INT64_MAX - RUN_SUMMARY_LIMIT)
         return -1;
-    for (struct scan_items item = scan_items(scan_member(summary, "failures")); scan_next(&item);)
+    for (struct json_scan_items item = json_scan_items(json_scan_member(summary, "failures"));
+         json_scan_next(&item);)
         count++;
     return count;
 }
@@ -39,16 +40,16 @@ static int64_t count_failures(struct slice summary) {
 static struct error *read_summary(const struct stored_run *run, struct overview *overview) {
     AUTO(buf_deinit) struct buf text = {0};
     TRY(stored_run_read_summary(run, &text));
-    struct slice summary = scan_check(buf_slice(&text));
-    struct slice status = scan_member(summary, "status");
-    if (scan_type(status) != SCAN_STRING)
+    struct slice summary = json_scan_check(buf_slice(&text));
+    struct slice status = json_scan_member(summary, "status");
+    if (json_scan_type(status) != JSON_SCAN_STRING)
         return NULL;
     overview->status = text_of(status);
     overview->failures = count_failures(summary);
-    set_command(scan_member(summary, "command"), overview);
-    scan_i64(scan_member(summary, "exit_code"), &overview->exit_code);
-    scan_i64(scan_member(summary, "calls"), &overview->calls);
-    scan_i64(scan_member(summary, "wall_ms"), &overview->wall_ms);
+    set_command(json_scan_member(summary, "command"), overview);
+    json_scan_i64(json_scan_member(summary, "exit_code"), &overview->exit_code);
+    json_scan_i64(json_scan_member(summary, "calls"), &overview->calls);
+    json_scan_i64(json_scan_member(summary, "wall_ms"), &overview->wall_ms);
     return NULL;
 }
 
@@ -59,7 +60,7 @@ static struct error *read_first_records(const char *path, struct overview *overv
     for (int i = 0;
          i < FIRST_RECORDS && !overview->command.list.count && (record = reader_next(reader)); i++)
         if (record->kind == RECORD_PROC)
-            set_command(scan_member(record->line, "cmd"), overview);
+            set_command(json_scan_member(record->line, "cmd"), overview);
     return NULL;
 }
 

@@ -83,7 +83,8 @@ static uint64_t stated_part_number(int fd) {
     const char *end = size > 0 ? memchr(text, '\n', size) : NULL;
     uint64_t number = 0;
     if (end)
-        scan_u64(scan_member(scan_check((struct slice){text, end - text}), "part"), &number);
+        json_scan_u64(json_scan_member(json_scan_check((struct slice){text, end - text}), "part"),
+                      &number);
     return number;
 }
 

@@ -22,23 +22,24 @@ static const char *const lines[] = {
 
 static void expect_same_as_cjson(struct slice value, const cJSON *expected) {
     static const int types[] = {
-        [SCAN_NULL] = cJSON_NULL,     [SCAN_BOOL] = cJSON_True | cJSON_False,
-        [SCAN_NUMBER] = cJSON_Number, [SCAN_STRING] = cJSON_String,
-        [SCAN_ARRAY] = cJSON_Array,   [SCAN_OBJECT] = cJSON_Object,
+        [JSON_SCAN_NULL] = cJSON_NULL,     [JSON_SCAN_BOOL] = cJSON_True | cJSON_False,
+        [JSON_SCAN_NUMBER] = cJSON_Number, [JSON_SCAN_STRING] = cJSON_String,
+        [JSON_SCAN_ARRAY] = cJSON_Array,   [JSON_SCAN_OBJECT] = cJSON_Object,
     };
     assert_non_null(expected);
-    assert_true(types[scan_type(value)] & expected->type);
+    assert_true(types[json_scan_type(value)] & expected->type);
     AUTO(buf_deinit) struct buf text = {0};
-    scan_add_text(&text, value);
+    json_scan_add_text(&text, value);
     if (cJSON_IsString(expected))
         assert_string_equal(buf_text(&text), expected->valuestring);
     if (cJSON_IsNumber(expected))
         assert_true(strtod(buf_text(&text), NULL) == expected->valuedouble);
     const cJSON *child = expected->child;
-    for (struct scan_items item = scan_items(value); scan_next(&item); child = child->next) {
+    for (struct json_scan_items item = json_scan_items(value); json_scan_next(&item);
+         child = child->next) {
         expect_same_as_cjson(item.value, child);
         text.length = 0;
-        scan_add_text(&text, item.key);
+        json_scan_add_text(&text, item.key);
         assert_string_equal(buf_text(&text), child->string ?: "");
     }
     assert_null(child);
@@ -46,7 +47,7 @@ static void expect_same_as_cjson(struct slice value, const cJSON *expected) {
 
 // `room` holds what the record points at.
 static bool parse(const char *line, struct buf *room, struct record *record) {
-    buf_printf(room, "%s\n%*s", line, SYNTAX_PADDING, "");
+    buf_printf(room, "%s\n%*s", line, JSON_SYNTAX_PADDING, "");
     return record_parse(&(struct record_parser){0}, room->data, record);
 }
 
@@ -63,15 +64,15 @@ static void expect_shortcuts_change_nothing(const char *line, bool is_object) {
     assert_true(a.parent == b.parent && a.cpu == b.cpu && a.alt == b.alt && a.fail == b.fail);
     assert_true(a.goroutine == b.goroutine && a.has_parent == b.has_parent &&
                 a.has_duration == b.has_duration);
-    assert_true(scan_same(a.id_json, b.id_json) && scan_same(a.fn, b.fn) &&
-                scan_same(a.thread, b.thread) && scan_same(a.args, b.args) &&
-                scan_same(a.kwargs, b.kwargs) && scan_same(a.result, b.result));
+    assert_true(json_scan_same(a.id_json, b.id_json) && json_scan_same(a.fn, b.fn) &&
+                json_scan_same(a.thread, b.thread) && json_scan_same(a.args, b.args) &&
+                json_scan_same(a.kwargs, b.kwargs) && json_scan_same(a.result, b.result));
 }
 
 // cJSON takes more than the standard does, so it can vouch only for what the scanner takes.
 static bool check_line(const char *line) {
-    struct slice value = scan_check(slice_of(line));
-    expect_shortcuts_change_nothing(line, scan_type(value) == SCAN_OBJECT);
+    struct slice value = json_scan_check(slice_of(line));
+    expect_shortcuts_change_nothing(line, json_scan_type(value) == JSON_SCAN_OBJECT);
     if (!value.length)
         return false;
     cJSON *expected = cJSON_ParseWithOpts(line, NULL, true);
@@ -126,29 +127,29 @@ static void the_standard_decides_what_is_json(void **state) {
                                "1 1",
                                "[}"};
     for (size_t i = 0; i < ARRAY_SIZE(good); i++)
-        assert_int_equal(scan_check(slice_of(good[i])).length, strlen(good[i]));
+        assert_int_equal(json_scan_check(slice_of(good[i])).length, strlen(good[i]));
     for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-        assert_int_equal(scan_check(slice_of(bad[i])).length, 0);
+        assert_int_equal(json_scan_check(slice_of(bad[i])).length, 0);
 }
 
 static void numbers_are_exact(void **state) {
     (void)state;
     uint64_t number;
     int64_t signed_number;
-    assert_true(scan_u64(slice_of("18446744073709551615"), &number) && number == UINT64_MAX);
-    assert_false(scan_u64(slice_of("18446744073709551616"), &number));
-    assert_true(scan_u64(slice_of("1.20e2"), &number) && number == 120);
-    assert_true(scan_u64(slice_of("0e999999999999"), &number) && number == 0);
-    assert_false(scan_u64(slice_of("1.5"), &number) || scan_u64(slice_of("-1"), &number));
-    assert_true(scan_i64(slice_of("-9223372036854775808"), &signed_number) &&
+    assert_true(json_scan_u64(slice_of("18446744073709551615"), &number) && number == UINT64_MAX);
+    assert_false(json_scan_u64(slice_of("18446744073709551616"), &number));
+    assert_true(json_scan_u64(slice_of("1.20e2"), &number) && number == 120);
+    assert_true(json_scan_u64(slice_of("0e999999999999"), &number) && number == 0);
+    assert_false(json_scan_u64(slice_of("1.5"), &number) || json_scan_u64(slice_of("-1"), &number));
+    assert_true(json_scan_i64(slice_of("-9223372036854775808"), &signed_number) &&
                 signed_number == INT64_MIN);
-    assert_false(scan_i64(slice_of("9223372036854775808"), &signed_number));
-    assert_true(scan_seconds(slice_of("1.2345e-05"), &number) && number == 12345);
-    assert_true(scan_seconds(slice_of("0.0000000015"), &number) && number == 2);
-    assert_true(scan_seconds(slice_of("1e-30"), &number) && number == 0);
-    assert_true(scan_seconds(slice_of("18000000000.000000001"), &number) &&
+    assert_false(json_scan_i64(slice_of("9223372036854775808"), &signed_number));
+    assert_true(json_scan_seconds(slice_of("1.2345e-05"), &number) && number == 12345);
+    assert_true(json_scan_seconds(slice_of("0.0000000015"), &number) && number == 2);
+    assert_true(json_scan_seconds(slice_of("1e-30"), &number) && number == 0);
+    assert_true(json_scan_seconds(slice_of("18000000000.000000001"), &number) &&
                 number == 18000000000000000001ULL);
-    assert_false(scan_seconds(slice_of("1e30"), &number));
+    assert_false(json_scan_seconds(slice_of("1e30"), &number));
 }
 
 static void times_in_each_notation(void **state) {
@@ -160,9 +161,10 @@ static void times_in_each_notation(void **state) {
                                "2026-02-30"};
     uint64_t time;
     for (size_t i = 0; i < ARRAY_SIZE(same); i++)
-        assert_true(scan_time_text(slice_of(same[i]), &time) && time == 1798185600500000000ULL);
+        assert_true(json_scan_time_text(slice_of(same[i]), &time) &&
+                    time == 1798185600500000000ULL);
     for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-        assert_false(scan_time_text(slice_of(bad[i]), &time));
+        assert_false(json_scan_time_text(slice_of(bad[i]), &time));
 }
 
 int main(void) {

@@ -16,7 +16,7 @@ void answer_put_value(const struct answer *answer, const char *key, const struct
     if (answer->stable)
         stable_add_value(out, value, literal, stable_number_kind(call->function));
     else
-        scan_add_compact(out, value);
+        json_scan_add_compact(out, value);
 }
 
 void answer_put_arguments(const struct answer *answer, const struct traced_call *call,
@@ -27,9 +27,9 @@ void answer_put_arguments(const struct answer *answer, const struct traced_call 
 
 void answer_put_identity(const struct traced_call *call, struct buf *out) {
     json_add_key(out, "started");
-    scan_add_compact(out, scan_member(call->entry, "t"));
+    json_scan_add_compact(out, json_scan_member(call->entry, "t"));
     json_add_key(out, "call_id");
-    scan_add_compact(out, call->id_json);
+    json_scan_add_compact(out, call->id_json);
 }
 
 void answer_put_place(const struct traced_call *call, struct buf *out) {

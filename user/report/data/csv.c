@@ -36,13 +36,13 @@ static void add_text(struct table *table, struct slice text) {
 }
 
 static void add_value(struct table *table, struct slice value) {
-    if (scan_type(value) == SCAN_NUMBER) {
+    if (json_scan_type(value) == JSON_SCAN_NUMBER) {
         buf_add_char(&table->out->buf, ',');
         buf_add(&table->out->buf, value.data, value.length);
         return;
     }
     table->text.length = 0;
-    scan_add_text(&table->text, value);
+    json_scan_add_text(&table->text, value);
     add_text(table, buf_slice(&table->text));
 }
 
@@ -78,8 +78,8 @@ struct error *report_csv(struct walk *walk, struct output *out) {
     struct table table = {.out = out};
     buf_add_text(&out->buf, "started,call_id,parent,thread,cpu,name,args,kwargs,outcome_kind,"
                             "outcome,failed,duration,self,tag\r\n");
-    for (const struct step *step; !out->error && (step = walk_next(walk));) {
-        if (step->kind == STEP_EXIT && step->selected) {
+    for (const struct walk_step *step; !out->error && (step = walk_next(walk));) {
+        if (step->kind == WALK_EXIT && step->selected) {
             add_row(&table, step->call);
             output_commit(out);
         }

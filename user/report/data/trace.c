@@ -198,10 +198,10 @@ static void add_match(struct listing *listing, const struct traced_call *call, u
 
 static struct error *collect(struct listing *listing, struct walk *walk) {
     const struct run_facts *facts = walk_facts(walk);
-    for (const struct step *step; !listing->error && (step = walk_next(walk));) {
-        if (step->kind == STEP_LINE && step->record->kind == RECORD_META)
+    for (const struct walk_step *step; !listing->error && (step = walk_next(walk));) {
+        if (step->kind == WALK_LINE && step->record->kind == RECORD_META)
             listing->current = (struct position){facts->runs, facts->part, 0};
-        if (step->kind != STEP_EXIT)
+        if (step->kind != WALK_EXIT)
             continue;
         if (step->call->outcome == OUTCOME_IN_FLIGHT) {
             answer_add_in_flight(&listing->answer, step->call);

@@ -180,8 +180,8 @@ static void write_totals(struct totals *totals, struct output *out) {
 
 struct error *report_trace_stats(struct walk *walk, struct output *out) {
     AUTO(totals_deinit) struct totals totals = {0};
-    for (const struct step *step; (step = walk_next(walk));) {
-        if (step->kind != STEP_EXIT)
+    for (const struct walk_step *step; (step = walk_next(walk));) {
+        if (step->kind != WALK_EXIT)
             continue;
         if (step->call->outcome == OUTCOME_IN_FLIGHT)
             answer_add_in_flight(&totals.answer, step->call);

@@ -258,22 +258,22 @@ static void compare_lanes(struct comparison *comparison, struct couple lanes,
 }
 
 bool comparison_texts_alike(const struct comparison *comparison, struct couple nodes,
-                            enum node_text which, struct likeness *likeness) {
+                            enum node_text which, struct value_compare *compare) {
     struct slice texts[2];
     for (int i = 0; i < 2; i++) {
         const struct side *side = &comparison->sides[i];
         const struct node *node = forest_node(&side->forest, nodes.of[i]);
         texts[i] = forest_text(&side->forest, node, which);
-        likeness->ids[i] = &side->ids;
-        likeness->numbers = stable_number_kind(node->function);
+        compare->ids[i] = &side->ids;
+        compare->numbers = stable_number_kind(node->function);
     }
-    return values_alike(likeness, texts[0], texts[1]);
+    return values_alike(compare, texts[0], texts[1]);
 }
 
 static bool texts_alike(const struct comparison *comparison, struct couple nodes,
                         enum node_text which) {
-    struct likeness likeness = {0};
-    return comparison_texts_alike(comparison, nodes, which, &likeness);
+    struct value_compare compare = {0};
+    return comparison_texts_alike(comparison, nodes, which, &compare);
 }
 
 static bool outcomes_alike(const struct comparison *comparison, struct couple nodes,

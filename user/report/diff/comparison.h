@@ -60,6 +60,6 @@ void comparison_deinit(struct comparison *comparison);
 MUST_USE struct error *comparison_run(struct comparison *comparison, struct walk *a,
                                       struct walk *b);
 
-// Whether one text of two calls is alike. If not, and `likeness->path` is set, it says where.
+// Whether one text of two calls is alike. If not, and `compare->path` is set, it says where.
 bool comparison_texts_alike(const struct comparison *comparison, struct couple nodes,
-                            enum node_text which, struct likeness *likeness);
+                            enum node_text which, struct value_compare *compare);

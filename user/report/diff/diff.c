@@ -69,15 +69,15 @@ static uint64_t count_beneath(const struct forest *forest, const struct node *no
 
 // Finds the first value in which a changed call differs, and appends its path.
 static bool find_place(const struct diff *diff, const struct difference *difference,
-                       struct likeness *likeness) {
+                       struct value_compare *compare) {
     static const char *const roots[] = {
         [NODE_ARGS] = "args", [NODE_KWARGS] = "kwargs", [NODE_VALUE] = "outcome"};
     if (!difference->arguments && !difference->outcome)
         return false;
     for (enum node_text which = NODE_ARGS; which <= NODE_VALUE; which++) {
-        likeness->path->length = 0;
-        buf_add_text(likeness->path, roots[which]);
-        if (!comparison_texts_alike(&diff->comparison, difference->nodes, which, likeness))
+        compare->path->length = 0;
+        buf_add_text(compare->path, roots[which]);
+        if (!comparison_texts_alike(&diff->comparison, difference->nodes, which, compare))
             return true;
     }
     return false;
@@ -113,7 +113,7 @@ static void put_run(const struct diff *diff, int side) {
 static void put_text(struct buf *out, const char *key, const struct forest *forest,
                      const struct node *node, enum node_text which) {
     json_add_key(out, key);
-    scan_add_compact(out, forest_text(forest, node, which));
+    json_scan_add_compact(out, forest_text(forest, node, which));
 }
 
 static void put_call(struct buf *out, const char *key, const struct forest *forest,
@@ -136,7 +136,7 @@ static void add_json_difference(const struct diff *diff, const struct difference
     const struct forest *forest = forest_of(diff, telling_side(difference));
     const struct node *node = node_of(diff, difference, telling_side(difference));
     AUTO(buf_deinit) struct buf path = {0};
-    bool placed = find_place(diff, difference, &(struct likeness){.path = &path});
+    bool placed = find_place(diff, difference, &(struct value_compare){.path = &path});
     answer_begin_item(out);
     buf_add_char(out, '{');
     json_put_string(out, "kind", kind_of(diff, difference));
@@ -262,13 +262,13 @@ static size_t length_to_skip(struct slice a, struct slice b) {
 static void print_place(const struct diff *diff, const struct difference *difference) {
     struct buf *out = &diff->out->buf;
     AUTO(buf_deinit) struct buf path = {0};
-    struct likeness likeness = {.path = &path};
-    if (!find_place(diff, difference, &likeness))
+    struct value_compare compare = {.path = &path};
+    if (!find_place(diff, difference, &compare))
         return;
     buf_printf(out, "  at %s: ", buf_text(&path));
-    size_t skip = length_to_skip(likeness.unlike[0], likeness.unlike[1]);
+    size_t skip = length_to_skip(compare.unlike[0], compare.unlike[1]);
     for (int side = 0; side < 2; side++) {
-        struct slice value = likeness.unlike[side];
+        struct slice value = compare.unlike[side];
         if (skip) {
             AUTO_FREE char *rest =
                 str_format("…%.*s", (int)(value.length - skip), value.data + skip);

@@ -21,8 +21,8 @@ static bool same_address_moved(uint64_t a, uint64_t b, enum number_kind numbers)
            (high - low) % (low >= LOWEST_STACK_ADDRESS ? STACK_ALIGNMENT : PAGE_SIZE) == 0;
 }
 
-static bool is_own_id(const struct likeness *likeness, int side, uint64_t number) {
-    return map_get(likeness->ids[side], number) && !map_get(likeness->ids[!side], number);
+static bool is_own_id(const struct value_compare *compare, int side, uint64_t number) {
+    return map_get(compare->ids[side], number) && !map_get(compare->ids[!side], number);
 }
 
 static bool is_float(struct slice number) {
@@ -34,13 +34,13 @@ static double float_of(struct slice number) {
     return strtod(text, NULL);
 }
 
-static bool numbers_alike(const struct likeness *likeness, struct slice a, struct slice b) {
+static bool numbers_alike(const struct value_compare *compare, struct slice a, struct slice b) {
     uint64_t x, y;
     int64_t signed_x, signed_y;
-    if (scan_u64(a, &x) && scan_u64(b, &y))
-        return x == y || same_address_moved(x, y, likeness->numbers) ||
-               (is_own_id(likeness, 0, x) && is_own_id(likeness, 1, y));
-    if (scan_i64(a, &signed_x) && scan_i64(b, &signed_y))
+    if (json_scan_u64(a, &x) && json_scan_u64(b, &y))
+        return x == y || same_address_moved(x, y, compare->numbers) ||
+               (is_own_id(compare, 0, x) && is_own_id(compare, 1, y));
+    if (json_scan_i64(a, &signed_x) && json_scan_i64(b, &signed_y))
         return signed_x == signed_y;
     // Whole numbers too wide for that are the same only if they are spelled the same.
     return (is_float(a) || is_float(b)) && float_of(a) == float_of(b);
@@ -51,22 +51,22 @@ static bool is_unreadable(struct slice value) {
            memcmp(value.data, "{\"?\":", strlen("{\"?\":")) == 0;
 }
 
-static bool unlike(struct likeness *likeness, struct slice a, struct slice b) {
-    likeness->unlike[0] = a;
-    likeness->unlike[1] = b;
+static bool unlike(struct value_compare *compare, struct slice a, struct slice b) {
+    compare->unlike[0] = a;
+    compare->unlike[1] = b;
     return false;
 }
 
 static struct slice member_named(struct slice object, struct slice key) {
-    for (struct scan_items item = scan_items(object); scan_next(&item);)
-        if (scan_same(item.key, key))
+    for (struct json_scan_items item = json_scan_items(object); json_scan_next(&item);)
+        if (json_scan_same(item.key, key))
             return item.value;
     return (struct slice){0};
 }
 
-static bool items_alike(struct likeness *likeness, struct slice key, size_t index, struct slice a,
-                        struct slice b) {
-    struct buf *path = likeness->path;
+static bool items_alike(struct value_compare *compare, struct slice key, size_t index,
+                        struct slice a, struct slice b) {
+    struct buf *path = compare->path;
     size_t length = path ? path->length : 0;
     if (path && key.length) {
         buf_add_char(path, '.');
@@ -74,37 +74,37 @@ static bool items_alike(struct likeness *likeness, struct slice key, size_t inde
     } else if (path) {
         buf_printf(path, "[%zu]", index);
     }
-    if (!(a.length && b.length ? values_alike(likeness, a, b) : unlike(likeness, a, b)))
+    if (!(a.length && b.length ? values_alike(compare, a, b) : unlike(compare, a, b)))
         return false;
     if (path)
         path->length = length;
     return true;
 }
 
-static bool containers_alike(struct likeness *likeness, struct slice a, struct slice b) {
-    struct scan_items left = scan_items(a), right = scan_items(b);
+static bool containers_alike(struct value_compare *compare, struct slice a, struct slice b) {
+    struct json_scan_items left = json_scan_items(a), right = json_scan_items(b);
     struct slice none = {0};
     for (size_t index = 0;; index++) {
-        bool more_left = scan_next(&left), more_right = scan_next(&right);
+        bool more_left = json_scan_next(&left), more_right = json_scan_next(&right);
         if (!more_left && !more_right)
             return true;
         if (!more_left)
-            return items_alike(likeness, right.key, index, none, right.value);
-        struct slice partner = !more_right                      ? none
-                               : scan_same(left.key, right.key) ? right.value
-                                                                : member_named(b, left.key);
-        if (!items_alike(likeness, left.key, index, left.value, partner))
+            return items_alike(compare, right.key, index, none, right.value);
+        struct slice partner = !more_right                           ? none
+                               : json_scan_same(left.key, right.key) ? right.value
+                                                                     : member_named(b, left.key);
+        if (!items_alike(compare, left.key, index, left.value, partner))
             return false;
     }
 }
 
-bool values_alike(struct likeness *likeness, struct slice a, struct slice b) {
-    if (!a.length || !b.length || scan_same(a, b) || is_unreadable(a) || is_unreadable(b))
+bool values_alike(struct value_compare *compare, struct slice a, struct slice b) {
+    if (!a.length || !b.length || json_scan_same(a, b) || is_unreadable(a) || is_unreadable(b))
         return true;
-    enum scan_type type = scan_type(a);
-    if (type != scan_type(b))
-        return unlike(likeness, a, b);
-    if (type == SCAN_ARRAY || type == SCAN_OBJECT)
-        return containers_alike(likeness, a, b);
-    return (type == SCAN_NUMBER && numbers_alike(likeness, a, b)) || unlike(likeness, a, b);
+    enum json_scan_type type = json_scan_type(a);
+    if (type != json_scan_type(b))
+        return unlike(compare, a, b);
+    if (type == JSON_SCAN_ARRAY || type == JSON_SCAN_OBJECT)
+        return containers_alike(compare, a, b);
+    return (type == JSON_SCAN_NUMBER && numbers_alike(compare, a, b)) || unlike(compare, a, b);
 }

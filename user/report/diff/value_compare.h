@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "query/stable.h"
 
-struct likeness {
+struct value_compare {
     const struct map *ids[2]; // each run's process and thread ids
     enum number_kind numbers;
     // Where `path` is not NULL, a difference appends its place (".config.ports[2]") and sets these.
@@ -13,4 +13,4 @@ struct likeness {
 };
 
 // Takes values from stable_add_value. One that is absent or unreadable is like any other.
-bool values_alike(struct likeness *likeness, struct slice a, struct slice b);
+bool values_alike(struct value_compare *compare, struct slice a, struct slice b);

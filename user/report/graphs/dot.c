@@ -109,8 +109,8 @@ static void write_edge(struct buf *out, const struct dot *dot, const struct grap
 
 struct error *report_dot(struct walk *walk, struct output *out) {
     AUTO(dot_deinit) struct dot dot = {0};
-    for (const struct step *step; (step = walk_next(walk));)
-        if (step->kind == STEP_EXIT && step->selected)
+    for (const struct walk_step *step; (step = walk_next(walk));)
+        if (step->kind == WALK_EXIT && step->selected)
             add_call(&dot, step->call);
     TRY(walk_take_error(walk));
     graph_sort(&dot.graph);

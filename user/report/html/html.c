@@ -46,7 +46,7 @@ enum entry_state {
 struct html {
     struct output *out;
     struct html_summary summary;
-    struct budget budget;
+    struct size_limit size_limit;
     struct tracks tracks;
     struct text_map mark_indexes;
     VEC(const char *) marks;
@@ -107,9 +107,9 @@ static struct error *write_block(struct html *html) {
     return write_element(html, "class=\"values\"", &html->values);
 }
 
-static size_t mark_index(struct html *html, const struct step *step) {
+static size_t mark_index(struct html *html, const struct walk_step *step) {
     html->text.length = 0;
-    moment_add_title(&html->text, step);
+    timeline_event_add_title(&html->text, step);
     const char *name = buf_text(&html->text);
     size_t *index = text_map_get(&html->mark_indexes, name, html->text.length);
     if (!index) {
@@ -119,8 +119,8 @@ static size_t mark_index(struct html *html, const struct step *step) {
     return *index;
 }
 
-static enum entry_state state_of(const struct step *step) {
-    if (step->kind != STEP_EXIT)
+static enum entry_state state_of(const struct walk_step *step) {
+    if (step->kind != WALK_EXIT)
         return ENTRY_MARK;
     if (step->call->failed)
         return ENTRY_FAILED;
@@ -129,8 +129,9 @@ static enum entry_state state_of(const struct step *step) {
     return step->call->outcome == OUTCOME_UNKNOWN ? ENTRY_UNKNOWN : ENTRY_RETURNED;
 }
 
-static struct error *add_entry(struct html *html, const struct step *step, struct placement at) {
-    bool is_call = step->kind == STEP_EXIT;
+static struct error *add_entry(struct html *html, const struct walk_step *step,
+                               struct placement at) {
+    bool is_call = step->kind == WALK_EXIT;
     if (!html->numbers.length) {
         buf_add_char(&html->numbers, '[');
         html->previous_start = html->summary.origin;
@@ -150,42 +151,43 @@ static struct error *add_entry(struct html *html, const struct step *step, struc
     }
 
     buf_add_char(&html->values, '{');
-    moment_put_identity(&html->values, step);
+    timeline_event_put_identity(&html->values, step);
     json_put_string(&html->values, "thread", (is_call ? step->call->thread : step->thread)->label);
     buf_add_text(&html->values, "}\t{");
-    moment_put_values(&html->values, step);
+    timeline_event_put_values(&html->values, step);
     buf_add_text(&html->values, "}\n");
     return ++html->entries % BLOCK_ENTRIES ? NULL : write_block(html);
 }
 
-static bool is_entry(const struct step *step) {
-    return step->kind == STEP_EXIT ? step->selected : moment_kind(step) == MOMENT_MARK;
+static bool is_entry(const struct walk_step *step) {
+    return step->kind == WALK_EXIT ? step->selected
+                                   : timeline_event_kind(step) == TIMELINE_EVENT_MARK;
 }
 
-static uint64_t weight_of(const struct step *step) {
-    size_t size = moment_values_size(step);
+static uint64_t weight_of(const struct walk_step *step) {
+    size_t size = timeline_event_values_size(step);
     return MAX(size, ENTRY_WEIGHT);
 }
 
 static struct error *summarize(struct html *html, struct walk *walk) {
     TRY(walk_allow_rewind(walk));
-    for (const struct step *step; (step = walk_next(walk));) {
+    for (const struct walk_step *step; (step = walk_next(walk));) {
         html_summary_add(&html->summary, step);
         if (is_entry(step))
-            budget_weigh(&html->budget, step, weight_of(step));
+            size_limit_weigh(&html->size_limit, step, weight_of(step));
     }
     TRY(walk_take_error(walk));
     html_summary_finish(&html->summary, walk_facts(walk));
-    budget_settle(&html->budget, 0);
+    size_limit_settle(&html->size_limit, 0);
     return walk_rewind(walk);
 }
 
 static struct error *write_entries(struct html *html, struct walk *walk) {
-    for (const struct step *step; !html->out->error && (step = walk_next(walk));) {
-        bool drawn = is_entry(step) && budget_admits(&html->budget, step, weight_of(step));
-        if (step->kind == STEP_ENTRY) {
+    for (const struct walk_step *step; !html->out->error && (step = walk_next(walk));) {
+        bool drawn = is_entry(step) && size_limit_admits(&html->size_limit, step, weight_of(step));
+        if (step->kind == WALK_ENTRY) {
             tracks_enter(&html->tracks, step->call);
-        } else if (step->kind == STEP_EXIT) {
+        } else if (step->kind == WALK_EXIT) {
             struct placement at = tracks_exit(&html->tracks, step->call);
             TRY(drawn ? add_entry(html, step, at) : NULL);
         } else if (drawn) {
@@ -222,7 +224,7 @@ static void put_tracks(struct buf *out, const struct tracks *tracks) {
 static struct error *write_summary(struct html *html, struct walk *walk) {
     AUTO(buf_deinit) struct buf json = {0};
     AUTO(buf_deinit) struct buf notes = {0};
-    budget_describe(&notes, &html->budget);
+    size_limit_describe(&notes, &html->size_limit);
     notes_announce(html->out, buf_slice(&notes));
     describe_omissions(&notes, walk_facts(walk), "");
 
@@ -252,7 +254,7 @@ struct error *report_html(struct walk *walk, struct output *out) {
                                           viewer_timeline, viewer_flame, viewer_table,
                                           viewer_panels,   viewer_main};
     AUTO(html_deinit) struct html html = {.out = out};
-    html.budget.limit = walk_has_window(walk) ? UINT64_MAX : WEIGHT_LIMIT;
+    html.size_limit.max_weight = walk_has_window(walk) ? UINT64_MAX : WEIGHT_LIMIT;
     TRY(summarize(&html, walk));
 
     const char *page = copy_page_to(&out->buf, viewer_page, "{{style}}");

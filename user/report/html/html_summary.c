@@ -36,13 +36,14 @@ static void add_call(struct html_summary *summary, const struct traced_call *cal
 // From the first line that has a command; an `exec` line's is the one that the user typed.
 static void note_command(struct html_summary *summary, const struct record *record) {
     if (record->kind == RECORD_EXEC)
-        summary->has_status = scan_i64(scan_member(record->line, "rc"), &summary->status);
+        summary->has_status = json_scan_i64(json_scan_member(record->line, "rc"), &summary->status);
     else if (record->kind != RECORD_PROC || summary->command)
         return;
     AUTO(buf_deinit) struct buf text = {0};
-    for (struct scan_items word = scan_items(scan_member(record->line, "cmd")); scan_next(&word);) {
+    for (struct json_scan_items word = json_scan_items(json_scan_member(record->line, "cmd"));
+         json_scan_next(&word);) {
         buf_add_text(&text, text.length ? " " : "");
-        scan_add_text(&text, word.value);
+        json_scan_add_text(&text, word.value);
     }
     if (text.length)
         summary->command = arena_string(&summary->arena, buf_text(&text));
@@ -56,34 +57,36 @@ static void end_pause(struct html_summary *summary, uint64_t time) {
     summary->pause = 0;
 }
 
-static void add_moment(struct html_summary *summary, const struct step *step) {
+static void add_timeline_event(struct html_summary *summary, const struct walk_step *step) {
     const struct record *record = step->record;
-    enum moment_kind kind = moment_kind(step);
+    enum timeline_event_kind kind = timeline_event_kind(step);
     if (record->kind == RECORD_RESUMED)
         end_pause(summary, record->time);
-    if (kind == MOMENT_NONE || (kind == MOMENT_INFO && record->kind != RECORD_HANG))
+    if (kind == TIMELINE_EVENT_NONE || (kind == TIMELINE_EVENT_INFO && record->kind != RECORD_HANG))
         return;
     uint64_t duration = record->kind == RECORD_GAP ? record->duration : 0;
     cover(summary, record->time, duration);
-    if (kind == MOMENT_MARK || (kind != MOMENT_FATAL && summary->events.count >= MAX_EVENTS))
+    if (kind == TIMELINE_EVENT_MARK ||
+        (kind != TIMELINE_EVENT_FATAL && summary->events.count >= MAX_EVENTS))
         return;
     AUTO(buf_deinit) struct buf text = {0};
-    moment_add_title(&text, step);
+    timeline_event_add_title(&text, step);
     if (step->thread)
         buf_printf(&text, " in thread %s", step->thread->label);
-    VEC_PUSH(&summary->events, (struct html_event){record->time, duration, kind == MOMENT_FATAL,
-                                                   arena_string(&summary->arena, buf_text(&text))});
+    VEC_PUSH(&summary->events,
+             (struct html_event){record->time, duration, kind == TIMELINE_EVENT_FATAL,
+                                 arena_string(&summary->arena, buf_text(&text))});
     if (record->kind == RECORD_PAUSED)
         summary->pause = summary->events.count;
 }
 
-void html_summary_add(struct html_summary *summary, const struct step *step) {
+void html_summary_add(struct html_summary *summary, const struct walk_step *step) {
     paths_add(&summary->paths, step);
-    if (step->kind == STEP_EXIT && step->selected) {
+    if (step->kind == WALK_EXIT && step->selected) {
         add_call(summary, step->call);
-    } else if (step->kind == STEP_LINE) {
+    } else if (step->kind == WALK_LINE) {
         note_command(summary, step->record);
-        add_moment(summary, step);
+        add_timeline_event(summary, step);
     }
 }
 

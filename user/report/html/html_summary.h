@@ -27,7 +27,7 @@ struct html_summary {
 
 void html_summary_deinit(struct html_summary *summary);
 // Call for every step. It uses `call->user`.
-void html_summary_add(struct html_summary *summary, const struct step *step);
+void html_summary_add(struct html_summary *summary, const struct walk_step *step);
 void html_summary_finish(struct html_summary *summary, const struct run_facts *facts);
 
 // As members of the JSON object that is open.

@@ -44,16 +44,16 @@ static bool ends_in_ellipsis(struct slice string) {
 
 // `may_be_cut` says that an ellipsis is not the program's own.
 static enum flaw find_flaw(struct slice value, bool may_be_cut) {
-    if (scan_type(value) == SCAN_STRING)
+    if (json_scan_type(value) == JSON_SCAN_STRING)
         return may_be_cut && ends_in_ellipsis(value) ? FLAW_CUT_SNAPSHOT
                : looks_like_address(value)           ? FLAW_ADDRESS
                                                      : FLAW_NONE;
     enum flaw gravest = FLAW_NONE;
-    for (struct scan_items item = scan_items(value); scan_next(&item);) {
-        enum flaw flaw = scan_equals(item.key, "?")        ? FLAW_UNREAD
-                         : scan_equals(item.key, ELLIPSIS) ? FLAW_CUT_SNAPSHOT
-                         : scan_equals(item.key, "@")      ? FLAW_NONE
-                                                           : find_flaw(item.value, may_be_cut);
+    for (struct json_scan_items item = json_scan_items(value); json_scan_next(&item);) {
+        enum flaw flaw = json_scan_equals(item.key, "?")        ? FLAW_UNREAD
+                         : json_scan_equals(item.key, ELLIPSIS) ? FLAW_CUT_SNAPSHOT
+                         : json_scan_equals(item.key, "@")      ? FLAW_NONE
+                                                                : find_flaw(item.value, may_be_cut);
         gravest = MAX(flaw, gravest);
     }
     return gravest;

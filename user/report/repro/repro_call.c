@@ -30,18 +30,18 @@ static struct slice *keep(struct arena *arena, struct slice text) {
 
 static const char *text_of(struct arena *arena, struct slice value) {
     AUTO(buf_deinit) struct buf text = {0};
-    if (scan_type(value) == SCAN_STRING)
-        scan_add_text(&text, value);
+    if (json_scan_type(value) == JSON_SCAN_STRING)
+        json_scan_add_text(&text, value);
     return arena_string(arena, buf_text(&text));
 }
 
 static const char *member_text(struct arena *arena, const struct slice *line, const char *key) {
-    return line ? text_of(arena, scan_member(*line, key)) : "";
+    return line ? text_of(arena, json_scan_member(*line, key)) : "";
 }
 
 // Absent if there are not that many.
 static struct slice item_at(struct slice array, size_t index) {
-    for (struct scan_items item = scan_items(array); scan_next(&item);)
+    for (struct json_scan_items item = json_scan_items(array); json_scan_next(&item);)
         if (!index--)
             return item.value;
     return (struct slice){0};
@@ -51,19 +51,22 @@ static struct slice item_at(struct slice array, size_t index) {
 
 static uint64_t failed_call(struct slice failures) {
     uint64_t id = 0;
-    for (struct scan_items failure = scan_items(failures); scan_next(&failure);)
-        if (!id || scan_same(scan_member(failure.value, "fatal"), slice_of("true")))
-            scan_u64(scan_member(item_at(scan_member(failure.value, "frames"), 0), "call_id"), &id);
+    for (struct json_scan_items failure = json_scan_items(failures); json_scan_next(&failure);)
+        if (!id || json_scan_same(json_scan_member(failure.value, "fatal"), slice_of("true")))
+            json_scan_u64(
+                json_scan_member(item_at(json_scan_member(failure.value, "frames"), 0), "call_id"),
+                &id);
     return id;
 }
 
 static struct slice failed_arguments(struct slice failures, uint64_t id) {
-    for (struct scan_items failure = scan_items(failures); scan_next(&failure);) {
-        struct slice frames = scan_member(failure.value, "frames");
-        for (struct scan_items frame = scan_items(frames); scan_next(&frame);) {
+    for (struct json_scan_items failure = json_scan_items(failures); json_scan_next(&failure);) {
+        struct slice frames = json_scan_member(failure.value, "frames");
+        for (struct json_scan_items frame = json_scan_items(frames); json_scan_next(&frame);) {
             uint64_t frame_id;
-            if (scan_u64(scan_member(frame.value, "call_id"), &frame_id) && frame_id == id)
-                return scan_member(frame.value, "arguments");
+            if (json_scan_u64(json_scan_member(frame.value, "call_id"), &frame_id) &&
+                frame_id == id)
+                return json_scan_member(frame.value, "arguments");
         }
     }
     return (struct slice){0};
@@ -73,7 +76,7 @@ static void add_hashes(struct repro_call *call, struct slice snap, struct slice 
     for (size_t i = 0; i < call->arguments.count; i++) {
         struct repro_argument *argument = &call->arguments.items[i];
         struct slice hash =
-            snap.length ? item_at(snap, i) : scan_member(item_at(failed, i), "hash");
+            snap.length ? item_at(snap, i) : json_scan_member(item_at(failed, i), "hash");
         argument->hashed = snapshot_parse_hash(text_of(&call->arena, hash), "", &argument->hash);
     }
 }
@@ -82,7 +85,7 @@ static void add_hashes(struct repro_call *call, struct slice snap, struct slice 
 
 // The record keeps named and unnamed arguments apart. The signature says how they interleave.
 struct unmerged {
-    struct scan_items named, unnamed;
+    struct json_scan_items named, unnamed;
     bool more_named;
     size_t unnamed_count;
     struct slice lossy;
@@ -90,13 +93,13 @@ struct unmerged {
 
 static void add_argument(struct repro_call *call, const struct unmerged *values,
                          struct repro_argument argument) {
-    for (struct scan_items name = scan_items(values->lossy); scan_next(&name);)
-        argument.lossy = argument.lossy || scan_equals(name.value, argument.name);
+    for (struct json_scan_items name = json_scan_items(values->lossy); json_scan_next(&name);)
+        argument.lossy = argument.lossy || json_scan_equals(name.value, argument.name);
     VEC_PUSH(&call->arguments, argument);
 }
 
 static bool add_unnamed(struct repro_call *call, struct unmerged *values, const char *type) {
-    if (!scan_next(&values->unnamed))
+    if (!json_scan_next(&values->unnamed))
         return false;
     const char *name = arena_format(&call->arena, "a[%zu]", values->unnamed_count++);
     add_argument(call, values, (struct repro_argument){name, type, .value = values->unnamed.value});
@@ -121,7 +124,7 @@ static void add_parameter(struct repro_call *call, struct unmerged *values,
                                         declaration, at + strlen(name));
         add_argument(call, values,
                      (struct repro_argument){name, type, .value = values->named.value});
-        values->more_named = scan_next(&values->named);
+        values->more_named = json_scan_next(&values->named);
     } else if (text_equal(declaration, "...")) {
         call->variadic = true;
     } else {
@@ -131,10 +134,10 @@ static void add_parameter(struct repro_call *call, struct unmerged *values,
 
 // Named values that the signature lacks come from --read, and are left out.
 static void add_arguments(struct repro_call *call, struct slice line) {
-    struct unmerged values = {scan_items(scan_member(line, "k")),
-                              scan_items(scan_member(line, "a")),
-                              .lossy = scan_member(line, "lossy")};
-    values.more_named = scan_next(&values.named);
+    struct unmerged values = {json_scan_items(json_scan_member(line, "k")),
+                              json_scan_items(json_scan_member(line, "a")),
+                              .lossy = json_scan_member(line, "lossy")};
+    values.more_named = json_scan_next(&values.named);
     AUTO_FREE char *opening = str_format("%s(", call->function);
     const char *name = strstr(call->signature, opening);
     call->result_type =
@@ -167,7 +170,7 @@ static void remember(struct context *context, struct arena *arena, const struct 
         function_key(record, &key);
         text_map_put(&context->functions, key.data, key.length, keep(arena, record->line));
     } else if (record->kind == RECORD_PROC) {
-        struct slice *program = scan_member(record->line, "exe").length
+        struct slice *program = json_scan_member(record->line, "exe").length
                                     ? keep(arena, record->line)
                                     : map_get(&context->programs, record_number(record, "ppid"));
         if (program)
@@ -196,7 +199,7 @@ static struct error *describe(struct repro_call *call, const struct context *con
         return error_create("the records don't say which file and symbol %s is", call->function);
     struct slice line = *keep(arena, entry->line);
     add_arguments(call, line);
-    add_hashes(call, scan_member(line, "snap"), failed_arguments(failures, call->id));
+    add_hashes(call, json_scan_member(line, "snap"), failed_arguments(failures, call->id));
     return NULL;
 }
 
@@ -204,7 +207,7 @@ struct error *repro_call_init(const struct stored_run *run, uint64_t id, struct 
     AUTO(buf_deinit) struct buf summary = {0};
     if (run->kind == STORED_DIRECTORY)
         error_destroy(stored_run_read_summary(run, &summary));
-    struct slice failures = scan_member(scan_check(buf_slice(&summary)), "failures");
+    struct slice failures = json_scan_member(json_scan_check(buf_slice(&summary)), "failures");
     *call = (struct repro_call){.id = id ?: failed_call(failures)};
     if (!call->id)
         return error_hint(error_create("no call failed in this run, so say which to repeat"),

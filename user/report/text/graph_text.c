@@ -26,8 +26,8 @@ static void add_edge(struct output *out, const struct graph_edge *edge) {
 
 struct error *report_graph(struct walk *walk, struct output *out) {
     AUTO(graph_deinit) struct graph graph = {0};
-    for (const struct step *step; (step = walk_next(walk));)
-        if (step->kind == STEP_EXIT && step->selected)
+    for (const struct walk_step *step; (step = walk_next(walk));)
+        if (step->kind == WALK_EXIT && step->selected)
             graph_add(&graph, step->call);
     TRY(walk_take_error(walk));
 

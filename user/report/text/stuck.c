@@ -71,12 +71,12 @@ void stuck_destroy(struct stuck *stuck) {
 }
 
 static void add_frame(struct buf *out, struct slice frame) {
-    struct slice name = scan_member(frame, "fn");
+    struct slice name = json_scan_member(frame, "fn");
     AUTO(buf_deinit) struct buf source = {0};
-    scan_add_text(&source, scan_member(frame, "src"));
+    json_scan_add_text(&source, json_scan_member(frame, "src"));
     uint64_t line = 0;
-    scan_u64(scan_member(frame, "line"), &line);
-    describe_text(out, name.length ? name : scan_member(frame, "pc"), NAME_WIDTH);
+    json_scan_u64(json_scan_member(frame, "line"), &line);
+    describe_text(out, name.length ? name : json_scan_member(frame, "pc"), NAME_WIDTH);
     if (source.length) {
         buf_add_text(out, " (");
         describe_source(out, buf_text(&source), line);
@@ -87,14 +87,14 @@ static void add_frame(struct buf *out, struct slice frame) {
 // "blocked in futex: pthread_mutex_lock < take (bank.c:12) < main (bank.c:40)"
 static char *describe_place(const struct record *record) {
     struct buf out = {0};
-    struct slice syscall = scan_member(record->line, "syscall");
+    struct slice syscall = json_scan_member(record->line, "syscall");
     if (syscall.length) {
         buf_add_text(&out, "blocked in ");
         describe_text(&out, syscall, NAME_WIDTH);
     }
     int shown = 0;
-    for (struct scan_items frame = scan_items(scan_member(record->line, "frames"));
-         scan_next(&frame); shown++) {
+    for (struct json_scan_items frame = json_scan_items(json_scan_member(record->line, "frames"));
+         json_scan_next(&frame); shown++) {
         buf_add_text(&out, shown ? " < " : syscall.length ? ": " : "at ");
         if (shown == FRAMES_SHOWN) {
             buf_add_text(&out, "…");
@@ -105,7 +105,7 @@ static char *describe_place(const struct record *record) {
     return buf_take(&out);
 }
 
-static void add_stack(struct stuck *stuck, const struct step *step) {
+static void add_stack(struct stuck *stuck, const struct walk_step *step) {
     AUTO_FREE char *place = describe_place(step->record);
     VEC_FOREACH (stack, &stuck->stacks) {
         if (text_equal(stack->place, place)) {
@@ -119,14 +119,14 @@ static void add_stack(struct stuck *stuck, const struct step *step) {
         stuck->other_stacks++;
 }
 
-static void add_signal(struct stuck *stuck, const struct step *step) {
+static void add_signal(struct stuck *stuck, const struct walk_step *step) {
     struct buf name = {0};
-    describe_text(&name, scan_member(step->record->line, "sig"), NAME_WIDTH);
+    describe_text(&name, json_scan_member(step->record->line, "sig"), NAME_WIDTH);
     free(map_remove(&stuck->signals, step->thread->index));
     map_put(&stuck->signals, step->thread->index, buf_take(&name));
 }
 
-static void add_line(struct stuck *stuck, const struct step *step) {
+static void add_line(struct stuck *stuck, const struct walk_step *step) {
     const struct record *record = step->record;
     if (record->kind == RECORD_HANG && step->call) {
         free(step->call->user);
@@ -134,7 +134,7 @@ static void add_line(struct stuck *stuck, const struct step *step) {
     } else if (record->kind == RECORD_STACK && step->thread && step->selected) {
         add_stack(stuck, step);
     } else if (record->kind == RECORD_PROC && step->thread &&
-               scan_equals(scan_member(record->line, "ev"), "signal")) {
+               json_scan_equals(json_scan_member(record->line, "ev"), "signal")) {
         add_signal(stuck, step);
     }
 }
@@ -177,8 +177,8 @@ static void add_ended_hang(struct stuck *stuck, const struct traced_call *call,
     stuck->hang_count++;
 }
 
-void stuck_add(struct stuck *stuck, const struct step *step) {
-    if (step->kind == STEP_LINE) {
+void stuck_add(struct stuck *stuck, const struct walk_step *step) {
+    if (step->kind == WALK_LINE) {
         add_line(stuck, step);
         return;
     }

@@ -17,5 +17,5 @@ void stuck_destroy(struct stuck *stuck);
 DEFINE_GUARD(struct stuck *, stuck_destroy)
 
 // Takes every exit and line of a walk. It uses the calls' `user`.
-void stuck_add(struct stuck *stuck, const struct step *step);
+void stuck_add(struct stuck *stuck, const struct walk_step *step);
 void stuck_print(struct stuck *stuck, const struct run_facts *facts, struct output *out);

@@ -52,7 +52,7 @@ static void tagged_run_deinit(struct tagged_run *run) {
 static struct tag *tag_of(struct tagged_run *run, const struct node *node) {
     struct buf *key = &run->scratch;
     key->length = 0;
-    scan_add_compact(key, forest_text(&run->forest, node, NODE_TAG));
+    json_scan_add_compact(key, forest_text(&run->forest, node, NODE_TAG));
     struct tag *tag = text_map_get(&run->tags_by_value, key->data, key->length);
     if (!tag) {
         tag = NEW(struct tag);
@@ -106,8 +106,8 @@ static void add_to_stage(struct tagged_run *run, const char *from, const char *l
 // The node's caller, if that belongs to the same tag.
 static const struct node *caller_in_tag(const struct forest *forest, const struct node *node) {
     const struct node *caller = forest_node(forest, node->caller);
-    bool same = node->caller && scan_same(forest_text(forest, node, NODE_TAG),
-                                          forest_text(forest, caller, NODE_TAG));
+    bool same = node->caller && json_scan_same(forest_text(forest, node, NODE_TAG),
+                                               forest_text(forest, caller, NODE_TAG));
     return same ? caller : NULL;
 }
 

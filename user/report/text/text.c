@@ -100,32 +100,32 @@ static void add_call(struct screen *screen, const struct traced_call *call) {
 static void set_command(struct screen *screen, struct slice words) {
     struct buf *command = &screen->command;
     command->length = 0;
-    for (struct scan_items word = scan_items(words); scan_next(&word);) {
+    for (struct json_scan_items word = json_scan_items(words); json_scan_next(&word);) {
         buf_add_text(command, command->length ? " " : "");
         describe_text(command, word.value, TEXT_CALL_WIDTH);
     }
     describe_cut(command, 0, TEXT_CALL_WIDTH);
 }
 
-static void add_line(struct screen *screen, const struct step *step) {
+static void add_line(struct screen *screen, const struct walk_step *step) {
     const struct record *record = step->record;
     struct buf *ending = &screen->ending;
     if (record->kind != RECORD_EXEC && record->kind != RECORD_PROC)
         return;
-    if (step->thread && scan_equals(scan_member(record->line, "ev"), "signal")) {
+    if (step->thread && json_scan_equals(json_scan_member(record->line, "ev"), "signal")) {
         screen->signal.length = 0;
         buf_add_text(&screen->signal, "; ");
-        describe_text(&screen->signal, scan_member(record->line, "sig"), VALUE_WIDTH);
+        describe_text(&screen->signal, json_scan_member(record->line, "sig"), VALUE_WIDTH);
         buf_add_text(&screen->signal, " in ");
         describe_thread(&screen->signal, step->thread);
     }
-    struct slice command = scan_member(record->line, "cmd");
+    struct slice command = json_scan_member(record->line, "cmd");
     if (command.length && (record->kind == RECORD_EXEC || !screen->command.length))
         set_command(screen, command);
     if (record->kind == RECORD_EXEC) {
         ending->length = 0;
         buf_add_text(ending, "; exit status ");
-        describe_text(ending, scan_member(record->line, "rc"), VALUE_WIDTH);
+        describe_text(ending, json_scan_member(record->line, "rc"), VALUE_WIDTH);
     }
 }
 
@@ -261,11 +261,11 @@ static void print_cost(const struct screen *screen, struct output *out) {
 
 struct error *report_text(struct walk *walk, struct output *out) {
     AUTO(screen_deinit) struct screen screen = {.stuck = stuck_create()};
-    for (const struct step *step; (step = walk_next(walk));) {
-        if (step->kind == STEP_ENTRY)
+    for (const struct walk_step *step; (step = walk_next(walk));) {
+        if (step->kind == WALK_ENTRY)
             continue;
         stuck_add(screen.stuck, step);
-        if (step->kind == STEP_LINE)
+        if (step->kind == WALK_LINE)
             add_line(&screen, step);
         else if (step->selected)
             add_call(&screen, step->call);

@@ -27,7 +27,7 @@ struct chrome {
     struct output *out;
     bool merging;
     uint64_t origin; // the wall-clock time of 0 on the timeline
-    struct budget budget;
+    struct size_limit size_limit;
     uint64_t tag_bars;
     struct buf text, notes;
 
@@ -47,16 +47,18 @@ static void chrome_deinit(struct chrome *chrome) {
     tracks_deinit(&chrome->tracks);
 }
 
-static bool is_drawn(const struct step *step) {
-    return step->kind == STEP_EXIT ? step->selected : moment_kind(step) != MOMENT_NONE;
+static bool is_drawn(const struct walk_step *step) {
+    return step->kind == WALK_EXIT ? step->selected
+                                   : timeline_event_kind(step) != TIMELINE_EVENT_NONE;
 }
 
-static uint64_t weight_of(const struct step *step) {
-    if (step->kind != STEP_EXIT)
+static uint64_t weight_of(const struct walk_step *step) {
+    if (step->kind != WALK_EXIT)
         return EVENT_SIZE + step->record->line.length * (step->record->kind == RECORD_MARK ? 1 : 2);
     const struct traced_call *call = step->call;
     return EVENT_SIZE + strlen(call->function->label) + call->id_json.length +
-           (call->goroutine ? sizeof ",\"goroutine\":1234567890" : 0) + moment_values_size(step);
+           (call->goroutine ? sizeof ",\"goroutine\":1234567890" : 0) +
+           timeline_event_values_size(step);
 }
 
 static uint64_t pid_of(const struct chrome *chrome, const struct traced_process *process) {
@@ -114,7 +116,7 @@ static void begin_event(struct chrome *chrome, char phase, const char *category,
 
 static bool begins_tag(const struct traced_call *call) {
     struct slice above = call->parent ? call->parent->tag : (struct slice){0};
-    return call->tag.length && !scan_same(above, call->tag);
+    return call->tag.length && !json_scan_same(above, call->tag);
 }
 
 static void write_tag_bar(struct chrome *chrome, const struct traced_call *call,
@@ -131,7 +133,7 @@ static void write_tag_bar(struct chrome *chrome, const struct traced_call *call,
     }
 }
 
-static void write_call(struct chrome *chrome, const struct step *step, struct placement at) {
+static void write_call(struct chrome *chrome, const struct walk_step *step, struct placement at) {
     const struct traced_call *call = step->call;
     struct buf *out = &chrome->out->buf;
     bool open = call->outcome == OUTCOME_IN_FLIGHT;
@@ -140,8 +142,8 @@ static void write_call(struct chrome *chrome, const struct step *step, struct pl
     buf_add_text(out, ",\"dur\":");
     add_microseconds(out, at.duration);
     buf_add_text(out, ",\"args\":{");
-    moment_put_identity(out, step);
-    moment_put_values(out, step);
+    timeline_event_put_identity(out, step);
+    timeline_event_put_values(out, step);
     if (open || call->failed)
         json_put_bool(out, open ? "in_flight" : "failed", true);
     buf_add_text(out, "}}");
@@ -149,7 +151,7 @@ static void write_call(struct chrome *chrome, const struct step *step, struct pl
         write_tag_bar(chrome, call, at);
 }
 
-static void write_moment(struct chrome *chrome, const struct step *step) {
+static void write_timeline_event(struct chrome *chrome, const struct walk_step *step) {
     const struct record *record = step->record;
     struct buf *out = &chrome->out->buf;
     bool is_mark = record->kind == RECORD_MARK;
@@ -158,18 +160,18 @@ static void write_moment(struct chrome *chrome, const struct step *step) {
         step->thread ? place_on_track(chrome, tracks_place_line(&chrome->tracks, step).track)
                      : place_in_process(chrome, pid);
     chrome->text.length = 0;
-    moment_add_title(&chrome->text, step);
+    timeline_event_add_title(&chrome->text, step);
     begin_event(chrome, 'i', is_mark ? "mark" : "tracer", buf_slice(&chrome->text), place,
                 record->time);
     json_put_string(out, "s", step->thread ? "t" : pid || chrome->merging ? "p" : "g");
     json_add_key(out, "args");
     if (is_mark) {
         buf_add_char(out, '{');
-        moment_put_identity(out, step);
-        moment_put_values(out, step);
+        timeline_event_put_identity(out, step);
+        timeline_event_put_values(out, step);
         buf_add_char(out, '}');
     } else {
-        scan_add_compact(out, record->line);
+        json_scan_add_compact(out, record->line);
     }
     buf_add_char(out, '}');
 }
@@ -224,18 +226,19 @@ static struct error *write_run(struct chrome *chrome, struct walk *walk) {
     tracks_deinit(&chrome->tracks);
     chrome->tracks = (struct tracks){0};
     chrome->facts = walk_facts(walk);
-    for (const struct step *step; !chrome->out->error && (step = walk_next(walk));) {
-        if (step->kind == STEP_ENTRY) {
+    for (const struct walk_step *step; !chrome->out->error && (step = walk_next(walk));) {
+        if (step->kind == WALK_ENTRY) {
             tracks_enter(&chrome->tracks, step->call);
             continue;
         }
-        bool drawn = is_drawn(step) && budget_admits(&chrome->budget, step, weight_of(step));
-        if (step->kind == STEP_EXIT) {
+        bool drawn =
+            is_drawn(step) && size_limit_admits(&chrome->size_limit, step, weight_of(step));
+        if (step->kind == WALK_EXIT) {
             struct placement at = tracks_exit(&chrome->tracks, step->call);
             if (drawn)
                 write_call(chrome, step, at);
         } else if (drawn) {
-            write_moment(chrome, step);
+            write_timeline_event(chrome, step);
         }
     }
     TRY(walk_take_error(walk));
@@ -248,7 +251,7 @@ static struct error *write_run(struct chrome *chrome, struct walk *walk) {
 static void write_ending(struct chrome *chrome) {
     struct buf *out = &chrome->out->buf;
     size_t omissions = chrome->notes.length;
-    budget_describe(&chrome->notes, &chrome->budget);
+    size_limit_describe(&chrome->notes, &chrome->size_limit);
     struct slice notes = buf_slice(&chrome->notes);
     if (notes.length > omissions)
         notes_announce(chrome->out,
@@ -260,7 +263,7 @@ static void write_ending(struct chrome *chrome) {
     }
     buf_add_text(out, "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{");
     json_put_time(out, "origin", chrome->origin);
-    json_put_u64(out, "calls_left_out", chrome->budget.calls_left_out);
+    json_put_u64(out, "calls_left_out", chrome->size_limit.calls_left_out);
     json_add_key(out, "notes");
     notes_add_json(out, notes);
     buf_add_text(out, "}}\n");
@@ -269,11 +272,11 @@ static void write_ending(struct chrome *chrome) {
 static struct error *measure_run(struct chrome *chrome, struct walk *walk, uint64_t *overhead) {
     const struct run_facts *facts = walk_facts(walk);
     TRY(walk_allow_rewind(walk));
-    for (const struct step *step; (step = walk_next(walk));) {
-        if (step->kind == STEP_ENTRY && step->call->start < chrome->origin)
+    for (const struct walk_step *step; (step = walk_next(walk));) {
+        if (step->kind == WALK_ENTRY && step->call->start < chrome->origin)
             chrome->origin = step->call->start;
         if (is_drawn(step))
-            budget_weigh(&chrome->budget, step, weight_of(step));
+            size_limit_weigh(&chrome->size_limit, step, weight_of(step));
     }
     TRY(walk_take_error(walk));
     if (facts->first_time && facts->first_time < chrome->origin)
@@ -285,11 +288,11 @@ static struct error *measure_run(struct chrome *chrome, struct walk *walk, uint6
 static struct error *write_runs(struct walk *const *walks, size_t count, bool merging,
                                 struct output *out) {
     AUTO(chrome_deinit) struct chrome chrome = {out, merging, .origin = UINT64_MAX};
-    chrome.budget.limit = walk_has_window(walks[0]) ? UINT64_MAX : SIZE_LIMIT;
+    chrome.size_limit.max_weight = walk_has_window(walks[0]) ? UINT64_MAX : SIZE_LIMIT;
     uint64_t overhead = 0;
     for (size_t i = 0; i < count; i++)
         TRY(measure_run(&chrome, walks[i], &overhead));
-    budget_settle(&chrome.budget, overhead);
+    size_limit_settle(&chrome.size_limit, overhead);
     if (chrome.origin == UINT64_MAX)
         chrome.origin = 0;
     buf_add_text(&out->buf, "{\"traceEvents\":[");

@@ -91,17 +91,17 @@ static bool is_fraction(struct slice number) {
 
 // Structures, and integers that an int64 can't hold, become their JSON text.
 static void end_with_value(struct otlp *otlp, struct buf *out, struct slice value) {
-    enum scan_type type = scan_type(value);
+    enum json_scan_type type = json_scan_type(value);
     int64_t integer = 0;
-    if (type == SCAN_BOOL) {
+    if (type == JSON_SCAN_BOOL) {
         end_with(out, "boolValue", value, false);
-    } else if (type == SCAN_NUMBER && is_fraction(value)) {
+    } else if (type == JSON_SCAN_NUMBER && is_fraction(value)) {
         end_with(out, "doubleValue", value, false);
-    } else if (scan_i64(value, &integer)) {
+    } else if (json_scan_i64(value, &integer)) {
         end_with(out, "intValue", value, true);
     } else {
         otlp->text.length = 0;
-        scan_add_text(&otlp->text, value);
+        json_scan_add_text(&otlp->text, value);
         end_with(out, "stringValue", buf_slice(&otlp->text), true);
     }
 }
@@ -131,10 +131,10 @@ static void put_number(struct buf *out, const char *key, uint64_t number) {
 }
 
 static void put_arguments(struct otlp *otlp, struct buf *out, struct slice list, const char *key) {
-    if (scan_type(list) == SCAN_STRING && !scan_equals(list, ""))
+    if (json_scan_type(list) == JSON_SCAN_STRING && !json_scan_equals(list, ""))
         put_value(otlp, out, key, list);
     uint64_t position = 0;
-    for (struct scan_items item = scan_items(list); scan_next(&item); position++) {
+    for (struct json_scan_items item = json_scan_items(list); json_scan_next(&item); position++) {
         begin_attribute(out, "tracer.arg.");
         if (item.key.length)
             buf_add(out, item.key.data + 1, item.key.length - 2);
@@ -211,7 +211,7 @@ static struct span_ids make_ids(struct otlp *otlp, uint64_t time, uint64_t numbe
                            XXH3_64bits(identity, sizeof identity) | 1};
     if (tag.length) {
         otlp->text.length = 0;
-        scan_add_text(&otlp->text, tag);
+        json_scan_add_text(&otlp->text, tag);
         ids.trace = XXH3_128bits_withSeed(otlp->text.data, otlp->text.length,
                                           hash_text(otlp->facts->cluster));
     }
@@ -276,7 +276,7 @@ static void put_failure(struct otlp *otlp, struct buf *out, struct span *span,
     bool raised = call->outcome == OUTCOME_RAISED;
     otlp->text.length = 0;
     buf_add_text(&otlp->text, raised ? "" : "returned ");
-    scan_add_text(&otlp->text, call->value);
+    json_scan_add_text(&otlp->text, call->value);
     buf_printf(out, ",\"status\":{\"code\":%d,\"message\":", STATUS_CODE_ERROR);
     json_add_slice(out, buf_slice(&otlp->text));
     buf_add_char(out, '}');
@@ -323,13 +323,13 @@ static void enter_call(struct otlp *otlp, const struct traced_call *call) {
 }
 
 // A mark is an event of the call that it is in; outside any, a span of no length.
-static void add_mark(struct otlp *otlp, const struct step *step) {
+static void add_mark(struct otlp *otlp, const struct walk_step *step) {
     const struct record *record = step->record;
     struct span *span = open_span(otlp, step->call);
     if (span && ++span->event_count > MAX_EVENTS)
         return;
     AUTO(buf_deinit) struct buf name = {0};
-    moment_add_title(&name, step);
+    timeline_event_add_title(&name, step);
     struct buf *out = span ? &span->events : spans_of(otlp, step->thread->process);
     size_t before = out->length;
     if (span) {
@@ -345,15 +345,15 @@ static void add_mark(struct otlp *otlp, const struct step *step) {
 
 struct error *report_otlp(struct walk *walk, struct output *out) {
     AUTO(otlp_deinit) struct otlp otlp = {.out = out, .facts = walk_facts(walk)};
-    for (const struct step *step; !out->error && (step = walk_next(walk));) {
-        if (step->kind == STEP_ENTRY) {
+    for (const struct walk_step *step; !out->error && (step = walk_next(walk));) {
+        if (step->kind == WALK_ENTRY) {
             enter_call(&otlp, step->call);
-        } else if (step->kind == STEP_EXIT) {
+        } else if (step->kind == WALK_EXIT) {
             struct span *span = map_remove(&otlp.open, step->call->serial);
             if (step->selected)
                 write_call(&otlp, span, step->call);
             span_destroy(span);
-        } else if (moment_kind(step) == MOMENT_MARK) {
+        } else if (timeline_event_kind(step) == TIMELINE_EVENT_MARK) {
             add_mark(&otlp, step);
         }
     }

@@ -4,58 +4,59 @@
 #include "base/units.h"
 #include "query/describe.h"
 
-static enum moment_kind process_moment_kind(struct slice event) {
-    if (scan_equals(event, "signal"))
-        return MOMENT_FATAL;
-    return scan_equals(event, "exec") || scan_equals(event, "exit") ? MOMENT_INFO : MOMENT_NONE;
+static enum timeline_event_kind process_timeline_event_kind(struct slice event) {
+    if (json_scan_equals(event, "signal"))
+        return TIMELINE_EVENT_FATAL;
+    return json_scan_equals(event, "exec") || json_scan_equals(event, "exit") ? TIMELINE_EVENT_INFO
+                                                                              : TIMELINE_EVENT_NONE;
 }
 
-enum moment_kind moment_kind(const struct step *step) {
-    if (step->kind != STEP_LINE || !step->selected || !step->record->time)
-        return MOMENT_NONE;
+enum timeline_event_kind timeline_event_kind(const struct walk_step *step) {
+    if (step->kind != WALK_LINE || !step->selected || !step->record->time)
+        return TIMELINE_EVENT_NONE;
     if (step->record->kind == RECORD_MARK)
-        return step->thread ? MOMENT_MARK : MOMENT_NONE;
+        return step->thread ? TIMELINE_EVENT_MARK : TIMELINE_EVENT_NONE;
     // Restated for a later part: it was drawn already, or lies before all that is left.
-    if (scan_member(step->record->line, "again").length)
-        return MOMENT_NONE;
+    if (json_scan_member(step->record->line, "again").length)
+        return TIMELINE_EVENT_NONE;
     switch (step->record->kind) {
     case RECORD_PROC:
-        return process_moment_kind(scan_member(step->record->line, "ev"));
+        return process_timeline_event_kind(json_scan_member(step->record->line, "ev"));
     case RECORD_HANG:
     case RECORD_STACK:
     case RECORD_RESUMED:
-        return MOMENT_INFO;
+        return TIMELINE_EVENT_INFO;
     case RECORD_LOST:
     case RECORD_GAP:
     case RECORD_MUTED:
     case RECORD_PAUSED:
-        return MOMENT_HOLE;
+        return TIMELINE_EVENT_HOLE;
     default:
-        return MOMENT_NONE;
+        return TIMELINE_EVENT_NONE;
     }
 }
 
 // Appends the line's value for `key` between two texts, if it has one.
 static void add_field(struct buf *out, const struct record *record, const char *before,
                       const char *key, const char *after) {
-    struct slice value = scan_member(record->line, key);
+    struct slice value = json_scan_member(record->line, key);
     if (!value.length)
         return;
     buf_add_text(out, before);
-    scan_add_text(out, value);
+    json_scan_add_text(out, value);
     buf_add_text(out, after);
 }
 
 static void add_process_title(struct buf *out, const struct record *record) {
-    struct slice event = scan_member(record->line, "ev");
-    if (scan_equals(event, "signal"))
+    struct slice event = json_scan_member(record->line, "ev");
+    if (json_scan_equals(event, "signal"))
         add_field(out, record, "", "sig", "");
     else
         add_field(out, record, "", "ev", "");
-    add_field(out, record, " ", scan_equals(event, "exit") ? "rc" : "name", "");
+    add_field(out, record, " ", json_scan_equals(event, "exit") ? "rc" : "name", "");
 }
 
-void moment_add_title(struct buf *out, const struct step *step) {
+void timeline_event_add_title(struct buf *out, const struct walk_step *step) {
     const struct record *record = step->record;
     switch (record->kind) {
     case RECORD_MARK:
@@ -89,25 +90,25 @@ static void put_value(struct buf *out, const char *key, struct slice value) {
     if (!value.length)
         return;
     json_add_key(out, key);
-    scan_add_compact(out, value);
+    json_scan_add_compact(out, value);
 }
 
 // An ouroboros file has each list as one string.
 static void add_arguments(struct buf *out, struct slice list, const char *key_for_text) {
-    if (scan_type(list) == SCAN_STRING && !scan_equals(list, ""))
+    if (json_scan_type(list) == JSON_SCAN_STRING && !json_scan_equals(list, ""))
         put_value(out, key_for_text, list);
     uint64_t position = 0;
-    for (struct scan_items item = scan_items(list); scan_next(&item); position++) {
+    for (struct json_scan_items item = json_scan_items(list); json_scan_next(&item); position++) {
         json_add_comma(out);
         if (item.key.length) {
-            scan_add_compact(out, item.key);
+            json_scan_add_compact(out, item.key);
         } else {
             buf_add_text(out, "\"[");
             buf_add_u64(out, position);
             buf_add_text(out, "]\"");
         }
         buf_add_char(out, ':');
-        scan_add_compact(out, item.value);
+        json_scan_add_compact(out, item.value);
     }
 }
 
@@ -115,14 +116,14 @@ struct values {
     struct slice args, kwargs, tag, outcome;
 };
 
-static struct values values_of(const struct step *step) {
+static struct values values_of(const struct walk_step *step) {
     const struct traced_call *call = step->call;
-    if (step->kind == STEP_EXIT)
+    if (step->kind == WALK_EXIT)
         return (struct values){call->args, call->kwargs, call->tag, call->value};
     return (struct values){step->record->args, step->record->kwargs, .tag = step->record->tag};
 }
 
-void moment_put_values(struct buf *out, const struct step *step) {
+void timeline_event_put_values(struct buf *out, const struct walk_step *step) {
     static const char *const outcome_keys[] = {
         [OUTCOME_RESULT] = "result", [OUTCOME_RAISED] = "raised", [OUTCOME_UNKNOWN] = "why"};
     struct values values = values_of(step);
@@ -131,26 +132,26 @@ void moment_put_values(struct buf *out, const struct step *step) {
     add_arguments(out, values.args, "positional");
     add_arguments(out, values.kwargs, "named");
     buf_add_char(out, '}');
-    if (step->kind == STEP_EXIT && step->call->outcome != OUTCOME_IN_FLIGHT)
+    if (step->kind == WALK_EXIT && step->call->outcome != OUTCOME_IN_FLIGHT)
         put_value(out, outcome_keys[step->call->outcome], values.outcome);
     put_value(out, "tag", values.tag);
 }
 
-size_t moment_values_size(const struct step *step) {
+size_t timeline_event_values_size(const struct walk_step *step) {
     struct values values = values_of(step);
     size_t size = sizeof ",\"args\":,\"result\":" + values.args.length + values.kwargs.length +
                   values.outcome.length;
     if (values.tag.length)
         size += sizeof ",\"tag\":" + values.tag.length;
-    if (scan_type(values.args) == SCAN_STRING)
+    if (json_scan_type(values.args) == JSON_SCAN_STRING)
         size += sizeof "{\"positional\":,\"named\":}";
-    for (struct scan_items item = scan_items(values.args); scan_next(&item);)
+    for (struct json_scan_items item = json_scan_items(values.args); json_scan_next(&item);)
         size += sizeof "\"[10]\":";
     return size;
 }
 
-void moment_put_identity(struct buf *out, const struct step *step) {
-    bool is_call = step->kind == STEP_EXIT;
+void timeline_event_put_identity(struct buf *out, const struct walk_step *step) {
+    bool is_call = step->kind == WALK_EXIT;
     uint64_t goroutine = is_call ? step->call->goroutine : step->record->goroutine;
     if (is_call)
         put_value(out, "id", step->call->id_json);

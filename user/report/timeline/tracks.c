@@ -151,7 +151,7 @@ struct placement tracks_exit(struct tracks *tracks, struct traced_call *call) {
     return (struct placement){track, level, start, advance(track, start + call->duration) - start};
 }
 
-struct placement tracks_place_line(struct tracks *tracks, const struct step *step) {
+struct placement tracks_place_line(struct tracks *tracks, const struct walk_step *step) {
     struct track *track = step->call ? step->call->user : NULL;
     if (track)
         return (struct placement){track, track->open.count, .start = step->record->time};

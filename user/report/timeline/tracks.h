@@ -44,7 +44,7 @@ void tracks_deinit(struct tracks *tracks);
 void tracks_enter(struct tracks *tracks, struct traced_call *call);
 struct placement tracks_exit(struct tracks *tracks, struct traced_call *call);
 // For a line that has a thread.
-struct placement tracks_place_line(struct tracks *tracks, const struct step *step);
+struct placement tracks_place_line(struct tracks *tracks, const struct walk_step *step);
 
 // "worker", "worker (stack 2)", "goroutine 7"
 void track_add_name(struct buf *out, const struct track *track);
