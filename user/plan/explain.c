@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "plan/near_misses.h"
-#include "plan/planner.h"
+#include "plan/planner_state.h"
 
 enum {
     NAMES_SHOWN = 5

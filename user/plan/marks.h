@@ -1,7 +1,7 @@
 // Checkpoints: --mark FILE:LINE[=NAME][,VARIABLE...] and --mark usdt:PROVIDER:NAME.
 #pragma once
 
-#include "plan/planner.h"
+#include "plan/planner_state.h"
 
 // Reads --mark into the planner.
 MUST_USE struct error *marks_parse(struct planner *planner);

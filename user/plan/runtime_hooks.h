@@ -2,7 +2,7 @@
 // that a program takes only to throw, to jump or to switch stacks.
 #pragma once
 
-#include "plan/planner.h"
+#include "plan/planner_state.h"
 
 struct site_list hooks_plan(struct planner *planner, struct planned_file *file);
 // The gate at which the dynamic loader reports a change of libraries, or NULL.

@@ -1,7 +1,7 @@
 // Which of a file's functions the command line chooses, and under what names.
 #pragma once
 
-#include "plan/planner.h"
+#include "plan/planner_state.h"
 
 // Why a function was chosen; a later one outranks an earlier.
 enum choice_reason {

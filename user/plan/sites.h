@@ -1,7 +1,7 @@
 // Makes sites: a place in a file, how to find the frame there, and a read list.
 #pragma once
 
-#include "plan/planner.h"
+#include "plan/planner_state.h"
 
 // A site that is being made. Operations of its own go in `ops`; the capture's follow them.
 struct site_draft {
