@@ -1,7 +1,7 @@
 // Shows a plan, for `tracer list`.
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/planner.h"
 
 struct listing {
     struct planner *planner;

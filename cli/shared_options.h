@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "plan/plan.h"
+#include "plan/planner.h"
 #include "store/run.h"
 
 // --data-root, --cluster, --node, --log-dir and --debug-dir

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
-#include "plan/plan.h"
+#include "plan/planner.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,6 +3,7 @@
 
 #include "calls/pairing.h"
 #include "follow/file_probes.h"
+#include "plan/planner.h"
 #include "probe/costs.h"
 #include "target/objects.h"
 #include "target/procfs.h"

@@ -1,7 +1,7 @@
 // The functions that someone may have meant by a name that matches none.
 #pragma once
 
-#include "plan/plan.h"
+#include "select/image.h"
 #include "select/pattern.h"
 
 // Appends up to three, best first: "a, b (libb.so.1) or c". Appends nothing if none is close.

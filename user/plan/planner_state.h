@@ -1,8 +1,8 @@
-// The planner's state, shared by the files that implement plan.h.
+// The planner's state, shared by the files that implement planner.h.
 #pragma once
 
 #include "base/map.h"
-#include "plan/plan.h"
+#include "plan/planner.h"
 #include "select/pattern.h"
 #include "values/op_list.h"
 

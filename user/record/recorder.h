@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "plan/planner.h"
 #include "sinks/display.h"
 #include "sinks/failures.h"
 #include "store/writer.h"
