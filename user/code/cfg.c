@@ -14,10 +14,10 @@ enum {
 };
 
 struct walk {
-    struct body *body;
-    step_list pending;
-    step_list after_calls; // calls that may not return, to be passed when nothing else is left
-    step_list jumps;       // indirect ones, yet to be looked at
+    struct cfg *cfg;
+    node_list pending;
+    node_list after_calls; // calls that may not return, to be passed when nothing else is left
+    node_list jumps;       // indirect ones, yet to be looked at
     struct address_range wanted; // code outside the ranges that turned out to be part of the body
     bool wanted_is_borrowed;
 };
@@ -28,56 +28,56 @@ static void walk_deinit(struct walk *walk) {
     vec_deinit(&walk->jumps);
 }
 
-void body_deinit(struct body *body) {
-    vec_deinit(&body->steps);
-    vec_deinit(&body->ranges);
+void cfg_deinit(struct cfg *cfg) {
+    vec_deinit(&cfg->nodes);
+    vec_deinit(&cfg->ranges);
 }
 
 // ---- Decoding ----
 
-static void add_range(struct body *body, struct address_range range, bool borrowed) {
-    struct slice bytes = object_bytes(body->object, range.start);
+static void add_range(struct cfg *cfg, struct address_range range, bool borrowed) {
+    struct slice bytes = object_bytes(cfg->object, range.start);
     if (range.end - range.start < bytes.length)
         bytes.length = range.end - range.start;
     if (bytes.length > MAX_RANGE_BYTES)
         bytes.length = 0;
-    int32_t first = (int32_t)body->steps.count;
-    for (size_t at = 0; at < bytes.length; at += VEC_LAST(&body->steps).instruction.length) {
-        VEC_RESERVE(&body->steps, body->steps.count + 1);
-        struct step *step = &body->steps.items[body->steps.count++];
-        step->borrowed = borrowed;
-        instruction_decode_cached(body->cache, (struct slice){bytes.data + at, bytes.length - at},
-                                  range.start + at, &step->instruction);
+    int32_t first = (int32_t)cfg->nodes.count;
+    for (size_t at = 0; at < bytes.length; at += VEC_LAST(&cfg->nodes).instruction.length) {
+        VEC_RESERVE(&cfg->nodes, cfg->nodes.count + 1);
+        struct cfg_node *node = &cfg->nodes.items[cfg->nodes.count++];
+        node->borrowed = borrowed;
+        instruction_decode_cached(cfg->cache, (struct slice){bytes.data + at, bytes.length - at},
+                                  range.start + at, &node->instruction);
     }
-    VEC_PUSH(&body->ranges, (struct body_range){range.start, range.start + bytes.length, first,
-                                                (int32_t)body->steps.count - first});
+    VEC_PUSH(&cfg->ranges, (struct cfg_range){range.start, range.start + bytes.length, first,
+                                              (int32_t)cfg->nodes.count - first});
 }
 
-void body_decode(struct body *body, struct address_range range) {
-    body->steps.count = body->ranges.count = 0;
-    add_range(body, range, false);
+void cfg_decode(struct cfg *cfg, struct address_range range) {
+    cfg->nodes.count = cfg->ranges.count = 0;
+    add_range(cfg, range, false);
 }
 
-static const struct body_range *range_at(const struct body *body, uint64_t address) {
-    VEC_FOREACH (range, &body->ranges)
+static const struct cfg_range *range_at(const struct cfg *cfg, uint64_t address) {
+    VEC_FOREACH (range, &cfg->ranges)
         if (address >= range->start && address < range->end)
             return range;
     return NULL;
 }
 
-bool body_holds(const struct body *body, uint64_t address) {
-    return range_at(body, address);
+bool cfg_holds(const struct cfg *cfg, uint64_t address) {
+    return range_at(cfg, address);
 }
 
 // The step of which the address is any byte, or NO_STEP.
-static int32_t step_around(const struct body *body, uint64_t address) {
-    const struct body_range *range = range_at(body, address);
+static int32_t node_around(const struct cfg *cfg, uint64_t address) {
+    const struct cfg_range *range = range_at(cfg, address);
     if (!range)
-        return NO_STEP;
+        return NO_NODE;
     int32_t low = range->first, high = range->first + range->count;
     while (high - low > 1) {
         int32_t middle = low + (high - low) / 2;
-        if (body->steps.items[middle].instruction.address <= address)
+        if (cfg->nodes.items[middle].instruction.address <= address)
             low = middle;
         else
             high = middle;
@@ -85,106 +85,106 @@ static int32_t step_around(const struct body *body, uint64_t address) {
     return low;
 }
 
-int32_t body_step_at(const struct body *body, uint64_t address) {
-    int32_t index = step_around(body, address);
-    bool starts = index != NO_STEP && body->steps.items[index].instruction.address == address;
-    return starts ? index : NO_STEP;
+int32_t cfg_node_at(const struct cfg *cfg, uint64_t address) {
+    int32_t index = node_around(cfg, address);
+    bool starts = index != NO_NODE && cfg->nodes.items[index].instruction.address == address;
+    return starts ? index : NO_NODE;
 }
 
-static int32_t jump_destination(const struct body *body, uint64_t target) {
-    int32_t index = step_around(body, target);
-    if (index == NO_STEP)
-        return NO_STEP;
+static int32_t jump_destination(const struct cfg *cfg, uint64_t target) {
+    int32_t index = node_around(cfg, target);
+    if (index == NO_NODE)
+        return NO_NODE;
     // glibc jumps over a lock prefix while the process has one thread.
-    const struct instruction *found = &body->steps.items[index].instruction;
+    const struct instruction *found = &cfg->nodes.items[index].instruction;
     return target == found->address || (found->locked && target == found->address + 1) ? index
-                                                                                       : NO_STEP;
+                                                                                       : NO_NODE;
 }
 
-static void link_jumps(struct body *body) {
-    body->opaque = false;
-    VEC_FOREACH (step, &body->steps)
-        *step = (struct step){.instruction = step->instruction,
-                              .depths = DEPTHS_UNKNOWN,
-                              .jumps_to = NO_STEP,
-                              .first_jump = NO_STEP,
-                              .next_jump = NO_STEP,
-                              .borrowed = step->borrowed};
-    VEC_FOREACH (step, &body->steps) {
-        if (!instruction_is_direct_jump(&step->instruction))
+static void link_jumps(struct cfg *cfg) {
+    cfg->opaque = false;
+    VEC_FOREACH (node, &cfg->nodes)
+        *node = (struct cfg_node){.instruction = node->instruction,
+                                  .depths = DEPTHS_UNKNOWN,
+                                  .jumps_to = NO_NODE,
+                                  .first_jump = NO_NODE,
+                                  .next_jump = NO_NODE,
+                                  .borrowed = node->borrowed};
+    VEC_FOREACH (node, &cfg->nodes) {
+        if (!instruction_is_direct_jump(&node->instruction))
             continue;
-        step->jumps_to = jump_destination(body, instruction_target(&step->instruction));
-        if (step->jumps_to == NO_STEP)
+        node->jumps_to = jump_destination(cfg, instruction_target(&node->instruction));
+        if (node->jumps_to == NO_NODE)
             continue;
-        struct step *target = &body->steps.items[step->jumps_to];
-        step->next_jump = target->first_jump;
-        target->first_jump = (int32_t)(step - body->steps.items);
+        struct cfg_node *target = &cfg->nodes.items[node->jumps_to];
+        node->next_jump = target->first_jump;
+        target->first_jump = (int32_t)(node - cfg->nodes.items);
     }
 }
 
 // ---- Following control ----
 
-static void arrive(struct walk *walk, int32_t index, struct depths depths) {
-    struct step *step = &walk->body->steps.items[index];
-    if (step->reached) {
-        if (depths.stack != step->depths.stack)
+static void arrive(struct walk *walk, int32_t index, struct stack_depths depths) {
+    struct cfg_node *node = &walk->cfg->nodes.items[index];
+    if (node->reached) {
+        if (depths.stack != node->depths.stack)
             depths.stack = DEPTH_UNKNOWN;
-        if (depths.frame != step->depths.frame)
+        if (depths.frame != node->depths.frame)
             depths.frame = DEPTH_UNKNOWN;
-        if (depths.stack == step->depths.stack && depths.frame == step->depths.frame)
+        if (depths.stack == node->depths.stack && depths.frame == node->depths.frame)
             return;
-    } else if (step->instruction.flow == FLOW_JUMP_INDIRECT) {
+    } else if (node->instruction.flow == FLOW_JUMP_INDIRECT) {
         VEC_PUSH(&walk->jumps, index);
     }
-    step->reached = true;
-    step->depths = depths;
+    node->reached = true;
+    node->depths = depths;
     VEC_PUSH(&walk->pending, index);
 }
 
 // The first step from this one on that is a label or does something.
-static int32_t skip_padding(const struct body *body, int32_t index) {
-    while (index != NO_STEP && !step_is_label(&body->steps.items[index]) &&
-           body->steps.items[index].instruction.operation == OPERATION_NOTHING)
-        index = body_next(body, index);
+static int32_t skip_padding(const struct cfg *cfg, int32_t index) {
+    while (index != NO_NODE && !node_is_label(&cfg->nodes.items[index]) &&
+           cfg->nodes.items[index].instruction.operation == OPERATION_NOTHING)
+        index = cfg_next(cfg, index);
     return index;
 }
 
-static void run_on(struct walk *walk, int32_t index, struct depths after) {
-    walk->body->steps.items[index].continues = true;
+static void run_on(struct walk *walk, int32_t index, struct stack_depths after) {
+    walk->cfg->nodes.items[index].continues = true;
     arrive(walk, index + 1, after);
 }
 
 static void follow_pending(struct walk *walk) {
-    struct body *body = walk->body;
+    struct cfg *cfg = walk->cfg;
     while (walk->pending.count) {
         int32_t index = walk->pending.items[--walk->pending.count];
-        const struct step *step = &body->steps.items[index];
-        struct depths after = depths_after(step->depths, &step->instruction);
-        if (step->jumps_to != NO_STEP)
-            arrive(walk, step->jumps_to, after);
-        int32_t next = body_next(body, index);
-        if (next == NO_STEP || !instruction_falls_through(&step->instruction))
+        const struct cfg_node *node = &cfg->nodes.items[index];
+        struct stack_depths after = stack_depths_after(node->depths, &node->instruction);
+        if (node->jumps_to != NO_NODE)
+            arrive(walk, node->jumps_to, after);
+        int32_t next = cfg_next(cfg, index);
+        if (next == NO_NODE || !instruction_falls_through(&node->instruction))
             continue;
-        if (!instruction_is_call(&step->instruction)) {
+        if (!instruction_is_call(&node->instruction)) {
             run_on(walk, index, after);
             continue;
         }
         // What follows a call that never returns is another block, with a depth of its own.
-        int32_t block = skip_padding(body, next);
-        if (block != NO_STEP && step_is_label(&body->steps.items[block]))
+        int32_t block = skip_padding(cfg, next);
+        if (block != NO_NODE && node_is_label(&cfg->nodes.items[block]))
             VEC_PUSH(&walk->after_calls, index);
-        else if (block != NO_STEP)
+        else if (block != NO_NODE)
             run_on(walk, index, after);
     }
 }
 
-static void enter(struct walk *walk, int32_t index, struct depths likely) {
-    struct step *step = &walk->body->steps.items[index];
-    step->entered = true;
-    if (step->reached)
+static void enter(struct walk *walk, int32_t index, struct stack_depths likely) {
+    struct cfg_node *node = &walk->cfg->nodes.items[index];
+    node->entered = true;
+    if (node->reached)
         return;
-    struct depths described = DEPTHS_UNKNOWN;
-    frame_described_at(walk->body->cfi, step->instruction.address, &described);
+    struct stack_depths described = DEPTHS_UNKNOWN;
+    frame_described_at(walk->cfg->cfi, node->instruction.address, &described);
     bool differs = described.stack != DEPTH_UNKNOWN
                        ? described.stack != likely.stack
                        : described.frame != DEPTH_UNKNOWN && described.frame != likely.frame;
@@ -193,13 +193,13 @@ static void enter(struct walk *walk, int32_t index, struct depths likely) {
 
 // Goes on after a call unless the stack is known to be otherwise there.
 static void pass_call(struct walk *walk, int32_t index) {
-    const struct body *body = walk->body;
-    const struct step *call = &body->steps.items[index];
-    int32_t block = skip_padding(body, index + 1);
-    struct depths after = depths_after(call->depths, &call->instruction);
-    struct depths there = body->steps.items[block].depths;
-    if (!body->steps.items[block].reached)
-        frame_described_at(body->cfi, body->steps.items[block].instruction.address, &there);
+    const struct cfg *cfg = walk->cfg;
+    const struct cfg_node *call = &cfg->nodes.items[index];
+    int32_t block = skip_padding(cfg, index + 1);
+    struct stack_depths after = stack_depths_after(call->depths, &call->instruction);
+    struct stack_depths there = cfg->nodes.items[block].depths;
+    if (!cfg->nodes.items[block].reached)
+        frame_described_at(cfg->cfi, cfg->nodes.items[block].instruction.address, &there);
     if (there.stack == DEPTH_UNKNOWN || after.stack == DEPTH_UNKNOWN || there.stack == after.stack)
         run_on(walk, index, after);
     else
@@ -207,9 +207,9 @@ static void pass_call(struct walk *walk, int32_t index) {
 }
 
 static void follow_table(struct walk *walk, int32_t index) {
-    struct step *jump = &walk->body->steps.items[index];
-    AUTO(vec_deinit) step_list targets = {0};
-    jump->in_table = jump_table_targets(walk->body, index, &targets);
+    struct cfg_node *jump = &walk->cfg->nodes.items[index];
+    AUTO(vec_deinit) node_list targets = {0};
+    jump->in_table = jump_table_targets(walk->cfg, index, &targets);
     VEC_FOREACH (target, &targets)
         enter(walk, *target, jump->depths);
 }
@@ -228,40 +228,40 @@ static void follow_all(struct walk *walk) {
 
 // ---- What was not reached ----
 
-static bool is_stray(const struct step *step) {
-    return !step->reached && !step->borrowed && step->instruction.operation != OPERATION_NOTHING;
+static bool is_stray(const struct cfg_node *node) {
+    return !node->reached && !node->borrowed && node->instruction.operation != OPERATION_NOTHING;
 }
 
 static bool goes_through_slot(const struct instruction *instruction) {
     return instruction->operand.memory && instruction->operand.base == CPU_PC;
 }
 
-static bool is_unexplained_jump(const struct step *step) {
-    return step->reached && step->instruction.flow == FLOW_JUMP_INDIRECT && !step->in_table &&
-           !goes_through_slot(&step->instruction);
+static bool is_unexplained_jump(const struct cfg_node *node) {
+    return node->reached && node->instruction.flow == FLOW_JUMP_INDIRECT && !node->in_table &&
+           !goes_through_slot(&node->instruction);
 }
 
-bool body_computes_jump_at(const struct body *body, int32_t depth) {
-    VEC_FOREACH (step, &body->steps)
-        if ((step->in_table || is_unexplained_jump(step)) &&
-            (step->depths.stack == depth || step->depths.stack == DEPTH_UNKNOWN))
+bool cfg_computes_jump_at(const struct cfg *cfg, int32_t depth) {
+    VEC_FOREACH (node, &cfg->nodes)
+        if ((node->in_table || is_unexplained_jump(node)) &&
+            (node->depths.stack == depth || node->depths.stack == DEPTH_UNKNOWN))
             return true;
     return false;
 }
 
-static bool jumps_astray(const struct body *body, const struct step *step) {
-    return instruction_is_direct_jump(&step->instruction) && step->jumps_to == NO_STEP &&
-           body_holds(body, instruction_target(&step->instruction));
+static bool jumps_astray(const struct cfg *cfg, const struct cfg_node *node) {
+    return instruction_is_direct_jump(&node->instruction) && node->jumps_to == NO_NODE &&
+           cfg_holds(cfg, instruction_target(&node->instruction));
 }
 
 // Data is most unlikely to decode as a call, or a long jump, that leads to a function.
-static bool proves_code(const struct body *body, const struct instruction *instruction) {
+static bool proves_code(const struct cfg *cfg, const struct instruction *instruction) {
     if (instruction->flow == FLOW_NEXT || instruction->operand.base != CPU_PC ||
         instruction->length < 5)
         return false;
     uint64_t target = instruction_target(instruction);
-    return instruction->operand.memory || object_function_at(body->object, target) ||
-           object_import_at(body->object, target);
+    return instruction->operand.memory || object_function_at(cfg->object, target) ||
+           object_import_at(cfg->object, target);
 }
 
 struct strays {
@@ -270,20 +270,20 @@ struct strays {
     bool table, unexplained_jump;
 };
 
-static struct strays survey_strays(const struct body *body) {
+static struct strays survey_strays(const struct cfg *cfg) {
     struct strays strays = {0};
-    VEC_FOREACH (step, &body->steps) {
-        const struct instruction *instruction = &step->instruction;
-        strays.table |= step->in_table;
-        strays.unexplained_jump |= is_unexplained_jump(step);
-        if (is_stray(step)) {
+    VEC_FOREACH (node, &cfg->nodes) {
+        const struct instruction *instruction = &node->instruction;
+        strays.table |= node->in_table;
+        strays.unexplained_jump |= is_unexplained_jump(node);
+        if (is_stray(node)) {
             strays.any = true;
-            strays.implausible |= instruction->implausible || jumps_astray(body, step);
-            strays.proven = strays.proven || proves_code(body, instruction);
+            strays.implausible |= instruction->implausible || jumps_astray(cfg, node);
+            strays.proven = strays.proven || proves_code(cfg, instruction);
             strays.returns |= instruction->flow == FLOW_RETURN;
-        } else if (step->reached && instruction->flow == FLOW_NEXT) {
-            int32_t named = step_around(body, instruction_target(instruction));
-            if (named != NO_STEP && !body->steps.items[named].reached) {
+        } else if (node->reached && instruction->flow == FLOW_NEXT) {
+            int32_t named = node_around(cfg, instruction_target(instruction));
+            if (named != NO_NODE && !cfg->nodes.items[named].reached) {
                 strays.read |= instruction->operand.memory;
                 strays.pointed_at |= instruction->operand.base == CPU_PC;
             }
@@ -294,8 +294,8 @@ static struct strays survey_strays(const struct body *body) {
 
 // Landing pads, the targets of computed jumps, and where Go resumes after a recovered panic.
 static struct error *follow_strays(struct walk *walk) {
-    struct body *body = walk->body;
-    struct strays strays = survey_strays(body);
+    struct cfg *cfg = walk->cfg;
+    struct strays strays = survey_strays(cfg);
     if (!strays.any)
         return NULL;
     bool data = strays.implausible || strays.read;
@@ -307,10 +307,10 @@ static struct error *follow_strays(struct walk *walk) {
     if (data || !(strays.proven || computed))
         return NULL;
     // With code left over, a table may have been mistaken for another.
-    body->opaque = computed;
-    VEC_FOREACH (step, &body->steps) {
-        if (is_stray(step)) {
-            enter(walk, (int32_t)(step - body->steps.items), DEPTHS_UNKNOWN);
+    cfg->opaque = computed;
+    VEC_FOREACH (node, &cfg->nodes) {
+        if (is_stray(node)) {
+            enter(walk, (int32_t)(node - cfg->nodes.items), DEPTHS_UNKNOWN);
             follow_all(walk);
         }
     }
@@ -319,24 +319,24 @@ static struct error *follow_strays(struct walk *walk) {
 
 // ---- The ways out ----
 
-uint64_t body_fall_target(const struct body *body, const struct step *step) {
-    uint64_t start = instruction_end(&step->instruction), address = start;
+uint64_t cfg_fall_target(const struct cfg *cfg, const struct cfg_node *node) {
+    uint64_t start = instruction_end(&node->instruction), address = start;
     while (address - start < MAX_PADDING) {
-        const struct function *owner = object_function_at(body->object, address);
-        struct instruction padding = instruction_at(body->object, address);
-        if ((owner && !body_holds(body, address)) || padding.operation != OPERATION_NOTHING)
+        const struct function *owner = object_function_at(cfg->object, address);
+        struct instruction padding = instruction_at(cfg->object, address);
+        if ((owner && !cfg_holds(cfg, address)) || padding.operation != OPERATION_NOTHING)
             break;
         address += padding.length;
     }
     return address;
 }
 
-static bool jumps_back(const struct body *body, struct address_range range) {
+static bool jumps_back(const struct cfg *cfg, struct address_range range) {
     for (uint64_t address = range.start; address < range.end;) {
-        struct instruction instruction = instruction_at(body->object, address);
+        struct instruction instruction = instruction_at(cfg->object, address);
         uint64_t target = instruction_target(&instruction);
-        if (instruction_is_direct_jump(&instruction) && target != body->function->address &&
-            body_holds(body, target))
+        if (instruction_is_direct_jump(&instruction) && target != cfg->function->address &&
+            cfg_holds(cfg, target))
             return true;
         address += instruction.length;
     }
@@ -344,141 +344,141 @@ static bool jumps_back(const struct body *body, struct address_range range) {
 }
 
 // Whether a jump to `owner` goes on with this call, as to a cold part that has lost its name.
-static bool continues_in(const struct body *body, const struct step *step,
+static bool continues_in(const struct cfg *cfg, const struct cfg_node *node,
                          const struct function *owner, uint64_t target) {
     if (owner->language == LANGUAGE_GO)
         return false;
     if (target != owner->address)
         return true;
-    if (owner->symbols.count && step->depths.stack == 0)
+    if (owner->symbols.count && node->depths.stack == 0)
         return false;
-    enum frame_kind frame = frame_described_at(body->cfi, target, NULL);
+    enum frame_kind frame = frame_described_at(cfg->cfi, target, NULL);
     if (frame == FRAME_BUILT)
         return true;
-    if (step->depths.stack != 0)
-        return frame == FRAME_UNDESCRIBED && step->depths.stack != DEPTH_UNKNOWN;
+    if (node->depths.stack != 0)
+        return frame == FRAME_UNDESCRIBED && node->depths.stack != DEPTH_UNKNOWN;
     // gcc makes no conditional tail calls.
-    return step->instruction.flow == FLOW_BRANCH && jumps_back(body, owner->ranges[0]);
+    return node->instruction.flow == FLOW_BRANCH && jumps_back(cfg, owner->ranges[0]);
 }
 
-static struct error *classify_jump_out(struct walk *walk, struct step *step) {
-    struct body *body = walk->body;
-    uint64_t target = instruction_target(&step->instruction);
-    const struct function *owner = object_function_at(body->object, target);
-    if (!owner && body_holds(body, target - 1))
+static struct error *classify_jump_out(struct walk *walk, struct cfg_node *node) {
+    struct cfg *cfg = walk->cfg;
+    uint64_t target = instruction_target(&node->instruction);
+    const struct function *owner = object_function_at(cfg->object, target);
+    if (!owner && cfg_holds(cfg, target - 1))
         return NULL; // clang jumps to the function's end where control can't arrive
-    step->departure = DEPARTURE_JUMP;
-    if (object_import_at(body->object, target))
+    node->departure = DEPARTURE_JUMP;
+    if (object_import_at(cfg->object, target))
         return NULL;
-    if (!owner && step->depths.stack > 0)
+    if (!owner && node->depths.stack > 0)
         return error_create("it goes on at %#" PRIx64 ", in code of unknown extent", target);
-    if (owner && continues_in(body, step, owner, target)) {
-        walk->wanted = object_function_range_at(body->object, target);
+    if (owner && continues_in(cfg, node, owner, target)) {
+        walk->wanted = object_function_range_at(cfg->object, target);
         walk->wanted_is_borrowed = owner->symbols.count > 0;
     }
     return NULL;
 }
 
-static void classify_indirect_jump(struct body *body, struct step *step) {
-    if (step->in_table)
+static void classify_indirect_jump(struct cfg *cfg, struct cfg_node *node) {
+    if (node->in_table)
         return;
-    struct depths depths = step->depths;
+    struct stack_depths depths = node->depths;
     bool framed = depths.stack > 0 || (depths.stack == DEPTH_UNKNOWN && depths.frame > 0);
-    if (goes_through_slot(&step->instruction) && !framed)
-        step->departure = DEPARTURE_JUMP;
-    else if (framed || step->instruction.untracked)
-        body->opaque = true;
+    if (goes_through_slot(&node->instruction) && !framed)
+        node->departure = DEPARTURE_JUMP;
+    else if (framed || node->instruction.untracked)
+        cfg->opaque = true;
     else if (depths.stack == -(int32_t)sizeof(uint64_t))
-        step->departure = DEPARTURE_RETURN; // to the address that it has popped
+        node->departure = DEPARTURE_RETURN; // to the address that it has popped
     else
-        step->departure = DEPARTURE_UNKNOWN;
+        node->departure = DEPARTURE_UNKNOWN;
 }
 
 // `last` has no step after it, yet control may pass it.
-static struct error *classify_fall(struct body *body, int32_t last) {
-    while (body->steps.items[last].instruction.operation == OPERATION_NOTHING &&
-           !step_is_label(&body->steps.items[last]) && body_previous(body, last) != NO_STEP) {
-        if (!body->steps.items[last].instruction.plain)
+static struct error *classify_fall(struct cfg *cfg, int32_t last) {
+    while (cfg->nodes.items[last].instruction.operation == OPERATION_NOTHING &&
+           !node_is_label(&cfg->nodes.items[last]) && cfg_previous(cfg, last) != NO_NODE) {
+        if (!cfg->nodes.items[last].instruction.plain)
             return NULL; // a breakpoint, which compilers put where control can't arrive
         last--;
     }
-    struct step *step = &body->steps.items[last];
-    if (instruction_is_call(&step->instruction) || step->instruction.system_call ||
-        (step->instruction.operation == OPERATION_NOTHING && !step->instruction.plain))
+    struct cfg_node *node = &cfg->nodes.items[last];
+    if (instruction_is_call(&node->instruction) || node->instruction.system_call ||
+        (node->instruction.operation == OPERATION_NOTHING && !node->instruction.plain))
         return NULL;
-    int32_t depth = depths_after(step->depths, &step->instruction).stack;
-    uint64_t target = body_fall_target(body, step);
-    if (depth == 0 && body_holds(body, target))
+    int32_t depth = stack_depths_after(node->depths, &node->instruction).stack;
+    uint64_t target = cfg_fall_target(cfg, node);
+    if (depth == 0 && cfg_holds(cfg, target))
         return error_create("its parts run on into one another");
-    step->falls_out = depth == 0;
+    node->falls_out = depth == 0;
     if (depth == 0 || depth == DEPTH_UNKNOWN)
         return NULL;
     // A compiler ends a function, or its cold part, so where it knows that control can't arrive.
-    bool cold = last >= body->ranges.items[0].count && !step->borrowed;
-    bool compiled = frame_described_at(body->cfi, step->instruction.address, NULL) == FRAME_BUILT &&
-                    (cold || frame_described_at(body->cfi, target, NULL) != FRAME_BUILT);
+    bool cold = last >= cfg->ranges.items[0].count && !node->borrowed;
+    bool compiled = frame_described_at(cfg->cfi, node->instruction.address, NULL) == FRAME_BUILT &&
+                    (cold || frame_described_at(cfg->cfi, target, NULL) != FRAME_BUILT);
     return compiled ? NULL : error_create("it runs on into other code with its frame still open");
 }
 
-static struct error *check_step(const struct body *body, const struct step *step) {
-    const struct instruction *instruction = &step->instruction;
+static struct error *check_node(const struct cfg *cfg, const struct cfg_node *node) {
+    const struct instruction *instruction = &node->instruction;
     uint64_t target = instruction_target(instruction);
     if (instruction->implausible)
         return error_create("the bytes at %#" PRIx64 " are not an instruction that a program uses",
                             instruction->address);
-    if (jumps_astray(body, step))
+    if (jumps_astray(cfg, node))
         return error_create("it jumps into the middle of an instruction, at %#" PRIx64, target);
-    if (instruction->flow == FLOW_CALL && !step->borrowed && target != body->function->address &&
+    if (instruction->flow == FLOW_CALL && !node->borrowed && target != cfg->function->address &&
         target != instruction_end(instruction) &&
-        object_function_at(body->object, target) == body->function)
+        object_function_at(cfg->object, target) == cfg->function)
         return error_create("it calls into its own middle, so not each `ret` is a way out");
     if (instruction->operand.memory && instruction->operand.base == CPU_PC) {
-        int32_t read = step_around(body, target);
-        if (read != NO_STEP && body->steps.items[read].reached)
+        int32_t read = node_around(cfg, target);
+        if (read != NO_NODE && cfg->nodes.items[read].reached)
             return error_create("it reads its own code, which a probe would change");
     }
     return NULL;
 }
 
-static struct error *classify_steps(struct walk *walk) {
-    struct body *body = walk->body;
-    VEC_FOREACH (step, &body->steps) {
-        if (!step->reached)
+static struct error *classify_nodes(struct walk *walk) {
+    struct cfg *cfg = walk->cfg;
+    VEC_FOREACH (node, &cfg->nodes) {
+        if (!node->reached)
             continue;
-        TRY(check_step(body, step));
-        int32_t index = (int32_t)(step - body->steps.items);
-        if (step->instruction.flow == FLOW_RETURN)
-            step->departure = DEPARTURE_RETURN;
-        else if (step->instruction.flow == FLOW_JUMP_INDIRECT)
-            classify_indirect_jump(body, step);
-        else if (instruction_is_direct_jump(&step->instruction) && step->jumps_to == NO_STEP)
-            TRY(classify_jump_out(walk, step));
-        if (instruction_falls_through(&step->instruction) && body_next(body, index) == NO_STEP)
-            TRY(classify_fall(body, index));
+        TRY(check_node(cfg, node));
+        int32_t index = (int32_t)(node - cfg->nodes.items);
+        if (node->instruction.flow == FLOW_RETURN)
+            node->departure = DEPARTURE_RETURN;
+        else if (node->instruction.flow == FLOW_JUMP_INDIRECT)
+            classify_indirect_jump(cfg, node);
+        else if (instruction_is_direct_jump(&node->instruction) && node->jumps_to == NO_NODE)
+            TRY(classify_jump_out(walk, node));
+        if (instruction_falls_through(&node->instruction) && cfg_next(cfg, index) == NO_NODE)
+            TRY(classify_fall(cfg, index));
     }
     return NULL;
 }
 
-struct error *body_read(struct body *body, const struct function *function) {
-    body->function = function;
-    body->steps.count = body->ranges.count = 0;
+struct error *cfg_read(struct cfg *cfg, const struct function *function) {
+    cfg->function = function;
+    cfg->nodes.count = cfg->ranges.count = 0;
     if (function->range_count > MAX_RANGES)
         return error_create("its code is in too many pieces");
     for (size_t i = 0; i < function->range_count; i++)
-        add_range(body, function->ranges[i], false);
-    if (body_step_at(body, function->address) != 0)
+        add_range(cfg, function->ranges[i], false);
+    if (cfg_node_at(cfg, function->address) != 0)
         return error_create("the file does not say where its code ends");
 
-    while (body->ranges.count <= MAX_RANGES) {
-        AUTO(walk_deinit) struct walk walk = {.body = body};
-        link_jumps(body);
+    while (cfg->ranges.count <= MAX_RANGES) {
+        AUTO(walk_deinit) struct walk walk = {.cfg = cfg};
+        link_jumps(cfg);
         arrive(&walk, 0, DEPTHS_AT_ENTRY);
         follow_all(&walk);
         TRY(follow_strays(&walk));
-        TRY(classify_steps(&walk));
+        TRY(classify_nodes(&walk));
         if (walk.wanted.start == walk.wanted.end)
             return NULL;
-        add_range(body, walk.wanted, walk.wanted_is_borrowed);
+        add_range(cfg, walk.wanted, walk.wanted_is_borrowed);
     }
     return error_create("its code is in too many pieces");
 }

@@ -4,12 +4,12 @@
 #include "code/instruction.h"
 
 enum {
-    NO_STEP = -1,
+    NO_NODE = -1,
     DEPTH_UNKNOWN = INT32_MIN,
 };
 
 // How many bytes below the return address the two registers point, before an instruction runs.
-struct depths {
+struct stack_depths {
     int32_t stack, frame;
 };
 
@@ -21,9 +21,9 @@ enum departure {
     DEPARTURE_UNKNOWN, // an indirect jump, which may also stay inside
 };
 
-struct step {
+struct cfg_node {
     struct instruction instruction;
-    struct depths depths;
+    struct stack_depths depths;
     int32_t jumps_to;              // the step that it branches to, or NO_STEP
     int32_t first_jump, next_jump; // the list of steps that branch here
     uint8_t departure;
@@ -35,57 +35,57 @@ struct step {
     bool borrowed : 1;  // part of another function, into which this one jumps
 };
 
-struct body_range {
+struct cfg_range {
     uint64_t start, end;
     int32_t first, count; // its steps
 };
 
-struct body {
+struct cfg {
     struct object *object;
     Dwarf_CFI *cfi; // or NULL
     struct instruction_cache *cache;
     const struct function *function;
-    VEC(struct step) steps; // range by range, so the entry is the first
-    VEC(struct body_range) ranges;
+    VEC(struct cfg_node) nodes; // range by range, so the entry is the first
+    VEC(struct cfg_range) ranges;
     bool opaque; // an indirect jump may land on any step
 };
 
 // `object`, `cfi` and `cache` are set by the caller. A body can be read into again and again.
-void body_deinit(struct body *body);
+void cfg_deinit(struct cfg *cfg);
 
 // An error says why the function's code can't be understood with certainty.
-MUST_USE struct error *body_read(struct body *body, const struct function *function);
+MUST_USE struct error *cfg_read(struct cfg *cfg, const struct function *function);
 // Only decodes the range, from start to end: `instruction` is all that its steps hold.
-void body_decode(struct body *body, struct address_range range);
+void cfg_decode(struct cfg *cfg, struct address_range range);
 
 // The step that starts at the address, or NO_STEP.
-int32_t body_step_at(const struct body *body, uint64_t address);
-bool body_holds(const struct body *body, uint64_t address);
+int32_t cfg_node_at(const struct cfg *cfg, uint64_t address);
+bool cfg_holds(const struct cfg *cfg, uint64_t address);
 
 // The step that lies right after or before this one, or NO_STEP.
-static inline int32_t body_next(const struct body *body, int32_t index) {
-    const struct step *step = &body->steps.items[index];
-    bool adjacent = (size_t)index + 1 < body->steps.count &&
-                    step[1].instruction.address == instruction_end(&step->instruction);
-    return adjacent ? index + 1 : NO_STEP;
+static inline int32_t cfg_next(const struct cfg *cfg, int32_t index) {
+    const struct cfg_node *node = &cfg->nodes.items[index];
+    bool adjacent = (size_t)index + 1 < cfg->nodes.count &&
+                    node[1].instruction.address == instruction_end(&node->instruction);
+    return adjacent ? index + 1 : NO_NODE;
 }
 
-static inline int32_t body_previous(const struct body *body, int32_t index) {
-    return index > 0 && body_next(body, index - 1) == index ? index - 1 : NO_STEP;
+static inline int32_t cfg_previous(const struct cfg *cfg, int32_t index) {
+    return index > 0 && cfg_next(cfg, index - 1) == index ? index - 1 : NO_NODE;
 }
 
 // Whether control can arrive other than from the step before.
-static inline bool step_is_label(const struct step *step) {
-    return step->entered || step->first_jump != NO_STEP;
+static inline bool node_is_label(const struct cfg_node *node) {
+    return node->entered || node->first_jump != NO_NODE;
 }
 
 // Whether an indirect jump may be made with the stack at this depth.
-bool body_computes_jump_at(const struct body *body, int32_t depth);
+bool cfg_computes_jump_at(const struct cfg *cfg, int32_t depth);
 
 // Where a step that `falls_out` leads: past the padding that follows it.
-uint64_t body_fall_target(const struct body *body, const struct step *step);
+uint64_t cfg_fall_target(const struct cfg *cfg, const struct cfg_node *node);
 
-typedef VEC(int32_t) step_list;
+typedef VEC(int32_t) node_list;
 // If the indirect jump goes through a table of the function's own labels, appends them, and perhaps
 // a few steps more: the table's length is not known.
-bool jump_table_targets(const struct body *body, int32_t jump, step_list *targets);
+bool jump_table_targets(const struct cfg *cfg, int32_t jump, node_list *targets);

@@ -16,7 +16,7 @@ enum {
 struct code {
     struct object *object;
     struct arena arena;
-    struct body body; // of the function in hand
+    struct cfg cfg; // of the function in hand
     struct references references;
     struct reach reach;
     switch_list switches;
@@ -27,20 +27,20 @@ struct code {
 struct code *code_create(struct object *object) {
     struct code *code = NEW(struct code);
     code->object = code->references.object = object;
-    code->body = (struct body){.object = object,
-                               .cfi = dwarf_getcfi_elf(object_elf(object)),
-                               .cache = instruction_cache_create()};
-    code->reach = (struct reach){.arena = &code->arena, .scratch = code->body};
+    code->cfg = (struct cfg){.object = object,
+                             .cfi = dwarf_getcfi_elf(object_elf(object)),
+                             .cache = instruction_cache_create()};
+    code->reach = (struct reach){.arena = &code->arena, .scratch = code->cfg};
     return code;
 }
 
 void code_destroy(struct code *code) {
     if (!code)
         return;
-    if (code->body.cfi)
-        dwarf_cfi_end(code->body.cfi);
-    free(code->body.cache);
-    body_deinit(&code->body);
+    if (code->cfg.cfi)
+        dwarf_cfi_end(code->cfg.cfi);
+    free(code->cfg.cache);
+    cfg_deinit(&code->cfg);
     references_deinit(&code->references);
     reach_deinit(&code->reach);
     vec_deinit(&code->switches);
@@ -63,32 +63,32 @@ static struct error *check_is_function(struct code *code, const struct function 
     return NULL;
 }
 
-static bool has_way_out(const struct body *body) {
-    VEC_FOREACH (step, &body->steps)
-        if (step->departure != DEPARTURE_NONE || step->falls_out)
+static bool has_way_out(const struct cfg *cfg) {
+    VEC_FOREACH (node, &cfg->nodes)
+        if (node->departure != DEPARTURE_NONE || node->falls_out)
             return true;
     return false;
 }
 
-static bool loops_to_entry(const struct body *body) {
-    const struct step *steps = body->steps.items;
-    for (int32_t i = steps[0].first_jump; i != NO_STEP; i = steps[i].next_jump)
-        if (steps[i].reached)
+static bool loops_to_entry(const struct cfg *cfg) {
+    const struct cfg_node *nodes = cfg->nodes.items;
+    for (int32_t i = nodes[0].first_jump; i != NO_NODE; i = nodes[i].next_jump)
+        if (nodes[i].reached)
             return true;
     return false;
 }
 
 // Why no process allows a uretprobe, if that is plain without a look at other functions; or NULL.
-static const char *find_plain_objection(const struct body *body, enum frame_kind frame) {
+static const char *find_plain_objection(const struct cfg *cfg, enum frame_kind frame) {
     GElf_Ehdr header;
-    if (body->function->language == LANGUAGE_GO)
+    if (cfg->function->language == LANGUAGE_GO)
         return "Go moves its stacks";
-    if (frame == FRAME_OUTERMOST || (gelf_getehdr(object_elf(body->object), &header) &&
-                                     header.e_entry == body->function->address))
+    if (frame == FRAME_OUTERMOST || (gelf_getehdr(object_elf(cfg->object), &header) &&
+                                     header.e_entry == cfg->function->address))
         return "start-up code has no caller";
-    if (!has_way_out(body))
+    if (!has_way_out(cfg))
         return "never returns";
-    return loops_to_entry(body) ? "loops back to its entry" : NULL;
+    return loops_to_entry(cfg) ? "loops back to its entry" : NULL;
 }
 
 static struct reach *reach_of_file(const void *files, size_t index) {
@@ -97,7 +97,7 @@ static struct reach *reach_of_file(const void *files, size_t index) {
 
 // One way to probe the function.
 struct draft {
-    struct entry_placement entry;
+    struct entry_probe entry;
     point_list loops;
     exit_list exits;
 };
@@ -107,14 +107,14 @@ static void draft_deinit(struct draft *draft) {
     vec_deinit(&draft->exits);
 }
 
-static struct error *make_draft(const struct body *body, const struct code_request *request,
+static struct error *make_draft(const struct cfg *cfg, const struct code_request *request,
                                 bool keep_stack, struct draft *draft) {
     struct entry_rules rules = {request->arguments, keep_stack, request->unmoved};
-    if (!place_entry(body, &rules, &draft->entry))
+    if (!choose_entry_probe(cfg, &rules, &draft->entry))
         return error_create("the kernel can't probe its first instruction, and after that its "
                             "arguments may have changed");
-    TRY(place_loops(body, &draft->entry, &draft->loops));
-    return place_exits(body, &draft->entry, request, &draft->exits);
+    TRY(choose_loop_probes(cfg, &draft->entry, &draft->loops));
+    return choose_exit_probes(cfg, &draft->entry, request, &draft->exits);
 }
 
 static bool is_all_emulated(const struct draft *draft) {
@@ -125,12 +125,12 @@ static bool is_all_emulated(const struct draft *draft) {
 }
 
 // A uretprobe is no bargain if it pins the entry to a stepped instruction that nothing else needs.
-static bool improve_without_uretprobe(const struct body *body, const struct code_request *request,
+static bool improve_without_uretprobe(const struct cfg *cfg, const struct code_request *request,
                                       struct draft *draft) {
     if (!draft->entry.point.stepped || request->unmoved)
         return false;
     AUTO(draft_deinit) struct draft other = {0};
-    AUTO(error_destroyp) struct error *error = make_draft(body, request, false, &other);
+    AUTO(error_destroyp) struct error *error = make_draft(cfg, request, false, &other);
     if (error || !is_all_emulated(&other))
         return false;
     struct draft replaced = *draft;
@@ -142,19 +142,19 @@ static bool improve_without_uretprobe(const struct body *body, const struct code
 struct error *code_plan_function(struct code *code, const struct function *function,
                                  const struct code_request *request,
                                  const struct code_plan **plan) {
-    struct body *body = &code->body;
-    enum frame_kind frame = frame_described_at(body->cfi, function->address, NULL);
+    struct cfg *cfg = &code->cfg;
+    enum frame_kind frame = frame_described_at(cfg->cfi, function->address, NULL);
     TRY(check_is_function(code, function, frame));
-    TRY(body_read(body, function));
+    TRY(cfg_read(cfg, function));
 
-    struct verdict verdict = {UNSAFE_ANYWHERE, find_plain_objection(body, frame)};
+    struct verdict verdict = {UNSAFE_ANYWHERE, find_plain_objection(cfg, frame)};
     struct neighbours neighbours = {reach_of_file, request->loaded, request->loaded_count};
     if (!verdict.reason)
-        verdict = reach_judge(&code->reach, body, &neighbours, request->hazards);
+        verdict = reach_judge(&code->reach, cfg, &neighbours, request->hazards);
     bool wants_uretprobe = !(verdict.unsafe_with & (request->hazards | HAZARD_ALWAYS));
     AUTO(draft_deinit) struct draft draft = {0};
-    TRY(make_draft(body, request, wants_uretprobe, &draft));
-    if (wants_uretprobe && improve_without_uretprobe(body, request, &draft))
+    TRY(make_draft(cfg, request, wants_uretprobe, &draft));
+    if (wants_uretprobe && improve_without_uretprobe(cfg, request, &draft))
         verdict = (struct verdict){UNSAFE_ANYWHERE, "cheaper than a uretprobe here"};
     if (draft.entry.point.view.stack_offset != 0)
         verdict.unsafe_with |= HAZARD_ALWAYS;
@@ -176,7 +176,7 @@ struct error *code_plan_function(struct code *code, const struct function *funct
 
 const struct stack_switch *code_stack_switches(struct code *code, size_t *count) {
     if (!code->switches_found)
-        find_stack_switches(&code->body, &code->switches);
+        find_stack_switches(&code->cfg, &code->switches);
     code->switches_found = true;
     *count = code->switches.count;
     return code->switches.items;
@@ -186,7 +186,7 @@ struct hazards code_hazards(struct code *code) {
     if (!code->hazards_found) {
         size_t count;
         code_stack_switches(code, &count);
-        code->hazards = find_hazards(&code->body, &code->references, &code->switches, &code->arena);
+        code->hazards = find_hazards(&code->cfg, &code->references, &code->switches, &code->arena);
     }
     code->hazards_found = true;
     return code->hazards;
@@ -219,9 +219,9 @@ void code_resolver_choices(struct code *code, const struct function *resolver,
                            function_list *choices) {
     size_t first = choices->count;
     for (size_t i = 0; i < resolver->range_count; i++) {
-        body_decode(&code->body, resolver->ranges[i]);
-        VEC_FOREACH (step, &code->body.steps) {
-            const struct function *choice = function_named_by(code, &step->instruction);
+        cfg_decode(&code->cfg, resolver->ranges[i]);
+        VEC_FOREACH (node, &code->cfg.nodes) {
+            const struct function *choice = function_named_by(code, &node->instruction);
             for (size_t j = first; j < choices->count && choice; j++)
                 choice = choices->items[j] == choice ? NULL : choice;
             if (choice && !choice->resolver)
@@ -234,11 +234,11 @@ bool code_is_instruction(struct code *code, uint64_t address, bool *stepped) {
     const struct function *function = object_function_at(code->object, address);
     if (!function)
         return false;
-    AUTO(error_destroyp) struct error *error = body_read(&code->body, function);
-    int32_t index = error ? NO_STEP : body_step_at(&code->body, address);
-    if (index == NO_STEP || !code->body.steps.items[index].reached)
+    AUTO(error_destroyp) struct error *error = cfg_read(&code->cfg, function);
+    int32_t index = error ? NO_NODE : cfg_node_at(&code->cfg, address);
+    if (index == NO_NODE || !code->cfg.nodes.items[index].reached)
         return false;
-    *stepped = code->body.steps.items[index].instruction.probing != PROBING_EMULATED;
+    *stepped = code->cfg.nodes.items[index].instruction.probing != PROBING_EMULATED;
     return true;
 }
 
@@ -249,11 +249,11 @@ bool code_takes_probe(struct code *code, uint64_t address) {
 const uint64_t *code_calls_to(struct code *code, const struct function *function,
                               const struct function *callee, size_t *count) {
     AUTO(vec_deinit) VEC(uint64_t) calls = {0};
-    AUTO(error_destroyp) struct error *error = body_read(&code->body, function);
-    VEC_FOREACH (step, &code->body.steps)
-        if (!error && step->reached && step->instruction.flow == FLOW_CALL &&
-            instruction_target(&step->instruction) == callee->address)
-            VEC_PUSH(&calls, step->instruction.address);
+    AUTO(error_destroyp) struct error *error = cfg_read(&code->cfg, function);
+    VEC_FOREACH (node, &code->cfg.nodes)
+        if (!error && node->reached && node->instruction.flow == FLOW_CALL &&
+            instruction_target(&node->instruction) == callee->address)
+            VEC_PUSH(&calls, node->instruction.address);
     *count = calls.count;
     return ARENA_ITEMS(&code->arena, &calls);
 }

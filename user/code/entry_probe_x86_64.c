@@ -10,8 +10,8 @@ enum {
     THREAD_HEADER_SIZE = 0x38,    // holds the stack protector's canary, and is always mapped
 };
 
-static bool touches_safe_memory(const struct step *step, const struct register_set *wanted) {
-    const struct instruction *instruction = &step->instruction;
+static bool touches_safe_memory(const struct cfg_node *node, const struct register_set *wanted) {
+    const struct instruction *instruction = &node->instruction;
     const struct operand *operand = &instruction->operand;
     if (operand->index != CPU_NO_REGISTER)
         return false;
@@ -20,46 +20,46 @@ static bool touches_safe_memory(const struct step *step, const struct register_s
                operand->displacement >= -8 && operand->displacement < THREAD_HEADER_SIZE;
     if (operand->base == CPU_RIP)
         return !instruction->stores;
-    int32_t depth = depth_of_operand(step->depths, operand);
+    int32_t depth = depth_of_operand(node->depths, operand);
     if (depth == DEPTH_UNKNOWN || depth > MAX_UNPROBED_STACK)
         return false;
     return !instruction->stores || depth > 0 || (depth < 0 && !wanted->memory);
 }
 
-bool can_pass_step(const struct step *step, const struct register_set *wanted) {
-    const struct instruction *instruction = &step->instruction;
+bool can_pass_node(const struct cfg_node *node, const struct register_set *wanted) {
+    const struct instruction *instruction = &node->instruction;
     return instruction->flow == FLOW_NEXT && instruction->plain && !instruction->x87 &&
            !(instruction->vector_writes & wanted->vector) &&
-           (!instruction->operand.memory || touches_safe_memory(step, wanted));
+           (!instruction->operand.memory || touches_safe_memory(node, wanted));
 }
 
 // ---- Go's stack check ----
 
-static bool calls_and_restarts(const struct body *body, int32_t index) {
+static bool calls_and_restarts(const struct cfg *cfg, int32_t index) {
     unsigned calls = 0;
-    for (int i = 0; i < MAX_MORESTACK_CALL && index != NO_STEP; i++) {
-        const struct step *step = &body->steps.items[index];
-        if (step->instruction.flow == FLOW_JUMP)
-            return calls == 1 && step->jumps_to == 0;
-        if (step->instruction.flow != FLOW_NEXT && step->instruction.flow != FLOW_CALL)
+    for (int i = 0; i < MAX_MORESTACK_CALL && index != NO_NODE; i++) {
+        const struct cfg_node *node = &cfg->nodes.items[index];
+        if (node->instruction.flow == FLOW_JUMP)
+            return calls == 1 && node->jumps_to == 0;
+        if (node->instruction.flow != FLOW_NEXT && node->instruction.flow != FLOW_CALL)
             return false;
-        calls += step->instruction.flow == FLOW_CALL;
-        index = body_next(body, index);
+        calls += node->instruction.flow == FLOW_CALL;
+        index = cfg_next(cfg, index);
     }
     return false;
 }
 
 // The last branch to the call of morestack, after which the function starts again; or NO_STEP.
-static int32_t find_stack_check(const struct body *body) {
-    if (body->function->language != LANGUAGE_GO)
-        return NO_STEP;
-    int32_t check = NO_STEP;
-    for (int32_t i = 0; i < MAX_STACK_CHECK && i != NO_STEP; i = body_next(body, i)) {
-        const struct step *step = &body->steps.items[i];
-        if (step->instruction.flow == FLOW_NEXT && step->depths.stack == 0)
+static int32_t find_stack_check(const struct cfg *cfg) {
+    if (cfg->function->language != LANGUAGE_GO)
+        return NO_NODE;
+    int32_t check = NO_NODE;
+    for (int32_t i = 0; i < MAX_STACK_CHECK && i != NO_NODE; i = cfg_next(cfg, i)) {
+        const struct cfg_node *node = &cfg->nodes.items[i];
+        if (node->instruction.flow == FLOW_NEXT && node->depths.stack == 0)
             continue;
-        if (step->instruction.flow != FLOW_BRANCH || step->depths.stack != 0 ||
-            !calls_and_restarts(body, step->jumps_to))
+        if (node->instruction.flow != FLOW_BRANCH || node->depths.stack != 0 ||
+            !calls_and_restarts(cfg, node->jumps_to))
             break;
         check = i;
     }
@@ -124,84 +124,84 @@ static bool make_view(const struct contents *contents, const struct register_set
 }
 
 // An instruction that takes no probe must be passed, even at the risk that it faults first.
-static bool must_pass_step(const struct step *step, const struct register_set *wanted) {
-    const struct instruction *instruction = &step->instruction;
+static bool must_pass_node(const struct cfg_node *node, const struct register_set *wanted) {
+    const struct instruction *instruction = &node->instruction;
     return instruction->flow == FLOW_NEXT && instruction->plain &&
            !(instruction->vector_writes & wanted->vector) &&
            !(instruction->stores && wanted->memory);
 }
 
 // The first emulated instruction that will do, or else the first that takes a probe at all.
-static bool slide(const struct body *body, const struct entry_rules *rules,
-                  struct entry_placement *entry) {
+static bool slide(const struct cfg *cfg, const struct entry_rules *rules,
+                  struct entry_probe *entry) {
     struct contents contents = {.narrowed = 0};
     for (unsigned reg = 0; reg < CPU_RIP; reg++)
         contents.original[reg] = reg == CPU_RSP ? CPU_NO_REGISTER : (uint8_t)reg;
     bool found = false;
-    for (int32_t i = 0; i < MAX_SLIDE && i != NO_STEP; i = body_next(body, i)) {
-        const struct step *step = &body->steps.items[i];
-        int32_t depth = i ? step->depths.stack : 0;
+    for (int32_t i = 0; i < MAX_SLIDE && i != NO_NODE; i = cfg_next(cfg, i)) {
+        const struct cfg_node *node = &cfg->nodes.items[i];
+        int32_t depth = i ? node->depths.stack : 0;
         // A computed jump can land only where the stack is as deep as at the jump.
         bool may_be_label =
-            step_is_label(step) || (body->opaque && body_computes_jump_at(body, depth));
-        struct entry_placement here = {probe_point_on(&step->instruction, CONDITION_ALWAYS), i};
+            node_is_label(node) || (cfg->opaque && cfg_computes_jump_at(cfg, depth));
+        struct entry_probe here = {probe_point_on(&node->instruction, CONDITION_ALWAYS), i};
         if ((i && may_be_label) || depth == DEPTH_UNKNOWN || (depth && rules->keep_stack) ||
             !make_view(&contents, &rules->wanted, depth, &here.point.view))
             break;
-        if (step->instruction.probing == PROBING_EMULATED ||
-            (step->instruction.probing == PROBING_STEPPED && !found)) {
+        if (node->instruction.probing == PROBING_EMULATED ||
+            (node->instruction.probing == PROBING_STEPPED && !found)) {
             *entry = here;
             found = true;
             if (!here.point.stepped || rules->unmoved)
                 break;
         }
-        if (!(found ? can_pass_step(step, &rules->wanted) : must_pass_step(step, &rules->wanted)))
+        if (!(found ? can_pass_node(node, &rules->wanted) : must_pass_node(node, &rules->wanted)))
             break;
-        run_forward(&contents, &step->instruction);
+        run_forward(&contents, &node->instruction);
     }
     return found;
 }
 
-bool place_entry(const struct body *body, const struct entry_rules *rules,
-                 struct entry_placement *entry) {
-    int32_t check = find_stack_check(body);
-    if (check != NO_STEP) {
+bool choose_entry_probe(const struct cfg *cfg, const struct entry_rules *rules,
+                        struct entry_probe *entry) {
+    int32_t check = find_stack_check(cfg);
+    if (check != NO_NODE) {
         // The check leaves every argument alone, since the function must be able to start again.
-        const struct instruction *branch = &body->steps.items[check].instruction;
-        *entry = (struct entry_placement){
-            probe_point_on(branch, condition_negated(branch->condition)), check};
+        const struct instruction *branch = &cfg->nodes.items[check].instruction;
+        *entry = (struct entry_probe){probe_point_on(branch, condition_negated(branch->condition)),
+                                      check};
         return branch->probing == PROBING_EMULATED;
     }
-    if (!slide(body, rules, entry))
+    if (!slide(cfg, rules, entry))
         return false;
-    if (entry->step == 0 || rules->unmoved || !is_entered_from_outside(body, entry->point.address))
+    if (entry->node == 0 || rules->unmoved || !is_entered_from_outside(cfg, entry->point.address))
         return true;
     struct entry_rules in_place = *rules;
     in_place.unmoved = true;
-    return slide(body, &in_place, entry);
+    return slide(cfg, &in_place, entry);
 }
 
 // ---- Loops ----
 
 // After morestack the function starts again, but its entry's probe has not counted yet.
-static bool restarts_after_morestack(const struct body *body, const struct entry_placement *entry,
+static bool restarts_after_morestack(const struct cfg *cfg, const struct entry_probe *entry,
                                      int32_t jump) {
     if (entry->point.condition == CONDITION_ALWAYS)
         return false;
-    int32_t index = body->steps.items[entry->step].jumps_to;
-    while (body->steps.items[index].instruction.flow != FLOW_JUMP)
+    int32_t index = cfg->nodes.items[entry->node].jumps_to;
+    while (cfg->nodes.items[index].instruction.flow != FLOW_JUMP)
         index++;
     return index == jump;
 }
 
-struct error *place_loops(const struct body *body, const struct entry_placement *entry,
-                          point_list *loops) {
-    const struct step *first = &body->steps.items[0];
+struct error *choose_loop_probes(const struct cfg *cfg, const struct entry_probe *entry,
+                                 point_list *loops) {
+    const struct cfg_node *first = &cfg->nodes.items[0];
     if (first->entered)
         return error_create("a jump table leads back to its entry, which would look like a call");
-    for (int32_t i = first->first_jump; i != NO_STEP; i = body->steps.items[i].next_jump) {
-        const struct instruction *jump = &body->steps.items[i].instruction;
-        if (!body->steps.items[i].reached || restarts_after_morestack(body, entry, i))
+    for (int32_t i = first->first_jump; i != NO_NODE; i = cfg->nodes.items[i].next_jump) {
+        const struct instruction *jump = &cfg->nodes.items[i].instruction;
+        if (!cfg->nodes.items[i].reached || restarts_after_morestack(cfg, entry, i))
             continue;
         if (jump->probing != PROBING_EMULATED)
             return error_create("it loops back to its entry by a branch that takes no probe");

@@ -19,7 +19,7 @@ struct way {
 };
 
 struct mover {
-    const struct body *body;
+    const struct cfg *cfg;
     int32_t entry;
     struct register_set wanted;
     enum exit_kind kind;
@@ -27,7 +27,7 @@ struct mover {
     size_t first;         // of those for this exit
     VEC(uint32_t) visits; // by step: the last search that came by
     uint32_t search;
-    step_list pending;
+    node_list pending;
 };
 
 static void mover_deinit(struct mover *mover) {
@@ -74,9 +74,9 @@ static uint8_t earlier_holder(const struct register_set *wanted, unsigned reg,
 }
 
 // Makes the way start one step earlier. False if that would lose something wanted.
-static bool extend_way(const struct mover *mover, const struct step *step, struct way *way) {
-    const struct instruction *instruction = &step->instruction;
-    if (++way->length > MAX_MOVE || !can_pass_step(step, &mover->wanted) ||
+static bool extend_way(const struct mover *mover, const struct cfg_node *node, struct way *way) {
+    const struct instruction *instruction = &node->instruction;
+    if (++way->length > MAX_MOVE || !can_pass_node(node, &mover->wanted) ||
         (instruction->stores && mover->wanted.memory) || !move_stack_back(&way->view, instruction))
         return false;
     for (unsigned reg = 0; reg < CPU_RIP; reg++) {
@@ -96,7 +96,7 @@ static bool extend_way(const struct mover *mover, const struct step *step, struc
 // ---- Ways ----
 
 static void visit(struct mover *mover, int32_t index) {
-    if (index != NO_STEP && mover->visits.items[index] != mover->search) {
+    if (index != NO_NODE && mover->visits.items[index] != mover->search) {
         mover->visits.items[index] = mover->search;
         VEC_PUSH(&mover->pending, index);
     }
@@ -104,21 +104,21 @@ static void visit(struct mover *mover, int32_t index) {
 
 // A probe on a branch that closes a loop would trap in every round.
 static bool may_be_in_loop(struct mover *mover, int32_t branch) {
-    const struct body *body = mover->body;
-    while (mover->visits.count < body->steps.count)
+    const struct cfg *cfg = mover->cfg;
+    while (mover->visits.count < cfg->nodes.count)
         VEC_PUSH(&mover->visits, 0);
     mover->search++;
     mover->pending.count = 0;
     VEC_PUSH(&mover->pending, branch);
     for (unsigned i = 0; mover->pending.count; i++) {
         int32_t index = mover->pending.items[--mover->pending.count];
-        const struct step *step = &body->steps.items[index];
-        if ((i && index == branch) || i == MAX_LOOP_SEARCH || step->in_table)
+        const struct cfg_node *node = &cfg->nodes.items[index];
+        if ((i && index == branch) || i == MAX_LOOP_SEARCH || node->in_table)
             return true;
         // Go's jump after morestack closes no loop that matters.
-        if (step->jumps_to != 0 || body->function->language != LANGUAGE_GO)
-            visit(mover, step->jumps_to);
-        if (step->continues)
+        if (node->jumps_to != 0 || cfg->function->language != LANGUAGE_GO)
+            visit(mover, node->jumps_to);
+        if (node->continues)
             visit(mover, index + 1);
     }
     return false;
@@ -126,7 +126,7 @@ static bool may_be_in_loop(struct mover *mover, int32_t branch) {
 
 static bool add_probe(struct mover *mover, int32_t index, uint8_t condition,
                       const struct way *way) {
-    const struct instruction *instruction = &mover->body->steps.items[index].instruction;
+    const struct instruction *instruction = &mover->cfg->nodes.items[index].instruction;
     if (instruction->probing == PROBING_REFUSED ||
         mover->exits->count - mover->first == MAX_PROBES_PER_EXIT)
         return false;
@@ -137,7 +137,7 @@ static bool add_probe(struct mover *mover, int32_t index, uint8_t condition,
 }
 
 static bool cover_jump(struct mover *mover, int32_t index, bool taken, const struct way *way) {
-    const struct instruction *jump = &mover->body->steps.items[index].instruction;
+    const struct instruction *jump = &mover->cfg->nodes.items[index].instruction;
     if (jump->probing != PROBING_EMULATED)
         return false;
     if (jump->flow == FLOW_BRANCH) {
@@ -151,25 +151,25 @@ static bool cover_jump(struct mover *mover, int32_t index, bool taken, const str
                      way);
 }
 
-static bool cover_step(struct mover *mover, int32_t index, const struct way *way);
+static bool cover_node(struct mover *mover, int32_t index, const struct way *way);
 
 static bool cover_fall(struct mover *mover, int32_t from, const struct way *way) {
-    const struct step *step = &mover->body->steps.items[from];
-    if (step->instruction.flow == FLOW_BRANCH)
+    const struct cfg_node *node = &mover->cfg->nodes.items[from];
+    if (node->instruction.flow == FLOW_BRANCH)
         return cover_jump(mover, from, false, way);
     struct way longer = *way;
-    return extend_way(mover, step, &longer) && cover_step(mover, from, &longer);
+    return extend_way(mover, node, &longer) && cover_node(mover, from, &longer);
 }
 
 static bool cover_arrivals(struct mover *mover, int32_t index, const struct way *way) {
-    const struct body *body = mover->body;
-    const struct step *step = &body->steps.items[index];
-    if (index <= mover->entry || step->entered || step->borrowed)
+    const struct cfg *cfg = mover->cfg;
+    const struct cfg_node *node = &cfg->nodes.items[index];
+    if (index <= mover->entry || node->entered || node->borrowed)
         return false;
-    for (int32_t i = step->first_jump; i != NO_STEP; i = body->steps.items[i].next_jump)
-        if (body->steps.items[i].reached && !cover_jump(mover, i, true, way))
+    for (int32_t i = node->first_jump; i != NO_NODE; i = cfg->nodes.items[i].next_jump)
+        if (cfg->nodes.items[i].reached && !cover_jump(mover, i, true, way))
             return false;
-    return !step[-1].continues || cover_fall(mover, index - 1, way);
+    return !node[-1].continues || cover_fall(mover, index - 1, way);
 }
 
 static bool has_emulated(const exit_list *exits, size_t from) {
@@ -180,9 +180,9 @@ static bool has_emulated(const exit_list *exits, size_t from) {
 }
 
 // Adds probes of which one counts whenever the step runs: before it if that is cheaper, else on it.
-static bool cover_step(struct mover *mover, int32_t index, const struct way *way) {
+static bool cover_node(struct mover *mover, int32_t index, const struct way *way) {
     size_t before = mover->exits->count;
-    if (mover->body->steps.items[index].instruction.probing != PROBING_EMULATED &&
+    if (mover->cfg->nodes.items[index].instruction.probing != PROBING_EMULATED &&
         cover_arrivals(mover, index, way) && has_emulated(mover->exits, before))
         return true;
     mover->exits->count = before;
@@ -191,31 +191,31 @@ static bool cover_step(struct mover *mover, int32_t index, const struct way *way
 
 // ---- Exits ----
 
-static struct error *place_exit(struct mover *mover, const struct code_request *request,
-                                int32_t index, bool falls) {
-    const struct step *step = &mover->body->steps.items[index];
-    const struct instruction *instruction = &step->instruction;
-    bool returns = !falls && step->departure == DEPARTURE_RETURN;
-    bool unknown = !falls && step->departure == DEPARTURE_UNKNOWN;
+static struct error *choose_exit_probe(struct mover *mover, const struct code_request *request,
+                                       int32_t index, bool falls) {
+    const struct cfg_node *node = &mover->cfg->nodes.items[index];
+    const struct instruction *instruction = &node->instruction;
+    bool returns = !falls && node->departure == DEPARTURE_RETURN;
+    bool unknown = !falls && node->departure == DEPARTURE_UNKNOWN;
     mover->kind = returns ? EXIT_RETURN : unknown ? EXIT_INDIRECT_JUMP : EXIT_TAIL_CALL;
     mover->first = mover->exits->count;
     mover->wanted = returns ? request->result : (struct register_set){0};
-    if (mover->body->function->language == LANGUAGE_GO)
+    if (mover->cfg->function->language == LANGUAGE_GO)
         mover->wanted.general |= register_bit(GO_G_REGISTER);
 
     struct way way = {.view = register_view_unmoved()};
-    if (instruction->flow != FLOW_RETURN && step->depths.stack != DEPTH_UNKNOWN)
-        way.view.stack_offset = step->depths.stack;
+    if (instruction->flow != FLOW_RETURN && node->depths.stack != DEPTH_UNKNOWN)
+        way.view.stack_offset = node->depths.stack;
     bool placed;
     if (instruction->flow == FLOW_BRANCH)
         placed = instruction->condition != CONDITION_ALWAYS &&
                  add_probe(mover, index, instruction->condition ^ falls, &way);
-    else if (unknown || falls || request->unmoved || mover->body->opaque)
+    else if (unknown || falls || request->unmoved || mover->cfg->opaque)
         placed = add_probe(mover, index, CONDITION_ALWAYS, &way);
     else
-        placed = cover_step(mover, index, &way);
+        placed = cover_node(mover, index, &way);
     uint64_t destination =
-        falls ? body_fall_target(mover->body, step) : instruction_target(instruction);
+        falls ? cfg_fall_target(mover->cfg, node) : instruction_target(instruction);
     if (!placed)
         return error_create("the kernel can't probe its way out at %#" PRIx64,
                             instruction->address);
@@ -232,14 +232,14 @@ static struct error *place_exit(struct mover *mover, const struct code_request *
     return NULL;
 }
 
-struct error *place_exits(const struct body *body, const struct entry_placement *entry,
-                          const struct code_request *request, exit_list *exits) {
-    AUTO(mover_deinit) struct mover mover = {.body = body, .entry = entry->step, .exits = exits};
-    for (int32_t i = 0; (size_t)i < body->steps.count; i++) {
-        if (body->steps.items[i].departure != DEPARTURE_NONE)
-            TRY(place_exit(&mover, request, i, false));
-        if (body->steps.items[i].falls_out)
-            TRY(place_exit(&mover, request, i, true));
+struct error *choose_exit_probes(const struct cfg *cfg, const struct entry_probe *entry,
+                                 const struct code_request *request, exit_list *exits) {
+    AUTO(mover_deinit) struct mover mover = {.cfg = cfg, .entry = entry->node, .exits = exits};
+    for (int32_t i = 0; (size_t)i < cfg->nodes.count; i++) {
+        if (cfg->nodes.items[i].departure != DEPARTURE_NONE)
+            TRY(choose_exit_probe(&mover, request, i, false));
+        if (cfg->nodes.items[i].falls_out)
+            TRY(choose_exit_probe(&mover, request, i, true));
     }
     return NULL;
 }

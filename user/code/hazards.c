@@ -47,7 +47,7 @@ static const struct sign STATIC_SIGNS[] = {
 
 struct survey {
     struct object *object;
-    struct body *scratch;
+    struct cfg *scratch;
     struct references *references;
     struct arena *arena;
     bool is_static;
@@ -141,7 +141,7 @@ static void survey_signals(struct survey *survey) {
         note(survey, HAZARD_SIGNAL_STACK, "may cancel threads", "at any instruction");
 }
 
-struct hazards find_hazards(struct body *scratch, struct references *references,
+struct hazards find_hazards(struct cfg *scratch, struct references *references,
                             const switch_list *switches, struct arena *arena) {
     struct object *object = references->object;
     struct survey survey = {

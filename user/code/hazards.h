@@ -5,5 +5,5 @@
 #include "code/references.h"
 #include "code/stack_switches.h"
 
-struct hazards find_hazards(struct body *scratch, struct references *references,
+struct hazards find_hazards(struct cfg *scratch, struct references *references,
                             const switch_list *switches, struct arena *arena);

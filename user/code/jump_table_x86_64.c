@@ -18,19 +18,19 @@ struct table {
 };
 
 // The nearest step that writes the register on the straight way to `index`, or NO_STEP.
-static int32_t find_writer(const struct body *body, int32_t index, uint8_t reg) {
-    for (int i = 0; i < MAX_LOOK_BACK && (index = body_previous(body, index)) != NO_STEP; i++) {
-        const struct instruction *instruction = &body->steps.items[index].instruction;
+static int32_t find_writer(const struct cfg *cfg, int32_t index, uint8_t reg) {
+    for (int i = 0; i < MAX_LOOK_BACK && (index = cfg_previous(cfg, index)) != NO_NODE; i++) {
+        const struct instruction *instruction = &cfg->nodes.items[index].instruction;
         if (!instruction_falls_through(instruction) || instruction_is_call(instruction))
             break;
         if (instruction->writes & register_bit(reg))
             return index;
     }
-    return NO_STEP;
+    return NO_NODE;
 }
 
-static bool reads_address_table(const struct body *body, int32_t index, struct table *table) {
-    const struct operand *operand = &body->steps.items[index].instruction.operand;
+static bool reads_address_table(const struct cfg *cfg, int32_t index, struct table *table) {
+    const struct operand *operand = &cfg->nodes.items[index].instruction.operand;
     *table = (struct table){ADDRESS_SIZE, operand->base, (uint64_t)operand->displacement, index};
     return operand->memory && operand->scale == 8 && operand->index != CPU_NO_REGISTER &&
            (operand->base == CPU_NO_REGISTER || operand->displacement == 0);
@@ -38,9 +38,9 @@ static bool reads_address_table(const struct body *body, int32_t index, struct t
 
 // Whether the register has been loaded with 32 bits from an array. Unoptimised code scales the
 // index beforehand, and extends the sign afterwards.
-static bool holds_offset(const struct body *body, int32_t index, uint8_t reg) {
-    for (int i = 0; i < 2 && (index = find_writer(body, index, reg)) != NO_STEP; i++) {
-        const struct instruction *load = &body->steps.items[index].instruction;
+static bool holds_offset(const struct cfg *cfg, int32_t index, uint8_t reg) {
+    for (int i = 0; i < 2 && (index = find_writer(cfg, index, reg)) != NO_NODE; i++) {
+        const struct instruction *load = &cfg->nodes.items[index].instruction;
         if (load->loads)
             return load->operand.index != CPU_NO_REGISTER && load->operand.displacement == 0 &&
                    (load->operand.scale == 4 || load->narrow);
@@ -48,23 +48,23 @@ static bool holds_offset(const struct body *body, int32_t index, uint8_t reg) {
     return false;
 }
 
-static bool find_table(const struct body *body, int32_t jump, struct table *table) {
-    const struct operand *destination = &body->steps.items[jump].instruction.operand;
+static bool find_table(const struct cfg *cfg, int32_t jump, struct table *table) {
+    const struct operand *destination = &cfg->nodes.items[jump].instruction.operand;
     if (destination->memory)
-        return reads_address_table(body, jump, table);
-    int32_t writer = find_writer(body, jump, destination->base);
-    if (writer == NO_STEP)
+        return reads_address_table(cfg, jump, table);
+    int32_t writer = find_writer(cfg, jump, destination->base);
+    if (writer == NO_NODE)
         return false;
-    const struct instruction *sum = &body->steps.items[writer].instruction;
+    const struct instruction *sum = &cfg->nodes.items[writer].instruction;
     if (sum->operand.memory)
-        return sum->operation == OPERATION_ASSIGN && reads_address_table(body, writer, table);
+        return sum->operation == OPERATION_ASSIGN && reads_address_table(cfg, writer, table);
     uint8_t left = sum->operation == OPERATION_ASSIGN ? sum->operand.index : sum->reg;
     uint8_t right = sum->operand.base;
     if (left >= CPU_RIP || right >= CPU_RIP)
         return false;
-    bool left_is_offset = holds_offset(body, writer, left);
+    bool left_is_offset = holds_offset(cfg, writer, left);
     *table = (struct table){OFFSET_SIZE, left_is_offset ? right : left, 0, writer};
-    return left_is_offset || holds_offset(body, writer, right);
+    return left_is_offset || holds_offset(cfg, writer, right);
 }
 
 static bool names_address(const struct instruction *instruction) {
@@ -77,16 +77,16 @@ static uint64_t offset_table_entry(struct cursor *cursor, uint64_t table) {
 }
 
 // A table of offsets ends where the function's next one begins, whose entries would be misread.
-static uint64_t offset_table_length(const struct body *body, uint64_t address) {
+static uint64_t offset_table_length(const struct cfg *cfg, uint64_t address) {
     uint64_t length = MAX_TABLE_ENTRIES;
-    VEC_FOREACH (step, &body->steps) {
-        uint64_t named = instruction_target(&step->instruction);
-        if (!names_address(&step->instruction) || named <= address ||
+    VEC_FOREACH (node, &cfg->nodes) {
+        uint64_t named = instruction_target(&node->instruction);
+        if (!names_address(&node->instruction) || named <= address ||
             (named - address) / OFFSET_SIZE >= length)
             continue;
-        struct slice bytes = object_bytes(body->object, named);
+        struct slice bytes = object_bytes(cfg->object, named);
         struct cursor cursor = cursor_over(bytes.data, bytes.length);
-        if (body_step_at(body, offset_table_entry(&cursor, named)) != NO_STEP)
+        if (cfg_node_at(cfg, offset_table_entry(&cursor, named)) != NO_NODE)
             length = (named - address) / OFFSET_SIZE;
     }
     return length;
@@ -94,57 +94,57 @@ static uint64_t offset_table_length(const struct body *body, uint64_t address) {
 
 // Whether an entry that is none of the body's steps may still be the table's own: it leads to a
 // cold part that has lost its name, or, for a case that can't occur, to the function's end.
-static bool may_be_case(const struct body *body, uint64_t target) {
-    if (body_holds(body, target))
+static bool may_be_case(const struct cfg *cfg, uint64_t target) {
+    if (cfg_holds(cfg, target))
         return false;
-    const struct function *owner = object_function_at(body->object, target);
-    return body_holds(body, target - 1) || (owner && owner->symbols.count == 0);
+    const struct function *owner = object_function_at(cfg->object, target);
+    return cfg_holds(cfg, target - 1) || (owner && owner->symbols.count == 0);
 }
 
-static bool read_table(const struct body *body, uint64_t address, unsigned entry_size,
-                       step_list *targets) {
-    if (body_holds(body, address))
+static bool read_table(const struct cfg *cfg, uint64_t address, unsigned entry_size,
+                       node_list *targets) {
+    if (cfg_holds(cfg, address))
         return false;
-    struct slice bytes = object_bytes(body->object, address);
+    struct slice bytes = object_bytes(cfg->object, address);
     struct cursor cursor = cursor_over(bytes.data, bytes.length);
     uint64_t entries =
-        entry_size == OFFSET_SIZE ? offset_table_length(body, address) : MAX_TABLE_ENTRIES;
+        entry_size == OFFSET_SIZE ? offset_table_length(cfg, address) : MAX_TABLE_ENTRIES;
     size_t before = targets->count;
     for (uint64_t i = 0; i < entries; i++) {
         uint64_t target = entry_size == OFFSET_SIZE ? offset_table_entry(&cursor, address)
                                                     : cursor_unsigned(&cursor, ADDRESS_SIZE);
-        int32_t index = cursor.failed ? NO_STEP : body_step_at(body, target);
+        int32_t index = cursor.failed ? NO_NODE : cfg_node_at(cfg, target);
         // Whole addresses that start with an entry, even this one, are a table of functions.
         if (entry_size == ADDRESS_SIZE && targets->count == before &&
-            object_function_entered_at(body->object, target))
+            object_function_entered_at(cfg->object, target))
             break;
-        if (index != NO_STEP)
+        if (index != NO_NODE)
             VEC_PUSH(targets, index);
-        else if (cursor.failed || !may_be_case(body, target))
+        else if (cursor.failed || !may_be_case(cfg, target))
             break;
     }
     return targets->count > before;
 }
 
-bool jump_table_targets(const struct body *body, int32_t jump, step_list *targets) {
+bool jump_table_targets(const struct cfg *cfg, int32_t jump, node_list *targets) {
     struct table table;
-    if (!find_table(body, jump, &table))
+    if (!find_table(cfg, jump, &table))
         return false;
     if (table.base == CPU_NO_REGISTER)
-        return read_table(body, table.address, table.entry_size, targets);
+        return read_table(cfg, table.address, table.entry_size, targets);
 
-    int32_t writer = find_writer(body, table.read_at, table.base);
-    if (writer != NO_STEP) {
-        const struct instruction *nearest = &body->steps.items[writer].instruction;
+    int32_t writer = find_writer(cfg, table.read_at, table.base);
+    if (writer != NO_NODE) {
+        const struct instruction *nearest = &cfg->nodes.items[writer].instruction;
         return names_address(nearest) &&
-               read_table(body, instruction_target(nearest), table.entry_size, targets);
+               read_table(cfg, instruction_target(nearest), table.entry_size, targets);
     }
     // The address was loaded before a loop, so take any that the register is ever given.
     bool found = false;
-    VEC_FOREACH (step, &body->steps) {
-        const struct instruction *any = &step->instruction;
+    VEC_FOREACH (node, &cfg->nodes) {
+        const struct instruction *any = &node->instruction;
         if (names_address(any) && any->reg == table.base)
-            found |= read_table(body, instruction_target(any), table.entry_size, targets);
+            found |= read_table(cfg, instruction_target(any), table.entry_size, targets);
     }
     return found;
 }

@@ -5,9 +5,9 @@
 #include "code/code.h"
 
 // The probe that stands for a function's first instruction.
-struct entry_placement {
+struct entry_probe {
     struct probe_point point;
-    int32_t step; // all steps before it run once, in order, on the way to it
+    int32_t node; // all steps before it run once, in order, on the way to it
 };
 
 struct entry_rules {
@@ -17,18 +17,18 @@ struct entry_rules {
 };
 
 // False if no instruction on the way in can take the probe.
-bool place_entry(const struct body *body, const struct entry_rules *rules,
-                 struct entry_placement *entry);
+bool choose_entry_probe(const struct cfg *cfg, const struct entry_rules *rules,
+                        struct entry_probe *entry);
 
 typedef VEC(struct probe_point) point_list;
 // Appends the branches after which the entry's probe is hit again within one call.
-MUST_USE struct error *place_loops(const struct body *body, const struct entry_placement *entry,
-                                   point_list *loops);
+MUST_USE struct error *choose_loop_probes(const struct cfg *cfg, const struct entry_probe *entry,
+                                          point_list *loops);
 
 typedef VEC(struct code_exit) exit_list;
 // Appends probes of which exactly one counts each time that control leaves the function.
-MUST_USE struct error *place_exits(const struct body *body, const struct entry_placement *entry,
-                                   const struct code_request *request, exit_list *exits);
+MUST_USE struct error *choose_exit_probes(const struct cfg *cfg, const struct entry_probe *entry,
+                                          const struct code_request *request, exit_list *exits);
 
 // A probe on the instruction that stands for the state right there.
 static inline struct probe_point probe_point_on(const struct instruction *instruction,
@@ -43,4 +43,4 @@ static inline struct probe_point probe_point_on(const struct instruction *instru
 
 // Whether a probe may be moved past the step with no risk of a fault in between, and with no change
 // to the wanted memory, vector registers and x87 stack. The general registers are for the caller.
-bool can_pass_step(const struct step *step, const struct register_set *wanted);
+bool can_pass_node(const struct cfg_node *node, const struct register_set *wanted);

@@ -5,12 +5,12 @@
 #include "elf/object.h"
 
 // A bit for each 8 bytes above the return address that the function reads or takes the address of.
-uint64_t intake_stack_words(struct object *object, const struct function *function);
+uint64_t prologue_stack_words(struct object *object, const struct function *function);
 
 // Where `reg + offset` lies once the function has made its frame, counted from the first of the
 // arguments on the stack. Negative if it is in the function's own frame, or is not known.
-int64_t intake_stack_offset(struct object *object, const struct function *function, unsigned reg,
-                            int64_t offset);
+int64_t prologue_stack_offset(struct object *object, const struct function *function, unsigned reg,
+                              int64_t offset);
 
 // A point in the straight code that a function starts with.
 struct early_point {
@@ -19,5 +19,4 @@ struct early_point {
 };
 
 // The first instruction after those that make the frame.
-struct early_point intake_after_prologue(const struct object *object,
-                                         const struct function *function);
+struct early_point prologue_end(const struct object *object, const struct function *function);

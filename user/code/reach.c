@@ -39,7 +39,7 @@ struct summary {
 };
 
 void reach_deinit(struct reach *reach) {
-    body_deinit(&reach->scratch);
+    cfg_deinit(&reach->scratch);
     map_deinit(&reach->summaries);
     vec_deinit(&reach->queue);
 }
@@ -90,10 +90,10 @@ static void add_edge(edge_list *edges, struct edge edge, bool tail) {
     VEC_PUSH(edges, edge);
 }
 
-static void note_edges(struct reach *reach, const struct body *body, const struct step *step,
+static void note_edges(struct reach *reach, const struct cfg *cfg, const struct cfg_node *node,
                        edge_list *edges) {
-    const struct instruction *instruction = &step->instruction;
-    bool tail = step->departure == DEPARTURE_JUMP || step->departure == DEPARTURE_UNKNOWN;
+    const struct instruction *instruction = &node->instruction;
+    bool tail = node->departure == DEPARTURE_JUMP || node->departure == DEPARTURE_UNKNOWN;
     if (tail || instruction_is_call(instruction)) {
         struct edge edge = {0};
         if (instruction->operand.base == CPU_PC)
@@ -101,12 +101,12 @@ static void note_edges(struct reach *reach, const struct body *body, const struc
                 resolve_edge(reach, instruction_target(instruction), instruction->operand.memory);
         add_edge(edges, edge, tail);
     }
-    if (step->falls_out)
-        add_edge(edges, resolve_edge(reach, body_fall_target(body, step), false), true);
+    if (node->falls_out)
+        add_edge(edges, resolve_edge(reach, cfg_fall_target(cfg, node), false), true);
 }
 
-static void note_step(const struct body *body, const struct step *step, struct summary *summary) {
-    switch (return_address_use(body, step)) {
+static void note_node(const struct cfg *cfg, const struct cfg_node *node, struct summary *summary) {
+    switch (return_address_use(cfg, node)) {
     case USES_OWN_RETURN_ADDRESS:
         summary->misuse = "reads its return address";
         break;
@@ -120,27 +120,27 @@ static void note_step(const struct body *body, const struct step *step, struct s
     case USES_NOTHING:
         break;
     }
-    if (step->instruction.system_call)
+    if (node->instruction.system_call)
         summary->opening = "makes system calls";
 }
 
-static struct summary *summarise(struct reach *reach, const struct body *body) {
+static struct summary *summarise(struct reach *reach, const struct cfg *cfg) {
     struct summary *summary = ARENA_NEW(reach->arena, struct summary);
     AUTO(vec_deinit) edge_list edges = {0};
-    VEC_FOREACH (step, &body->steps) {
-        if (step->reached) {
-            note_step(body, step, summary);
-            note_edges(reach, body, step, &edges);
+    VEC_FOREACH (node, &cfg->nodes) {
+        if (node->reached) {
+            note_node(cfg, node, summary);
+            note_edges(reach, cfg, node, &edges);
         }
     }
     VEC_FOREACH (edge, &edges) {
-        summary->recursive |= edge->callee == body->function;
+        summary->recursive |= edge->callee == cfg->function;
         if (edge->conduct == CONDUCT_READS_CALLERS)
             summary->misuse = "calls a profiling hook, which reads its return address";
     }
     summary->edges = ARENA_ITEMS(reach->arena, &edges);
     summary->edge_count = edges.count;
-    map_put(&reach->summaries, body->function->address, summary);
+    map_put(&reach->summaries, cfg->function->address, summary);
     return summary;
 }
 
@@ -149,7 +149,7 @@ static struct summary *summary_of(struct reach *reach, struct edge *edge) {
         edge->summary = map_get(&reach->summaries, edge->callee->address);
     if (edge->summary)
         return edge->summary;
-    AUTO(error_destroyp) struct error *error = body_read(&reach->scratch, edge->callee);
+    AUTO(error_destroyp) struct error *error = cfg_read(&reach->scratch, edge->callee);
     if (!error)
         return edge->summary = summarise(reach, &reach->scratch);
     edge->summary = ARENA_NEW(reach->arena, struct summary);
@@ -302,11 +302,11 @@ static const char *describe(struct reach *reach, const char *verb, const char *n
                         phrase ? phrase : "");
 }
 
-static const char *find_own_objection(struct reach *reach, const struct body *body,
+static const char *find_own_objection(struct reach *reach, const struct cfg *cfg,
                                       const struct summary *summary,
                                       const struct neighbours *neighbours) {
     const char *name;
-    const char *phrase = conduct_phrase(conduct_of_function(body->object, body->function, &name));
+    const char *phrase = conduct_phrase(conduct_of_function(cfg->object, cfg->function, &name));
     if (phrase || summary->misuse)
         return phrase ? phrase : summary->misuse;
     if (summary->recursive)
@@ -318,12 +318,12 @@ static const char *find_own_objection(struct reach *reach, const struct body *bo
                     search.phrase ? search.phrase : "may read the return address");
 }
 
-struct verdict reach_judge(struct reach *reach, const struct body *body,
+struct verdict reach_judge(struct reach *reach, const struct cfg *cfg,
                            const struct neighbours *neighbours, unsigned present) {
-    struct summary *summary = map_get(&reach->summaries, body->function->address);
+    struct summary *summary = map_get(&reach->summaries, cfg->function->address);
     if (!summary)
-        summary = summarise(reach, body);
-    const char *objection = find_own_objection(reach, body, summary, neighbours);
+        summary = summarise(reach, cfg);
+    const char *objection = find_own_objection(reach, cfg, summary, neighbours);
     if (objection)
         return (struct verdict){UNSAFE_ALWAYS, objection};
     if (summary->edge_count == 0 && !summary->opening)

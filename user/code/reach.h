@@ -9,7 +9,7 @@
 struct reach {
     struct arena *arena;
 
-    struct body scratch;  // for the functions that are reached
+    struct cfg scratch;   // for the functions that are reached
     struct map summaries; // by function address
     VEC(struct summary *) queue;
     uint32_t search;
@@ -30,5 +30,5 @@ struct neighbours {
 };
 
 // Once the function is seen to be unsafe with one of the `present` hazards, no worse is sought.
-struct verdict reach_judge(struct reach *reach, const struct body *body,
+struct verdict reach_judge(struct reach *reach, const struct cfg *cfg,
                            const struct neighbours *neighbours, unsigned present);

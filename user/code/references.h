@@ -39,7 +39,7 @@ const struct function *function_named_in(struct object *object,
 
 // Whether other code nearby jumps past the function's entry, to `last` or before it. Hand-written
 // functions share code in this way.
-bool is_entered_from_outside(const struct body *body, uint64_t last);
+bool is_entered_from_outside(const struct cfg *cfg, uint64_t last);
 
 // Going by decoding from the start of the function's range that holds the address.
 bool instruction_starts_at(struct object *object, uint64_t address);

@@ -55,16 +55,15 @@ static uint64_t long_jump_target(const unsigned char *bytes, uint64_t address) {
 // ---- Jumps past an entry ----
 
 struct stretch {
-    const struct body *body;
+    const struct cfg *cfg;
     uint64_t last;
 };
 
 static bool jumps_into(const struct stretch *stretch, uint64_t source, uint64_t target) {
-    const struct body *body = stretch->body;
-    return target > body->function->address && target <= stretch->last &&
-           body_step_at(body, target) != NO_STEP && !body_holds(body, source) &&
-           (!object_function_at(body->object, source) ||
-            instruction_starts_at(body->object, source));
+    const struct cfg *cfg = stretch->cfg;
+    return target > cfg->function->address && target <= stretch->last &&
+           cfg_node_at(cfg, target) != NO_NODE && !cfg_holds(cfg, source) &&
+           (!object_function_at(cfg->object, source) || instruction_starts_at(cfg->object, source));
 }
 
 static struct address_range code_around(const struct object *object, uint64_t address,
@@ -94,8 +93,8 @@ static struct slice searchable_bytes(const struct object *object, struct address
 }
 
 static bool has_long_jump_into(const struct stretch *stretch, unsigned char opcode) {
-    struct address_range range = code_around(stretch->body->object, stretch->last, NEIGHBOURHOOD);
-    struct slice bytes = searchable_bytes(stretch->body->object, range);
+    struct address_range range = code_around(stretch->cfg->object, stretch->last, NEIGHBOURHOOD);
+    struct slice bytes = searchable_bytes(stretch->cfg->object, range);
     for (size_t i = 0; i < bytes.length; i++) {
         const char *found = memchr(bytes.data + i, opcode, bytes.length - i);
         if (!found)
@@ -109,10 +108,10 @@ static bool has_long_jump_into(const struct stretch *stretch, unsigned char opco
 }
 
 static bool has_short_jump_into(const struct stretch *stretch) {
-    uint64_t length = stretch->last - stretch->body->function->address;
+    uint64_t length = stretch->last - stretch->cfg->function->address;
     struct address_range range =
-        code_around(stretch->body->object, stretch->last, SHORT_REACH + length);
-    struct slice bytes = searchable_bytes(stretch->body->object, range);
+        code_around(stretch->cfg->object, stretch->last, SHORT_REACH + length);
+    struct slice bytes = searchable_bytes(stretch->cfg->object, range);
     for (size_t i = 0; i < bytes.length; i++) {
         unsigned char opcode = (unsigned char)bytes.data[i];
         uint64_t source = range.start + i;
@@ -123,8 +122,8 @@ static bool has_short_jump_into(const struct stretch *stretch) {
     return false;
 }
 
-bool is_entered_from_outside(const struct body *body, uint64_t last) {
-    struct stretch stretch = {body, last};
+bool is_entered_from_outside(const struct cfg *cfg, uint64_t last) {
+    struct stretch stretch = {cfg, last};
     return has_short_jump_into(&stretch) || has_long_jump_into(&stretch, OPCODE_JUMP) ||
            has_long_jump_into(&stretch, OPCODE_ESCAPE);
 }

@@ -22,11 +22,11 @@ struct uses {
     bool throws;
 };
 
-static void find_uses(struct body *scratch, const struct function *function, struct uses *uses) {
+static void find_uses(struct cfg *scratch, const struct function *function, struct uses *uses) {
     for (size_t i = 0; i < function->range_count; i++) {
-        body_decode(scratch, function->ranges[i]);
-        VEC_FOREACH (step, &scratch->steps) {
-            const struct instruction *instruction = &step->instruction;
+        cfg_decode(scratch, function->ranges[i]);
+        VEC_FOREACH (node, &scratch->nodes) {
+            const struct instruction *instruction = &node->instruction;
             function_list *list = instruction->flow == FLOW_NEXT ? uses->pointed_at : uses->called;
             if (list)
                 add_once(list, function_named_in(scratch->object, instruction));
@@ -35,7 +35,7 @@ static void find_uses(struct body *scratch, const struct function *function, str
     }
 }
 
-static bool throws(struct body *scratch, const struct function *handler) {
+static bool throws(struct cfg *scratch, const struct function *handler) {
     AUTO(vec_deinit) function_list reached = {0};
     struct uses uses = {.called = &reached};
     VEC_PUSH(&reached, handler);
@@ -44,7 +44,7 @@ static bool throws(struct body *scratch, const struct function *handler) {
     return uses.throws;
 }
 
-const struct function *find_throwing_handler(struct body *scratch) {
+const struct function *find_throwing_handler(struct cfg *scratch) {
     AUTO(vec_deinit) function_list setters = {0};
     AUTO(vec_deinit) function_list handlers = {0};
     find_callers_of(scratch->object, SETTERS, &setters);

@@ -3,12 +3,13 @@
 
 #include "code/cfg.h"
 
-static const struct depths DEPTHS_AT_ENTRY = {0, DEPTH_UNKNOWN};
-static const struct depths DEPTHS_UNKNOWN = {DEPTH_UNKNOWN, DEPTH_UNKNOWN};
+static const struct stack_depths DEPTHS_AT_ENTRY = {0, DEPTH_UNKNOWN};
+static const struct stack_depths DEPTHS_UNKNOWN = {DEPTH_UNKNOWN, DEPTH_UNKNOWN};
 
-struct depths depths_after(struct depths before, const struct instruction *instruction);
+struct stack_depths stack_depths_after(struct stack_depths before,
+                                       const struct instruction *instruction);
 // How far below the return address the operand points, or DEPTH_UNKNOWN.
-int32_t depth_of_operand(struct depths depths, const struct operand *operand);
+int32_t depth_of_operand(struct stack_depths depths, const struct operand *operand);
 
 enum frame_kind {
     FRAME_UNDESCRIBED,
@@ -19,7 +20,7 @@ enum frame_kind {
 };
 
 // What the unwind tables, which may be NULL, say of the address. `depths` may be NULL too.
-enum frame_kind frame_described_at(Dwarf_CFI *cfi, uint64_t address, struct depths *depths);
+enum frame_kind frame_described_at(Dwarf_CFI *cfi, uint64_t address, struct stack_depths *depths);
 
 enum stack_use {
     USES_NOTHING, // but its own frame and its arguments
@@ -28,4 +29,4 @@ enum stack_use {
     USES_OTHER_STACK,   // it leaves with a stack pointer that is not known to be the caller's
 };
 
-enum stack_use return_address_use(const struct body *body, const struct step *step);
+enum stack_use return_address_use(const struct cfg *cfg, const struct cfg_node *node);

@@ -16,23 +16,24 @@ static int32_t deepen(int32_t depth, int64_t bytes) {
     return sum > MAX_DEPTH || sum < -MAX_DEPTH ? DEPTH_UNKNOWN : (int32_t)sum;
 }
 
-int32_t depth_of_operand(struct depths depths, const struct operand *operand) {
+int32_t depth_of_operand(struct stack_depths depths, const struct operand *operand) {
     if (operand->index != CPU_NO_REGISTER || (operand->base != CPU_RSP && operand->base != CPU_RBP))
         return DEPTH_UNKNOWN;
     return deepen(operand->base == CPU_RSP ? depths.stack : depths.frame, -operand->displacement);
 }
 
-struct depths depths_after(struct depths before, const struct instruction *instruction) {
+struct stack_depths stack_depths_after(struct stack_depths before,
+                                       const struct instruction *instruction) {
     if (instruction_is_call(instruction)) {
         // A call to the next instruction is a way to push its address.
         bool pushes = instruction->flow == FLOW_CALL &&
                       instruction_target(instruction) == instruction_end(instruction);
-        return (struct depths){deepen(before.stack, pushes ? WORD : 0), before.frame};
+        return (struct stack_depths){deepen(before.stack, pushes ? WORD : 0), before.frame};
     }
     int32_t assigned = DEPTH_UNKNOWN;
     if (instruction_offsets_register(instruction) && !instruction->narrow)
         assigned = depth_of_operand(before, &instruction->operand);
-    struct depths after = before;
+    struct stack_depths after = before;
     if (instruction->writes & register_bit(CPU_RBP))
         after.frame = assigned;
     if (instruction->operation == OPERATION_PUSH)
@@ -53,8 +54,8 @@ static bool has_no_caller(Dwarf_Frame *frame, int return_register) {
            length == 0 && rule == storage;
 }
 
-static struct depths depths_of_frame(Dwarf_Frame *frame) {
-    struct depths depths = DEPTHS_UNKNOWN;
+static struct stack_depths depths_of_frame(Dwarf_Frame *frame) {
+    struct stack_depths depths = DEPTHS_UNKNOWN;
     Dwarf_Op *rule;
     size_t length;
     if (dwarf_frame_cfa(frame, &rule, &length) != 0 || length != 1 || rule->atom != DW_OP_bregx)
@@ -66,11 +67,11 @@ static struct depths depths_of_frame(Dwarf_Frame *frame) {
     return depths;
 }
 
-enum frame_kind frame_described_at(Dwarf_CFI *cfi, uint64_t address, struct depths *depths) {
+enum frame_kind frame_described_at(Dwarf_CFI *cfi, uint64_t address, struct stack_depths *depths) {
     AUTO_FREE Dwarf_Frame *frame = NULL;
     if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0)
         return FRAME_UNDESCRIBED;
-    struct depths described = depths_of_frame(frame);
+    struct stack_depths described = depths_of_frame(frame);
     if (depths)
         *depths = described;
     bool signal = false;
@@ -85,15 +86,15 @@ enum frame_kind frame_described_at(Dwarf_CFI *cfi, uint64_t address, struct dept
 // ---- The return address ----
 
 // The frame pointer is known to point at the saved one, wherever that lies.
-static bool has_frame_pointer(const struct step *step) {
-    return step->depths.frame == WORD;
+static bool has_frame_pointer(const struct cfg_node *node) {
+    return node->depths.frame == WORD;
 }
 
 // __builtin_frame_address(0) is a copy of the frame pointer. What is read through it is a link of
 // the chain or a return address, perhaps in another function.
-static bool shares_frame_pointer(const struct step *step) {
-    const struct instruction *instruction = &step->instruction;
-    if (!has_frame_pointer(step) || instruction->reg == CPU_RSP)
+static bool shares_frame_pointer(const struct cfg_node *node) {
+    const struct instruction *instruction = &node->instruction;
+    if (!has_frame_pointer(node) || instruction->reg == CPU_RSP)
         return false;
     if (instruction->operation == OPERATION_STORE)
         return instruction->reg == CPU_RBP;
@@ -104,26 +105,26 @@ static bool shares_frame_pointer(const struct step *step) {
 
 // gcc aligns some frames by taking the address of the arguments, and pushing a copy of the return
 // address from just below it.
-static bool copies_return_address(const struct body *body, const struct step *step) {
-    const struct instruction *push = &step->instruction;
+static bool copies_return_address(const struct cfg *cfg, const struct cfg_node *node) {
+    const struct instruction *push = &node->instruction;
     return push->operation == OPERATION_PUSH && push->operand.memory &&
-           push->operand.displacement == -WORD && step->depths.stack == DEPTH_UNKNOWN &&
-           step->depths.frame == DEPTH_UNKNOWN && step > body->steps.items &&
-           (step[-1].instruction.writes & register_bit(CPU_RSP));
+           push->operand.displacement == -WORD && node->depths.stack == DEPTH_UNKNOWN &&
+           node->depths.frame == DEPTH_UNKNOWN && node > cfg->nodes.items &&
+           (node[-1].instruction.writes & register_bit(CPU_RSP));
 }
 
-enum stack_use return_address_use(const struct body *body, const struct step *step) {
-    const struct instruction *instruction = &step->instruction;
-    if (shares_frame_pointer(step))
+enum stack_use return_address_use(const struct cfg *cfg, const struct cfg_node *node) {
+    const struct instruction *instruction = &node->instruction;
+    if (shares_frame_pointer(node))
         return USES_CALLERS_FRAME;
-    if (copies_return_address(body, step))
+    if (copies_return_address(cfg, node))
         return USES_OWN_RETURN_ADDRESS;
-    if (step->departure != DEPARTURE_NONE && step->depths.stack != 0)
+    if (node->departure != DEPARTURE_NONE && node->depths.stack != 0)
         return USES_OTHER_STACK;
-    if (instruction->operation == OPERATION_POP && step->depths.stack == 0)
+    if (instruction->operation == OPERATION_POP && node->depths.stack == 0)
         return USES_OWN_RETURN_ADDRESS;
     if (instruction->operation == OPERATION_STORE && instruction->reg == CPU_RSP &&
-        step->depths.stack == 0)
+        node->depths.stack == 0)
         return USES_OWN_RETURN_ADDRESS;
 
     bool points = instruction->operation == OPERATION_ASSIGN && instruction->reg != CPU_RSP &&
@@ -132,6 +133,6 @@ enum stack_use return_address_use(const struct body *body, const struct step *st
     if (instruction->thread_local || instruction->locked ||
         !(points || instruction->operand.memory))
         return USES_NOTHING;
-    int32_t depth = depth_of_operand(step->depths, &instruction->operand);
+    int32_t depth = depth_of_operand(node->depths, &instruction->operand);
     return depth <= 0 && depth > -WORD ? USES_OWN_RETURN_ADDRESS : USES_NOTHING;
 }

@@ -7,4 +7,4 @@
 typedef VEC(struct stack_switch) switch_list;
 
 // Appends them by address. `scratch` has its `object` set.
-void find_stack_switches(struct body *scratch, switch_list *switches);
+void find_stack_switches(struct cfg *scratch, switch_list *switches);

@@ -44,12 +44,12 @@ static bool is_own_value(const struct own_values *own, const struct operand *ope
                            : own->registers & register_bit(operand->base);
 }
 
-static void find_own_values(const struct body *body, struct own_values *own) {
+static void find_own_values(const struct cfg *cfg, struct own_values *own) {
     *own = (struct own_values){.registers = register_bit(CPU_RSP)};
     // A second round, since blocks need not lie in the order in which they run.
     for (int round = 0; round < 2; round++) {
-        VEC_FOREACH (step, &body->steps) {
-            const struct instruction *instruction = &step->instruction;
+        VEC_FOREACH (node, &cfg->nodes) {
+            const struct instruction *instruction = &node->instruction;
             const struct operand *operand = &instruction->operand;
             if (instruction->operation == OPERATION_ASSIGN && !instruction->narrow &&
                 is_own_value(own, operand))
@@ -67,11 +67,10 @@ static void find_own_values(const struct body *body, struct own_values *own) {
 }
 
 // The step before `index` if control surely comes from it, or NO_STEP.
-static int32_t straight_before(const struct body *body, int32_t index) {
-    int32_t previous = body_previous(body, index);
-    bool straight =
-        previous != NO_STEP && body->steps.items[previous].instruction.flow == FLOW_NEXT;
-    return straight ? previous : NO_STEP;
+static int32_t straight_before(const struct cfg *cfg, int32_t index) {
+    int32_t previous = cfg_previous(cfg, index);
+    bool straight = previous != NO_NODE && cfg->nodes.items[previous].instruction.flow == FLOW_NEXT;
+    return straight ? previous : NO_NODE;
 }
 
 // glibc mixes a secret into the addresses in a jmp_buf: the thread's, or in the loader a global.
@@ -88,16 +87,16 @@ struct origin {
     bool frame_plus_offset; // the frame pointer plus a register: __builtin_eh_return
 };
 
-static struct origin trace_origin(const struct body *body, int32_t index, struct operand value) {
+static struct origin trace_origin(const struct cfg *cfg, int32_t index, struct operand value) {
     struct origin origin = {.operand = value};
     for (int i = 0; i < MAX_LOOK_AROUND && !origin.operand.memory; i++) {
         origin.frame_plus_offset = origin.operand.base == CPU_RBP && origin.operand.scale == 1 &&
                                    origin.operand.index != CPU_NO_REGISTER &&
                                    origin.operand.displacement == 8;
         if (origin.operand.base == CPU_RSP || origin.frame_plus_offset ||
-            (index = straight_before(body, index)) == NO_STEP)
+            (index = straight_before(cfg, index)) == NO_NODE)
             break;
-        const struct instruction *writer = &body->steps.items[index].instruction;
+        const struct instruction *writer = &cfg->nodes.items[index].instruction;
         if (!(writer->writes & register_bit(origin.operand.base)))
             continue;
         if (writer->operation == OPERATION_ASSIGN)
@@ -113,17 +112,17 @@ static struct origin trace_origin(const struct body *body, int32_t index, struct
 // ---- What kind of switch it is ----
 
 // The first step from `index` on that passes control elsewhere, or NULL.
-static const struct instruction *end_of_block(const struct body *body, int32_t index) {
-    for (int i = 0; i < MAX_LOOK_AROUND && index != NO_STEP; i++, index = body_next(body, index))
-        if (body->steps.items[index].instruction.flow != FLOW_NEXT)
-            return &body->steps.items[index].instruction;
+static const struct instruction *end_of_block(const struct cfg *cfg, int32_t index) {
+    for (int i = 0; i < MAX_LOOK_AROUND && index != NO_NODE; i++, index = cfg_next(cfg, index))
+        if (cfg->nodes.items[index].instruction.flow != FLOW_NEXT)
+            return &cfg->nodes.items[index].instruction;
     return NULL;
 }
 
 // Whether the function puts its stack pointer somewhere, as a fiber must if it is to be resumed.
-static bool saves_stack(const struct body *body, const struct own_values *own) {
-    VEC_FOREACH (step, &body->steps) {
-        const struct instruction *store = &step->instruction;
+static bool saves_stack(const struct cfg *cfg, const struct own_values *own) {
+    VEC_FOREACH (node, &cfg->nodes) {
+        const struct instruction *store = &node->instruction;
         if (store->operation == OPERATION_STORE && store->reg != CPU_RBP &&
             (own->registers & register_bit(store->reg)) &&
             !(own->registers & register_bit(store->operand.base)))
@@ -132,44 +131,43 @@ static bool saves_stack(const struct body *body, const struct own_values *own) {
     return false;
 }
 
-static bool guards_pointers(const struct body *body) {
-    VEC_FOREACH (step, &body->steps)
-        if (step->instruction.thread_local && reads_pointer_guard(&step->instruction))
+static bool guards_pointers(const struct cfg *cfg) {
+    VEC_FOREACH (node, &cfg->nodes)
+        if (node->instruction.thread_local && reads_pointer_guard(&node->instruction))
             return true;
     return false;
 }
 
-static bool is_long_jump(const struct body *body, int32_t index, const struct origin *origin,
+static bool is_long_jump(const struct cfg *cfg, int32_t index, const struct origin *origin,
                          const struct own_values *own) {
-    const struct instruction *end = end_of_block(body, index);
+    const struct instruction *end = end_of_block(cfg, index);
     if (!end || end->flow != FLOW_JUMP_INDIRECT)
         return false;
-    if (origin->guarded || guards_pointers(body))
+    if (origin->guarded || guards_pointers(cfg))
         return true;
     // __builtin_longjmp restores no register but the frame pointer; a fiber's switch restores all.
     bool restores_all = false;
-    for (int32_t i = (int32_t)(((const struct step *)end) - body->steps.items); i != NO_STEP;
-         i = straight_before(body, i))
-        restores_all |= body->steps.items[i].instruction.writes & register_bit(CPU_R15);
+    for (int32_t i = (int32_t)(((const struct cfg_node *)end) - cfg->nodes.items); i != NO_NODE;
+         i = straight_before(cfg, i))
+        restores_all |= cfg->nodes.items[i].instruction.writes & register_bit(CPU_R15);
     if (restores_all)
         return origin->operand.displacement == MUSL_JMP_STACK && end->operand.memory &&
-               !saves_stack(body, own);
+               !saves_stack(cfg, own);
     return origin->operand.memory && (origin->operand.displacement == BUILTIN_JMP_STACK ||
-                                      origin->operand.base >= CPU_RIP || !saves_stack(body, own));
+                                      origin->operand.base >= CPU_RIP || !saves_stack(cfg, own));
 }
 
 // LLVM's libunwind lowers the saved stack pointer before it loads it, so the probe goes where that
 // is first read.
-static bool find_libunwind_jump(const struct body *body, int32_t index,
-                                struct stack_switch *found) {
-    struct operand stack = body->steps.items[index].instruction.operand;
-    int32_t next = body_next(body, index);
+static bool find_libunwind_jump(const struct cfg *cfg, int32_t index, struct stack_switch *found) {
+    struct operand stack = cfg->nodes.items[index].instruction.operand;
+    int32_t next = cfg_next(cfg, index);
     if (!stack.memory || stack.base != CPU_RDI || stack.displacement != LIBUNWIND_STACK ||
-        next == NO_STEP || body->steps.items[next].instruction.operation != OPERATION_POP ||
-        body->steps.items[next].instruction.reg != CPU_RDI)
+        next == NO_NODE || cfg->nodes.items[next].instruction.operation != OPERATION_POP ||
+        cfg->nodes.items[next].instruction.reg != CPU_RDI)
         return false;
-    while ((index = straight_before(body, index)) != NO_STEP) {
-        const struct instruction *load = &body->steps.items[index].instruction;
+    while ((index = straight_before(cfg, index)) != NO_NODE) {
+        const struct instruction *load = &cfg->nodes.items[index].instruction;
         if (load->loads && load->operand.base == CPU_RDI &&
             load->operand.displacement == LIBUNWIND_STACK) {
             *found = (struct stack_switch){load->address, SWITCH_UNWIND, stack, stack};
@@ -194,9 +192,9 @@ static bool is_restored(const struct instruction *load, const struct operand *or
     return load->takes_address && !is_argument_register(origin->base) && origin->base != CPU_RIP;
 }
 
-static bool judge_switch(const struct body *body, int32_t index, const struct own_values *own,
+static bool judge_switch(const struct cfg *cfg, int32_t index, const struct own_values *own,
                          struct stack_switch *found) {
-    const struct instruction *instruction = &body->steps.items[index].instruction;
+    const struct instruction *instruction = &cfg->nodes.items[index].instruction;
     *found = (struct stack_switch){
         .address = instruction->address, .kind = SWITCH_STACK, .stack = instruction->operand};
     if (instruction->operation == OPERATION_EXCHANGE && instruction->reg != CPU_RSP)
@@ -204,25 +202,25 @@ static bool judge_switch(const struct body *body, int32_t index, const struct ow
     if (instruction->operation == OPERATION_POP) {
         found->stack = TOP_OF_STACK;
         // Right after the frame is dropped, it ends the epilogue of a realigned one.
-        int32_t before = straight_before(body, index);
-        return before == NO_STEP ||
-               !instruction_offsets_register(&body->steps.items[before].instruction) ||
-               body->steps.items[before].instruction.operand.base != CPU_RBP;
+        int32_t before = straight_before(cfg, index);
+        return before == NO_NODE ||
+               !instruction_offsets_register(&cfg->nodes.items[before].instruction) ||
+               cfg->nodes.items[before].instruction.operand.base != CPU_RBP;
     }
-    if (find_libunwind_jump(body, index, found))
+    if (find_libunwind_jump(cfg, index, found))
         return true;
-    struct origin origin = trace_origin(body, index, found->stack);
+    struct origin origin = trace_origin(cfg, index, found->stack);
     if (origin.frame_plus_offset) {
         // The handler's address is on top of the new stack, and the exception is its argument.
         found->kind = SWITCH_UNWIND;
         found->stack.displacement += 8;
         found->exception = (struct operand){.base = CPU_RAX, .index = CPU_NO_REGISTER};
-        const struct instruction *end = end_of_block(body, index);
+        const struct instruction *end = end_of_block(cfg, index);
         return end && (end->flow == FLOW_RETURN || end->flow == FLOW_JUMP_INDIRECT);
     }
     if (!origin.guarded && is_restored(instruction, &origin.operand, own))
         return false;
-    if (is_long_jump(body, index, &origin, own))
+    if (is_long_jump(cfg, index, &origin, own))
         found->kind = SWITCH_LONGJMP;
     return true;
 }
@@ -242,30 +240,30 @@ static bool loads_stack_pointer(const struct instruction *instruction) {
 }
 
 // A cold part restores what the rest of its function saved, and it may have lost its name.
-static bool is_fragment(const struct body *body) {
-    return frame_described_at(body->cfi, body->ranges.items[0].start, NULL) == FRAME_BUILT;
+static bool is_fragment(const struct cfg *cfg) {
+    return frame_described_at(cfg->cfi, cfg->ranges.items[0].start, NULL) == FRAME_BUILT;
 }
 
-static void search_body(const struct body *body, bool known, switch_list *switches) {
+static void search_cfg(const struct cfg *cfg, bool known, switch_list *switches) {
     struct own_values own;
     bool surveyed = false;
-    VEC_FOREACH (step, &body->steps) {
-        if (step->instruction.implausible)
+    VEC_FOREACH (node, &cfg->nodes) {
+        if (node->instruction.implausible)
             return; // the rest may be data
-        if (!loads_stack_pointer(&step->instruction))
+        if (!loads_stack_pointer(&node->instruction))
             continue;
         if (!surveyed)
-            find_own_values(body, &own);
+            find_own_values(cfg, &own);
         surveyed = true;
-        int32_t index = (int32_t)(step - body->steps.items);
-        const struct instruction *end = end_of_block(body, index);
+        int32_t index = (int32_t)(node - cfg->nodes.items);
+        const struct instruction *end = end_of_block(cfg, index);
         bool leaves =
             end && end->flow != FLOW_BRANCH && end->flow != FLOW_STOP && !end->implausible;
         bool from_frame =
-            !step->instruction.operand.memory || step->instruction.operand.base == CPU_RBP;
+            !node->instruction.operand.memory || node->instruction.operand.base == CPU_RBP;
         struct stack_switch found;
-        if ((known || leaves) && judge_switch(body, index, &own, &found) &&
-            !(found.kind == SWITCH_STACK && from_frame && is_fragment(body)))
+        if ((known || leaves) && judge_switch(cfg, index, &own, &found) &&
+            !(found.kind == SWITCH_STACK && from_frame && is_fragment(cfg)))
             VEC_PUSH(switches, found);
     }
 }
@@ -338,7 +336,7 @@ static struct address_range unnamed_code_at(struct object *object, struct addres
 }
 
 // Returns the address up to which no more need be searched.
-static uint64_t search_around(struct body *scratch, struct address_range segment, uint64_t address,
+static uint64_t search_around(struct cfg *scratch, struct address_range segment, uint64_t address,
                               switch_list *switches) {
     const struct function *function = object_function_at(scratch->object, address);
     struct address_range range = function ? object_function_range_at(scratch->object, address)
@@ -346,13 +344,13 @@ static uint64_t search_around(struct body *scratch, struct address_range segment
     if (range.start == range.end)
         return address + MAX_UNNAMED_CODE / 4;
     if (!function || function->language != LANGUAGE_GO) {
-        body_decode(scratch, range);
-        search_body(scratch, function, switches);
+        cfg_decode(scratch, range);
+        search_cfg(scratch, function, switches);
     }
     return range.end;
 }
 
-static void search_segment(struct body *scratch, struct address_range segment,
+static void search_segment(struct cfg *scratch, struct address_range segment,
                            switch_list *switches) {
     struct slice bytes = object_bytes(scratch->object, segment.start);
     if (bytes.length > segment.end - segment.start)
@@ -373,7 +371,7 @@ static void search_segment(struct body *scratch, struct address_range segment,
     }
 }
 
-void find_stack_switches(struct body *scratch, switch_list *switches) {
+void find_stack_switches(struct cfg *scratch, switch_list *switches) {
     size_t count;
     const struct address_range *segments = object_code_ranges(scratch->object, &count);
     for (size_t i = 0; i < count; i++)

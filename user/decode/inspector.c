@@ -93,12 +93,12 @@ static const char *read_part(struct inspector *inspector, const struct part *par
     return NULL;
 }
 
-static const char *read_place(struct inspector *inspector, const struct place *place,
-                              uint64_t offset, size_t size, char *bytes) {
+static const char *read_location(struct inspector *inspector, const struct value_location *location,
+                                 uint64_t offset, size_t size, char *bytes) {
     while (size) {
-        const struct part *part = place_part_at(place, offset);
+        const struct part *part = location_part_at(location, offset);
         if (!part)
-            return place_why(place);
+            return location_why(location);
         uint64_t within = offset - part->offset;
         size_t length = part->size - within < size ? part->size - within : size;
         const char *why = read_part(inspector, part, within, length, bytes);
@@ -116,18 +116,18 @@ const char *inspect_memory(struct inspector *inspector, uint64_t address, struct
     return why_hit_data_ends(hit_data_reader_find(&inspector->reader, address, &source->window));
 }
 
-struct source inspect_place(struct inspector *inspector, const struct place *place) {
-    struct source source = {.place = place};
+struct source inspect_location(struct inspector *inspector, const struct value_location *location) {
+    struct source source = {.location = location};
     uint64_t address;
-    if (place_is_memory(place) && !evaluate(inspector, place->parts->term, &address))
+    if (location_is_memory(location) && !evaluate(inspector, location->parts->term, &address))
         inspect_memory(inspector, address, &source);
     return source;
 }
 
 const char *inspect_bytes(struct inspector *inspector, const struct source *source, size_t size,
                           void *bytes) {
-    if (source->place)
-        return read_place(inspector, source->place, source->at, size, bytes);
+    if (source->location)
+        return read_location(inspector, source->location, source->at, size, bytes);
     uint64_t offset = source->at - source->window_start;
     if (offset >= source->window.length || source->window.length - offset < size)
         return read_memory(inspector, source->at, size, bytes);

@@ -12,8 +12,8 @@ struct inspector {
 
 // Where a value's bytes start.
 struct source {
-    const struct place *place; // NULL for memory
-    uint64_t at;               // an offset in the place, or an address
+    const struct value_location *location; // NULL for memory
+    uint64_t at;                           // an offset in the place, or an address
     // Memory that is known to have been sent, which saves a search.
     uint64_t window_start;
     struct slice window;
@@ -29,7 +29,7 @@ static inline struct source source_plus(struct source source, uint64_t offset) {
 extern const char why_cut[];
 
 const char *inspect_memory(struct inspector *inspector, uint64_t address, struct source *source);
-struct source inspect_place(struct inspector *inspector, const struct place *place);
+struct source inspect_location(struct inspector *inspector, const struct value_location *location);
 
 const char *inspect_bytes(struct inspector *inspector, const struct source *source, size_t size,
                           void *bytes);

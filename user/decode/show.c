@@ -125,7 +125,7 @@ static const char *show_elements(struct viewer *viewer, const struct shape *elem
                                  struct source source, uint64_t count) {
     struct encoder *encoder = &viewer->encoder;
     char first;
-    const char *unreadable = count && element->size && !source.place
+    const char *unreadable = count && element->size && !source.location
                                  ? inspect_bytes(&viewer->inspector, &source, 1, &first)
                                  : NULL;
     if (unreadable && unreadable != why_cut)
@@ -134,7 +134,7 @@ static const char *show_elements(struct viewer *viewer, const struct shape *elem
     uint64_t shown = 0;
     for (; shown < count && !encoder_is_full(encoder); shown++, source.at += element->size) {
         // Elements past the end of what could be read are cut, not marked one by one.
-        if (!source.place && element->size &&
+        if (!source.location && element->size &&
             source.at - source.window_start >= source.window.length &&
             inspect_memory(&viewer->inspector, source.at, &source))
             break;

@@ -11,12 +11,12 @@ void thrown_part_deinit(struct thrown_part *part) {
 }
 
 struct thrown_part thrown_part_read(const struct site *site, const struct hit_data *hit_data,
-                                    enum hook_part which) {
+                                    enum throw_part which) {
     struct thrown_part part = {0};
     struct cursor cursor = cursor_over(hit_data->chunks.data, hit_data->chunks.length);
     for (const struct chunk *chunk; (chunk = cursor_bytes(&cursor, sizeof *chunk));) {
         const void *bytes = cursor_bytes(&cursor, (chunk->size + 7ULL) & ~7ULL);
-        if (!bytes || chunk->op + 1U != site->hook->ops[which])
+        if (!bytes || chunk->op + 1U != site->throw_capture->ops[which])
             continue;
         part.address = part.address ?: chunk->address;
         part.sent |= chunk->size > 0;
@@ -61,7 +61,7 @@ static void add_message(struct buf *out, const struct thrown_part *message) {
 static void describe_cxx(const struct site *site, const struct hit_data *hit_data,
                          struct buf *out) {
     AUTO(thrown_part_deinit)
-    struct thrown_part name = thrown_part_read(site, hit_data, HOOK_PART_TYPE_NAME);
+    struct thrown_part name = thrown_part_read(site, hit_data, THROW_PART_TYPE_NAME);
     if (!is_whole_string(&name)) {
         buf_add_text(out, "C++ exception");
         return;
@@ -73,9 +73,9 @@ static void describe_cxx(const struct site *site, const struct hit_data *hit_dat
     buf_add_text(out, type);
 
     AUTO(thrown_part_deinit)
-    struct thrown_part what = thrown_part_read(site, hit_data, HOOK_PART_WHAT);
+    struct thrown_part what = thrown_part_read(site, hit_data, THROW_PART_WHAT);
     AUTO(thrown_part_deinit)
-    struct thrown_part stored = thrown_part_read(site, hit_data, HOOK_PART_STORED_TEXT);
+    struct thrown_part stored = thrown_part_read(site, hit_data, THROW_PART_STORED_TEXT);
     add_message(out, !what.sent && stores_its_message(type) ? &stored : &what);
 }
 
@@ -98,9 +98,9 @@ static void describe_rust(const struct site *site, const struct hit_data *hit_da
         LONGEST_CHARACTER = 4
     };
     AUTO(thrown_part_deinit)
-    struct thrown_part text = thrown_part_read(site, hit_data, HOOK_PART_RUST_TEXT);
+    struct thrown_part text = thrown_part_read(site, hit_data, THROW_PART_RUST_TEXT);
     size_t length = text_length(&text.bytes);
-    bool cut = text.bytes.length >= HOOK_TEXT_LIMIT;
+    bool cut = text.bytes.length >= THROW_TEXT_LIMIT;
     buf_add_text(out, "panic");
     if (!text.sent || text.faulted || text.bytes.length - length >= (cut ? LONGEST_CHARACTER : 1))
         return;
@@ -113,7 +113,7 @@ static void describe_rust(const struct site *site, const struct hit_data *hit_da
 static uint64_t describe_unwinding(const struct site *site, const struct hit_data *hit_data,
                                    struct buf *out) {
     AUTO(thrown_part_deinit)
-    struct thrown_part exception = thrown_part_read(site, hit_data, HOOK_PART_EXCEPTION);
+    struct thrown_part exception = thrown_part_read(site, hit_data, THROW_PART_EXCEPTION);
     struct cursor header = cursor_over(exception.bytes.data, exception.bytes.length);
     uint64_t class = cursor_unsigned(&header, sizeof class);
     cursor_bytes(&header, sizeof(uint64_t)); // its clean-up function

@@ -15,8 +15,9 @@ struct panic {
 
 // Empty if it is unknown.
 static struct slice type_name(const struct panic *panic, uint64_t type) {
-    const struct hook *hook = panic->site->hook;
-    return go_type_read(hook->go_records, type - panic->bias - hook->go_types).name;
+    const struct throw_capture *throw_capture = panic->site->throw_capture;
+    return go_type_read(throw_capture->go_records, type - panic->bias - throw_capture->go_types)
+        .name;
 }
 
 static struct cursor value_cursor(const struct panic *panic) {
@@ -131,14 +132,14 @@ static bool add_message(struct buf *out, const struct panic *panic, const char *
 }
 
 void thrown_describe_go(const struct site *site, const struct hit_data *hit_data, struct buf *out) {
-    uint64_t type = hit_data->registers[site->hook->go_type_register];
+    uint64_t type = hit_data->registers[site->throw_capture->go_type_register];
     if (!type) {
         buf_add_text(out, ": nil");
         return;
     }
     struct panic panic = {site, hit_data->registers[CPU_PC] - site->address,
-                          thrown_part_read(site, hit_data, HOOK_PART_GO_VALUE),
-                          thrown_part_read(site, hit_data, HOOK_PART_GO_TEXT)};
+                          thrown_part_read(site, hit_data, THROW_PART_GO_VALUE),
+                          thrown_part_read(site, hit_data, THROW_PART_GO_TEXT)};
     struct slice name = type_name(&panic, type);
     AUTO_FREE char *type_text = str_copy_n(name.data, name.length);
     AUTO(buf_deinit) struct buf message = {0};

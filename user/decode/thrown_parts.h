@@ -15,7 +15,7 @@ struct thrown_part {
 
 void thrown_part_deinit(struct thrown_part *part);
 struct thrown_part thrown_part_read(const struct site *site, const struct hit_data *hit_data,
-                                    enum hook_part which);
+                                    enum throw_part which);
 
 // Appends what follows "panic".
 void thrown_describe_go(const struct site *site, const struct hit_data *hit_data, struct buf *out);

@@ -46,7 +46,7 @@ static const char *write_value(struct decoder *decoder, const struct value *valu
                                size_t limit, struct buf *out) {
     struct viewer *viewer = &decoder->viewer;
     encoder_begin(&viewer->encoder, out, packed, limit);
-    return show(viewer, value->shape, inspect_place(&viewer->inspector, &value->place));
+    return show(viewer, value->shape, inspect_location(&viewer->inspector, &value->location));
 }
 
 static bool add_general_value(struct decoder *decoder, const struct value *value, struct buf *out) {
@@ -136,7 +136,7 @@ static bool read_number(struct inspector *inspector, const struct value *value,
                         long double *number) {
     static const struct shape word = {SHAPE_INTEGER, .size = 8};
     const struct shape *shape = value->shape;
-    struct source source = inspect_place(inspector, &value->place);
+    struct source source = inspect_location(inspector, &value->location);
     if (shape->kind == SHAPE_UNREADABLE)
         return false;
     if (shape->kind == SHAPE_FLOAT)

@@ -5,4 +5,5 @@
 #include "values/op_list.h"
 
 // `exception` gives the address of the _Unwind_Exception.
-void ops_read_exception(struct op_list *ops, const struct operand *exception, struct hook *hook);
+void ops_read_exception(struct op_list *ops, const struct operand *exception,
+                        struct throw_capture *throw_capture);

@@ -52,13 +52,15 @@ enum {
     FORKS, // a stack, with its top first
 };
 
-static void send(struct op_list *ops, struct hook *hook, enum hook_part part, struct read_op op) {
-    ops_budget(ops, HOOK_TEXT_LIMIT);
-    hook->ops[part] = ops_add(ops, op) + 1;
+static void send(struct op_list *ops, struct throw_capture *throw_capture, enum throw_part part,
+                 struct read_op op) {
+    ops_budget(ops, THROW_TEXT_LIMIT);
+    throw_capture->ops[part] = ops_add(ops, op) + 1;
 }
 
-static void send_string(struct op_list *ops, struct hook *hook, enum hook_part part, uint8_t slot) {
-    send(ops, hook, part, (struct read_op){.code = READ_STRING, .a = slot});
+static void send_string(struct op_list *ops, struct throw_capture *throw_capture,
+                        enum throw_part part, uint8_t slot) {
+    send(ops, throw_capture, part, (struct read_op){.code = READ_STRING, .a = slot});
 }
 
 // Takes a string literal, which may hold NULs.
@@ -96,7 +98,7 @@ static void enter_base(struct op_list *ops) {
     ops_load(ops, B, FORKS + FORK_OBJECT, 0, WORD);
     ops_sum(ops, B, B, A, 1);
     ops_load(ops, A, B, 0, WORD);
-    ops_place(ops, placed);
+    ops_place_label(ops, placed);
     ops_sum(ops, OBJECT, FORKS + FORK_OBJECT, A, 1);
 }
 
@@ -108,37 +110,37 @@ static void find_standard_base(struct op_list *ops, struct op_label none) {
         ops_move(ops, FORKS + fork * FORK_SLOTS + FORK_NEXT, SLOT_ZERO, 0);
         ops_move(ops, FORKS + fork * FORK_SLOTS + FORK_END, SLOT_ZERO, 0);
     }
-    ops_place(ops, look);
+    ops_place_label(ops, look);
     ops_load(ops, TEXT, TYPE, TYPE_NAME, WORD);
     JUMP_UNLESS_AT(ops, TEXT, "St9exception\0", other);
     ops_jump(ops, found);
 
     // The type_info's own type says what follows its name.
-    ops_place(ops, other);
+    ops_place_label(ops, other);
     ops_load(ops, TEXT, TYPE, 0, WORD);
     ops_load(ops, TEXT, TEXT, -WORD, WORD);
     ops_load(ops, TEXT, TEXT, TYPE_NAME, WORD);
     struct op_label single = ops_label(ops), not_single = ops_label(ops);
     JUMP_UNLESS_AT(ops, TEXT, "N10__cxxabiv120__si_", not_single);
-    ops_place(ops, single);
+    ops_place_label(ops, single);
     ops_load(ops, TYPE, TYPE, TYPE_SINGLE_BASE, WORD);
     ops_jump(ops, look);
-    ops_place(ops, not_single);
+    ops_place_label(ops, not_single);
     JUMP_UNLESS_AT(ops, TEXT, "St19__iosfail_", several);
     ops_jump(ops, single);
 
-    ops_place(ops, several);
+    ops_place_label(ops, several);
     JUMP_UNLESS_AT(ops, TEXT, "N10__cxxabiv121__vmi_", next);
     push_fork(ops);
-    ops_place(ops, next);
+    ops_place_label(ops, next);
     ops_branch(ops, READ_JUMP_BELOW, FORKS + FORK_NEXT, FORKS + FORK_END, enter);
     ops_jump_if(ops, FORKS + FORK_END, 0, none);
     pop_fork(ops);
     ops_jump(ops, next);
-    ops_place(ops, enter);
+    ops_place_label(ops, enter);
     enter_base(ops);
     ops_jump(ops, look);
-    ops_place(ops, found);
+    ops_place_label(ops, found);
 }
 
 // ---- what() ----
@@ -153,7 +155,7 @@ static void take_instruction(struct op_list *ops, const char *bytes, struct op_l
     ops_load(ops, A, CODE, 0, 1);
     ops_jump_if(ops, A, 0xcc, rest);
     ops_jump_unless(ops, A, (unsigned char)bytes[0], other);
-    ops_place(ops, rest);
+    ops_place_label(ops, rest);
     ops_jump_unless_bytes(ops, CODE, 1, bytes + 1, strlen(bytes) - 1, other);
     ops_move(ops, CODE, CODE, (int64_t)strlen(bytes));
 }
@@ -161,7 +163,7 @@ static void take_instruction(struct op_list *ops, const char *bytes, struct op_l
 static void skip_instruction(struct op_list *ops, const char *bytes) {
     struct op_label absent = ops_label(ops);
     take_instruction(ops, bytes, absent);
-    ops_place(ops, absent);
+    ops_place_label(ops, absent);
 }
 
 // Sets A to the signed displacement of `size` bytes at CODE, and moves past it.
@@ -181,7 +183,7 @@ static void try_instruction(struct op_list *ops, const char *opcode, uint32_t si
     if (loads)
         ops_load(ops, TEXT, TEXT, 0, WORD);
     ops_jump(ops, done);
-    ops_place(ops, other);
+    ops_place_label(ops, other);
 }
 
 // Sets TEXT to what what() returns for the std::exception at OBJECT.
@@ -202,45 +204,47 @@ static void evaluate_what(struct op_list *ops, struct op_label unknown) {
     ops_load(ops, TEXT, CODE, 1, sizeof(uint32_t));
     ops_move(ops, CODE, CODE, 5);
 
-    ops_place(ops, has_result);
+    ops_place_label(ops, has_result);
     try_instruction(ops, "\x48\x8b\x40", 1, TEXT, true, end); // mov rax, [rax+N]
-    ops_place(ops, end);
+    ops_place_label(ops, end);
     struct op_label framed = ops_label(ops), returns = ops_label(ops);
     JUMP_UNLESS_AT(ops, CODE, "\xc3", framed); // ret
     ops_jump(ops, returns);
-    ops_place(ops, framed);
+    ops_place_label(ops, framed);
     JUMP_UNLESS_AT(ops, CODE, "\x5d\xc3", unknown); // pop rbp; ret
-    ops_place(ops, returns);
+    ops_place_label(ops, returns);
 }
 
 // ---- The languages ----
 
 // Starts with OBJECT set.
-static void read_cxx(struct op_list *ops, struct hook *hook, struct op_label done) {
+static void read_cxx(struct op_list *ops, struct throw_capture *throw_capture,
+                     struct op_label done) {
     struct op_label stored = ops_label(ops), unknown = ops_label(ops), plain = ops_label(ops);
     ops_load(ops, TYPE, OBJECT, THROWN_TYPE - THROWN_OBJECT, WORD);
     ops_load(ops, TEXT, TYPE, TYPE_NAME, WORD);
-    send_string(ops, hook, HOOK_PART_TYPE_NAME, TEXT);
+    send_string(ops, throw_capture, THROW_PART_TYPE_NAME, TEXT);
     JUMP_UNLESS_AT(ops, TEXT, "PKc\0", plain);
     ops_load(ops, TEXT, OBJECT, 0, WORD);
     ops_jump(ops, stored);
 
-    ops_place(ops, plain);
+    ops_place_label(ops, plain);
     find_standard_base(ops, done);
     evaluate_what(ops, unknown);
-    send_string(ops, hook, HOOK_PART_WHAT, TEXT);
+    send_string(ops, throw_capture, THROW_PART_WHAT, TEXT);
     ops_jump(ops, done);
 
-    ops_place(ops, unknown);
+    ops_place_label(ops, unknown);
     ops_load(ops, TEXT, OBJECT, WORD, WORD);
-    ops_place(ops, stored);
-    send_string(ops, hook, HOOK_PART_STORED_TEXT, TEXT);
+    ops_place_label(ops, stored);
+    send_string(ops, throw_capture, THROW_PART_STORED_TEXT, TEXT);
     ops_jump(ops, done);
 }
 
 // The payload is a Box<dyn Any>. Where it lies has changed twice: a canary was put before it in
 // Rust 1.66, and later the unwinder's header shrank from 64 bytes to 32.
-static void read_rust(struct op_list *ops, struct hook *hook, struct op_label done) {
+static void read_rust(struct op_list *ops, struct throw_capture *throw_capture,
+                      struct op_label done) {
     static const int64_t PAYLOADS[] = {40, 64, 72};
     struct op_label text = ops_label(ops), string = ops_label(ops), ordered = ops_label(ops);
     for (size_t i = 0; i < ARRAY_SIZE(PAYLOADS); i++) {
@@ -252,38 +256,39 @@ static void read_rust(struct op_list *ops, struct hook *hook, struct op_label do
         ops_load(ops, A, TYPE, VTABLE_SIZE, WORD);
         ops_jump_if(ops, A, STR_SIZE, text);
         ops_jump_if(ops, A, STRING_SIZE, string);
-        ops_place(ops, other);
+        ops_place_label(ops, other);
         // The large header's unused words are zeros; past the small one lies another allocation.
         if (i == 0)
             ops_jump_unless(ops, TYPE, 0, done);
     }
     ops_jump(ops, done);
 
-    ops_place(ops, text);
+    ops_place_label(ops, text);
     ops_load(ops, TEXT, OBJECT, 0, WORD);
     ops_load(ops, B, OBJECT, WORD, WORD);
     struct op_label sized = ops_label(ops);
     ops_jump(ops, sized);
 
     // The order of a String's pointer and capacity is the compiler's choice.
-    ops_place(ops, string);
+    ops_place_label(ops, string);
     ops_load(ops, TEXT, OBJECT, 0, WORD);
     ops_load(ops, A, OBJECT, WORD, WORD);
     ops_load(ops, B, OBJECT, 2 * WORD, WORD);
     ops_branch(ops, READ_JUMP_BELOW, A, TEXT, ordered);
     ops_move(ops, TEXT, A, 0);
     ops_load(ops, A, OBJECT, 0, WORD);
-    ops_place(ops, ordered);
+    ops_place_label(ops, ordered);
     ops_branch(ops, READ_JUMP_BELOW, A, B, done);
 
-    ops_place(ops, sized);
-    send(ops, hook, HOOK_PART_RUST_TEXT, (struct read_op){READ_ARRAY, 0, TEXT, B, 1, 0});
+    ops_place_label(ops, sized);
+    send(ops, throw_capture, THROW_PART_RUST_TEXT, (struct read_op){READ_ARRAY, 0, TEXT, B, 1, 0});
 }
 
-void ops_read_exception(struct op_list *ops, const struct operand *exception, struct hook *hook) {
+void ops_read_exception(struct op_list *ops, const struct operand *exception,
+                        struct throw_capture *throw_capture) {
     struct op_label cxx = ops_label(ops), rust = ops_label(ops), done = ops_label(ops);
     ops_operand(ops, EXCEPTION, exception);
-    send(ops, hook, HOOK_PART_EXCEPTION,
+    send(ops, throw_capture, THROW_PART_EXCEPTION,
          (struct read_op){.code = READ_BYTES, .a = EXCEPTION, .size = 3 * WORD});
     ops_load(ops, A, EXCEPTION, 0, WORD);
     ops_jump_if(ops, A, EXCEPTION_CLASS_RUST, rust);
@@ -296,9 +301,9 @@ void ops_read_exception(struct op_list *ops, const struct operand *exception, st
     ops_load(ops, OBJECT, EXCEPTION, LLVM_PRIMARY_OBJECT, WORD);
     ops_jump_unless(ops, A, EXCEPTION_CLASS_LLVM + 1, done);
 
-    ops_place(ops, cxx);
-    read_cxx(ops, hook, done);
-    ops_place(ops, rust);
-    read_rust(ops, hook, done);
-    ops_place(ops, done);
+    ops_place_label(ops, cxx);
+    read_cxx(ops, throw_capture, done);
+    ops_place_label(ops, rust);
+    read_rust(ops, throw_capture, done);
+    ops_place_label(ops, done);
 }

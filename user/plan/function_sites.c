@@ -293,7 +293,7 @@ static struct error *make_function(struct function_maker *maker) {
         .prototype = describe(maker),
     };
     maker->plan->signature = signature_text(planner, subject.prototype, choice->name);
-    planner_note_misfit(planner, values_plan(planner->values, &subject, &maker->values));
+    planner_note_option_error(planner, values_plan(planner->values, &subject, &maker->values));
 
     TRY(plan_code(maker, choice->function, &maker->code));
     make_sites(maker);

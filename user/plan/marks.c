@@ -140,9 +140,10 @@ static void add_line_mark(struct mark_maker *maker, struct mark *mark) {
     }
     for (size_t i = 0; i < names.count; i++)
         if (!known[i])
-            planner_note_misfit(planner, error_create("--mark '%s': there is no variable '%s' at "
-                                                      "line %u",
-                                                      mark->text, names.items[i], line));
+            planner_note_option_error(planner,
+                                      error_create("--mark '%s': there is no variable '%s' at "
+                                                   "line %u",
+                                                   mark->text, names.items[i], line));
 }
 
 static void add_usdt_mark(struct mark_maker *maker, struct mark *mark) {

@@ -43,7 +43,7 @@ struct site {
     const struct capture *capture;        // entries, uretprobes, returns and marks have one
     const struct function_plan *function; // NULL for marks and hooks
     const char *mark_name;
-    const struct hook *hook; // for decode/thrown.h
+    const struct throw_capture *throw_capture; // for decode/thrown.h
 };
 
 struct site_list {

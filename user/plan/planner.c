@@ -70,11 +70,11 @@ struct planned_file *planner_file(struct planner *planner, struct object *object
     return file;
 }
 
-void planner_note_misfit(struct planner *planner, struct error *error) {
-    if (planner->misfit)
+void planner_note_option_error(struct planner *planner, struct error *error) {
+    if (planner->option_error)
         error_destroy(error);
     else
-        planner->misfit = error;
+        planner->option_error = error;
 }
 
 void planner_skip(struct planner *planner, const struct planned_file *file, const char *name,
@@ -157,8 +157,8 @@ static void plan_fixed_sites(struct planner *planner, struct planned_file *file)
         return;
     file->has_fixed_sites = true;
     file->marks = marks_plan(planner, file);
-    file->hooks = hooks_plan(planner, file);
-    file->loader = hooks_plan_loader(planner, file);
+    file->hooks = runtime_hooks_plan(planner, file);
+    file->loader = runtime_hooks_plan_loader(planner, file);
 }
 
 struct error *planner_plan_file(struct planner *planner, const struct image *image,
@@ -185,7 +185,7 @@ struct error *planner_plan_file(struct planner *planner, const struct image *ima
     };
     map_put(&file->plans, plan_key(planner, image), plan);
     *result = plan;
-    return TAKE(planner->misfit);
+    return TAKE(planner->option_error);
 }
 
 struct error *planner_plan_image(struct planner *planner, const struct image *image) {

@@ -56,7 +56,7 @@ struct planner {
     uint32_t site_count, function_count;
     size_t unnamed_count;
     VEC(struct skipped_function) skipped;
-    struct error *misfit; // the first, while a file is being planned
+    struct error *option_error; // the first, while a file is being planned
 };
 
 struct planned_file *planner_file(struct planner *planner, struct object *object);
@@ -66,7 +66,7 @@ unsigned planner_goroutine_id_offset(struct planned_file *file);
 const struct file_plan *planner_known_plan(struct planner *planner, const struct image *image,
                                            struct object *object);
 // Takes over an error that says why an option does not fit, if it is not NULL.
-void planner_note_misfit(struct planner *planner, struct error *error);
+void planner_note_option_error(struct planner *planner, struct error *error);
 void planner_skip(struct planner *planner, const struct planned_file *file, const char *name,
                   const char *why);
 

@@ -18,10 +18,10 @@ static void add_site(struct hook_maker *maker, struct site_draft *draft) {
     VEC_PUSH(&maker->sites, site_finish(maker->planner, maker->file, draft));
 }
 
-static struct hook *attach_hook(struct hook_maker *maker, struct site_draft *draft) {
-    struct hook *hook = ARENA_NEW(&maker->planner->arena, struct hook);
-    draft->site.hook = hook;
-    return hook;
+static struct throw_capture *attach_hook(struct hook_maker *maker, struct site_draft *draft) {
+    struct throw_capture *throw_capture = ARENA_NEW(&maker->planner->arena, struct throw_capture);
+    draft->site.throw_capture = throw_capture;
+    return throw_capture;
 }
 
 // Where each call of the function passes once, with these registers still to be had; or NULL.
@@ -87,20 +87,20 @@ static void read_panic_value(struct hook_maker *maker, struct site_draft *draft,
         LENGTH
     };
     struct op_list *ops = &draft->ops;
-    struct hook *hook = attach_hook(maker, draft);
+    struct throw_capture *throw_capture = attach_hook(maker, draft);
     uint8_t value = view->holder[GO_PANIC_VALUE_REGISTER];
-    hook->go_types = go_types_address(maker->file->object);
-    if (hook->go_types)
-        hook->go_records = object_bytes(maker->file->object, hook->go_types);
-    hook->go_type_register = view->holder[GO_PANIC_TYPE_REGISTER];
+    throw_capture->go_types = go_types_address(maker->file->object);
+    if (throw_capture->go_types)
+        throw_capture->go_records = object_bytes(maker->file->object, throw_capture->go_types);
+    throw_capture->go_type_register = view->holder[GO_PANIC_TYPE_REGISTER];
     draft->site.spec.register_count = CPU_REGISTER_COUNT;
 
-    hook->ops[HOOK_PART_GO_VALUE] =
+    throw_capture->ops[THROW_PART_GO_VALUE] =
         ops_add(ops, (struct read_op){.code = READ_BYTES, .a = value, .size = GO_VALUE_SIZE}) + 1;
     ops_load(ops, TEXT, value, 0, sizeof(uint64_t));
     ops_load(ops, LENGTH, value, sizeof(uint64_t), sizeof(uint64_t));
-    ops_budget(ops, HOOK_TEXT_LIMIT);
-    hook->ops[HOOK_PART_GO_TEXT] =
+    ops_budget(ops, THROW_TEXT_LIMIT);
+    throw_capture->ops[THROW_PART_GO_TEXT] =
         ops_add(ops, (struct read_op){READ_ARRAY, 0, TEXT, LENGTH, 1, 0}) + 1;
 }
 
@@ -147,7 +147,7 @@ static void add_go_recovery(struct hook_maker *maker) {
     }
 }
 
-struct site_list hooks_plan(struct planner *planner, struct planned_file *file) {
+struct site_list runtime_hooks_plan(struct planner *planner, struct planned_file *file) {
     struct hook_maker maker = {.planner = planner, .file = file};
     size_t count;
     const struct stack_switch *switches = code_stack_switches(file->code, &count);
@@ -166,7 +166,7 @@ struct site_list hooks_plan(struct planner *planner, struct planned_file *file) 
     return hooks;
 }
 
-const struct site *hooks_plan_loader(struct planner *planner, struct planned_file *file) {
+const struct site *runtime_hooks_plan_loader(struct planner *planner, struct planned_file *file) {
     const struct function *function = object_find_function(file->object, "_dl_debug_state");
     struct probe_point point;
     if (!function || !site_point_at(file, function->address, &point))

@@ -35,7 +35,7 @@ void site_in_goroutine(struct site_draft *draft, struct planned_file *file) {
     ops_jump_if(ops, SLOT_GOROUTINE, 0, system_stack);
     ops_load(ops, OPS_TEMPORARY, draft->g, GO_STACK_TOP_OFFSET, sizeof(uint64_t));
     ops_subtract(ops, SLOT_FRAME, SLOT_FRAME, OPS_TEMPORARY);
-    ops_place(ops, system_stack);
+    ops_place_label(ops, system_stack);
 }
 
 static void add_capture(struct site_draft *draft, const struct capture *capture) {

@@ -129,10 +129,10 @@ static struct error *load_while_planning(struct session *session, const struct f
     };
     struct task task;
     task_start(&task, load_programs, &loading);
-    struct error *misfit =
+    struct error *option_error =
         planner_plan_image(session->planner, &(struct image){files->items, files->count});
     task_finish(&task);
-    error_keep_first(&loading.error, misfit);
+    error_keep_first(&loading.error, option_error);
     return loading.error;
 }
 

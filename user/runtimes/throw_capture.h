@@ -5,23 +5,24 @@
 #include "base/buf.h"
 
 enum {
-    HOOK_TEXT_LIMIT = 1024, // bytes sent of a message or a type's name
+    THROW_TEXT_LIMIT = 1024, // bytes sent of a message or a type's name
 };
 
 // The things that a hook may send. One that does not apply is not sent.
-enum hook_part {
-    HOOK_PART_EXCEPTION,   // the start of the _Unwind_Exception: its class
-    HOOK_PART_TYPE_NAME,   // C++: the mangled name of the type
-    HOOK_PART_WHAT,        // C++: what `what()` returns
-    HOOK_PART_STORED_TEXT, // C++: the string that the object's first member points at
-    HOOK_PART_RUST_TEXT,   // Rust: the payload, if it is laid out as a &str or a String
-    HOOK_PART_GO_VALUE,    // Go: the first words of the panic's value
-    HOOK_PART_GO_TEXT,     // Go: the string that those words would be
-    HOOK_PART_COUNT,
+enum throw_part {
+    THROW_PART_EXCEPTION,   // the start of the _Unwind_Exception: its class
+    THROW_PART_TYPE_NAME,   // C++: the mangled name of the type
+    THROW_PART_WHAT,        // C++: what `what()` returns
+    THROW_PART_STORED_TEXT, // C++: the string that the object's first member points at
+    THROW_PART_RUST_TEXT,   // Rust: the payload, if it is laid out as a &str or a String
+    THROW_PART_GO_VALUE,    // Go: the first words of the panic's value
+    THROW_PART_GO_TEXT,     // Go: the string that those words would be
+    THROW_PART_COUNT,
 };
 
-struct hook {
-    uint32_t ops[HOOK_PART_COUNT]; // one more than the index of the operation that sends each, or 0
+struct throw_capture {
+    // One more than the index of the operation that sends each, or 0.
+    uint32_t ops[THROW_PART_COUNT];
     uint64_t go_types;        // the address from which Go's types count their names; 0 if unknown
     struct slice go_records;  // the file's bytes from there on
     uint8_t go_type_register; // holds the type of the panic's value

@@ -6,8 +6,8 @@
 #include "types/prototype.h"
 #include "values/value_location.h"
 
-struct passed_places {
-    struct place *parameters, *results; // one for each of the prototype's
+struct call_locations {
+    struct value_location *parameters, *results; // one for each of the prototype's
     // Given, or NULL: where DWARF puts each parameter on the stack, or a negative number. It tells
     // an alignment that the type does not show, as DWARF has no word for `packed`.
     const int64_t *stack_offsets;
@@ -19,17 +19,17 @@ struct passed_places {
 // Each fills in a placement whose places all start as unknown, and leaves so those that it can't
 // be sure of.
 void convention_system_v(struct arena *arena, const struct prototype *prototype,
-                         struct passed_places *placement);
+                         struct call_locations *passed);
 void convention_rust(struct arena *arena, const struct prototype *prototype,
-                     struct passed_places *placement);
+                     struct call_locations *passed);
 void convention_go(struct arena *arena, const struct prototype *prototype, unsigned version,
-                   struct passed_places *placement);
+                   struct call_locations *passed);
 
 // Where a Go value lies if it takes exactly these registers; empty if it would take others.
-struct place convention_go_in_registers(struct arena *arena, const struct type *type,
-                                        struct register_set registers);
+struct value_location convention_go_in_registers(struct arena *arena, const struct type *type,
+                                                 struct register_set registers);
 // A part for each scalar of a Go value; none if it lies on the stack even with all registers free.
-struct place convention_go_scalars(struct arena *arena, const struct type *type);
+struct value_location convention_go_scalars(struct arena *arena, const struct type *type);
 
 struct register_list {
     const uint8_t *items;
@@ -50,10 +50,10 @@ struct assigner {
 bool assigner_has(const struct assigner *assigner, unsigned integers, unsigned vectors);
 // Puts those bytes of a value in the next register, which must be free.
 void assign_register(struct assigner *assigner, bool vector, uint64_t offset, uint64_t size,
-                     struct place *place);
+                     struct value_location *location);
 // The address of the next `size` bytes of stack.
 const struct term *assign_stack(struct assigner *assigner, uint64_t size, uint64_t alignment);
 // A value whose address is passed in its stead.
-struct place assign_reference(struct assigner *assigner);
+struct value_location assign_reference(struct assigner *assigner);
 // A result whose address is passed first and given back.
-void assign_hidden_result(struct assigner *arguments, struct passed_places *placement);
+void assign_hidden_result(struct assigner *arguments, struct call_locations *passed);

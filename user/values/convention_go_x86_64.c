@@ -14,89 +14,89 @@ enum {
 };
 
 static bool spread(struct assigner *assigner, const struct type *type, uint64_t offset,
-                   unsigned *visits, struct place *place) {
+                   unsigned *visits, struct value_location *location) {
     if (++*visits > MAX_VISITS)
         return false;
     if (type->kind == TYPE_STRUCT) {
         for (size_t i = 0; i < type->member_count; i++)
             if (!spread(assigner, type->members[i].type, offset + type->members[i].bit_offset / 8,
-                        visits, place))
+                        visits, location))
                 return false;
         return true;
     }
     if (type->kind == TYPE_ARRAY)
         return !type->count ||
-               (type->count == 1 && spread(assigner, type_target(type), offset, visits, place));
+               (type->count == 1 && spread(assigner, type_target(type), offset, visits, location));
     if (type->kind == TYPE_COMPLEX)
-        return spread(assigner, type_target(type), offset, visits, place) &&
-               spread(assigner, type_target(type), offset + type->size / 2, visits, place);
+        return spread(assigner, type_target(type), offset, visits, location) &&
+               spread(assigner, type_target(type), offset + type->size / 2, visits, location);
     bool vector = type->kind == TYPE_FLOAT;
     if (type->size > 8 || !assigner_has(assigner, !vector, vector))
         return false;
-    assign_register(assigner, vector, offset, type->size, place);
+    assign_register(assigner, vector, offset, type->size, location);
     return true;
 }
 
 static bool assign_all(struct assigner *assigner, const struct variable *variables, size_t count,
-                       struct place *places) {
+                       struct value_location *locations) {
     for (size_t i = 0; i < count; i++) {
         const struct type *type = variables[i].type;
         if (type->kind == TYPE_UNKNOWN || type->incomplete)
             return false;
         struct assigner trial = *assigner;
         unsigned visits = 0;
-        if (type->size && spread(&trial, type, 0, &visits, &places[i]))
+        if (type->size && spread(&trial, type, 0, &visits, &locations[i]))
             *assigner = trial;
         else
-            places[i] = place_in_memory(assigner->arena,
-                                        assign_stack(assigner, type->size, type->alignment));
+            locations[i] = location_in_memory(assigner->arena,
+                                              assign_stack(assigner, type->size, type->alignment));
     }
     return true;
 }
 
 void convention_go(struct arena *arena, const struct prototype *prototype, unsigned version,
-                   struct passed_places *placement) {
+                   struct call_locations *passed) {
     struct assigner assigner = {.arena = arena};
     if (!version || version >= GO_FIRST_REGISTER_ABI) {
         assigner.integers = go_arguments;
         assigner.vector_count = VECTOR_COUNT;
     }
     if (!assign_all(&assigner, prototype->parameters, prototype->parameter_count,
-                    placement->parameters))
+                    passed->parameters))
         return;
     assign_stack(&assigner, 0, 8);
     assigner.integers_used = assigner.vectors_used = 0;
-    assign_all(&assigner, prototype->results, prototype->result_count, placement->results);
+    assign_all(&assigner, prototype->results, prototype->result_count, passed->results);
     assign_stack(&assigner, 0, 8);
     for (size_t i = 0; i < prototype->parameter_count; i++) {
         const struct type *type = prototype->parameters[i].type;
-        if (!place_is_memory(&placement->parameters[i]))
+        if (!location_is_memory(&passed->parameters[i]))
             assign_stack(&assigner, type->size, type->alignment);
     }
     assign_stack(&assigner, 0, 8);
-    placement->stack_used = assigner.stack_used;
+    passed->stack_used = assigner.stack_used;
 }
 
-struct place convention_go_in_registers(struct arena *arena, const struct type *type,
-                                        struct register_set registers) {
+struct value_location convention_go_in_registers(struct arena *arena, const struct type *type,
+                                                 struct register_set registers) {
     struct assigner assigner = {arena, go_arguments, .vector_count = VECTOR_COUNT};
     while (assigner.integers_used < go_arguments.count &&
            !(registers.general & 1U << go_arguments.items[assigner.integers_used]))
         assigner.integers_used++;
     assigner.vectors_used = registers.vector ? __builtin_ctz(registers.vector) : 0;
-    struct place place = {0};
+    struct value_location location = {0};
     struct register_set taken = {0};
     unsigned visits = 0;
-    bool fits = spread(&assigner, type, 0, &visits, &place);
-    place_add_registers(&place, &taken);
+    bool fits = spread(&assigner, type, 0, &visits, &location);
+    location_add_registers(&location, &taken);
     return fits && taken.general == registers.general && taken.vector == registers.vector
-               ? place
-               : (struct place){0};
+               ? location
+               : (struct value_location){0};
 }
 
-struct place convention_go_scalars(struct arena *arena, const struct type *type) {
+struct value_location convention_go_scalars(struct arena *arena, const struct type *type) {
     struct assigner assigner = {arena, go_arguments, .vector_count = VECTOR_COUNT};
     unsigned visits = 0;
-    struct place place = {0};
-    return spread(&assigner, type, 0, &visits, &place) ? place : (struct place){0};
+    struct value_location location = {0};
+    return spread(&assigner, type, 0, &visits, &location) ? location : (struct value_location){0};
 }

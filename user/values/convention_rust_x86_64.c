@@ -184,37 +184,39 @@ static struct form passed_form(const struct prototype *prototype, const struct t
     return form;
 }
 
-static bool assign_scalar(struct assigner *assigner, struct scalar scalar, struct place *place) {
+static bool assign_scalar(struct assigner *assigner, struct scalar scalar,
+                          struct value_location *location) {
     struct arena *arena = assigner->arena;
     unsigned integers = scalar.vector ? 0 : scalar.size > 8 ? 2 : 1;
     if (!assigner_has(assigner, integers, scalar.vector)) {
         if (scalar.size > 8)
             return false; // LLVM's versions differ on where it goes
-        place_add(arena, place,
-                  (struct part){PART_MEMORY, scalar.offset, scalar.size,
-                                .term = assign_stack(assigner, 8, 8)});
+        location_add(arena, location,
+                     (struct part){PART_MEMORY, scalar.offset, scalar.size,
+                                   .term = assign_stack(assigner, 8, 8)});
     } else if (integers == 2) {
-        assign_register(assigner, false, scalar.offset, 8, place);
-        assign_register(assigner, false, scalar.offset + 8, 8, place);
+        assign_register(assigner, false, scalar.offset, 8, location);
+        assign_register(assigner, false, scalar.offset + 8, 8, location);
     } else {
-        assign_register(assigner, scalar.vector, scalar.offset, scalar.size, place);
+        assign_register(assigner, scalar.vector, scalar.offset, scalar.size, location);
     }
     return true;
 }
 
-static void assign_result(struct arena *arena, const struct form *form, struct place *place) {
+static void assign_result(struct arena *arena, const struct form *form,
+                          struct value_location *location) {
     struct assigner results = {arena, system_v_results, .vector_count = 2};
     for (unsigned i = 0; i < form->kind; i++) {
         struct scalar scalar = form->scalars[i];
         if (!scalar.flag) {
-            assign_scalar(&results, scalar, place);
+            assign_scalar(&results, scalar, location);
             continue;
         }
         const struct term *word =
             term_register(arena, results.integers.items[results.integers_used++], 0);
-        place_add(arena, place,
-                  (struct part){PART_WORD, scalar.offset, 1,
-                                .term = term_bits(arena, word, 0, 1, false)});
+        location_add(arena, location,
+                     (struct part){PART_WORD, scalar.offset, 1,
+                                   .term = term_bits(arena, word, 0, 1, false)});
     }
 }
 
@@ -231,7 +233,7 @@ static bool spreads_a_tuple(const struct prototype *prototype, size_t index) {
 }
 
 void convention_rust(struct arena *arena, const struct prototype *prototype,
-                     struct passed_places *placement) {
+                     struct call_locations *passed) {
     struct assigner assigner = {arena, system_v_arguments, .vector_count = 8};
     if (prototype->result_count) {
         const struct type *type = prototype->results[0].type;
@@ -239,9 +241,9 @@ void convention_rust(struct arena *arena, const struct prototype *prototype,
         if (form.kind == FORM_UNKNOWN && type->size <= 32)
             return;
         if (type->size > 16 || form.kind == FORM_MEMORY)
-            assign_hidden_result(&assigner, placement);
+            assign_hidden_result(&assigner, passed);
         else
-            assign_result(arena, &form, &placement->results[0]);
+            assign_result(arena, &form, &passed->results[0]);
     }
     for (size_t i = 0; i < prototype->parameter_count; i++) {
         const struct type *type = prototype->parameters[i].type;
@@ -253,11 +255,11 @@ void convention_rust(struct arena *arena, const struct prototype *prototype,
         if (form.kind == FORM_UNKNOWN || unsure || spreads_a_tuple(prototype, i))
             return;
         if (form.kind == FORM_MEMORY) {
-            placement->parameters[i] = assign_reference(&assigner);
+            passed->parameters[i] = assign_reference(&assigner);
             continue;
         }
         for (unsigned k = 0; k < form.kind; k++)
-            if (!assign_scalar(&assigner, form.scalars[k], &placement->parameters[i]))
+            if (!assign_scalar(&assigner, form.scalars[k], &passed->parameters[i]))
                 return;
     }
 }

@@ -22,14 +22,14 @@ bool assigner_has(const struct assigner *assigner, unsigned integers, unsigned v
 }
 
 void assign_register(struct assigner *assigner, bool vector, uint64_t offset, uint64_t size,
-                     struct place *place) {
+                     struct value_location *location) {
     struct part part = {vector ? PART_VECTOR : PART_WORD, .offset = offset, .size = size};
     if (vector)
         part.at = offsetof(struct vector_registers, xmm) + 16 * assigner->vectors_used++;
     else
         part.term =
             term_register(assigner->arena, assigner->integers.items[assigner->integers_used++], 0);
-    place_add(assigner->arena, place, part);
+    location_add(assigner->arena, location, part);
 }
 
 const struct term *assign_stack(struct assigner *assigner, uint64_t size, uint64_t alignment) {
@@ -39,19 +39,19 @@ const struct term *assign_stack(struct assigner *assigner, uint64_t size, uint64
     return term_register(assigner->arena, CPU_RSP, RETURN_ADDRESS_SIZE + offset);
 }
 
-struct place assign_reference(struct assigner *assigner) {
+struct value_location assign_reference(struct assigner *assigner) {
     struct arena *arena = assigner->arena;
     if (!assigner_has(assigner, 1, 0))
-        return place_in_memory(arena, term_load(arena, assign_stack(assigner, 8, 8), 8));
+        return location_in_memory(arena, term_load(arena, assign_stack(assigner, 8, 8), 8));
     unsigned reg = assigner->integers.items[assigner->integers_used++];
-    return place_in_memory(arena, term_register(arena, reg, 0));
+    return location_in_memory(arena, term_register(arena, reg, 0));
 }
 
-void assign_hidden_result(struct assigner *arguments, struct passed_places *placement) {
+void assign_hidden_result(struct assigner *arguments, struct call_locations *passed) {
     arguments->integers_used++;
-    placement->hidden_result = true;
-    placement->results[0] =
-        place_in_memory(arguments->arena, term_register(arguments->arena, CPU_RAX, 0));
+    passed->hidden_result = true;
+    passed->results[0] =
+        location_in_memory(arguments->arena, term_register(arguments->arena, CPU_RAX, 0));
 }
 
 // ---- Classes ----
@@ -190,33 +190,33 @@ static unsigned count_of(const struct classes *classes, enum word_class class) {
 }
 
 static void assign_words(struct assigner *assigner, const struct type *type,
-                         const struct classes *classes, struct place *place) {
+                         const struct classes *classes, struct value_location *location) {
     for (uint64_t offset = 0; offset < type->size; offset += 8) {
         enum word_class class = classes->words[offset / 8];
         uint64_t room = classes->words[1] == CLASS_SSE_UP ? 16 : 8, left = type->size - offset;
         if (class == CLASS_INTEGER || class == CLASS_SSE)
-            assign_register(assigner, class == CLASS_SSE, offset, MIN(left, room), place);
+            assign_register(assigner, class == CLASS_SSE, offset, MIN(left, room), location);
     }
 }
 
 static bool assign_result(struct assigner *arguments, const struct type *type,
-                          struct passed_places *placement) {
+                          struct call_locations *passed) {
     struct assigner results = {arguments->arena, system_v_results, .vector_count = 2};
     struct classes classes;
     switch (passing_of(type, &classes)) {
     case PASS_UNKNOWN:
         return false;
     case PASS_REGISTERS:
-        assign_words(&results, type, &classes, &placement->results[0]);
+        assign_words(&results, type, &classes, &passed->results[0]);
         break;
     case PASS_X87:
-        place_add(
-            arguments->arena, &placement->results[0],
+        location_add(
+            arguments->arena, &passed->results[0],
             (struct part){PART_VECTOR, .size = 16, .at = offsetof(struct vector_registers, st0)});
         break;
     case PASS_MEMORY:
     case PASS_REFERENCE:
-        assign_hidden_result(arguments, placement);
+        assign_hidden_result(arguments, passed);
         break;
     }
     return true;
@@ -237,46 +237,47 @@ static bool is_located_indirectly(const struct variable *parameter) {
 }
 
 static uint64_t stack_alignment(const struct assigner *assigner, const struct type *type,
-                                int64_t stated_offset) {
-    for (uint64_t alignment = 8; stated_offset >= 0 && alignment <= MAX_STACK_ALIGNMENT;
+                                int64_t offset_in_dwarf) {
+    for (uint64_t alignment = 8; offset_in_dwarf >= 0 && alignment <= MAX_STACK_ALIGNMENT;
          alignment *= 2)
         if ((assigner->stack_used + alignment - 1) / alignment * alignment ==
-            (uint64_t)stated_offset)
+            (uint64_t)offset_in_dwarf)
             return alignment;
     return MAX(type->alignment, 8);
 }
 
 static bool assign_parameter(struct assigner *assigner, const struct prototype *prototype,
-                             size_t index, struct passed_places *placement) {
+                             size_t index, struct call_locations *passed) {
     const struct variable *parameter = &prototype->parameters[index];
-    struct place *place = &placement->parameters[index];
+    struct value_location *location = &passed->parameters[index];
     const struct type *type = parameter->type;
     struct classes classes;
     enum passing passing = passing_of(type, &classes);
     if (passing == PASS_REFERENCE || is_located_indirectly(parameter)) {
-        *place = assign_reference(assigner);
+        *location = assign_reference(assigner);
     } else if (passing == PASS_REGISTERS &&
                assigner_has(assigner, count_of(&classes, CLASS_INTEGER),
                             count_of(&classes, CLASS_SSE))) {
-        assign_words(assigner, type, &classes, place);
+        assign_words(assigner, type, &classes, location);
     } else if (passing == PASS_UNKNOWN || is_disputed(assigner, prototype, type)) {
         return false;
     } else {
         uint64_t alignment = stack_alignment(
-            assigner, type, placement->stack_offsets ? placement->stack_offsets[index] : -1);
-        *place = place_in_memory(assigner->arena, assign_stack(assigner, type->size, alignment));
+            assigner, type, passed->stack_offsets ? passed->stack_offsets[index] : -1);
+        *location =
+            location_in_memory(assigner->arena, assign_stack(assigner, type->size, alignment));
     }
     return true;
 }
 
 void convention_system_v(struct arena *arena, const struct prototype *prototype,
-                         struct passed_places *placement) {
+                         struct call_locations *passed) {
     struct assigner assigner = {arena, system_v_arguments, .vector_count = 8};
-    if (prototype->result_count && !assign_result(&assigner, prototype->results[0].type, placement))
+    if (prototype->result_count && !assign_result(&assigner, prototype->results[0].type, passed))
         return;
     for (size_t i = 0; i < prototype->parameter_count; i++)
-        if (!assign_parameter(&assigner, prototype, i, placement))
+        if (!assign_parameter(&assigner, prototype, i, passed))
             return;
-    placement->integers_used = assigner.integers_used;
-    placement->stack_used = assigner.stack_used;
+    passed->integers_used = assigner.integers_used;
+    passed->stack_used = assigner.stack_used;
 }

@@ -59,9 +59,10 @@ static bool part_of_piece(struct arena *arena, const struct piece *piece, struct
     return part->kind == PART_MEMORY || (piece->size && piece->size <= 8);
 }
 
-static struct place place_of_pieces(struct arena *arena, const struct variable *variable,
-                                    bool (*usable)(const struct variable *, const struct piece *)) {
-    struct place place = {0};
+static struct value_location
+location_of_pieces(struct arena *arena, const struct variable *variable,
+                   bool (*usable)(const struct variable *, const struct piece *)) {
+    struct value_location location = {0};
     uint64_t offset = 0;
     for (size_t i = 0; i < variable->piece_count && i < MAX_PIECES; i++) {
         const struct piece *piece = &variable->pieces[i];
@@ -73,34 +74,35 @@ static struct place place_of_pieces(struct arena *arena, const struct variable *
             continue;
         if (part.kind == PART_MEMORY && variable->piece_count == 1)
             part.size = PART_WHOLE;
-        place_add(arena, &place, part);
+        location_add(arena, &location, part);
     }
-    return place;
+    return location;
 }
 
 // Go may leave a struct's padding out of its pieces, so they are matched with its scalars.
-static struct place place_of_go_pieces(struct arena *arena, const struct variable *variable) {
-    struct place scalars = convention_go_scalars(arena, variable->type), place = {0};
+static struct value_location location_of_go_pieces(struct arena *arena,
+                                                   const struct variable *variable) {
+    struct value_location scalars = convention_go_scalars(arena, variable->type), location = {0};
     size_t matched = 0;
     for (size_t i = 0; i < variable->piece_count && matched < scalars.count; i++) {
         const struct piece *piece = &variable->pieces[i];
         struct part part = {.offset = scalars.parts[matched].offset, .size = piece->size};
         if (piece->size != scalars.parts[matched].size) {
             if (piece->kind != PIECE_MISSING)
-                return (struct place){.why = WHY_LOCATION};
+                return (struct value_location){.why = WHY_LOCATION};
             continue;
         }
         matched++;
         if (part_of_piece(arena, piece, &part))
-            place_add(arena, &place, part);
+            location_add(arena, &location, part);
     }
-    return matched == scalars.count ? place : (struct place){.why = WHY_LOCATION};
+    return matched == scalars.count ? location : (struct value_location){.why = WHY_LOCATION};
 }
 
-struct place stated_place(struct arena *arena, const struct variable *variable) {
+struct value_location location_from_dwarf(struct arena *arena, const struct variable *variable) {
     return variable->type->language == LANGUAGE_GO && variable->piece_count > 1
-               ? place_of_go_pieces(arena, variable)
-               : place_of_pieces(arena, variable, NULL);
+               ? location_of_go_pieces(arena, variable)
+               : location_of_pieces(arena, variable, NULL);
 }
 
 static bool carries_arguments(unsigned dwarf) {
@@ -136,21 +138,22 @@ static bool holds_at_entry(const struct variable *variable, const struct piece *
     }
 }
 
-struct place stated_place_at_entry(struct arena *arena, const struct variable *parameter) {
-    return place_of_pieces(arena, parameter, holds_at_entry);
+struct value_location entry_location_from_dwarf(struct arena *arena,
+                                                const struct variable *parameter) {
+    return location_of_pieces(arena, parameter, holds_at_entry);
 }
 
-bool stated_as_spilled(const struct variable *parameter) {
+bool is_spilled_in_dwarf(const struct variable *parameter) {
     for (size_t i = 0; i < parameter->piece_count; i++)
         if (is_spilled(parameter, &parameter->pieces[i]))
             return true;
     return false;
 }
 
-const struct variable *stated_after_prologue(const struct value_subject *subject,
-                                             const struct variable *parameter,
-                                             struct register_set *written) {
-    struct early_point point = intake_after_prologue(subject->object, subject->function);
+const struct variable *variable_after_prologue(const struct value_subject *subject,
+                                               const struct variable *parameter,
+                                               struct register_set *written) {
+    struct early_point point = prologue_end(subject->object, subject->function);
     const struct variable *later =
         parameter->name
             ? debug_info_variable(subject->debug_info, point.address, 0, parameter->name)
@@ -159,7 +162,8 @@ const struct variable *stated_after_prologue(const struct value_subject *subject
     return later && later->type == parameter->type ? later : NULL;
 }
 
-int64_t stated_stack_offset(const struct value_subject *subject, const struct variable *variable) {
+int64_t stack_offset_from_dwarf(const struct value_subject *subject,
+                                const struct variable *variable) {
     const struct type *type = variable->type;
     const struct piece *piece = variable->pieces;
     // Only a multiple of 16 bytes can be aligned to more than 8.
@@ -169,9 +173,9 @@ int64_t stated_stack_offset(const struct value_subject *subject, const struct va
     if (piece->offset != FRAME_OFFSET_UNKNOWN)
         return piece->offset;
     const struct variable *later =
-        stated_after_prologue(subject, variable, &(struct register_set){0});
+        variable_after_prologue(subject, variable, &(struct register_set){0});
     if (!later || later->piece_count != 1 || later->pieces->kind != PIECE_MEMORY)
         return -1;
-    return intake_stack_offset(subject->object, subject->function,
-                               cpu_register_of(later->pieces->reg), later->pieces->offset);
+    return prologue_stack_offset(subject->object, subject->function,
+                                 cpu_register_of(later->pieces->reg), later->pieces->offset);
 }

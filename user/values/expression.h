@@ -59,7 +59,7 @@ MUST_USE struct error *expression_parse_path(struct scanner *scanner,
 struct scope {
     struct shaper *shaper;
     const struct value_subject *subject;
-    const struct passed_places *placement; // NULL if there is no prototype
+    const struct call_locations *passed; // NULL if there is no prototype
     const struct scanner *source;
 };
 
@@ -67,7 +67,7 @@ struct scope {
 struct bound {
     const struct type *type;
     unsigned stars; // it is this many pointers to `type`
-    struct place place;
+    struct value_location location;
     bool bytewise;      // it was named `argN`, so adding to it counts bytes
     bool secret;        // it may be, or may give away, something redacted
     bool beside_secret; // it lies in a struct that holds something redacted

@@ -34,7 +34,7 @@ const struct type *bound_target(const struct bound *bound) {
 
 const struct term *bound_term(struct arena *arena, const struct bound *bound) {
     unsigned size = is_pointer(bound) ? 8 : bound->type->size;
-    const struct term *word = place_word(arena, &bound->place, size);
+    const struct term *word = location_word(arena, &bound->location, size);
     return word ? term_bits(arena, word, 0, 8 * size, bound->type->is_signed) : NULL;
 }
 
@@ -53,8 +53,8 @@ static const char *type_name(const struct bound *bound) {
 
 // Gives it another value; it stays unreadable for the same reason if there is none.
 static void set_word(const struct scope *scope, struct bound *bound, const struct term *term) {
-    bound->place =
-        term ? place_of_word(scope->shaper->arena, term) : (struct place){.why = bound->place.why};
+    bound->location = term ? location_of_word(scope->shaper->arena, term)
+                           : (struct value_location){.why = bound->location.why};
 }
 
 // A struct that a cast or this unit only declares may be defined elsewhere in the program.
@@ -83,7 +83,7 @@ static void add_listed_name(struct buf *list, size_t *count, const char *name) {
 static void bind_parameter(const struct scope *scope, size_t index, struct bound *bound) {
     const struct variable *parameter = &scope->subject->prototype->parameters[index];
     bound->type = parameter->type;
-    bound->place = scope->placement->parameters[index];
+    bound->location = scope->passed->parameters[index];
     bound->secret = shaper_redacts(scope->shaper, parameter->name);
     bound->parameter = (int)index;
 }
@@ -101,8 +101,8 @@ static struct error *bind_word(const struct scope *scope, const struct expressio
     } else if (index > MAX_WORD_INDEX) {
         return MISTAKE(scope, node, "the last argument that can be read is arg%d", MAX_WORD_INDEX);
     } else {
-        bound->place =
-            locate_word(scope->shaper->arena, subject->function, scope->placement, index - named);
+        bound->location =
+            locate_word(scope->shaper->arena, subject->function, scope->passed, index - named);
         if (!prototype && index < locate_word_count(subject->function))
             bound->parameter = (int)index;
     }
@@ -120,7 +120,7 @@ static bool bind_global(const struct scope *scope, const char *name, struct boun
     if (!variable || variable->piece_count != 1 || variable->pieces[0].kind != PIECE_STATIC)
         return false;
     bound->type = variable->type;
-    bound->place = stated_place(scope->shaper->arena, variable);
+    bound->location = location_from_dwarf(scope->shaper->arena, variable);
     bound->secret = shaper_redacts(scope->shaper, name);
     return true;
 }
@@ -153,7 +153,7 @@ static struct error *bind_name(const struct scope *scope, const struct expressio
 
 // An array stands for a pointer to its first element.
 static void decay(const struct scope *scope, struct bound *bound) {
-    const struct part *part = place_part_at(&bound->place, 0);
+    const struct part *part = location_part_at(&bound->location, 0);
     if (bound->stars || bound->type->kind != TYPE_ARRAY || (part && part->kind != PART_MEMORY))
         return;
     bound->secret |= bound->beside_secret;
@@ -178,15 +178,15 @@ static struct error *dereference(const struct scope *scope, const struct express
     if (!bound->stars && (bound->type->kind == TYPE_VOID || bound->type->kind == TYPE_FUNCTION))
         return error_hint(MISTAKE(scope, node, "this points at no type of value"),
                           "cast it first, as in *(int *)p");
-    bound->place =
-        address ? place_in_memory(arena, address) : (struct place){.why = bound->place.why};
+    bound->location = address ? location_in_memory(arena, address)
+                              : (struct value_location){.why = bound->location.why};
     bound->bytewise = bound->beside_secret = false;
     return NULL;
 }
 
 static struct error *take_address(const struct scope *scope, const struct expression *node,
                                   struct bound *bound) {
-    const struct part *part = place_part_at(&bound->place, 0);
+    const struct part *part = location_part_at(&bound->location, 0);
     if (part && part->kind != PART_MEMORY)
         return MISTAKE(scope, node, "this is not in memory, so it has no address");
     // Adding to the address, or casting it, would reach the neighbours.
@@ -239,8 +239,9 @@ static bool find_member(struct shaper *shaper, const struct type *type,
 static void narrow_to_bits(const struct scope *scope, unsigned first, unsigned count,
                            struct bound *bound) {
     struct arena *arena = scope->shaper->arena;
-    const struct term *word =
-        count <= 64 - first ? place_word(arena, &bound->place, (first + count + 7) / 8) : NULL;
+    const struct term *word = count <= 64 - first
+                                  ? location_word(arena, &bound->location, (first + count + 7) / 8)
+                                  : NULL;
     set_word(scope, bound,
              word ? term_bits(arena, word, first, count, bound->type->is_signed) : NULL);
 }
@@ -264,7 +265,7 @@ static struct error *select_member(const struct scope *scope, const struct expre
         return *others ? error_hint(error, "its members are %s", others) : error;
     }
     bound->type = search.member->type;
-    bound->place = place_from(scope->shaper->arena, &bound->place, search.bit_offset / 8);
+    bound->location = location_from(scope->shaper->arena, &bound->location, search.bit_offset / 8);
     bound->secret |= search.secret;
     bound->beside_secret |= shaper_finds_secrets(scope->shaper, owner);
     bound->bytewise = false;
@@ -324,7 +325,7 @@ static uint64_t stride_of(const struct scope *scope, const struct bound *bound) 
 static void combine(const struct scope *scope, struct bound *left, const struct bound *right,
                     const struct term *term) {
     left->secret |= right->secret;
-    left->place.why = left->place.count ? right->place.why : left->place.why;
+    left->location.why = left->location.count ? right->location.why : left->location.why;
     set_word(scope, left, term);
     if (!is_pointer(left) || left->bytewise) {
         reinterpret(scope, left);
@@ -386,8 +387,8 @@ static struct error *element(const struct scope *scope, const struct expression 
         if (number->addend >= array->type->count)
             return MISTAKE(scope, node, "%s has no such element", type_name(array));
         array->type = type_target(array->type);
-        array->place =
-            place_from(scope->shaper->arena, &array->place, number->addend * array->type->size);
+        array->location = location_from(scope->shaper->arena, &array->location,
+                                        number->addend * array->type->size);
         return NULL;
     }
     array->bytewise = false;

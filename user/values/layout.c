@@ -14,9 +14,10 @@ uint64_t part_size_within(const struct part *part, const struct shape *shape) {
 }
 
 bool value_reads_memory(const struct value *value) {
-    bool reads = value->shape->follows && value->place.count;
-    for (size_t i = 0; i < value->place.count; i++)
-        reads |= value->place.parts[i].kind == PART_MEMORY || term_cost(value->place.parts[i].term);
+    bool reads = value->shape->follows && value->location.count;
+    for (size_t i = 0; i < value->location.count; i++)
+        reads |= value->location.parts[i].kind == PART_MEMORY ||
+                 term_cost(value->location.parts[i].term);
     return reads && value->shape->size;
 }
 
@@ -37,8 +38,8 @@ static bool has_static_term(const struct term *term) {
 // Whether the decoder must know where the file is loaded.
 static bool needs_load_address(const struct value_list *list) {
     for (size_t i = 0; i < value_list_sent_count(list); i++)
-        for (size_t k = 0; k < value_list_sent(list, i)->place.count; k++)
-            if (has_static_term(value_list_sent(list, i)->place.parts[k].term))
+        for (size_t k = 0; k < value_list_sent(list, i)->location.count; k++)
+            if (has_static_term(value_list_sent(list, i)->location.parts[k].term))
                 return true;
     return list->go;
 }
@@ -49,14 +50,14 @@ struct register_set value_list_registers(const struct value_list *list) {
         registers.general |= 1U << list->kept->reg;
     for (size_t i = 0; i < value_list_sent_count(list); i++) {
         const struct value *value = value_list_sent(list, i);
-        for (size_t k = 0; k < value->place.count; k++) {
-            const struct part *part = &value->place.parts[k];
+        for (size_t k = 0; k < value->location.count; k++) {
+            const struct part *part = &value->location.parts[k];
             bool low_half = part->kind == PART_WORD && part->term->kind == TERM_REGISTER &&
                             part_size_within(part, value->shape) <= 4;
-            place_add_registers(&(struct place){.parts = part, .count = 1},
-                                value->spare && value != list->tag ? &spare
-                                : low_half                         ? &narrow
-                                                                   : &registers);
+            location_add_registers(&(struct value_location){.parts = part, .count = 1},
+                                   value->spare && value != list->tag ? &spare
+                                   : low_half                         ? &narrow
+                                                                      : &registers);
         }
         registers.memory |= value_reads_memory(value);
     }

@@ -8,7 +8,7 @@ struct value {
     struct slice key; // `"name":`, or empty
     const char *type_name;
     const struct shape *shape;
-    struct place place;
+    struct value_location location;
     // If it is an integer of at most 8 bytes that lies in a register, that one; or CPU_NO_REGISTER.
     uint8_t integer_register;
     bool spare; // just a register of a function with no types, which may hold no argument
@@ -47,7 +47,7 @@ struct value_list {
     const struct value *tag;             // or NULL
     const struct failure_test *tests;
     size_t test_count;
-    const struct term *kept;   // see `struct located`
+    const struct term *kept;   // see `struct function_locations`
     const struct go_types *go; // or NULL
 };
 

@@ -58,7 +58,7 @@ struct op_label ops_label(struct op_list *list) {
     return (struct op_label){list->labels.count - 1};
 }
 
-void ops_place(struct op_list *list, struct op_label label) {
+void ops_place_label(struct op_list *list, struct op_label label) {
     list->labels.items[label.number] = list->ops.count;
 }
 

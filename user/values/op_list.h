@@ -37,7 +37,7 @@ void ops_operand(struct op_list *list, uint8_t to, const struct operand *operand
 void ops_budget(struct op_list *list, uint32_t bytes);
 
 struct op_label ops_label(struct op_list *list);
-void ops_place(struct op_list *list, struct op_label label);
+void ops_place_label(struct op_list *list, struct op_label label);
 // `test` is one of the READ_JUMP codes.
 void ops_branch(struct op_list *list, enum read_code test, uint8_t a, uint8_t b,
                 struct op_label label);

@@ -38,7 +38,7 @@ struct address {
 
 // Where a shape's own bytes are: in a place, or else in memory.
 struct origin {
-    const struct place *place;
+    const struct value_location *location;
     struct address at;
 };
 
@@ -145,9 +145,9 @@ static struct address evaluate(struct read_compiler *compiler, const struct term
 
 // A slot that holds the `size` bytes at the origin, or NO_SLOT.
 static unsigned load(struct read_compiler *compiler, struct origin origin, unsigned size) {
-    if (!origin.place)
+    if (!origin.location)
         return compute(compiler, READ_LOAD, origin.at.slot, SLOT_ZERO, size, origin.at.offset);
-    const struct part *part = place_part_at(origin.place, origin.at.offset);
+    const struct part *part = location_part_at(origin.location, origin.at.offset);
     uint64_t within = part ? origin.at.offset - part->offset : 0;
     if (!part || part->size - within < size || part->kind == PART_VECTOR)
         return NO_SLOT;
@@ -190,7 +190,7 @@ static void loop(struct read_compiler *compiler, const struct shape *element, st
     struct op_list *list = &compiler->list;
     struct op_label top = ops_label(list), test = ops_label(list), done = ops_label(list);
     ops_jump(list, test);
-    ops_place(list, top);
+    ops_place_label(list, top);
     size_t first_op = list->ops.count;
     ops_branch(list, READ_JUMP_SPENT, SLOT_ZERO, SLOT_ZERO, done);
     ops_branch(list, READ_JUMP_BELOW, steps + 1, steps, done);
@@ -200,14 +200,14 @@ static void loop(struct read_compiler *compiler, const struct shape *element, st
     ops_move(list, cursor, cursor, (int64_t)element->size);
     // A read counts once as an operation and once for its page.
     ops_move(list, steps, steps, 2 * (int64_t)(list->ops.count - first_op));
-    ops_place(list, test);
+    ops_place_label(list, test);
     ops_branch(list, READ_JUMP_BELOW, cursor, end, top);
-    ops_place(list, done);
+    ops_place_label(list, done);
 }
 
 static void follow_array(struct read_compiler *compiler, const struct shape *shape,
                          struct origin origin) {
-    if (!origin.place) {
+    if (!origin.location) {
         unsigned end = add(compiler, origin.at.slot, origin.at.offset + shape->size);
         loop(compiler, shape->target, origin.at, end, true);
         return;
@@ -229,7 +229,7 @@ static void follow_sequence(struct read_compiler *compiler, const struct shape *
         unsigned end =
             shape->span.ends ? length : compute(compiler, READ_ADD, first.slot, length, stride, 0);
         loop(compiler, element, first, end, false);
-        ops_place(&compiler->list, null);
+        ops_place_label(&compiler->list, null);
     } else if (shape->span.ends) {
         unsigned bytes = compute(compiler, READ_SUBTRACT, length, first.slot, 0, 0);
         send(compiler, READ_ARRAY, first, bytes, 1);
@@ -246,7 +246,7 @@ static void follow_libcxx_string(struct read_compiler *compiler, struct origin o
     struct address text = load_address(compiler, origin_plus(origin, LIBCXX_STRING_POINTER));
     unsigned length = load(compiler, origin_plus(origin, LIBCXX_STRING_LENGTH), 8);
     send(compiler, READ_ARRAY, text, length, 1);
-    ops_place(&compiler->list, is_inline);
+    ops_place_label(&compiler->list, is_inline);
 }
 
 static void follow_case(struct read_compiler *compiler, const struct shape *shape,
@@ -263,7 +263,7 @@ static void follow_case(struct read_compiler *compiler, const struct shape *shap
         compiler->free_slot -= constant != SLOT_ZERO;
     }
     follow(compiler, chosen->shape, origin_plus(origin, chosen->offset));
-    ops_place(&compiler->list, skip);
+    ops_place_label(&compiler->list, skip);
 }
 
 static bool has_room(const struct read_compiler *compiler) {
@@ -293,7 +293,7 @@ static void send_likely_strings(struct read_compiler *compiler, struct address d
             return;
         struct op_label too_long = skip_if(compiler, READ_JUMP_BELOW, most, length);
         send(compiler, READ_ARRAY, load_address(compiler, header), length, 1);
-        ops_place(&compiler->list, too_long);
+        ops_place_label(&compiler->list, too_long);
         compiler->free_slot = first_free;
     }
 }
@@ -311,7 +311,7 @@ static void follow_interface(struct read_compiler *compiler, const struct shape 
         send_bytes(compiler, data, shape->error ? GO_DATA_SIZE : 16);
         send_likely_strings(compiler, data, shape->error ? GO_DATA_STRINGS : 1);
     }
-    ops_place(&compiler->list, nil);
+    ops_place_label(&compiler->list, nil);
 }
 
 static void follow_pointer(struct read_compiler *compiler, const struct shape *shape,
@@ -385,8 +385,8 @@ static bool is_aggregate(const struct shape *shape) {
 static uint64_t overhead(const struct value *value) {
     const struct shape *shape = value->shape;
     uint64_t bytes = 0;
-    for (size_t i = 0; i < value->place.count; i++) {
-        const struct part *part = &value->place.parts[i];
+    for (size_t i = 0; i < value->location.count; i++) {
+        const struct part *part = &value->location.parts[i];
         bytes += term_cost(part->term);
         if (part->kind == PART_MEMORY && !is_aggregate(shape))
             bytes += part_size_within(part, shape);
@@ -424,14 +424,14 @@ static void join_last_reads(struct read_compiler *compiler) {
 }
 
 static void send_value(struct read_compiler *compiler, const struct value *value) {
-    const struct place *place = &value->place;
+    const struct value_location *location = &value->location;
     const struct shape *shape = value->shape;
-    if (place_is_memory(place)) {
-        send_shape(compiler, shape, evaluate(compiler, place->parts[0].term));
+    if (location_is_memory(location)) {
+        send_shape(compiler, shape, evaluate(compiler, location->parts[0].term));
         return;
     }
-    for (size_t i = 0; i < place->count; i++) {
-        const struct part *part = &place->parts[i];
+    for (size_t i = 0; i < location->count; i++) {
+        const struct part *part = &location->parts[i];
         unsigned first_free = compiler->free_slot;
         // A word that is followed is evaluated then.
         if (part->kind == PART_MEMORY)
@@ -440,7 +440,7 @@ static void send_value(struct read_compiler *compiler, const struct value *value
             evaluate(compiler, part->term);
         compiler->free_slot = first_free;
     }
-    follow(compiler, shape, (struct origin){.place = place});
+    follow(compiler, shape, (struct origin){.location = location});
 }
 
 static void compile_value(struct read_compiler *compiler, const struct value *value,

@@ -5,5 +5,5 @@
 #include "values/locate.h"
 
 // `located` comes with the convention's places, and is left with those that can be trusted.
-void weigh_places(struct arena *arena, const struct value_subject *subject,
-                  struct located *located);
+void validate_locations(struct arena *arena, const struct value_subject *subject,
+                        struct function_locations *located);

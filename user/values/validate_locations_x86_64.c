@@ -13,12 +13,12 @@ enum fidelity {
 
 struct parameter {
     const struct variable *variable;
-    struct place expected; // by the convention
-    struct place stated;   // by DWARF
+    struct value_location expected;   // by the convention
+    struct value_location from_dwarf; // by DWARF
     bool spilled;
 };
 
-struct weighing {
+struct validation {
     struct arena *arena;
     struct parameter *parameters;
     size_t count;
@@ -26,7 +26,7 @@ struct weighing {
     const struct value_subject *subject;
     bool decoded;
     struct register_set read; // once `decoded`, the registers that the function surely reads
-    uint64_t stack_read;      // see `intake_stack_words`
+    uint64_t stack_read;      // see `prologue_stack_words`
 };
 
 static enum fidelity fidelity_of(const struct value_subject *subject) {
@@ -49,20 +49,21 @@ static bool same_source(const struct part *a, const struct part *b) {
     return a->kind == b->kind && a->at == b->at && term_equal(a->term, b->term);
 }
 
-static bool agrees(struct arena *arena, const struct part *stated, const struct place *expected) {
-    struct place rest = place_from(arena, expected, stated->offset);
-    const struct part *part = place_part_at(&rest, 0);
-    return part && same_source(part, stated);
+static bool agrees(struct arena *arena, const struct part *from_dwarf,
+                   const struct value_location *expected) {
+    struct value_location rest = location_from(arena, expected, from_dwarf->offset);
+    const struct part *part = location_part_at(&rest, 0);
+    return part && same_source(part, from_dwarf);
 }
 
 // Whether DWARF puts another parameter there too. Then one was assigned the other before the first
 // instruction, as in `a = b`.
-static bool is_shared(struct weighing *weighing, const struct parameter *owner,
+static bool is_shared(struct validation *validation, const struct parameter *owner,
                       const struct part *part) {
-    for (size_t i = 0; i < weighing->count && !is_constant(part); i++) {
-        const struct parameter *other = &weighing->parameters[i];
-        for (size_t k = 0; k < other->stated.count; k++) {
-            const struct part *rival = &other->stated.parts[k];
+    for (size_t i = 0; i < validation->count && !is_constant(part); i++) {
+        const struct parameter *other = &validation->parameters[i];
+        for (size_t k = 0; k < other->from_dwarf.count; k++) {
+            const struct part *rival = &other->from_dwarf.parts[k];
             if ((other != owner || rival->offset != part->offset) && same_source(part, rival))
                 return true;
         }
@@ -70,22 +71,22 @@ static bool is_shared(struct weighing *weighing, const struct parameter *owner,
     return false;
 }
 
-static bool contradicts(struct weighing *weighing, const struct parameter *parameter) {
-    for (size_t i = 0; parameter->expected.count && i < parameter->stated.count; i++) {
-        const struct part *part = &parameter->stated.parts[i];
-        if (!is_constant(part) && !agrees(weighing->arena, part, &parameter->expected) &&
-            !is_shared(weighing, parameter, part))
+static bool contradicts(struct validation *validation, const struct parameter *parameter) {
+    for (size_t i = 0; parameter->expected.count && i < parameter->from_dwarf.count; i++) {
+        const struct part *part = &parameter->from_dwarf.parts[i];
+        if (!is_constant(part) && !agrees(validation->arena, part, &parameter->expected) &&
+            !is_shared(validation, parameter, part))
             return true;
     }
     return false;
 }
 
-static bool is_confirmed(struct weighing *weighing, const struct parameter *parameter,
+static bool is_confirmed(struct validation *validation, const struct parameter *parameter,
                          const struct part *expected) {
-    for (size_t i = 0; i < parameter->stated.count; i++) {
-        const struct part *part = &parameter->stated.parts[i];
+    for (size_t i = 0; i < parameter->from_dwarf.count; i++) {
+        const struct part *part = &parameter->from_dwarf.parts[i];
         if (part->offset - expected->offset < expected->size &&
-            agrees(weighing->arena, part, &parameter->expected))
+            agrees(validation->arena, part, &parameter->expected))
             return true;
     }
     return false;
@@ -105,7 +106,7 @@ static bool is_on_stack(const struct part *part) {
 
 static bool depends_on(const struct part *part, struct register_set registers) {
     struct register_set used = {0};
-    place_add_registers(&(struct place){.parts = part, .count = 1}, &used);
+    location_add_registers(&(struct value_location){.parts = part, .count = 1}, &used);
     return (used.general & registers.general) || (used.vector & registers.vector);
 }
 
@@ -113,39 +114,40 @@ static bool is_reference(const struct part *part) {
     return part->kind == PART_MEMORY && (!is_on_stack(part) || part->term->kind == TERM_LOAD);
 }
 
-static struct register_set registers_read(struct weighing *weighing) {
-    if (!weighing->decoded)
-        weighing->read = code_entry_reads(weighing->subject->code, weighing->subject->function);
-    weighing->decoded = true;
-    return weighing->read;
+static struct register_set registers_read(struct validation *validation) {
+    if (!validation->decoded)
+        validation->read =
+            code_entry_reads(validation->subject->code, validation->subject->function);
+    validation->decoded = true;
+    return validation->read;
 }
 
-static bool is_read(struct weighing *weighing, const struct part *part) {
-    return depends_on(part, registers_read(weighing));
+static bool is_read(struct validation *validation, const struct part *part) {
+    return depends_on(part, registers_read(validation));
 }
 
 // Whether something was passed where the convention puts this part.
-static bool is_occupied(struct weighing *weighing, const struct parameter *parameter,
+static bool is_occupied(struct validation *validation, const struct parameter *parameter,
                         const struct part *part) {
-    if (is_confirmed(weighing, parameter, part))
+    if (is_confirmed(validation, parameter, part))
         return true;
     if (!is_on_stack(part))
-        return is_read(weighing, part);
+        return is_read(validation, part);
     // LLVM's callers copy a struct of several words to the stack even if it is not used.
     const struct type *type = parameter->variable->type;
     bool copied = (type->kind == TYPE_STRUCT || type->kind == TYPE_UNION) && type->size > 8 &&
-                  place_is_memory(&parameter->expected) && !is_reference(part);
-    if (copied && weighing->fidelity == FIDELITY_POSITIONS)
+                  location_is_memory(&parameter->expected) && !is_reference(part);
+    if (copied && validation->fidelity == FIDELITY_POSITIONS)
         return true;
     uint64_t word = base_of(part)->addend / 8 - 1;
     uint64_t words = copied && type->size < 8 * 64 ? (type->size + 7) / 8 : 1;
-    return word < 64 && weighing->stack_read >> word & low_bits(words);
+    return word < 64 && validation->stack_read >> word & low_bits(words);
 }
 
 // LLVM may pass a local function what a pointer points at, in the pointer's place.
-static bool may_be_promoted(struct weighing *weighing, const struct parameter *parameter,
+static bool may_be_promoted(struct validation *validation, const struct parameter *parameter,
                             const struct part *part) {
-    if (is_confirmed(weighing, parameter, part))
+    if (is_confirmed(validation, parameter, part))
         return false;
     const struct variable *variable = parameter->variable;
     if (is_reference(part))
@@ -158,16 +160,16 @@ static bool may_be_promoted(struct weighing *weighing, const struct parameter *p
 
 // Whether the parameter has all the places that the convention gives it. Without `by_code`, only
 // DWARF's word counts.
-static bool is_accounted_for(struct weighing *weighing, const struct parameter *parameter,
+static bool is_accounted_for(struct validation *validation, const struct parameter *parameter,
                              bool by_code) {
-    if (contradicts(weighing, parameter) ||
+    if (contradicts(validation, parameter) ||
         (!parameter->expected.count && parameter->variable->type->size))
         return false;
     for (size_t i = 0; i < parameter->expected.count; i++) {
         const struct part *part = &parameter->expected.parts[i];
-        bool vouched = parameter->spilled || is_confirmed(weighing, parameter, part);
-        if (!is_occupied(weighing, parameter, part) || may_be_promoted(weighing, parameter, part) ||
-            !(by_code || vouched))
+        bool vouched = parameter->spilled || is_confirmed(validation, parameter, part);
+        if (!is_occupied(validation, parameter, part) ||
+            may_be_promoted(validation, parameter, part) || !(by_code || vouched))
             return false;
     }
     return true;
@@ -179,214 +181,219 @@ static bool is_aggregate(const struct type *type) {
 
 // DWARF shows neither `extern "C"` nor `repr(C)`, which change how Rust passes a struct. But
 // unoptimised code stores every argument, so it reads just the registers that hold one.
-static bool rust_code_disagrees(struct weighing *weighing, const struct passed_places *placement) {
-    const struct prototype *prototype = weighing->subject->prototype;
+static bool rust_code_disagrees(struct validation *validation,
+                                const struct call_locations *passed) {
+    const struct prototype *prototype = validation->subject->prototype;
     bool returns_struct = prototype->result_count && is_aggregate(prototype->results[0].type) &&
-                          !placement->hidden_result;
+                          !passed->hidden_result;
     bool takes_struct = false;
-    for (size_t i = 0; i < weighing->count; i++) {
+    for (size_t i = 0; i < validation->count; i++) {
         takes_struct |= is_aggregate(prototype->parameters[i].type);
-        if (!placement->parameters[i].count && prototype->parameters[i].type->size)
+        if (!passed->parameters[i].count && prototype->parameters[i].type->size)
             return false; // the count of registers is unknown
     }
     if (!takes_struct && !returns_struct)
         return false;
-    struct register_set expected = {.general = placement->hidden_result << CPU_RDI};
-    for (size_t i = 0; i < weighing->count; i++) {
-        const struct place *place = &placement->parameters[i];
-        place_add_registers(place, &expected);
-        for (const struct part *part = place->parts; part && part < place->parts + place->count;
-             part++)
-            if (part->kind != PART_MEMORY && !is_read(weighing, part))
+    struct register_set expected = {.general = passed->hidden_result << CPU_RDI};
+    for (size_t i = 0; i < validation->count; i++) {
+        const struct value_location *location = &passed->parameters[i];
+        location_add_registers(location, &expected);
+        for (const struct part *part = location->parts;
+             part && part < location->parts + location->count; part++)
+            if (part->kind != PART_MEMORY && !is_read(validation, part))
                 return true;
     }
-    struct register_set read = registers_read(weighing);
+    struct register_set read = registers_read(validation);
     // `#[track_caller]` adds one at the end, which can't be told from a hidden result's pointer.
     return read.vector & ~expected.vector ||
            __builtin_popcount(read.general & ~expected.general) > !returns_struct;
 }
 
 // How many parameters, from the first, lie where the convention says.
-static size_t count_conventional(struct weighing *weighing) {
+static size_t count_conventional(struct validation *validation) {
     size_t count = 0;
-    if (weighing->fidelity == FIDELITY_NONE)
+    if (validation->fidelity == FIDELITY_NONE)
         return 0;
-    if (weighing->fidelity != FIDELITY_DOUBTFUL) {
-        for (size_t i = 0; i < weighing->count; i++)
-            if (contradicts(weighing, &weighing->parameters[i]))
+    if (validation->fidelity != FIDELITY_DOUBTFUL) {
+        for (size_t i = 0; i < validation->count; i++)
+            if (contradicts(validation, &validation->parameters[i]))
                 return 0;
-        return weighing->count;
+        return validation->count;
     }
     // If every register is in use then none was dropped, whichever argument the code takes it for.
-    while (count < weighing->count &&
-           is_accounted_for(weighing, &weighing->parameters[count], true))
+    while (count < validation->count &&
+           is_accounted_for(validation, &validation->parameters[count], true))
         count++;
-    if (count == weighing->count)
+    if (count == validation->count)
         return count;
-    for (count = 0; is_accounted_for(weighing, &weighing->parameters[count], false);)
+    for (count = 0; is_accounted_for(validation, &validation->parameters[count], false);)
         count++;
     return count;
 }
 
-static struct place by_convention(struct weighing *weighing, const struct parameter *parameter) {
-    if (weighing->fidelity == FIDELITY_FULL)
+static struct value_location by_convention(struct validation *validation,
+                                           const struct parameter *parameter) {
+    if (validation->fidelity == FIDELITY_FULL)
         return parameter->expected;
-    struct place place = {0};
+    struct value_location location = {0};
     for (size_t i = 0; i < parameter->expected.count; i++)
-        if (is_occupied(weighing, parameter, &parameter->expected.parts[i]))
-            place_add(weighing->arena, &place, parameter->expected.parts[i]);
-    return place;
+        if (is_occupied(validation, parameter, &parameter->expected.parts[i]))
+            location_add(validation->arena, &location, parameter->expected.parts[i]);
+    return location;
 }
 
-static bool has_part_within(const struct place *place, uint64_t start, uint64_t end) {
-    for (size_t i = 0; i < place->count; i++)
-        if (place->parts[i].offset >= start && place->parts[i].offset < end)
+static bool has_part_within(const struct value_location *location, uint64_t start, uint64_t end) {
+    for (size_t i = 0; i < location->count; i++)
+        if (location->parts[i].offset >= start && location->parts[i].offset < end)
             return true;
     return false;
 }
 
-static struct place by_dwarf(struct weighing *weighing, const struct parameter *parameter) {
-    struct place place = {.why = parameter->spilled ? WHY_LOCATION : NULL};
-    for (size_t i = 0; i < parameter->stated.count; i++) {
-        struct part part = parameter->stated.parts[i];
+static struct value_location by_dwarf(struct validation *validation,
+                                      const struct parameter *parameter) {
+    struct value_location location = {.why = parameter->spilled ? WHY_LOCATION : NULL};
+    for (size_t i = 0; i < parameter->from_dwarf.count; i++) {
+        struct part part = parameter->from_dwarf.parts[i];
         // clang describes a constant that was assigned to a parameter just as one that was passed.
-        if (is_constant(&part) && weighing->subject->prototype->compiler == COMPILER_CLANG)
+        if (is_constant(&part) && validation->subject->prototype->compiler == COMPILER_CLANG)
             continue;
-        if (is_shared(weighing, parameter, &part) &&
-            !agrees(weighing->arena, &part, &parameter->expected))
+        if (is_shared(validation, parameter, &part) &&
+            !agrees(validation->arena, &part, &parameter->expected))
             continue;
         // LLVM moves a register's worth of a struct as one, though DWARF names only its start.
-        const struct part *whole = place_part_at(&parameter->expected, part.offset);
-        if (weighing->fidelity == FIDELITY_DOUBTFUL && whole && whole->offset == part.offset &&
+        const struct part *whole = location_part_at(&parameter->expected, part.offset);
+        if (validation->fidelity == FIDELITY_DOUBTFUL && whole && whole->offset == part.offset &&
             whole->kind == part.kind && part.kind != PART_MEMORY && whole->size > part.size &&
-            !has_part_within(&parameter->stated, part.offset + 1, part.offset + whole->size))
+            !has_part_within(&parameter->from_dwarf, part.offset + 1, part.offset + whole->size))
             part.size = whole->size;
-        place_add(weighing->arena, &place, part);
+        location_add(validation->arena, &location, part);
     }
-    return place;
+    return location;
 }
 
 // gcc may give a value of several registers the place that it is first copied to, as if that held
 // from the start. For an __int128 that may be its own two registers, swapped.
-static bool is_premature(struct weighing *weighing, const struct variable *variable) {
+static bool is_premature(struct validation *validation, const struct variable *variable) {
     if (variable->listed || variable->piece_count < 2)
         return false;
     if (variable->type->kind == TYPE_INTEGER)
         return true;
-    struct place place = stated_place(weighing->arena, variable);
-    for (size_t i = 0; i < place.count; i++)
-        if (!is_constant(&place.parts[i]) && !is_read(weighing, &place.parts[i]))
+    struct value_location location = location_from_dwarf(validation->arena, variable);
+    for (size_t i = 0; i < location.count; i++)
+        if (!is_constant(&location.parts[i]) && !is_read(validation, &location.parts[i]))
             return true;
     return false;
 }
 
-static struct parameter describe(struct weighing *weighing, const struct prototype *prototype,
-                                 const struct variable *variable, struct place expected) {
-    struct parameter parameter = {variable, expected, .spilled = stated_as_spilled(variable)};
+static struct parameter describe(struct validation *validation, const struct prototype *prototype,
+                                 const struct variable *variable, struct value_location expected) {
+    struct parameter parameter = {variable, expected, .spilled = is_spilled_in_dwarf(variable)};
     // Unoptimised code has one location for the whole function, which the prologue fills.
     bool in_register = variable->piece_count && variable->pieces[0].kind == PIECE_REGISTER;
     if ((prototype->optimised || variable->listed || !in_register) &&
-        !(prototype->compiler == COMPILER_GCC && is_premature(weighing, variable)))
-        parameter.stated = stated_place_at_entry(weighing->arena, variable);
+        !(prototype->compiler == COMPILER_GCC && is_premature(validation, variable)))
+        parameter.from_dwarf = entry_location_from_dwarf(validation->arena, variable);
     return parameter;
 }
 
 // LLVM often starts a location only after the prologue. What it says there also holds at the entry,
 // of a register that has not been written.
-static void add_late_parts(struct weighing *weighing, struct parameter *parameter) {
+static void add_late_parts(struct validation *validation, struct parameter *parameter) {
     const struct variable *variable = parameter->variable;
     if (variable->piece_count || !variable->located_later)
         return;
     struct register_set written;
-    const struct variable *later = stated_after_prologue(weighing->subject, variable, &written);
+    const struct variable *later = variable_after_prologue(validation->subject, variable, &written);
     if (!later)
         return;
-    struct place place = stated_place(weighing->arena, later);
-    for (const struct part *part = place.parts; part && part < place.parts + place.count; part++)
-        if (!depends_on(part, written) && agrees(weighing->arena, part, &parameter->expected))
-            place_add(weighing->arena, &parameter->stated, *part);
+    struct value_location location = location_from_dwarf(validation->arena, later);
+    for (const struct part *part = location.parts; part && part < location.parts + location.count;
+         part++)
+        if (!depends_on(part, written) && agrees(validation->arena, part, &parameter->expected))
+            location_add(validation->arena, &parameter->from_dwarf, *part);
 }
 
-static void gather_evidence(struct weighing *weighing, const struct place *expected) {
-    const struct value_subject *subject = weighing->subject;
+static void gather_evidence(struct validation *validation, const struct value_location *expected) {
+    const struct value_subject *subject = validation->subject;
     const struct prototype *prototype = subject->prototype;
     bool by_llvm =
-        weighing->fidelity == FIDELITY_POSITIONS || weighing->fidelity == FIDELITY_DOUBTFUL;
+        validation->fidelity == FIDELITY_POSITIONS || validation->fidelity == FIDELITY_DOUBTFUL;
     bool uses_stack = false;
-    for (size_t i = 0; i < weighing->count; i++) {
-        weighing->parameters[i] =
-            describe(weighing, prototype, &prototype->parameters[i], expected[i]);
+    for (size_t i = 0; i < validation->count; i++) {
+        validation->parameters[i] =
+            describe(validation, prototype, &prototype->parameters[i], expected[i]);
         if (by_llvm)
-            add_late_parts(weighing, &weighing->parameters[i]);
+            add_late_parts(validation, &validation->parameters[i]);
         for (size_t k = 0; k < expected[i].count; k++)
             uses_stack |= is_on_stack(&expected[i].parts[k]);
     }
     if (by_llvm && uses_stack)
-        weighing->stack_read = intake_stack_words(subject->object, subject->function);
+        validation->stack_read = prologue_stack_words(subject->object, subject->function);
 }
 
 // Returns whether the convention was seen to be wrong.
-static bool weigh_parameters(struct weighing *weighing, const struct prototype *prototype,
-                             struct passed_places *placement) {
-    struct place *places = placement->parameters;
-    gather_evidence(weighing, places);
+static bool validate_parameters(struct validation *validation, const struct prototype *prototype,
+                                struct call_locations *passed) {
+    struct value_location *locations = passed->parameters;
+    gather_evidence(validation, locations);
     bool disagrees = prototype->language == LANGUAGE_RUST && !prototype->optimised &&
-                     rust_code_disagrees(weighing, placement);
-    size_t conventional = disagrees ? 0 : count_conventional(weighing);
-    for (size_t i = 0; i < weighing->count; i++) {
-        const struct parameter *parameter = &weighing->parameters[i];
+                     rust_code_disagrees(validation, passed);
+    size_t conventional = disagrees ? 0 : count_conventional(validation);
+    for (size_t i = 0; i < validation->count; i++) {
+        const struct parameter *parameter = &validation->parameters[i];
         if (i < conventional && parameter->expected.count)
-            places[i] = by_convention(weighing, parameter);
+            locations[i] = by_convention(validation, parameter);
         else if (prototype->optimised)
-            places[i] = by_dwarf(weighing, parameter);
+            locations[i] = by_dwarf(validation, parameter);
         else
-            places[i] = (struct place){.why = WHY_LOCATION};
+            locations[i] = (struct value_location){.why = WHY_LOCATION};
     }
-    return disagrees || (weighing->fidelity < FIDELITY_DOUBTFUL && conventional < weighing->count);
+    return disagrees ||
+           (validation->fidelity < FIDELITY_DOUBTFUL && conventional < validation->count);
 }
 
 // ---- Results ----
 
-static bool is_stated_in(struct weighing *weighing, unsigned reg) {
+static bool dwarf_puts_parameter_in(struct validation *validation, unsigned reg) {
     struct register_set used = {0};
-    for (size_t i = 0; i < weighing->count; i++)
-        place_add_registers(&weighing->parameters[i].stated, &used);
+    for (size_t i = 0; i < validation->count; i++)
+        location_add_registers(&validation->parameters[i].from_dwarf, &used);
     return used.general & 1U << reg;
 }
 
-static void weigh_result(struct weighing *weighing, const struct value_subject *subject,
-                         bool foreign, struct located *located) {
-    struct place *place = &located->placement.results[0];
+static void validate_result(struct validation *validation, const struct value_subject *subject,
+                            bool foreign, struct function_locations *located) {
+    struct value_location *location = &located->passed.results[0];
     const struct type *type = subject->prototype->results[0].type;
     // With `repr(C)`, a Rust struct of one float is returned in an integer register.
-    bool ambiguous = type->language == LANGUAGE_RUST && is_aggregate(type) && place->count == 1 &&
-                     place->parts->kind == PART_VECTOR;
+    bool ambiguous = type->language == LANGUAGE_RUST && is_aggregate(type) &&
+                     location->count == 1 && location->parts->kind == PART_VECTOR;
     if (foreign && is_aggregate(type)) {
-        *place = (struct place){.why = WHY_LOCATION};
-    } else if (weighing->fidelity == FIDELITY_DOUBTFUL && located->placement.hidden_result &&
-               !is_stated_in(weighing, CPU_RDI)) {
+        *location = (struct value_location){.why = WHY_LOCATION};
+    } else if (validation->fidelity == FIDELITY_DOUBTFUL && located->passed.hidden_result &&
+               !dwarf_puts_parameter_in(validation, CPU_RDI)) {
         // LLVM's local functions don't give the hidden pointer back.
-        located->kept = term_register(weighing->arena, CPU_RDI, 0);
-        *place = place_in_memory(weighing->arena,
-                                 term_make(weighing->arena, (struct term){.kind = TERM_KEPT}));
-    } else if ((weighing->fidelity >= FIDELITY_DOUBTFUL || ambiguous) && place->count) {
+        located->kept = term_register(validation->arena, CPU_RDI, 0);
+        *location = location_in_memory(
+            validation->arena, term_make(validation->arena, (struct term){.kind = TERM_KEPT}));
+    } else if ((validation->fidelity >= FIDELITY_DOUBTFUL || ambiguous) && location->count) {
         struct register_set registers = {0};
-        place_add_registers(place, &registers);
+        location_add_registers(location, &registers);
         // A caller's use of the x87 stack says nothing of whose value is on it.
         if (registers.x87 || !code_yields_result(subject->code, subject->function, registers))
-            *place = (struct place){0};
+            *location = (struct value_location){0};
     }
 }
 
-void weigh_places(struct arena *arena, const struct value_subject *subject,
-                  struct located *located) {
+void validate_locations(struct arena *arena, const struct value_subject *subject,
+                        struct function_locations *located) {
     const struct prototype *prototype = subject->prototype;
     AUTO_FREE struct parameter *parameters =
         mem_zeroed(prototype->parameter_count + 1, sizeof *parameters);
-    struct weighing weighing = {arena, parameters, prototype->parameter_count,
-                                .fidelity = fidelity_of(subject), .subject = subject};
-    bool foreign = weigh_parameters(&weighing, prototype, &located->placement);
-    foreign |= prototype->nonstandard && weighing.fidelity == FIDELITY_NONE;
+    struct validation validation = {arena, parameters, prototype->parameter_count,
+                                    .fidelity = fidelity_of(subject), .subject = subject};
+    bool foreign = validate_parameters(&validation, prototype, &located->passed);
+    foreign |= prototype->nonstandard && validation.fidelity == FIDELITY_NONE;
     if (prototype->result_count)
-        weigh_result(&weighing, subject, foreign, located);
+        validate_result(&validation, subject, foreign, located);
 }

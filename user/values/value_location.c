@@ -51,30 +51,30 @@ bool term_equal(const struct term *a, const struct term *b) {
            term_equal(a->b, b->b);
 }
 
-void place_add(struct arena *arena, struct place *place, struct part part) {
-    struct part *parts = arena_alloc(arena, (place->count + 1) * sizeof part);
-    if (place->count)
-        memcpy(parts, place->parts, place->count * sizeof part);
-    parts[place->count++] = part;
-    place->parts = parts;
+void location_add(struct arena *arena, struct value_location *location, struct part part) {
+    struct part *parts = arena_alloc(arena, (location->count + 1) * sizeof part);
+    if (location->count)
+        memcpy(parts, location->parts, location->count * sizeof part);
+    parts[location->count++] = part;
+    location->parts = parts;
 }
 
-struct place place_of_word(struct arena *arena, const struct term *term) {
-    struct place place = {0};
-    place_add(arena, &place, (struct part){PART_WORD, .size = 8, .term = term});
-    return place;
+struct value_location location_of_word(struct arena *arena, const struct term *term) {
+    struct value_location location = {0};
+    location_add(arena, &location, (struct part){PART_WORD, .size = 8, .term = term});
+    return location;
 }
 
-struct place place_in_memory(struct arena *arena, const struct term *address) {
-    struct place place = {0};
-    place_add(arena, &place, (struct part){PART_MEMORY, .size = PART_WHOLE, .term = address});
-    return place;
+struct value_location location_in_memory(struct arena *arena, const struct term *address) {
+    struct value_location location = {0};
+    location_add(arena, &location, (struct part){PART_MEMORY, .size = PART_WHOLE, .term = address});
+    return location;
 }
 
-const struct part *place_part_at(const struct place *place, uint64_t offset) {
-    for (size_t i = 0; i < place->count; i++)
-        if (offset - place->parts[i].offset < place->parts[i].size)
-            return &place->parts[i];
+const struct part *location_part_at(const struct value_location *location, uint64_t offset) {
+    for (size_t i = 0; i < location->count; i++)
+        if (offset - location->parts[i].offset < location->parts[i].size)
+            return &location->parts[i];
     return NULL;
 }
 
@@ -92,22 +92,24 @@ static struct part part_without_start(struct arena *arena, struct part part, uin
     return part;
 }
 
-struct place place_from(struct arena *arena, const struct place *place, uint64_t offset) {
-    struct place rest = {.why = place->why};
-    for (size_t i = 0; i < place->count; i++) {
-        struct part part = place->parts[i];
+struct value_location location_from(struct arena *arena, const struct value_location *location,
+                                    uint64_t offset) {
+    struct value_location rest = {.why = location->why};
+    for (size_t i = 0; i < location->count; i++) {
+        struct part part = location->parts[i];
         if (part.offset + part.size <= offset)
             continue;
         if (part.offset < offset)
             part = part_without_start(arena, part, offset - part.offset);
         part.offset -= offset;
-        place_add(arena, &rest, part);
+        location_add(arena, &rest, part);
     }
     return rest;
 }
 
-const struct term *place_word(struct arena *arena, const struct place *place, unsigned size) {
-    const struct part *part = place_part_at(place, 0);
+const struct term *location_word(struct arena *arena, const struct value_location *location,
+                                 unsigned size) {
+    const struct part *part = location_part_at(location, 0);
     if (!part || part->size < size || part->kind == PART_VECTOR)
         return NULL;
     if (part->kind == PART_BYTES) {
@@ -126,10 +128,10 @@ static void add_term_registers(const struct term *term, struct register_set *reg
     add_term_registers(term->b, registers);
 }
 
-void place_add_registers(const struct place *place, struct register_set *registers) {
+void location_add_registers(const struct value_location *location, struct register_set *registers) {
     const unsigned first_xmm = offsetof(struct vector_registers, xmm);
-    for (size_t i = 0; i < place->count; i++) {
-        const struct part *part = &place->parts[i];
+    for (size_t i = 0; i < location->count; i++) {
+        const struct part *part = &location->parts[i];
         add_term_registers(part->term, registers);
         if (part->kind == PART_VECTOR && part->at < first_xmm)
             registers->x87 = true;

@@ -66,35 +66,37 @@ struct part {
 #define PART_WHOLE (1ULL << 48)
 
 // All zeros is a value that was optimised out.
-struct place {
+struct value_location {
     const struct part *parts; // they do not overlap
     size_t count;
     const char *why; // the bytes that no part holds are missing; NULL is WHY_OPTIMIZED_OUT
 };
 
-static inline const char *place_why(const struct place *place) {
-    return place->why ? place->why : WHY_OPTIMIZED_OUT;
+static inline const char *location_why(const struct value_location *location) {
+    return location->why ? location->why : WHY_OPTIMIZED_OUT;
 }
 
 // Whether all of it lies at one address.
-static inline bool place_is_memory(const struct place *place) {
-    const struct part *part = place->parts;
-    return place->count == 1 && part->kind == PART_MEMORY && !part->offset &&
+static inline bool location_is_memory(const struct value_location *location) {
+    const struct part *part = location->parts;
+    return location->count == 1 && part->kind == PART_MEMORY && !part->offset &&
            part->size > PART_WHOLE / 2;
 }
 
-void place_add(struct arena *arena, struct place *place, struct part part);
-struct place place_of_word(struct arena *arena, const struct term *term);
-struct place place_in_memory(struct arena *arena, const struct term *address);
+void location_add(struct arena *arena, struct value_location *location, struct part part);
+struct value_location location_of_word(struct arena *arena, const struct term *term);
+struct value_location location_in_memory(struct arena *arena, const struct term *address);
 
 // The part that holds the byte at `offset`, or NULL.
-const struct part *place_part_at(const struct place *place, uint64_t offset);
+const struct part *location_part_at(const struct value_location *location, uint64_t offset);
 // The place of the bytes from `offset` on.
-struct place place_from(struct arena *arena, const struct place *place, uint64_t offset);
+struct value_location location_from(struct arena *arena, const struct value_location *location,
+                                    uint64_t offset);
 // The first `size` (1 to 8) bytes as a number, with any bits above them; or NULL.
-const struct term *place_word(struct arena *arena, const struct place *place, unsigned size);
+const struct term *location_word(struct arena *arena, const struct value_location *location,
+                                 unsigned size);
 // Adds the registers that it depends on.
-void place_add_registers(const struct place *place, struct register_set *registers);
+void location_add_registers(const struct value_location *location, struct register_set *registers);
 
 static inline uint64_t low_bits(unsigned count) {
     return count < 64 ? (1ULL << count) - 1 : UINT64_MAX;

@@ -91,20 +91,21 @@ struct strings value_planner_functions(const struct value_planner *planner) {
 
 // ---- Value lists ----
 
-static struct place without_vectors(struct arena *arena, const struct place *place) {
-    struct place rest = {.why = place->why};
-    for (size_t i = 0; i < place->count; i++) {
-        if (place->parts[i].kind == PART_VECTOR)
+static struct value_location without_vectors(struct arena *arena,
+                                             const struct value_location *location) {
+    struct value_location rest = {.why = location->why};
+    for (size_t i = 0; i < location->count; i++) {
+        if (location->parts[i].kind == PART_VECTOR)
             rest.why = WHY_NO_VECTORS;
         else
-            place_add(arena, &rest, place->parts[i]);
+            location_add(arena, &rest, location->parts[i]);
     }
     return rest;
 }
 
 static uint8_t integer_register(const struct value *value) {
-    const struct part *part = value->place.parts;
-    bool plain = value->shape->kind == SHAPE_INTEGER && value->place.count == 1 &&
+    const struct part *part = value->location.parts;
+    bool plain = value->shape->kind == SHAPE_INTEGER && value->location.count == 1 &&
                  part->kind == PART_WORD && !part->offset && part->size >= value->shape->size &&
                  part->term->kind == TERM_REGISTER && !part->term->addend &&
                  part->term->reg != CPU_SP;
@@ -114,13 +115,13 @@ static uint8_t integer_register(const struct value *value) {
 // Settles what is read of a value whose shape and place are given.
 static void settle(struct value_planner *planner, struct value *value) {
     if (!planner->vectors)
-        value->place = without_vectors(&planner->arena, &value->place);
+        value->location = without_vectors(&planner->arena, &value->location);
     const struct shape *shape = value->shape;
     bool holds_nothing = !shape->size || (shape->kind == SHAPE_RECORD && !shape->field_count);
     if (shape->kind == SHAPE_UNREADABLE || holds_nothing)
-        value->place = (struct place){0};
-    else if (!value->place.count)
-        value->shape = shape_unreadable(&planner->shaper, place_why(&value->place));
+        value->location = (struct value_location){0};
+    else if (!value->location.count)
+        value->shape = shape_unreadable(&planner->shaper, location_why(&value->location));
     value->integer_register = integer_register(value);
 }
 
@@ -197,14 +198,14 @@ static const char *source_name(const struct variable *variable) {
 }
 
 static void add_variable(struct draft_list *draft, const struct variable *variable,
-                         struct place place, bool keyed) {
+                         struct value_location location, bool keyed) {
     struct shaper *shaper = &draft->planner->shaper;
     const char *name = source_name(variable);
     struct value value = {.type_name = variable->type->name ? variable->type->name : "?",
                           .shape = shaper_redacts(shaper, name)
                                        ? shape_unreadable(shaper, WHY_REDACTED)
                                        : shape_of(shaper, variable->type),
-                          .place = place};
+                          .location = location};
     // The members of a C++ parameter pack share one name.
     if (name && has_value(draft, name))
         name = arena_format(shaper->arena, "%s#%zu", name, draft->values.count);
@@ -212,9 +213,9 @@ static void add_variable(struct draft_list *draft, const struct variable *variab
     VEC_PUSH(&draft->values, value);
 }
 
-static void add_word(struct draft_list *draft, struct place place, const char *alias) {
+static void add_word(struct draft_list *draft, struct value_location location, const char *alias) {
     struct variable word = {alias, .type = &word_type};
-    add_variable(draft, &word, place, false);
+    add_variable(draft, &word, location, false);
 }
 
 // ---- Arguments ----
@@ -232,25 +233,26 @@ static void make_buffer(struct draft_list *draft, const struct bound *pointer,
     value->shape = pointer->secret || length->secret
                        ? shape_unreadable(shaper, WHY_REDACTED)
                        : shape_of_buffer(shaper, element ? element : &bytes);
-    value->place = (struct place){.why = address ? WHY_LENGTH : pointer->place.why};
+    value->location = (struct value_location){.why = address ? WHY_LENGTH : pointer->location.why};
     if (address && count) {
-        value->place = place_of_word(shaper->arena, address);
-        place_add(shaper->arena, &value->place, (struct part){PART_WORD, 8, 8, .term = count});
+        value->location = location_of_word(shaper->arena, address);
+        location_add(shaper->arena, &value->location,
+                     (struct part){PART_WORD, 8, 8, .term = count});
     }
 }
 
 static void add_declared_buffers(struct draft_list *draft, const struct prototype *prototype,
-                                 const struct passed_places *placement) {
+                                 const struct call_locations *passed) {
     for (size_t i = 0; i < prototype->parameter_count; i++) {
         const struct variable *variable = &prototype->parameters[i], *count = variable->length;
         if (!count)
             continue;
         struct shaper *shaper = &draft->planner->shaper;
-        struct bound pointer = {variable->type, .place = placement->parameters[i],
+        struct bound pointer = {variable->type, .location = passed->parameters[i],
                                 .secret = shaper_redacts(shaper, variable->name),
                                 .parameter = (int)i};
         struct bound length = {count->type, .secret = shaper_redacts(shaper, count->name),
-                               .place = placement->parameters[count - prototype->parameters]};
+                               .location = passed->parameters[count - prototype->parameters]};
         if (bound_target(&pointer) && bound_is_integer(&length))
             make_buffer(draft, &pointer, &length);
     }
@@ -281,7 +283,8 @@ static struct error *apply_rule(struct draft_list *draft, const struct scope *sc
     if (rule->kind == RULE_BUFFER)
         return apply_buffer(draft, scope, rule, &bound);
     bound.secret |= shaper_redacts(scope->shaper, rule->name);
-    struct value value = {rule->name, .shape = bound_shape(scope, &bound), .place = bound.place,
+    struct value value = {rule->name, .shape = bound_shape(scope, &bound),
+                          .location = bound.location,
                           .type_name = bound.type->name ? bound.type->name : "?"};
     if (bound.stars)
         value.type_name = arena_format(scope->shaper->arena, "%s *", value.type_name);
@@ -323,14 +326,14 @@ static void note_error(struct error **first, struct error *error, enum name_matc
 
 static const struct value_list *plan_arguments(struct value_planner *planner,
                                                const struct value_subject *subject,
-                                               const struct located *located,
+                                               const struct function_locations *located,
                                                struct error **error) {
     AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
     const struct prototype *prototype = subject->prototype;
     for (size_t i = 0; prototype && i < prototype->parameter_count; i++)
-        add_variable(&draft, &prototype->parameters[i], located->placement.parameters[i], true);
+        add_variable(&draft, &prototype->parameters[i], located->passed.parameters[i], true);
     if (prototype)
-        add_declared_buffers(&draft, prototype, &located->placement);
+        add_declared_buffers(&draft, prototype, &located->passed);
     for (unsigned i = 0; !prototype && i < locate_word_count(subject->function); i++) {
         add_word(&draft, locate_word(&planner->arena, subject->function, NULL, i),
                  arena_format(&planner->arena, "arg%u", i));
@@ -339,7 +342,7 @@ static const struct value_list *plan_arguments(struct value_planner *planner,
 
     VEC_FOREACH (rule, &planner->rules) {
         enum name_match match = rule_match(rule, subject);
-        struct scope scope = {&planner->shaper, subject, prototype ? &located->placement : NULL,
+        struct scope scope = {&planner->shaper, subject, prototype ? &located->passed : NULL,
                               &rule->source};
         if (match != MATCH_NONE && rule->kind != RULE_FAIL_IF)
             note_error(error, apply_rule(&draft, &scope, rule), match);
@@ -354,11 +357,12 @@ static const struct value_list *plan_arguments(struct value_planner *planner,
 
 static const struct value_list *plan_results(struct value_planner *planner,
                                              const struct value_subject *subject,
-                                             const struct located *located, struct error **error) {
+                                             const struct function_locations *located,
+                                             struct error **error) {
     AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
     const struct prototype *prototype = subject->prototype;
     for (size_t i = 0; prototype && i < prototype->result_count; i++)
-        add_variable(&draft, &prototype->results[i], located->placement.results[i], false);
+        add_variable(&draft, &prototype->results[i], located->passed.results[i], false);
     if (!prototype)
         add_word(&draft, locate_result_word(&planner->arena), NULL);
 
@@ -382,7 +386,7 @@ static const struct value_list *plan_results(struct value_planner *planner,
 struct error *values_plan(struct value_planner *planner, const struct value_subject *subject,
                           struct function_values **values) {
     struct error *error = NULL;
-    struct located located = {.kept = NULL};
+    struct function_locations located = {.kept = NULL};
     planner->shaper.debug_info = subject->debug_info;
     if (subject->prototype)
         located = locate_function(&planner->arena, subject);
@@ -423,7 +427,8 @@ const struct capture *values_capture_variables(struct value_planner *planner, st
     AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = object};
     planner->shaper.debug_info = debug_info;
     for (size_t i = 0; i < count; i++) {
-        add_variable(&draft, &variables[i], stated_place(&planner->arena, &variables[i]), true);
+        add_variable(&draft, &variables[i], location_from_dwarf(&planner->arena, &variables[i]),
+                     true);
         if (!variables[i].piece_count)
             VEC_LAST(&draft.values).shape = shape_unreadable(&planner->shaper, WHY_OPTIMIZED_OUT);
     }
