@@ -1,7 +1,9 @@
 #include "cli/arguments.h"
 
+#include <getopt.h>
 #include <strings.h>
 
+#include "base/buf.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -18,81 +20,100 @@ struct arguments {
     bool help;
 };
 
-// The words that are still to be parsed.
-struct words {
-    char **next, **end;
+// What getopt_long returns, besides an option's letter.
+enum {
+    GETOPT_END = -1,
+    GETOPT_OPERAND = 1,
+    GETOPT_UNKNOWN = '?', // or it was given a value that it does not take
+    GETOPT_NO_VALUE = ':',
+    GETOPT_LONG = 256,
 };
 
-static struct given *find_named(const struct arguments *arguments, const char *name,
-                                size_t length) {
-    VEC_FOREACH (given, &arguments->options)
-        if (strlen(given->spec->name) == length && memcmp(given->spec->name, name, length) == 0)
-            return given;
+struct getopt_tables {
+    struct buf letters;
+    VEC(struct option) names;
+};
+
+static void getopt_tables_init(const struct arguments *arguments, struct getopt_tables *tables) {
+    *tables = (struct getopt_tables){0};
+    // "+" stops at the first operand, "-" returns each in its turn, and ":" prints no message.
+    buf_add_text(&tables->letters, arguments->command->operands_end_options ? "+:" : "-:");
+    VEC_FOREACH (given, &arguments->options) {
+        const struct option_spec *spec = given->spec;
+        int has_arg = spec->value ? required_argument : no_argument;
+        VEC_PUSH(&tables->names, (struct option){spec->name, has_arg, NULL, GETOPT_LONG});
+        if (spec->letter)
+            buf_printf(&tables->letters, "%c%s", spec->letter, spec->value ? ":" : "");
+    }
+    VEC_PUSH(&tables->names, (struct option){0});
+}
+
+static void getopt_tables_deinit(struct getopt_tables *tables) {
+    buf_deinit(&tables->letters);
+    vec_deinit(&tables->names);
+}
+
+// `name` may be followed by "=VALUE". Only a whole name is taken, though getopt_long would take an
+// abbreviation: a script that used one would break as soon as a similar option was added.
+static struct error *find_name(const struct arguments *arguments, const char *name,
+                               struct given **found) {
+    int length = (int)strcspn(name, "=");
+    VEC_FOREACH (given, &arguments->options) {
+        if (strncmp(given->spec->name, name, length) == 0 && !given->spec->name[length]) {
+            *found = given;
+            return NULL;
+        }
+    }
+    return error_create("%s has no option --%.*s", arguments->command->name, length, name);
+}
+
+static struct error *find_letter(const struct arguments *arguments, int letter,
+                                 struct given **found) {
+    VEC_FOREACH (given, &arguments->options) {
+        if (given->spec->letter == letter) {
+            *found = given;
+            return NULL;
+        }
+    }
+    return error_create("%s has no option -%c", arguments->command->name, letter);
+}
+
+// `result` is what getopt_long returned for an option in `word`.
+static struct error *take_option(struct arguments *arguments, const char *word, int result) {
+    bool refused = result == GETOPT_UNKNOWN || result == GETOPT_NO_VALUE;
+    struct given *given = NULL;
+    TRY(word[1] == '-' ? find_name(arguments, word + 2, &given)
+                       : find_letter(arguments, refused ? optopt : result, &given));
+    const struct option_spec *spec = given->spec;
+    if (refused)
+        return spec->value ? error_create("--%s needs a value: %s", spec->name, spec->value)
+                           : error_create("--%s takes no value", spec->name);
+    VEC_PUSH(&given->values, spec->value ? optarg : "1");
     return NULL;
 }
 
-static struct given *find_letter(const struct arguments *arguments, char letter) {
-    VEC_FOREACH (given, &arguments->options)
-        if (given->spec->letter == letter)
-            return given;
+static struct error *parse_words(struct arguments *arguments, int argc, char **argv) {
+    AUTO(getopt_tables_deinit) struct getopt_tables tables;
+    getopt_tables_init(arguments, &tables);
+    for (;;) {
+        const char *word = argv[optind];
+        int result = getopt_long(argc, argv, buf_text(&tables.letters), tables.names.items, NULL);
+        if (result == GETOPT_END)
+            break;
+        if (result == GETOPT_OPERAND)
+            VEC_PUSH(&arguments->operands, word);
+        else if (text_equal(word, "--help") || text_equal(word, "-h"))
+            arguments->help = true;
+        else
+            TRY(take_option(arguments, word, result));
+    }
+    for (int i = optind; i < argc; i++)
+        VEC_PUSH(&arguments->operands, argv[i]);
     return NULL;
 }
 
 static struct error *misuse(const struct arguments *arguments, struct error *error) {
     return error_hint(error, "`tracer %s --help` shows how to use it", arguments->command->name);
-}
-
-// `attached` is the value that came in the option's own word, or NULL.
-static struct error *take_option(struct given *given, const char *attached, struct words *words) {
-    const struct option_spec *spec = given->spec;
-    if (!spec->value && attached)
-        return error_create("--%s takes no value", spec->name);
-    if (spec->value && !attached && words->next == words->end)
-        return error_create("--%s needs a value: %s", spec->name, spec->value);
-    VEC_PUSH(&given->values, !spec->value ? "1" : attached ? attached : *words->next++);
-    return NULL;
-}
-
-static struct error *parse_long(struct arguments *arguments, const char *name,
-                                struct words *words) {
-    size_t length = strcspn(name, "=");
-    struct given *given = find_named(arguments, name, length);
-    if (!given)
-        return error_create("%s has no option --%.*s", arguments->command->name, (int)length, name);
-    return take_option(given, name[length] ? name + length + 1 : NULL, words);
-}
-
-static struct error *parse_letters(struct arguments *arguments, const char *letters,
-                                   struct words *words) {
-    for (; *letters; letters++) {
-        struct given *given = find_letter(arguments, *letters);
-        if (!given)
-            return error_create("%s has no option -%c", arguments->command->name, *letters);
-        if (given->spec->value)
-            return take_option(given, letters[1] ? letters + 1 : NULL, words);
-        TRY(take_option(given, NULL, words));
-    }
-    return NULL;
-}
-
-static struct error *parse_words(struct arguments *arguments, struct words words) {
-    bool options_ended = false;
-    while (words.next != words.end) {
-        const char *word = *words.next++;
-        if (options_ended || word[0] != '-' || !word[1]) {
-            VEC_PUSH(&arguments->operands, word);
-            options_ended |= arguments->command->operands_end_options;
-        } else if (text_equal(word, "--")) {
-            options_ended = true;
-        } else if (text_equal(word, "--help") || text_equal(word, "-h")) {
-            arguments->help = true;
-        } else if (word[1] == '-') {
-            TRY(parse_long(arguments, word + 2, &words));
-        } else {
-            TRY(parse_letters(arguments, word + 1, &words));
-        }
-    }
-    return NULL;
 }
 
 static struct error *check_operands(const struct arguments *arguments) {
@@ -128,7 +149,7 @@ struct error *arguments_create(const struct command *command, int argc, char **a
         for (const struct option_spec *spec = (*group)->options; spec->name; spec++)
             VEC_PUSH(&parsed->options, (struct given){.spec = spec});
 
-    TRY(misuse(parsed, parse_words(parsed, (struct words){argv, argv + argc})));
+    TRY(misuse(parsed, parse_words(parsed, argc, argv)));
     if (!parsed->help)
         TRY(misuse(parsed, check_operands(parsed)));
     read_variables(parsed);
@@ -161,22 +182,24 @@ const char *arguments_operand(const struct arguments *arguments, size_t index) {
 }
 
 // The option, if it is set.
-static const struct given *find_set(const struct arguments *arguments, const char *name) {
-    const struct given *given = find_named(arguments, name, strlen(name));
-    return given && given->values.count ? given : NULL;
+static const struct given *find_set(const struct arguments *arguments, enum option_key key) {
+    VEC_FOREACH (given, &arguments->options)
+        if (given->spec->key == key && given->values.count)
+            return given;
+    return NULL;
 }
 
-bool arguments_flag(const struct arguments *arguments, const char *name) {
-    return find_set(arguments, name);
+bool arguments_flag(const struct arguments *arguments, enum option_key key) {
+    return find_set(arguments, key);
 }
 
-const char *arguments_value(const struct arguments *arguments, const char *name) {
-    const struct given *given = find_set(arguments, name);
+const char *arguments_value(const struct arguments *arguments, enum option_key key) {
+    const struct given *given = find_set(arguments, key);
     return given ? VEC_LAST(&given->values) : NULL;
 }
 
-struct strings arguments_values(const struct arguments *arguments, const char *name) {
-    const struct given *given = find_set(arguments, name);
+struct strings arguments_values(const struct arguments *arguments, enum option_key key) {
+    const struct given *given = find_set(arguments, key);
     return given ? (struct strings){given->values.items, given->values.count} : (struct strings){0};
 }
 
@@ -186,28 +209,29 @@ static struct error *blame(const struct given *given, struct error *error) {
     return error_wrap(error, "--%s", given->spec->name);
 }
 
-static struct error *parse_with(const struct arguments *arguments, const char *name,
+static struct error *parse_with(const struct arguments *arguments, enum option_key key,
                                 struct error *(*parse)(const char *, uint64_t *), uint64_t *value) {
-    const struct given *given = find_set(arguments, name);
+    const struct given *given = find_set(arguments, key);
     return given ? blame(given, parse(VEC_LAST(&given->values), value)) : NULL;
 }
 
-struct error *arguments_count(const struct arguments *arguments, const char *name,
+struct error *arguments_count(const struct arguments *arguments, enum option_key key,
                               uint64_t *count) {
-    return parse_with(arguments, name, parse_count, count);
+    return parse_with(arguments, key, parse_count, count);
 }
 
-struct error *arguments_size(const struct arguments *arguments, const char *name, uint64_t *bytes) {
-    return parse_with(arguments, name, parse_size, bytes);
+struct error *arguments_size(const struct arguments *arguments, enum option_key key,
+                             uint64_t *bytes) {
+    return parse_with(arguments, key, parse_size, bytes);
 }
 
-struct error *arguments_time(const struct arguments *arguments, const char *name,
+struct error *arguments_time(const struct arguments *arguments, enum option_key key,
                              uint64_t *nanoseconds) {
-    return parse_with(arguments, name, parse_time, nanoseconds);
+    return parse_with(arguments, key, parse_time, nanoseconds);
 }
 
-struct error *arguments_choice(const struct arguments *arguments, const char *name, int *index) {
-    const struct given *given = find_set(arguments, name);
+struct error *arguments_choice(const struct arguments *arguments, enum option_key key, int *index) {
+    const struct given *given = find_set(arguments, key);
     if (!given)
         return NULL;
     const char *value = VEC_LAST(&given->values), *choice = given->spec->value;

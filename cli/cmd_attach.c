@@ -3,12 +3,12 @@
 
 static struct error *run_attach(const struct arguments *arguments, int *status) {
     (void)status;
-    if (!arguments_flag(arguments, "pid"))
+    if (!arguments_flag(arguments, OPT_PID))
         return error_create("attach needs --pid PID");
     struct recorder_options options = {0};
     TRY(pid_from_arguments(arguments, &options.pid));
-    TRY(arguments_time(arguments, "duration", &options.duration));
-    if (arguments_flag(arguments, "duration") && !options.duration)
+    TRY(arguments_time(arguments, OPT_DURATION, &options.duration));
+    if (arguments_flag(arguments, OPT_DURATION) && !options.duration)
         return error_create("--duration must be more than 0");
     return record_from_arguments(arguments, options, &(struct recorder_result){0});
 }
@@ -16,8 +16,8 @@ static struct error *run_attach(const struct arguments *arguments, int *status) 
 static const struct option_group process_options = {
     "The process",
     (const struct option_spec[]){
-        {"pid", 'p', "PID", "the process to record", NULL},
-        {"duration", 0, "TIME", "stop after this long", NULL},
+        {OPT_PID, "pid", 'p', "PID", "the process to record", NULL},
+        {OPT_DURATION, "duration", 0, "TIME", "stop after this long", NULL},
         {0},
     },
 };

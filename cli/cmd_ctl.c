@@ -85,13 +85,13 @@ static struct error *run_ctl(const struct arguments *arguments, int *status) {
     TRY(find_recording(&location, operands.count > 1 ? operands.items[0] : NULL, &path));
     AUTO(buf_deinit) struct buf answer = {0};
     TRY(control_ask(path, request, &answer));
-    return print_answer(&answer, arguments_flag(arguments, "json"));
+    return print_answer(&answer, arguments_flag(arguments, OPT_JSON));
 }
 
 static const struct option_group ctl_options = {
     "Output",
     (const struct option_spec[]){
-        {"json", 0, NULL, "print the status as JSON", NULL},
+        {OPT_JSON, "json", 0, NULL, "print the status as JSON", NULL},
         {0},
     },
 };

@@ -12,9 +12,10 @@ enum {
 static const struct option_group diff_options = {
     "Output",
     (const struct option_spec[]){
-        {"json", 0, NULL, "print JSON", NULL},
-        {"timing", 0, NULL, "add the functions that got slower", NULL},
-        {"limit", 0, "N", "show at most this many differences; default 50, and 0 is all", NULL},
+        {OPT_JSON, "json", 0, NULL, "print JSON", NULL},
+        {OPT_TIMING, "timing", 0, NULL, "add the functions that got slower", NULL},
+        {OPT_LIMIT, "limit", 0, "N", "show at most this many differences; default 50, and 0 is all",
+         NULL},
         {0},
     },
 };
@@ -37,11 +38,11 @@ static struct error *find_last_two(const struct arguments *arguments, struct cat
 
 static struct error *run_diff(const struct arguments *arguments, int *status) {
     struct diff_options options = {
-        .json = arguments_flag(arguments, "json"),
-        .timing = arguments_flag(arguments, "timing"),
+        .json = arguments_flag(arguments, OPT_JSON),
+        .timing = arguments_flag(arguments, OPT_TIMING),
         .limit = DEFAULT_LIMIT,
     };
-    TRY(arguments_count(arguments, "limit", &options.limit));
+    TRY(arguments_count(arguments, OPT_LIMIT, &options.limit));
     const char *names[2] = {arguments_operand(arguments, 0), arguments_operand(arguments, 1)};
     AUTO(catalog_deinit) struct catalog catalog = {0};
     if (!names[0])

@@ -18,15 +18,15 @@ static struct error *print_result(const struct gc_result *result) {
 }
 
 static struct error *run_gc(const struct arguments *arguments, int *status) {
-    if (!arguments_value(arguments, "keep") && !arguments_value(arguments, "older-than"))
+    if (!arguments_value(arguments, OPT_KEEP) && !arguments_value(arguments, OPT_OLDER_THAN))
         return error_hint(error_create("gc needs --keep N or --older-than TIME"),
                           "`tracer gc --keep 0` deletes every run that has ended");
     struct location location;
     struct gc_options options = {0};
     struct gc_result result;
     TRY(location_from_arguments(arguments, &location));
-    TRY(arguments_count(arguments, "keep", &options.keep));
-    TRY(arguments_time(arguments, "older-than", &options.older_than));
+    TRY(arguments_count(arguments, OPT_KEEP, &options.keep));
+    TRY(arguments_time(arguments, OPT_OLDER_THAN, &options.older_than));
     TRY(gc_collect(&location, &options, console_notices(false), &result));
     if (result.errors)
         *status = EXIT_ERROR;
@@ -36,8 +36,8 @@ static struct error *run_gc(const struct arguments *arguments, int *status) {
 static const struct option_group gc_options = {
     "Which runs go",
     (const struct option_spec[]){
-        {"keep", 0, "N", "all but the newest N that have ended", NULL},
-        {"older-than", 0, "TIME", "those that ended at least this long ago", NULL},
+        {OPT_KEEP, "keep", 0, "N", "all but the newest N that have ended", NULL},
+        {OPT_OLDER_THAN, "older-than", 0, "TIME", "those that ended at least this long ago", NULL},
         {0},
     },
 };

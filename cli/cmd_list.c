@@ -78,12 +78,12 @@ static struct error *run_list(const struct arguments *arguments, int *status) {
     struct plan_options options = {.notices = console_notices(false)};
     TRY(plan_options_from_arguments(arguments, &options));
     options.values.vectors = true;
-    struct debug_search search = {.debuginfod = arguments_flag(arguments, "debuginfod"),
+    struct debug_search search = {.debuginfod = arguments_flag(arguments, OPT_DEBUGINFOD),
                                   .notices = options.notices};
     AUTO(objects_destroyp) struct objects *objects = objects_create(&search);
     AUTO(vec_deinit) object_list files = {0};
     const char *name = arguments_operand(arguments, 0);
-    if (!name == !arguments_value(arguments, "pid"))
+    if (!name == !arguments_value(arguments, OPT_PID))
         return error_create("list takes either a FILE or --pid PID");
     TRY(name ? load_program(objects, name, &files) : load_process(objects, arguments, &files));
     struct image image = {files.items, files.count};
@@ -91,14 +91,14 @@ static struct error *run_list(const struct arguments *arguments, int *status) {
 
     AUTO(planner_destroyp) struct planner *planner = NULL;
     TRY(planner_create(&options, &planner));
-    return print_plan(planner, &image, arguments_flag(arguments, "json"));
+    return print_plan(planner, &image, arguments_flag(arguments, OPT_JSON));
 }
 
 static const struct option_group list_options = {
     "What to list",
     (const struct option_spec[]){
-        {"pid", 'p', "PID", "the files that this process has loaded", NULL},
-        {"json", 0, NULL, "print JSON", NULL},
+        {OPT_PID, "pid", 'p', "PID", "the files that this process has loaded", NULL},
+        {OPT_JSON, "json", 0, NULL, "print JSON", NULL},
         {0},
     },
 };

@@ -59,7 +59,7 @@ static struct error *run_merge(const struct arguments *arguments, int *status) {
         TRY(walk_from_arguments(arguments, runs.items[i], &walk));
         VEC_PUSH(&walks.list, walk);
     }
-    const char *path = arguments_value(arguments, "output");
+    const char *path = arguments_value(arguments, OPT_OUTPUT);
     if (path)
         return merge_to_path(&walks, path);
     struct location location;
@@ -70,7 +70,7 @@ static struct error *run_merge(const struct arguments *arguments, int *status) {
 static const struct option_group merge_options = {
     "Output",
     (const struct option_spec[]){
-        {"output", 'o', "FILE", "write there instead of under __host__/trace", NULL},
+        {OPT_OUTPUT, "output", 'o', "FILE", "write there instead of under __host__/trace", NULL},
         {0},
     },
 };

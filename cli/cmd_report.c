@@ -9,9 +9,9 @@ static report_format *const formats[] = {report_text,   report_tree, report_tags
 static const struct option_group report_options = {
     "Output",
     (const struct option_spec[]){
-        {"format", 0, "text|tree|tags|graph|csv|html|chrome|flame|folded|dot|otlp", "default text",
-         NULL},
-        {"output", 'o', "FILE", "write there instead of to standard output", NULL},
+        {OPT_FORMAT, "format", 0, "text|tree|tags|graph|csv|html|chrome|flame|folded|dot|otlp",
+         "default text", NULL},
+        {OPT_OUTPUT, "output", 'o', "FILE", "write there instead of to standard output", NULL},
         {0},
     },
 };
@@ -19,7 +19,7 @@ static const struct option_group report_options = {
 static struct error *run_report(const struct arguments *arguments, int *status) {
     (void)status;
     int format = 0;
-    TRY(arguments_choice(arguments, "format", &format));
+    TRY(arguments_choice(arguments, OPT_FORMAT, &format));
     return report_from_arguments(arguments, formats[format]);
 }
 

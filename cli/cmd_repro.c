@@ -6,15 +6,15 @@
 static struct error *run_repro(const struct arguments *arguments, int *status) {
     (void)status;
     uint64_t id = 0;
-    TRY(arguments_count(arguments, "call", &id));
-    if (!id && arguments_value(arguments, "call"))
+    TRY(arguments_count(arguments, OPT_CALL, &id));
+    if (!id && arguments_value(arguments, OPT_CALL))
         return error_create("--call: calls are numbered from 1");
     struct location location;
     AUTO(stored_run_deinit) struct stored_run run = {0};
     AUTO(destination_deinit) struct destination destination = {0};
     TRY(location_from_arguments(arguments, &location));
     TRY(catalog_resolve(&location, arguments_operand(arguments, 0), &run));
-    TRY(destination_init(&destination, arguments_value(arguments, "output")));
+    TRY(destination_init(&destination, arguments_value(arguments, OPT_OUTPUT)));
     TRY(repro_write(&location, &run, id, &destination.out));
     return destination_finish(&destination);
 }
@@ -22,9 +22,10 @@ static struct error *run_repro(const struct arguments *arguments, int *status) {
 static const struct option_group repro_options = {
     "Options",
     (const struct option_spec[]){
-        {"call", .value = "ID",
+        {OPT_CALL, "call", .value = "ID",
          .help = "the call to make; default: the one that the run failed in"},
-        {"output", 'o', "FILE", .help = "write the script there, not to standard output"},
+        {OPT_OUTPUT, "output", 'o', "FILE",
+         .help = "write the script there, not to standard output"},
         {0},
     },
 };

@@ -24,8 +24,8 @@ static struct error *run_run(const struct arguments *arguments, int *status) {
 static const struct option_group program_options = {
     "The program",
     (const struct option_spec[]){
-        {"user", 0, "NAME", "who it runs as; default: whoever called sudo", NULL},
-        {"capture-output", 0, NULL,
+        {OPT_USER, "user", 0, "NAME", "who it runs as; default: whoever called sudo", NULL},
+        {OPT_CAPTURE_OUTPUT, "capture-output", 0, NULL,
          "copy its output into the record, up to 64k a stream; its streams become pipes", NULL},
         {0},
     },

@@ -87,11 +87,11 @@ static struct error *run_runs(const struct arguments *arguments, int *status) {
     struct location location;
     AUTO(catalog_deinit) struct catalog catalog = {0};
     TRY(location_from_arguments(arguments, &location));
-    bool narrowed = location.log_dir || arguments_value(arguments, "node");
+    bool narrowed = location.log_dir || arguments_value(arguments, OPT_NODE);
     TRY(catalog_list(&location, narrowed ? CATALOG_HERE : CATALOG_CLUSTER, &catalog));
 
     AUTO(buf_deinit) struct buf out = {0};
-    if (arguments_flag(arguments, "json")) {
+    if (arguments_flag(arguments, OPT_JSON)) {
         buf_add_text(&out, "{\"ok\":true,\"runs\":[");
         add_each(&catalog, add_json, &out);
         buf_add_text(&out, "]}\n");
@@ -109,7 +109,7 @@ static struct error *run_runs(const struct arguments *arguments, int *status) {
 static const struct option_group runs_options = {
     "Output",
     (const struct option_spec[]){
-        {"json", 0, NULL, "print JSON instead of a table", NULL},
+        {OPT_JSON, "json", 0, NULL, "print JSON instead of a table", NULL},
         {0},
     },
 };

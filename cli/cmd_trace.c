@@ -10,11 +10,11 @@ enum {
 static const struct option_group page_options = {
     "Output",
     (const struct option_spec[]){
-        {"limit", 0, "N", "at most this many records; default 200, or all of --tail; 0 is all",
-         NULL},
-        {"tail", 0, "N", "only the last N matches", NULL},
-        {"cursor", 0, "CURSOR", "go on from an earlier answer's next_cursor", NULL},
-        {"stable", 0, NULL,
+        {OPT_LIMIT, "limit", 0, "N",
+         "at most this many records; default 200, or all of --tail; 0 is all", NULL},
+        {OPT_TAIL, "tail", 0, "N", "only the last N matches", NULL},
+        {OPT_CURSOR, "cursor", 0, "CURSOR", "go on from an earlier answer's next_cursor", NULL},
+        {OPT_STABLE, "stable", 0, NULL,
          "leave out times, ids, threads and addresses, so that two like runs print the same", NULL},
         {0},
     },
@@ -23,14 +23,14 @@ static const struct option_group page_options = {
 static struct error *read_options(const struct arguments *arguments,
                                   struct trace_options *options) {
     *options = (struct trace_options){
-        .cursor = arguments_value(arguments, "cursor"),
-        .stable = arguments_flag(arguments, "stable"),
+        .cursor = arguments_value(arguments, OPT_CURSOR),
+        .stable = arguments_flag(arguments, OPT_STABLE),
     };
-    TRY(arguments_count(arguments, "tail", &options->tail));
-    if (!options->tail && arguments_value(arguments, "tail"))
+    TRY(arguments_count(arguments, OPT_TAIL, &options->tail));
+    if (!options->tail && arguments_value(arguments, OPT_TAIL))
         return error_create("--tail must be 1 or more");
     options->limit = options->tail ? 0 : DEFAULT_LIMIT;
-    return arguments_count(arguments, "limit", &options->limit);
+    return arguments_count(arguments, OPT_LIMIT, &options->limit);
 }
 
 static struct error *run_trace(const struct arguments *arguments, int *status) {

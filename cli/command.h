@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "cli/option_keys.h"
 
 enum {
     EXIT_DIFFERENT = 1,
@@ -13,6 +14,7 @@ enum {
 };
 
 struct option_spec {
+    enum option_key key;
     const char *name;  // without the dashes
     char letter;       // the short form, or 0
     const char *value; // what help calls its value ("FILE", "auto|ret"); NULL for a switch

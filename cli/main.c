@@ -28,7 +28,7 @@ static struct error *run_command(const struct command *command, int argc, char *
     if (!error)
         error =
             arguments_want_help(arguments) ? print_help(command) : command->run(arguments, status);
-    if (error && (command->json_errors || (arguments && arguments_flag(arguments, "json"))))
+    if (error && (command->json_errors || (arguments && arguments_flag(arguments, OPT_JSON))))
         print_json_error(error);
     return error;
 }
@@ -51,7 +51,7 @@ int main(int argc, char **argv) {
     const struct command *command = argc > 1 ? command_find(argv[1]) : NULL;
     int status = 0;
     AUTO(error_destroyp) struct error *error = NULL;
-    error = command ? run_command(command, argc - 2, argv + 2, &status)
+    error = command ? run_command(command, argc - 1, argv + 1, &status)
                     : run_without_command(argc, argv, &status);
     if (!error)
         return status;

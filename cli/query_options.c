@@ -9,16 +9,20 @@
 const struct option_group filter_options = {
     "Filters",
     (const struct option_spec[]){
-        {"function", 'f', "TEXT", "calls with this in the function's name, in any case", NULL},
-        {"contains", 'c', "TEXT", "calls with this in their arguments or outcome", NULL},
-        {"regex", 0, NULL, "--function and --contains are extended regular expressions", NULL},
-        {"outcome", 0, "result|raised|failed|unknown", "calls that ended this way", NULL},
-        {"min-duration", 0, "TIME", "calls that took at least this long", NULL},
-        {"thread", 0, "LABEL", "calls of one thread: PID.TID, TID or its name", NULL},
-        {"tag", 0, "VALUE", "calls with this tag", NULL},
-        {"since", 0, "WHEN",
+        {OPT_FUNCTION, "function", 'f', "TEXT",
+         "calls with this in the function's name, in any case", NULL},
+        {OPT_CONTAINS, "contains", 'c', "TEXT", "calls with this in their arguments or outcome",
+         NULL},
+        {OPT_REGEX, "regex", 0, NULL, "--function and --contains are extended regular expressions",
+         NULL},
+        {OPT_OUTCOME, "outcome", 0, "result|raised|failed|unknown", "calls that ended this way",
+         NULL},
+        {OPT_MIN_DURATION, "min-duration", 0, "TIME", "calls that took at least this long", NULL},
+        {OPT_THREAD, "thread", 0, "LABEL", "calls of one thread: PID.TID, TID or its name", NULL},
+        {OPT_TAG, "tag", 0, "VALUE", "calls with this tag", NULL},
+        {OPT_SINCE, "since", 0, "WHEN",
          "calls that had not ended by then: a TIME into the run, or a date and time", NULL},
-        {"until", 0, "WHEN", "calls that had begun by then", NULL},
+        {OPT_UNTIL, "until", 0, "WHEN", "calls that had begun by then", NULL},
         {0},
     },
 };
@@ -26,18 +30,18 @@ const struct option_group filter_options = {
 static struct error *filter_from_arguments(const struct arguments *arguments,
                                            struct filter_options *filter) {
     *filter = (struct filter_options){
-        .function = arguments_value(arguments, "function"),
-        .contains = arguments_value(arguments, "contains"),
-        .regex = arguments_flag(arguments, "regex"),
-        .thread = arguments_value(arguments, "thread"),
-        .tag = arguments_value(arguments, "tag"),
-        .since = arguments_value(arguments, "since"),
-        .until = arguments_value(arguments, "until"),
+        .function = arguments_value(arguments, OPT_FUNCTION),
+        .contains = arguments_value(arguments, OPT_CONTAINS),
+        .regex = arguments_flag(arguments, OPT_REGEX),
+        .thread = arguments_value(arguments, OPT_THREAD),
+        .tag = arguments_value(arguments, OPT_TAG),
+        .since = arguments_value(arguments, OPT_SINCE),
+        .until = arguments_value(arguments, OPT_UNTIL),
     };
     int outcome = -1;
-    TRY(arguments_choice(arguments, "outcome", &outcome));
+    TRY(arguments_choice(arguments, OPT_OUTCOME, &outcome));
     filter->outcome = ONLY_RESULT + outcome;
-    return arguments_time(arguments, "min-duration", &filter->min_duration);
+    return arguments_time(arguments, OPT_MIN_DURATION, &filter->min_duration);
 }
 
 struct error *walk_from_arguments(const struct arguments *arguments, const char *run,
@@ -66,9 +70,9 @@ static struct error *check_not_input(const char *output, const char *input) {
 struct error *report_from_arguments(const struct arguments *arguments, report_format *format) {
     AUTO(walk_destroyp) struct walk *walk = NULL;
     TRY(walk_from_arguments(arguments, arguments_operand(arguments, 0), &walk));
-    TRY(check_not_input(arguments_value(arguments, "output"), walk_facts(walk)->path));
+    TRY(check_not_input(arguments_value(arguments, OPT_OUTPUT), walk_facts(walk)->path));
     AUTO(destination_deinit) struct destination destination = {0};
-    TRY(destination_init(&destination, arguments_value(arguments, "output")));
+    TRY(destination_init(&destination, arguments_value(arguments, OPT_OUTPUT)));
     TRY(format(walk, &destination.out));
     return destination_finish(&destination);
 }

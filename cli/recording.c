@@ -20,16 +20,18 @@ enum {
 const struct option_group recording_options = {
     "Recording",
     (const struct option_spec[]){
-        {"hang-after", 0, "TIME", "report each call that has been open this long", NULL},
-        {"max-overhead", 0, "PERCENT|off",
+        {OPT_HANG_AFTER, "hang-after", 0, "TIME", "report each call that has been open this long",
+         NULL},
+        {OPT_MAX_OVERHEAD, "max-overhead", 0, "PERCENT|off",
          "mute the hottest functions once probes take this much of a thread's time; default 25. "
          "Never one named exactly, nor one with under 50,000 calls",
          NULL},
-        {"no-follow", 0, NULL, "leave child processes alone", NULL},
-        {"paused", 0, NULL, "start with no probes in place, until `tracer ctl resume`", NULL},
-        {"live", 0, NULL, "print the call tree on standard error as it happens", NULL},
-        {"ring-size", 0, "SIZE", "the kernel buffer's size; default 32m", NULL},
-        {"quiet", 'q', NULL, "say nothing but errors", NULL},
+        {OPT_NO_FOLLOW, "no-follow", 0, NULL, "leave child processes alone", NULL},
+        {OPT_PAUSED, "paused", 0, NULL, "start with no probes in place, until `tracer ctl resume`",
+         NULL},
+        {OPT_LIVE, "live", 0, NULL, "print the call tree on standard error as it happens", NULL},
+        {OPT_RING_SIZE, "ring-size", 0, "SIZE", "the kernel buffer's size; default 32m", NULL},
+        {OPT_QUIET, "quiet", 'q', NULL, "say nothing but errors", NULL},
         {0},
     },
 };
@@ -37,13 +39,13 @@ const struct option_group recording_options = {
 const struct option_group failure_options = {
     "Failures and snapshots",
     (const struct option_spec[]){
-        {"snapshot", 0, "failed|all|none", "whose arguments are stored whole; default failed",
-         NULL},
-        {"debug-cache-depth", 0, "N", "new snapshots for each failure; default 1, 0 is no limit",
-         "TRACER_DEBUG_CACHE_DEPTH"},
-        {"debug-cache-max", 0, "SIZE", "a larger snapshot is hashed, not written; default no limit",
-         "TRACER_DEBUG_CACHE_MAX"},
-        {"debug-recursion-cap", 0, "N",
+        {OPT_SNAPSHOT, "snapshot", 0, "failed|all|none",
+         "whose arguments are stored whole; default failed", NULL},
+        {OPT_DEBUG_CACHE_DEPTH, "debug-cache-depth", 0, "N",
+         "new snapshots for each failure; default 1, 0 is no limit", "TRACER_DEBUG_CACHE_DEPTH"},
+        {OPT_DEBUG_CACHE_MAX, "debug-cache-max", 0, "SIZE",
+         "a larger snapshot is hashed, not written; default no limit", "TRACER_DEBUG_CACHE_MAX"},
+        {OPT_DEBUG_RECURSION_CAP, "debug-recursion-cap", 0, "N",
          "frames of one function in a failure's trace; default 3, 0 is no limit",
          "TRACER_DEBUG_RECURSION_CAP"},
         {0},
@@ -53,14 +55,17 @@ const struct option_group failure_options = {
 const struct option_group record_file_options = {
     "What is written",
     (const struct option_spec[]){
-        {"max-value", 0, "N", "characters kept of each value in the records; default 200", NULL},
-        {"output", 'o', "FILE", "also stream the records to a file or pipe; attach takes - too",
+        {OPT_MAX_VALUE, "max-value", 0, "N",
+         "characters kept of each value in the records; default 200", NULL},
+        {OPT_OUTPUT, "output", 'o', "FILE",
+         "also stream the records to a file or pipe; attach takes - too", NULL},
+        {OPT_ROTATE_SIZE, "rotate-size", 0, "SIZE",
+         "begin a new part of the records past this; default 256m", NULL},
+        {OPT_ROTATE_KEEP, "rotate-keep", 0, "N", "keep only this many closed parts; default all",
          NULL},
-        {"rotate-size", 0, "SIZE", "begin a new part of the records past this; default 256m", NULL},
-        {"rotate-keep", 0, "N", "keep only this many closed parts; default all", NULL},
-        {"compress", 0, NULL, "compress closed parts with zstd", NULL},
-        {"no-chrome", 0, NULL, "do not write trace.json", NULL},
-        {"print-graph", 0, NULL, "also write the call graph under __host__/graphs",
+        {OPT_COMPRESS, "compress", 0, NULL, "compress closed parts with zstd", NULL},
+        {OPT_NO_CHROME, "no-chrome", 0, NULL, "do not write trace.json", NULL},
+        {OPT_PRINT_GRAPH, "print-graph", 0, NULL, "also write the call graph under __host__/graphs",
          "TRACER_PRINT_GRAPH"},
         {0},
     },
@@ -80,7 +85,7 @@ static struct error *parse_overhead(const char *text, double *share) {
 
 static struct error *read_ring_size(const struct arguments *arguments, uint64_t *size) {
     uint64_t wanted = DEFAULT_RING_SIZE;
-    TRY(arguments_size(arguments, "ring-size", &wanted));
+    TRY(arguments_size(arguments, OPT_RING_SIZE, &wanted));
     if (wanted < SMALLEST_RING_SIZE || wanted > LARGEST_RING_SIZE)
         return error_create("--ring-size must be from 4k to 1g");
     // The kernel takes only powers of two.
@@ -92,26 +97,26 @@ static struct error *read_ring_size(const struct arguments *arguments, uint64_t 
 static struct error *read_failure_options(const struct arguments *arguments,
                                           struct failure_options *options) {
     int mode = SNAPSHOT_FAILED;
-    TRY(arguments_choice(arguments, "snapshot", &mode));
+    TRY(arguments_choice(arguments, OPT_SNAPSHOT, &mode));
     *options = (struct failure_options){
         .mode = (enum snapshot_mode)mode,
         .cache_depth = DEFAULT_CACHE_DEPTH,
         .recursion_cap = DEFAULT_RECURSION_CAP,
     };
-    TRY(arguments_count(arguments, "debug-cache-depth", &options->cache_depth));
-    TRY(arguments_size(arguments, "debug-cache-max", &options->cache_max));
-    return arguments_count(arguments, "debug-recursion-cap", &options->recursion_cap);
+    TRY(arguments_count(arguments, OPT_DEBUG_CACHE_DEPTH, &options->cache_depth));
+    TRY(arguments_size(arguments, OPT_DEBUG_CACHE_MAX, &options->cache_max));
+    return arguments_count(arguments, OPT_DEBUG_RECURSION_CAP, &options->recursion_cap);
 }
 
 static struct error *read_writer_options(const struct arguments *arguments,
                                          struct writer_options *options) {
     *options = (struct writer_options){
         .rotate_size = DEFAULT_ROTATE_SIZE,
-        .compress = arguments_flag(arguments, "compress"),
-        .stream = arguments_value(arguments, "output"),
+        .compress = arguments_flag(arguments, OPT_COMPRESS),
+        .stream = arguments_value(arguments, OPT_OUTPUT),
     };
-    TRY(arguments_size(arguments, "rotate-size", &options->rotate_size));
-    return arguments_count(arguments, "rotate-keep", &options->rotate_keep);
+    TRY(arguments_size(arguments, OPT_ROTATE_SIZE, &options->rotate_size));
+    return arguments_count(arguments, OPT_ROTATE_KEEP, &options->rotate_keep);
 }
 
 static struct error *read_options(const struct arguments *arguments,
@@ -125,21 +130,21 @@ static struct error *read_options(const struct arguments *arguments,
             error_create("-o - works only with attach: standard output is the program's"),
             "give -o a file or a named pipe");
     options->max_value = DEFAULT_MAX_VALUE;
-    TRY(arguments_count(arguments, "max-value", &options->max_value));
+    TRY(arguments_count(arguments, OPT_MAX_VALUE, &options->max_value));
     if (!options->max_value)
         return error_create("--max-value must be 1 or more");
     TRY(read_ring_size(arguments, &options->ring_size));
-    TRY(arguments_time(arguments, "hang-after", &options->hang_after));
-    if (arguments_flag(arguments, "hang-after") && !options->hang_after)
+    TRY(arguments_time(arguments, OPT_HANG_AFTER, &options->hang_after));
+    if (arguments_flag(arguments, OPT_HANG_AFTER) && !options->hang_after)
         return error_create("--hang-after must be more than 0");
-    TRY(parse_overhead(arguments_value(arguments, "max-overhead"), &options->max_overhead));
-    options->follow = !arguments_flag(arguments, "no-follow");
-    options->debuginfod = arguments_flag(arguments, "debuginfod");
-    options->paused = arguments_flag(arguments, "paused");
-    options->live = arguments_flag(arguments, "live");
-    options->capture_output = arguments_flag(arguments, "capture-output");
-    options->chrome = !arguments_flag(arguments, "no-chrome");
-    options->print_graph = arguments_flag(arguments, "print-graph");
+    TRY(parse_overhead(arguments_value(arguments, OPT_MAX_OVERHEAD), &options->max_overhead));
+    options->follow = !arguments_flag(arguments, OPT_NO_FOLLOW);
+    options->debuginfod = arguments_flag(arguments, OPT_DEBUGINFOD);
+    options->paused = arguments_flag(arguments, OPT_PAUSED);
+    options->live = arguments_flag(arguments, OPT_LIVE);
+    options->capture_output = arguments_flag(arguments, OPT_CAPTURE_OUTPUT);
+    options->chrome = !arguments_flag(arguments, OPT_NO_CHROME);
+    options->print_graph = arguments_flag(arguments, OPT_PRINT_GRAPH);
     return NULL;
 }
 
@@ -161,14 +166,14 @@ struct error *record_from_arguments(const struct arguments *arguments,
     AUTO(identity_deinit) struct identity owner = {0};
     AUTO(identity_deinit) struct identity user = {0};
     TRY(identity_init_caller(&owner));
-    const char *user_name = arguments_value(arguments, "user");
+    const char *user_name = arguments_value(arguments, OPT_USER);
     if (user_name)
         TRY(error_wrap(identity_init_user(user_name, &user), "--user"));
     options.owner = &owner;
     options.user = user_name ? &user : &owner;
 
     AUTO(monitor_deinit) struct monitor monitor;
-    monitor_init(arguments_flag(arguments, "quiet"), options.command.count, &monitor);
+    monitor_init(arguments_flag(arguments, OPT_QUIET), options.command.count, &monitor);
     options.notices = &monitor.notices;
     options.display = monitor.display;
     return record(&options, result);

@@ -11,11 +11,12 @@ enum {
 const struct option_group location_options = {
     "Where runs are kept",
     (const struct option_spec[]){
-        {"data-root", 0, "DIR", "the root of all runs; default .tracer", "TRACER_DATA_ROOT"},
-        {"cluster", 0, "ID", "the cluster; default __local", "TRACER_CLUSTER_ID"},
-        {"node", 0, "N", "this node's number; default 0", "TRACER_NODE"},
-        {"log-dir", 0, "DIR", "run directories are DIR/RUN_ID", "TRACER_LOG_DIR"},
-        {"debug-dir", 0, "DIR", "snapshots are in DIR/inputs", "TRACER_DEBUG_DIR"},
+        {OPT_DATA_ROOT, "data-root", 0, "DIR", "the root of all runs; default .tracer",
+         "TRACER_DATA_ROOT"},
+        {OPT_CLUSTER, "cluster", 0, "ID", "the cluster; default __local", "TRACER_CLUSTER_ID"},
+        {OPT_NODE, "node", 0, "N", "this node's number; default 0", "TRACER_NODE"},
+        {OPT_LOG_DIR, "log-dir", 0, "DIR", "run directories are DIR/RUN_ID", "TRACER_LOG_DIR"},
+        {OPT_DEBUG_DIR, "debug-dir", 0, "DIR", "snapshots are in DIR/inputs", "TRACER_DEBUG_DIR"},
         {0},
     },
 };
@@ -23,35 +24,37 @@ const struct option_group location_options = {
 struct error *location_from_arguments(const struct arguments *arguments,
                                       struct location *location) {
     *location = (struct location){
-        .data_root = arguments_value(arguments, "data-root") ?: ".tracer",
-        .cluster = arguments_value(arguments, "cluster") ?: "__local",
-        .log_dir = arguments_value(arguments, "log-dir"),
-        .debug_dir = arguments_value(arguments, "debug-dir"),
+        .data_root = arguments_value(arguments, OPT_DATA_ROOT) ?: ".tracer",
+        .cluster = arguments_value(arguments, OPT_CLUSTER) ?: "__local",
+        .log_dir = arguments_value(arguments, OPT_LOG_DIR),
+        .debug_dir = arguments_value(arguments, OPT_DEBUG_DIR),
     };
     if (!*location->data_root)
         return error_create("--data-root is empty");
     if (strchr(location->cluster, '/') || !location->cluster[strspn(location->cluster, ".")])
         return error_create("the cluster id '%s' can't be a directory's name", location->cluster);
-    return arguments_count(arguments, "node", &location->node);
+    return arguments_count(arguments, OPT_NODE, &location->node);
 }
 
 const struct option_group selection_options = {
     "Choosing functions",
     (const struct option_spec[]){
-        {"function", 'f', "[OBJECT:]PATTERN",
+        {OPT_FUNCTION, "function", 'f', "[OBJECT:]PATTERN",
          "a function's name, or a glob; repeatable. OBJECT is a path or a library's name. "
          "Default: the main program's own functions",
          NULL},
-        {"source", 0, "GLOB", "the functions defined in these source files", NULL},
-        {"exclude", 'x', "PATTERN", "leave these functions out", NULL},
-        {"signature", 0, "DECLARATION",
+        {OPT_SOURCE, "source", 0, "GLOB", "the functions defined in these source files", NULL},
+        {OPT_EXCLUDE, "exclude", 'x', "PATTERN", "leave these functions out", NULL},
+        {OPT_SIGNATURE, "signature", 0, "DECLARATION",
          "types for a function with no debug information; also selects it", NULL},
-        {"header", 0, "FILE", "types for all that a C header declares; uses the C compiler", NULL},
-        {"mark", 0, "MARK", "a checkpoint: FILE:LINE[=NAME][,VARIABLE...] or usdt:PROVIDER:NAME",
-         NULL},
-        {"exits", 0, "auto|ret",
+        {OPT_HEADER, "header", 0, "FILE",
+         "types for all that a C header declares; uses the C compiler", NULL},
+        {OPT_MARK, "mark", 0, "MARK",
+         "a checkpoint: FILE:LINE[=NAME][,VARIABLE...] or usdt:PROVIDER:NAME", NULL},
+        {OPT_EXITS, "exits", 0, "auto|ret",
          "ret never uses a uretprobe, so a debugger or core dump sees whole stacks", NULL},
-        {"debuginfod", 0, NULL, "fetch missing debug files from DEBUGINFOD_URLS", NULL},
+        {OPT_DEBUGINFOD, "debuginfod", 0, NULL, "fetch missing debug files from DEBUGINFOD_URLS",
+         NULL},
         {0},
     },
 };
@@ -59,39 +62,44 @@ const struct option_group selection_options = {
 const struct option_group value_options = {
     "Reading values",
     (const struct option_spec[]){
-        {"read", 0, "FUNC:NAME=EXPR", "one more value at entry, such as c->argv[1]->ptr", NULL},
-        {"buffer", 0, "FUNC:PTR[LEN]", "PTR points at LEN elements; LEN is a parameter or a number",
+        {OPT_READ, "read", 0, "FUNC:NAME=EXPR", "one more value at entry, such as c->argv[1]->ptr",
          NULL},
-        {"capture-max", 0, "SIZE", "bytes read for each argument; default 4k, up to 1m", NULL},
-        {"redact", 0, "PATTERN", "parameters and members whose values reach no file", NULL},
-        {"fail-if", 0, "[FUNC:]TEST", "a result that counts as a failure, such as ret<0", NULL},
-        {"tag", 0, "FUNC:PARAM[.MEMBER]", "that value labels the call and all beneath it", NULL},
+        {OPT_BUFFER, "buffer", 0, "FUNC:PTR[LEN]",
+         "PTR points at LEN elements; LEN is a parameter or a number", NULL},
+        {OPT_CAPTURE_MAX, "capture-max", 0, "SIZE",
+         "bytes read for each argument; default 4k, up to 1m", NULL},
+        {OPT_REDACT, "redact", 0, "PATTERN", "parameters and members whose values reach no file",
+         NULL},
+        {OPT_FAIL_IF, "fail-if", 0, "[FUNC:]TEST",
+         "a result that counts as a failure, such as ret<0", NULL},
+        {OPT_TAG, "tag", 0, "FUNC:PARAM[.MEMBER]", "that value labels the call and all beneath it",
+         NULL},
         {0},
     },
 };
 
 struct error *plan_options_from_arguments(const struct arguments *arguments,
                                           struct plan_options *options) {
-    options->functions = arguments_values(arguments, "function");
-    options->sources = arguments_values(arguments, "source");
-    options->excludes = arguments_values(arguments, "exclude");
-    options->signatures = arguments_values(arguments, "signature");
-    options->headers = arguments_values(arguments, "header");
-    options->marks = arguments_values(arguments, "mark");
+    options->functions = arguments_values(arguments, OPT_FUNCTION);
+    options->sources = arguments_values(arguments, OPT_SOURCE);
+    options->excludes = arguments_values(arguments, OPT_EXCLUDE);
+    options->signatures = arguments_values(arguments, OPT_SIGNATURE);
+    options->headers = arguments_values(arguments, OPT_HEADER);
+    options->marks = arguments_values(arguments, OPT_MARK);
     // For comparing moved probes with plain ones.
     options->unmoved = getenv("TRACER_NO_MOVED_PROBES");
     int exits = 0;
-    TRY(arguments_choice(arguments, "exits", &exits));
+    TRY(arguments_choice(arguments, OPT_EXITS, &exits));
     options->ret_exits_only = exits == 1;
 
     struct value_options *values = &options->values;
-    values->reads = arguments_values(arguments, "read");
-    values->buffers = arguments_values(arguments, "buffer");
-    values->redactions = arguments_values(arguments, "redact");
-    values->fail_ifs = arguments_values(arguments, "fail-if");
-    values->tags = arguments_values(arguments, "tag");
+    values->reads = arguments_values(arguments, OPT_READ);
+    values->buffers = arguments_values(arguments, OPT_BUFFER);
+    values->redactions = arguments_values(arguments, OPT_REDACT);
+    values->fail_ifs = arguments_values(arguments, OPT_FAIL_IF);
+    values->tags = arguments_values(arguments, OPT_TAG);
     values->capture_max = DEFAULT_CAPTURE_MAX;
-    TRY(arguments_size(arguments, "capture-max", &values->capture_max));
+    TRY(arguments_size(arguments, OPT_CAPTURE_MAX, &values->capture_max));
     if (!values->capture_max || values->capture_max > LARGEST_CAPTURE_MAX)
         return error_create("--capture-max must be from 1 to 1m");
     return NULL;
@@ -99,9 +107,9 @@ struct error *plan_options_from_arguments(const struct arguments *arguments,
 
 struct error *pid_from_arguments(const struct arguments *arguments, pid_t *pid) {
     uint64_t number = 0;
-    TRY(arguments_count(arguments, "pid", &number));
+    TRY(arguments_count(arguments, OPT_PID, &number));
     if (!number || number > INT_MAX)
-        return error_create("there is no process %s", arguments_value(arguments, "pid"));
+        return error_create("there is no process %s", arguments_value(arguments, OPT_PID));
     *pid = (pid_t)number;
     return NULL;
 }

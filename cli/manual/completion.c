@@ -32,7 +32,7 @@ static void add_kinds(struct buf *out, const char *usage) {
 
 static void add_value_kinds(struct buf *out, const struct option_spec *option) {
     buf_add_text(out, "value");
-    add_kinds(out, text_equal(option->name, "user") ? "USER" : option->value);
+    add_kinds(out, option->key == OPT_USER ? "USER" : option->value);
 }
 
 typedef void option_writer(struct buf *out, const struct option_spec *option, const char *flag);
