@@ -6,8 +6,10 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-# The package that depends on the newest kernel of each series, on Debian 12.
-METAPACKAGES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
+# The release of Debian that has each series.
+RELEASES = {"6.1": "bookworm", "6.12": "trixie"}
+WITH_RELEASE = Path(__file__).resolve().parents[1] / "debian/with-release"
+DOWNLOAD = "apt-get download -q $(apt-cache depends linux-image-amd64 | sed -n 's/ *Depends: //p')"
 
 # In the order of loading. A kernel has some of them built in, or no longer needs them.
 MODULES = ("virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci "
@@ -30,16 +32,6 @@ class Kernel:
         return None
 
 
-def package_of(series: str) -> str:
-    metapackage = METAPACKAGES[series]
-    listing = subprocess.run(["apt-cache", "depends", metapackage], capture_output=True, text=True)
-    for word in listing.stdout.split():
-        if word.startswith(f"linux-image-{series}."):
-            return word
-    raise SystemExit(f"apt knows no {metapackage} for Linux {series}: "
-                     "this needs Debian 12's package lists (apt-get update)")
-
-
 def unpack(archive: Path, into: Path) -> None:
     """Takes out the image and the folders that hold the modules for booting."""
     wanted = ["./boot", "*/drivers/*virtio*", "*/net/9p/*", "*/kernel/fs/*"]
@@ -54,7 +46,9 @@ def fetch(series: str, cache: Path) -> Kernel:
         partial = cache / f"linux-{series}.partial"
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir(parents=True)
-        subprocess.run(["apt-get", "download", "-q", package_of(series)], cwd=partial, check=True)
+        subprocess.run([WITH_RELEASE, RELEASES[series], "apt", "sh", "-ec", DOWNLOAD], cwd=partial,
+                       check=True)
+        shutil.rmtree(partial / "apt")
         archive = next(partial.glob("*.deb"))
         unpack(archive, partial)
         archive.unlink()

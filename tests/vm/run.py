@@ -1,4 +1,4 @@
-"""Runs pytest on other kernels, under QEMU's software emulation, over this machine's root."""
+"""Runs tests on other kernels, under QEMU's software emulation, over this machine's root."""
 
 import argparse
 import os
@@ -39,7 +39,7 @@ class Job:
             "PYTHONPYCACHEPREFIX": str(self.cache / "bytecode"),
         }
 
-    def prepare(self) -> None:
+    def prepare_pytest(self) -> None:
         """Finds a wrong argument before any boot, and compiles the tests' Python for the guests."""
         inherited = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
         done = subprocess.run([*self.command, "--collect-only"], cwd=PROJECT, text=True,
@@ -125,9 +125,9 @@ def test_kernel(job: Job, name: str) -> tuple[bool, str]:
 
 def kernel_name(text: str) -> str:
     series, _, preemption = text.partition(":")
-    if series not in kernel.METAPACKAGES or preemption not in ("", "none", "voluntary", "full"):
+    if series not in kernel.RELEASES or preemption not in ("", "none", "voluntary", "full"):
         raise argparse.ArgumentTypeError(
-            f"'{text}' is not {'|'.join(kernel.METAPACKAGES)}[:none|voluntary|full]")
+            f"'{text}' is not {'|'.join(kernel.RELEASES)}[:none|voluntary|full]")
     return text
 
 
@@ -136,14 +136,17 @@ def main() -> int:
     parser.add_argument("--tracer", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True, help="for kernels and logs")
     parser.add_argument("--kernel", type=kernel_name, action="append", required=True)
-    parser.add_argument("tests", nargs="+", help="pytest's arguments")
+    parser.add_argument("--no-pytest", action="store_true", help="the words are a whole command")
+    parser.add_argument("words", nargs="+", help="pytest's arguments")
     arguments = parser.parse_args()
     if missing := [package for tool, package in TOOLS.items() if not shutil.which(tool)]:
-        raise SystemExit(f"this needs the packages {' '.join(missing)}")
+        raise SystemExit(f"this needs {' '.join(missing)}: run `sudo .ci/packages install vm`")
 
     pytest = [sys.executable, "-m", "pytest", "-v", "-rsfE", "--tb=short", "-p", "no:cacheprovider"]
-    job = Job(arguments.tracer.resolve(), arguments.cache.resolve(), pytest + arguments.tests)
-    job.prepare()
+    job = Job(arguments.tracer.resolve(), arguments.cache.resolve(), arguments.words)
+    if not arguments.no_pytest:
+        job.command = pytest + job.command
+        job.prepare_pytest()
     results = [test_kernel(job, name) for name in arguments.kernel]
     print("", *(verdict for _, verdict in results), sep="\n")
     return 0 if all(passed for passed, _ in results) else 1
