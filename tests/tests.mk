@@ -78,7 +78,7 @@ lint-format: | $(CHECKED)
 
 lint-python: | $(CHECKED)
 	$(PYTHON) -B -m mypy --strict --cache-dir $(BUILD)/mypy \
-	    $(wildcard tests/bench/*.py tests/vm/*.py cli/*.py cli/*/*.py)
+	    $(wildcard tests/bench/*.py tests/vm/*.py tests/real/*.py tests/real/*/*.py cli/*.py cli/*/*.py)
 
 lint-layers:
 	tests/layers.sh
