@@ -3,8 +3,8 @@
 
 #include "bpf/gates.bpf.h"
 #include "bpf/reads.bpf.h"
-#include "bpf/registers_x86_64.bpf.h"
-#include "bpf/vectors_x86_64.bpf.h"
+#include "bpf/arch/x86_64/registers.bpf.h"
+#include "bpf/vectors.bpf.h"
 
 TABLE(sites, BPF_MAP_TYPE_ARRAY, 0, MAX_SITES, struct site_spec);
 

@@ -1,7 +1,7 @@
 // A function's instructions, with the ways between them and the depth of the stack at each.
 #pragma once
 
-#include "code/instruction.h"
+#include "arch/instruction.h"
 
 enum {
     NO_NODE = -1,

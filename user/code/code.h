@@ -2,7 +2,7 @@
 // Answers live as long as the handle.
 #pragma once
 
-#include "code/machine.h"
+#include "code/register_view.h"
 #include "elf/object.h"
 
 struct code;

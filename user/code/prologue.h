@@ -1,7 +1,7 @@
 // What a function's machine code shows of the arguments that it takes in.
 #pragma once
 
-#include "code/machine.h"
+#include "code/register_view.h"
 #include "elf/object.h"
 
 // A bit for each 8 bytes above the return address that the function reads or takes the address of.

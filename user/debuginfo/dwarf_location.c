@@ -5,7 +5,7 @@
 #include "base/cursor.h"
 #include "base/order.h"
 #include "base/text.h"
-#include "elf/arch.h"
+#include "arch/loader.h"
 
 enum {
     MAX_STACK = 8,

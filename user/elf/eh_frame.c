@@ -8,7 +8,7 @@
 #include "base/map.h"
 #include "base/order.h"
 #include "base/sort.h"
-#include "elf/arch.h"
+#include "arch/loader.h"
 
 // As much of an unwind table's first row as tells an entry from the middle of a function.
 struct first_row {

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "elf/arch.h"
+#include "arch/loader.h"
 
 enum {
     FEWEST_PREFAULTED_PAGES = 16

@@ -2,7 +2,7 @@
 
 #include "base/order.h"
 #include "base/text.h"
-#include "elf/arch.h"
+#include "arch/loader.h"
 #include "elf/names.h"
 
 enum {

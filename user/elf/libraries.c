@@ -9,7 +9,7 @@
 #include "base/io.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "elf/arch.h"
+#include "arch/loader.h"
 #include "elf/dynamic.h"
 #include "elf/root.h"
 

@@ -1,7 +1,7 @@
 #include "elf/object.h"
 
 #include "base/text.h"
-#include "elf/arch.h"
+#include "arch/loader.h"
 #include "elf/debug_file.h"
 #include "elf/debug_image.h"
 #include "elf/functions.h"

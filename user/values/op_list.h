@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "code/machine.h"
+#include "code/register_view.h"
 
 enum {
     OPS_TEMPORARY = SLOT_SCRATCH, // the jumps on a value or on bytes overwrite it

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "code/machine.h"
+#include "code/register_view.h"
 
 // Why a value can't be shown: the text of its `{"?":…}` marker.
 #define WHY_OPTIMIZED_OUT "optimized out"

@@ -9,8 +9,8 @@
 
 #include "base/text.h"
 #include "code/code.h"
-#include "code/instruction.h"
-#include "code_cases_x86_64.h"
+#include "arch/instruction.h"
+#include "tests/unit/arch/x86_64/code_cases.h"
 
 enum {
     RAX = 1 << CPU_RAX,

@@ -10,7 +10,7 @@
 #include "store/snapshots.h"
 #include "store/unpack.h"
 
-EMBED(repro_code, "user/report/repro/repro_x86_64.py");
+EMBED(repro_code, "user/arch/x86_64/repro.py");
 
 #define ELLIPSIS "…"
 

@@ -1,1 +1,1 @@
-$(BUILD)/user/report/repro/repro.o: user/report/repro/repro_x86_64.py
+$(BUILD)/user/report/repro/repro.o: user/arch/x86_64/repro.py

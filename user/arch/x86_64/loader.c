@@ -1,4 +1,4 @@
-#include "elf/arch.h"
+#include "arch/loader.h"
 
 #include <elf.h>
 

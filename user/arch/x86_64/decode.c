@@ -1,4 +1,4 @@
-#include "code/instruction.h"
+#include "arch/instruction.h"
 
 #include <Zydis/Zydis.h>
 

@@ -1,7 +1,7 @@
 // One machine instruction, reduced to what the placing of probes needs to know of it.
 #pragma once
 
-#include "code/machine.h"
+#include "code/register_view.h"
 #include "elf/object.h"
 
 enum flow {

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "bpf/shared.h"
-#include "code/machine_x86_64.h"
+#include "arch/x86_64/constants.h"
 
 struct register_set {
     uint32_t general; // a bit for each `enum cpu_register`
