@@ -32,7 +32,6 @@ __u64 lost_control_events;
     } name SEC(".maps")
 
 enum {
-    PAGE_SIZE = 4096,
     PIECE_SIZE = 2048,    // the most that one chunk holds
     FRAGMENT_SIZE = 1024, // a payload past this is sent before another chunk is added
     MAX_PID_LEVELS = 33,
@@ -64,7 +63,7 @@ _Static_assert(sizeof(struct thread_memory) - offsetof(struct thread_memory, eve
                    LARGEST_RECORD,
                "the tracer maps no more of a ring's wrapped end");
 
-RING(call_ring, PAGE_SIZE); // sized before loading
+RING(call_ring, CPU_PAGE_SIZE); // sized before loading
 RING(control_ring, 2 << 20);
 TABLE(threads, BPF_MAP_TYPE_TASK_STORAGE, BPF_F_NO_PREALLOC, 0, struct thread_memory);
 TABLE(processes, BPF_MAP_TYPE_HASH, 0, 16384, __u32);   // the followed ones, and their flags

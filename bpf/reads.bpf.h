@@ -73,7 +73,7 @@ VERIFIED_ONCE int read_piece(struct thread_memory *state) {
         state->event.flags |= EVENT_MORE;
         send_payload(state);
     }
-    __u64 used = state->used, size = PAGE_SIZE - state->address % PAGE_SIZE;
+    __u64 used = state->used, size = CPU_PAGE_SIZE - state->address % CPU_PAGE_SIZE;
     if (size > state->remaining)
         size = state->remaining;
     barrier_var(size);

@@ -1,53 +1,7 @@
 // What the BPF programs and user space agree on: sites, read lists and events.
 #pragma once
 
-#ifdef __bpf__
-#include "vmlinux/vmlinux.h"
-#else
-#include <linux/types.h>
-#endif
-
-// ---- Registers ----
-
-// An event carries a prefix of this list, so those most often wanted come first.
-enum cpu_register {
-    CPU_RAX,
-    CPU_RDI,
-    CPU_RSI,
-    CPU_RDX,
-    CPU_RCX,
-    CPU_R8,
-    CPU_R9,
-    CPU_RSP,
-    CPU_RBX,
-    CPU_R10,
-    CPU_R11,
-    CPU_RBP,
-    CPU_R12,
-    CPU_R13,
-    CPU_R14,
-    CPU_R15,
-    CPU_RIP,
-    CPU_REGISTER_COUNT,
-    CPU_NO_REGISTER = 0xff,
-    // What portable code calls the stack pointer and the program counter.
-    CPU_SP = CPU_RSP,
-    CPU_PC = CPU_RIP,
-};
-
-enum {
-    CPU_VECTOR_COUNT = 16
-};
-
-struct vector_registers {
-    __u8 st0[16];
-    __u8 xmm[CPU_VECTOR_COUNT][16];
-};
-
-// The low four bits of a conditional jump's opcode, or this.
-enum {
-    CONDITION_ALWAYS = 16
-};
+#include "bpf/arch/arch.h"
 
 // ---- Read lists ----
 

@@ -1,9 +1,9 @@
 // The one program behind every uprobe and uretprobe. Its attach cookie names the site.
 #pragma once
 
+#include "bpf/arch/arch.bpf.h"
 #include "bpf/gates.bpf.h"
 #include "bpf/reads.bpf.h"
-#include "bpf/arch/x86_64/registers.bpf.h"
 #include "bpf/vectors.bpf.h"
 
 TABLE(sites, BPF_MAP_TYPE_ARRAY, 0, MAX_SITES, struct site_spec);

@@ -1,5 +1,5 @@
 // Tells the tracer what it needs to unwind a blocked thread, without waking it.
-#include "bpf/arch/x86_64/registers.bpf.h"
+#include "bpf/arch/arch.bpf.h"
 
 struct thread_report thread_report;
 

@@ -3,11 +3,12 @@
 // CPU, through that CPU's ring, and wait to have been switched out.
 #pragma once
 
+#include "bpf/arch/arch.bpf.h"
 #include "bpf/common.bpf.h"
 
 struct nudge_ring {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, PAGE_SIZE);
+    __uint(max_entries, CPU_PAGE_SIZE);
 };
 
 struct {
@@ -19,12 +20,6 @@ struct {
 
 enum {
     SWITCH_TIMEOUT_NS = 5 * 1000 * 1000,
-    // In the XSAVE area.
-    ST0_OFFSET = 32,
-    XMM_OFFSET = 160,
-    FEATURES_OFFSET = 512,
-    FEATURE_X87 = 1,
-    FEATURE_SSE = 2,
 };
 
 struct switch_wait {
@@ -53,23 +48,5 @@ static __noinline bool cause_switch(void) {
 }
 
 VERIFIED_ONCE int read_vector_registers(struct vector_registers *out) {
-    if (!out || !cause_switch())
-        return false;
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-    struct fpu *fpu = (void *)task + bpf_core_type_size(struct task_struct);
-    if (bpf_core_field_exists(task->thread.fpu))
-        fpu = &task->thread.fpu;
-    const void *area =
-        (void *)BPF_CORE_READ(fpu, fpstate) + bpf_core_field_offset(struct fpstate, regs);
-    __u64 features;
-    if (bpf_probe_read_kernel(&features, sizeof features, area + FEATURES_OFFSET))
-        return false;
-    // A part whose bit is clear was not saved because it is all zeros; a failed read gives zeros.
-    bpf_probe_read_kernel(out->st0, sizeof out->st0,
-                          features & FEATURE_X87 ? area + ST0_OFFSET : NULL);
-    if (!(features & FEATURE_SSE)) {
-        bpf_probe_read_kernel(out->xmm, sizeof out->xmm, NULL);
-        return true;
-    }
-    return bpf_probe_read_kernel(out->xmm, sizeof out->xmm, area + XMM_OFFSET) == 0;
+    return out && cause_switch() && copy_saved_vectors(out);
 }

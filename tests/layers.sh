@@ -4,7 +4,7 @@ cd "$(dirname "$0")/.." || exit
 status=0
 
 # Each folder of user/ may include only those before it.
-order='base format arch types elf debuginfo cdecl runtimes code select values plan target probe
+order='base format types arch elf debuginfo cdecl runtimes code select values plan target probe
        decode calls follow store query report sinks record doctor'
 # Reports need only the files, so these may use nothing that reads a program or the kernel.
 readers='base format store query report'
@@ -32,6 +32,18 @@ for folder in $order; do
         fail "user/$folder may include only: $allowed"
     fi
 done
+
+# What depends on the CPU stays in the arch folders, behind arch.h.
+outside_arch() {
+    grep -rnIE --exclude-dir=arch "$1" bpf cli user
+}
+if outside_arch '^#include "(bpf/)?arch/' | grep -vE 'arch/arch(\.bpf)?\.h"'; then
+    fail "outside the arch folders, include only arch/arch.h"
+fi
+if outside_arch '\bCPU_R([A-D]X|[SD]I|[SBI]P|[0-9]+)\b|Zydis|\b(xmm|x87)\b|mmintrin' ||
+    find bpf cli user -name arch -prune -o -name '*x86*' -print | grep .; then
+    fail "only arch/x86_64 may name what belongs to x86-64; add a neutral name to arch/arch.h"
+fi
 
 for path in user/*/; do
     has_word "$(basename "$path")" "$order" || fail "$path has no place in the order of $0"

@@ -87,9 +87,9 @@ static void check_point(struct object *object, const struct probe_point *point,
     struct instruction instruction = instruction_at(object, point->address);
     assert(instruction.probing == (point->stepped ? PROBING_STEPPED : PROBING_EMULATED));
     assert(point->condition == CONDITION_ALWAYS || instruction.flow == FLOW_BRANCH);
-    assert(point->view.holder[CPU_RSP] < CPU_RIP);
-    for (unsigned reg = 0; reg < CPU_RIP; reg++)
-        assert(!(wanted->general & register_bit(reg)) || point->view.holder[reg] < CPU_RIP);
+    assert(point->view.holder[CPU_SP] < CPU_PC);
+    for (unsigned reg = 0; reg < CPU_PC; reg++)
+        assert(!(wanted->general & register_bit(reg)) || point->view.holder[reg] < CPU_PC);
     uint64_t address = object_function_range_at(object, point->address).start;
     assert(address);
     while (address < point->address)

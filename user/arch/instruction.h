@@ -1,8 +1,9 @@
 // One machine instruction, reduced to what the placing of probes needs to know of it.
 #pragma once
 
-#include "code/register_view.h"
-#include "elf/object.h"
+#include "arch/registers.h"
+#include "base/alloc.h"
+#include "base/buf.h"
 
 enum flow {
     FLOW_NEXT,
@@ -48,7 +49,7 @@ struct instruction {
     bool loads : 1, stores : 1;
     bool thread_local : 1; // `operand` counts from the thread's segment
     bool plain : 1;        // it has no effect, and no fault, beyond its registers and `operand`
-    bool x87 : 1;
+    bool float_stack : 1;  // it uses the stack of floating-point registers
     bool system_call : 1;
     bool locked : 1;
     bool untracked : 1;   // a `notrack` jump, which compilers use only within a function
@@ -62,16 +63,6 @@ void instruction_decode(struct slice bytes, uint64_t address, struct instruction
 NEVER_NULL struct instruction_cache *instruction_cache_create(void);
 void instruction_decode_cached(struct instruction_cache *cache, struct slice bytes,
                                uint64_t address, struct instruction *instruction);
-
-static inline struct instruction instruction_at(const struct object *object, uint64_t address) {
-    struct instruction instruction;
-    instruction_decode(object_bytes(object, address), address, &instruction);
-    return instruction;
-}
-
-static inline uint32_t register_bit(unsigned reg) {
-    return reg < CPU_PC ? 1U << reg : 0;
-}
 
 static inline uint8_t condition_negated(uint8_t condition) {
     return condition == CONDITION_ALWAYS ? condition : condition ^ 1;

@@ -11,8 +11,6 @@ struct arch {
     const char *name;
     unsigned machine;
     unsigned relocation_relative, relocation_resolver, relocation_got, relocation_plt;
-    unsigned stack_pointer, frame_pointer; // their DWARF numbers
-    unsigned entry_frame_size; // the canonical frame address, above the stack pointer at an entry
 
     const char *platform, *lib;         // the loader's $PLATFORM and $LIB
     struct strings library_directories; // where the loader looks last
@@ -26,12 +24,3 @@ struct strings arch_hardware_levels(void);
 
 // The GOT slot that the PLT stub at `address`, whose bytes are `code`, jumps through.
 bool arch_stub_slot(struct slice code, uint64_t address, uint64_t *slot);
-
-enum jump_kind {
-    JUMP_NONE,
-    JUMP_ALWAYS,
-    JUMP_CONDITIONAL,
-};
-
-// The highest kind of far jump that `code`, at `address`, makes into [start, end).
-enum jump_kind arch_jump_into(struct slice code, uint64_t address, uint64_t start, uint64_t end);

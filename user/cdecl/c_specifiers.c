@@ -18,7 +18,7 @@ static const struct basic_type {
     const char *word;
     enum type_kind kind;
     uint8_t size;
-    bool x87;
+    bool extended;
 } basic_types[] = {
     {"int", TYPE_INTEGER, 4, false},       {"char", TYPE_INTEGER, 1, false},
     {"void", TYPE_VOID, 0, false},         {"double", TYPE_FLOAT, 8, false},
@@ -181,7 +181,7 @@ static const struct type *arithmetic_type(struct c_parser *parser, struct keywor
     type->own_name = name;
     type->is_signed = basic->kind == TYPE_INTEGER && !keywords->is_unsigned;
     type->character = basic->kind == TYPE_INTEGER && size == 1;
-    type->x87 = long_double || basic->x87;
+    type->extended = long_double || basic->extended;
     return keywords->complex ? type_create_complex(parser->arena, type, name) : type;
 }
 

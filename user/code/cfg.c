@@ -257,7 +257,7 @@ static bool jumps_astray(const struct cfg *cfg, const struct cfg_node *node) {
 // Data is most unlikely to decode as a call, or a long jump, that leads to a function.
 static bool proves_code(const struct cfg *cfg, const struct instruction *instruction) {
     if (instruction->flow == FLOW_NEXT || instruction->operand.base != CPU_PC ||
-        instruction->length < 5)
+        instruction->length < LONG_JUMP_SIZE)
         return false;
     uint64_t target = instruction_target(instruction);
     return instruction->operand.memory || object_function_at(cfg->object, target) ||
@@ -388,7 +388,7 @@ static void classify_indirect_jump(struct cfg *cfg, struct cfg_node *node) {
         node->departure = DEPARTURE_JUMP;
     else if (framed || node->instruction.untracked)
         cfg->opaque = true;
-    else if (depths.stack == -(int32_t)sizeof(uint64_t))
+    else if (depths.stack == -RETURN_ADDRESS_SIZE)
         node->departure = DEPARTURE_RETURN; // to the address that it has popped
     else
         node->departure = DEPARTURE_UNKNOWN;

@@ -1,7 +1,14 @@
 // A function's instructions, with the ways between them and the depth of the stack at each.
 #pragma once
 
-#include "arch/instruction.h"
+#include "arch/arch.h"
+#include "elf/object.h"
+
+static inline struct instruction instruction_at(const struct object *object, uint64_t address) {
+    struct instruction instruction;
+    instruction_decode(object_bytes(object, address), address, &instruction);
+    return instruction;
+}
 
 enum {
     NO_NODE = -1,

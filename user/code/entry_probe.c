@@ -7,7 +7,6 @@ enum {
     MAX_STACK_CHECK = 8,     // instructions of a Go function before its last branch to morestack
     MAX_MORESTACK_CALL = 64, // instructions that save the arguments, call, and restore them
     MAX_UNPROBED_STACK = 1 << 16, // an access further down may well be a stack overflow
-    THREAD_HEADER_SIZE = 0x38,    // holds the stack protector's canary, and is always mapped
 };
 
 static bool touches_safe_memory(const struct cfg_node *node, const struct register_set *wanted) {
@@ -18,7 +17,7 @@ static bool touches_safe_memory(const struct cfg_node *node, const struct regist
     if (instruction->thread_local)
         return !instruction->stores && operand->base == CPU_NO_REGISTER &&
                operand->displacement >= -8 && operand->displacement < THREAD_HEADER_SIZE;
-    if (operand->base == CPU_RIP)
+    if (operand->base == CPU_PC)
         return !instruction->stores;
     int32_t depth = depth_of_operand(node->depths, operand);
     if (depth == DEPTH_UNKNOWN || depth > MAX_UNPROBED_STACK)
@@ -28,7 +27,7 @@ static bool touches_safe_memory(const struct cfg_node *node, const struct regist
 
 bool can_pass_node(const struct cfg_node *node, const struct register_set *wanted) {
     const struct instruction *instruction = &node->instruction;
-    return instruction->flow == FLOW_NEXT && instruction->plain && !instruction->x87 &&
+    return instruction->flow == FLOW_NEXT && instruction->plain && !instruction->float_stack &&
            !(instruction->vector_writes & wanted->vector) &&
            (!instruction->operand.memory || touches_safe_memory(node, wanted));
 }
@@ -70,9 +69,10 @@ static int32_t find_stack_check(const struct cfg *cfg) {
 
 // What each register holds of the values that the function was entered with.
 struct contents {
-    uint8_t original[CPU_RIP]; // or CPU_NO_REGISTER
-    uint32_t narrowed;         // those that have only its low half
-    uint32_t read, written;    // by the function so far; `read` only if not yet written
+    struct register_list arguments;
+    uint8_t original[CPU_PC]; // or CPU_NO_REGISTER
+    uint32_t narrowed;        // those that have only its low half
+    uint32_t read, written;   // by the function so far; `read` only if not yet written
 };
 
 static void run_forward(struct contents *contents, const struct instruction *instruction) {
@@ -84,7 +84,7 @@ static void run_forward(struct contents *contents, const struct instruction *ins
         copied = contents->original[instruction->operand.base];
         narrowed |= contents->narrowed & register_bit(instruction->operand.base);
     }
-    for (unsigned reg = 0; reg < CPU_RIP; reg++) {
+    for (unsigned reg = 0; reg < CPU_PC; reg++) {
         if (instruction->writes & register_bit(reg)) {
             contents->original[reg] = copied;
             contents->narrowed &= ~register_bit(reg);
@@ -97,10 +97,13 @@ static void run_forward(struct contents *contents, const struct instruction *ins
 static uint32_t needed_registers(const struct contents *contents,
                                  const struct register_set *wanted) {
     uint32_t needed = wanted->general & (~wanted->spare | contents->read);
-    for (unsigned reg = CPU_RDI; reg <= CPU_R9; reg++)
-        if (contents->read & register_bit(reg))
-            needed |= wanted->general & (register_bit(reg) - 1);
-    return needed & ~(1U << CPU_RIP);
+    uint32_t earlier = 0;
+    for (unsigned i = 0; i < contents->arguments.count; i++) {
+        uint32_t bit = register_bit(contents->arguments.items[i]);
+        needed |= contents->read & bit ? wanted->general & earlier : 0;
+        earlier |= bit;
+    }
+    return needed & ~(1U << CPU_PC);
 }
 
 // False if a wanted register's value is gone.
@@ -108,8 +111,8 @@ static bool make_view(const struct contents *contents, const struct register_set
                       int32_t depth, struct register_view *view) {
     *view = (struct register_view){.stack_offset = depth};
     memset(view->holder, CPU_NO_REGISTER, sizeof view->holder);
-    uint32_t held = register_bit(CPU_RSP);
-    for (unsigned reg = 0; reg < CPU_RIP; reg++) {
+    uint32_t held = register_bit(CPU_SP);
+    for (unsigned reg = 0; reg < CPU_PC; reg++) {
         uint8_t original = contents->original[reg];
         uint32_t bit = register_bit(original);
         if (!bit || ((contents->narrowed & register_bit(reg)) && !(wanted->narrow & bit)))
@@ -118,8 +121,8 @@ static bool make_view(const struct contents *contents, const struct register_set
             view->holder[original] = (uint8_t)reg;
         held |= bit;
     }
-    view->holder[CPU_RSP] = CPU_RSP;
-    view->holder[CPU_RIP] = CPU_RIP;
+    view->holder[CPU_SP] = CPU_SP;
+    view->holder[CPU_PC] = CPU_PC;
     return !(needed_registers(contents, wanted) & ~held);
 }
 
@@ -134,9 +137,11 @@ static bool must_pass_node(const struct cfg_node *node, const struct register_se
 // The first emulated instruction that will do, or else the first that takes a probe at all.
 static bool slide(const struct cfg *cfg, const struct entry_rules *rules,
                   struct entry_probe *entry) {
-    struct contents contents = {.narrowed = 0};
-    for (unsigned reg = 0; reg < CPU_RIP; reg++)
-        contents.original[reg] = reg == CPU_RSP ? CPU_NO_REGISTER : (uint8_t)reg;
+    bool go = cfg->function->language == LANGUAGE_GO;
+    struct contents contents = {.arguments = go ? arch_go_convention.arguments
+                                                : arch_c_convention.arguments};
+    for (unsigned reg = 0; reg < CPU_PC; reg++)
+        contents.original[reg] = reg == CPU_SP ? CPU_NO_REGISTER : (uint8_t)reg;
     bool found = false;
     for (int32_t i = 0; i < MAX_SLIDE && i != NO_NODE; i = cfg_next(cfg, i)) {
         const struct cfg_node *node = &cfg->nodes.items[i];

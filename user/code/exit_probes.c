@@ -38,15 +38,14 @@ static void mover_deinit(struct mover *mover) {
 // ---- Registers ----
 
 static bool move_stack_back(struct register_view *view, const struct instruction *instruction) {
-    uint8_t holder = view->holder[CPU_RSP];
+    uint8_t holder = view->holder[CPU_SP];
     int64_t offset = view->stack_offset;
     if (!(instruction->writes & register_bit(holder)))
         return true;
-    if (holder == CPU_RSP && instruction->operation == OPERATION_POP &&
-        instruction->reg != CPU_RSP) {
+    if (holder == CPU_SP && instruction->operation == OPERATION_POP && instruction->reg != CPU_SP) {
         offset += 8;
-    } else if (holder == CPU_RSP && instruction->operation == OPERATION_LEAVE) {
-        holder = CPU_RBP;
+    } else if (holder == CPU_SP && instruction->operation == OPERATION_LEAVE) {
+        holder = CPU_FP;
         offset += 8;
     } else if (instruction_offsets_register(instruction) && !instruction->narrow) {
         holder = instruction->operand.base;
@@ -54,7 +53,7 @@ static bool move_stack_back(struct register_view *view, const struct instruction
     } else {
         return false;
     }
-    view->holder[CPU_RSP] = holder;
+    view->holder[CPU_SP] = holder;
     view->stack_offset = (int32_t)offset;
     return offset == view->stack_offset;
 }
@@ -79,9 +78,9 @@ static bool extend_way(const struct mover *mover, const struct cfg_node *node, s
     if (++way->length > MAX_MOVE || !can_pass_node(node, &mover->wanted) ||
         (instruction->stores && mover->wanted.memory) || !move_stack_back(&way->view, instruction))
         return false;
-    for (unsigned reg = 0; reg < CPU_RIP; reg++) {
+    for (unsigned reg = 0; reg < CPU_PC; reg++) {
         uint8_t *holder = &way->view.holder[reg];
-        if (reg == CPU_RSP || !(instruction->writes & register_bit(*holder)))
+        if (reg == CPU_SP || !(instruction->writes & register_bit(*holder)))
             continue;
         bool is_wanted = mover->wanted.general & register_bit(reg);
         *holder = is_wanted
@@ -224,7 +223,7 @@ static struct error *choose_exit_probe(struct mover *mover, const struct code_re
         exit->target = instruction->operand;
         if (!unknown)
             exit->target =
-                (struct operand){.base = CPU_RIP,
+                (struct operand){.base = CPU_PC,
                                  .index = CPU_NO_REGISTER,
                                  .memory = !falls && instruction->operand.memory,
                                  .displacement = (int64_t)(destination - exit->point.address)};

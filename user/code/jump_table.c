@@ -60,7 +60,7 @@ static bool find_table(const struct cfg *cfg, int32_t jump, struct table *table)
         return sum->operation == OPERATION_ASSIGN && reads_address_table(cfg, writer, table);
     uint8_t left = sum->operation == OPERATION_ASSIGN ? sum->operand.index : sum->reg;
     uint8_t right = sum->operand.base;
-    if (left >= CPU_RIP || right >= CPU_RIP)
+    if (left >= CPU_PC || right >= CPU_PC)
         return false;
     bool left_is_offset = holds_offset(cfg, writer, left);
     *table = (struct table){OFFSET_SIZE, left_is_offset ? right : left, 0, writer};
@@ -69,7 +69,7 @@ static bool find_table(const struct cfg *cfg, int32_t jump, struct table *table)
 
 static bool names_address(const struct instruction *instruction) {
     return instruction->operation == OPERATION_ASSIGN && !instruction->operand.memory &&
-           instruction->operand.base == CPU_RIP;
+           instruction->operand.base == CPU_PC;
 }
 
 static uint64_t offset_table_entry(struct cursor *cursor, uint64_t table) {

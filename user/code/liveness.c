@@ -5,7 +5,7 @@ enum {
     MAX_CALLERS = 16,
     MAX_CALLER_DEPTH = 3,
     VECTOR_SHIFT = 16,
-    X87_SHIFT = 32,
+    FLOAT_STACK_SHIFT = 32,
 };
 
 // All kinds of register, as the bits of one number.
@@ -13,13 +13,13 @@ typedef uint64_t register_mask;
 
 static register_mask mask_of(struct register_set set) {
     return (uint16_t)set.general | (register_mask)set.vector << VECTOR_SHIFT |
-           (register_mask)set.x87 << X87_SHIFT;
+           (register_mask)set.float_stack << FLOAT_STACK_SHIFT;
 }
 
 static struct register_set set_of(register_mask mask) {
     return (struct register_set){.general = (uint16_t)mask,
                                  .vector = (uint16_t)(mask >> VECTOR_SHIFT),
-                                 .x87 = mask >> X87_SHIFT};
+                                 .float_stack = mask >> FLOAT_STACK_SHIFT};
 }
 
 struct path {
@@ -56,7 +56,7 @@ static register_mask reads_of(const struct instruction *instruction) {
         return 0;
     return mask_of((struct register_set){.general = instruction->reads,
                                          .vector = instruction->vector_reads,
-                                         .x87 = instruction->x87});
+                                         .float_stack = instruction->float_stack});
 }
 
 static void follow_transfer(struct search *search, const struct instruction *instruction,
@@ -79,13 +79,13 @@ static void follow_path(struct search *search, struct path path) {
         struct instruction instruction = instruction_at(search->object, path.address);
         // A variadic function saves every argument register, whether or not it was given.
         if (!path.in_callee || !instruction.stores ||
-            (instruction.operand.base != CPU_RSP && instruction.operand.base != CPU_RBP))
+            (instruction.operand.base != CPU_SP && instruction.operand.base != CPU_FP))
             search->read |= reads_of(&instruction) & path.live;
         path.live &= ~mask_of((struct register_set){.general = instruction.writes,
                                                     .vector = instruction.vector_writes});
         if (instruction.flow == FLOW_RETURN && !path.in_callee)
             search->returned |= path.live;
-        if (instruction.flow != FLOW_NEXT && instruction.operand.base == CPU_RIP)
+        if (instruction.flow != FLOW_NEXT && instruction.operand.base == CPU_PC)
             follow_transfer(search, &instruction, path);
         if (!instruction_falls_through(&instruction) || instruction_is_call(&instruction))
             return;
@@ -115,9 +115,8 @@ static struct register_set registers_read_from(struct object *object, uint64_t a
 }
 
 struct register_set arguments_read_by(struct object *object, const struct function *function) {
-    struct register_set arguments = {.vector = 0xff};
-    for (unsigned reg = CPU_RDI; reg <= CPU_R9; reg++)
-        arguments.general |= register_bit(reg);
+    struct register_set arguments = {.general = register_list_bits(arch_c_convention.arguments),
+                                     .vector = (1U << arch_c_convention.vector_arguments) - 1};
     return registers_read_from(object, function->address, arguments, NULL);
 }
 

@@ -42,5 +42,6 @@ static inline struct probe_point probe_point_on(const struct instruction *instru
 }
 
 // Whether a probe may be moved past the step with no risk of a fault in between, and with no change
-// to the wanted memory, vector registers and x87 stack. The general registers are for the caller.
+// to the wanted memory, vector registers and floating-point stack. The general registers are for
+// the caller.
 bool can_pass_node(const struct cfg_node *node, const struct register_set *wanted);

@@ -50,7 +50,7 @@ int64_t prologue_stack_offset(struct object *object, const struct function *func
 }
 
 struct early_point prologue_end(const struct object *object, const struct function *function) {
-    const uint32_t frame_registers = register_bit(CPU_RSP) | register_bit(CPU_RBP);
+    const uint32_t frame_registers = register_bit(CPU_SP) | register_bit(CPU_FP);
     struct early_point point = {.address = function->address};
     for (unsigned i = 0; i < MAX_PROLOGUE_LENGTH; i++) {
         struct instruction instruction = instruction_at(object, point.address);
@@ -63,4 +63,40 @@ struct early_point prologue_end(const struct object *object, const struct functi
         point.written.vector |= instruction.vector_writes;
     }
     return point;
+}
+
+// By how much the instruction lowers the stack pointer. False if that varies, as with alloca.
+static bool find_stack_growth(const struct instruction *instruction, int64_t *growth) {
+    *growth = instruction->operation == OPERATION_PUSH ? sizeof(uint64_t) : 0;
+    if (*growth || instruction->reg != CPU_SP || !(instruction->writes & register_bit(CPU_SP)))
+        return true;
+    if (instruction->takes_address) // as in an epilogue
+        return instruction->operand.base == CPU_FP;
+    *growth = -instruction->operand.displacement;
+    return instruction_offsets_register(instruction) && instruction->operand.base == CPU_SP;
+}
+
+bool prologue_frame_size(struct object *object, uint64_t address, uint64_t *size) {
+    const struct function *function = object_function_at(object, address);
+    if (!function || function->range_count > 1)
+        return false;
+    bool framed = false, branched = false;
+    *size = 0;
+    for (uint64_t at = function->address; at < function->ranges[0].end;) {
+        struct instruction instruction = instruction_at(object, at);
+        at = instruction_end(&instruction);
+        if (instruction.implausible)
+            return false;
+        if (!framed) {
+            framed = instruction_copies_register(&instruction) && instruction.reg == CPU_FP &&
+                     instruction.operand.base == CPU_SP;
+            continue;
+        }
+        branched |= instruction.flow != FLOW_NEXT;
+        int64_t growth;
+        if (!find_stack_growth(&instruction, &growth) || (growth > 0 && branched))
+            return false;
+        *size += growth > 0 ? (uint64_t)growth : 0;
+    }
+    return framed;
 }

@@ -20,3 +20,7 @@ struct early_point {
 
 // The first instruction after those that make the frame.
 struct early_point prologue_end(const struct object *object, const struct function *function);
+
+// How far the stack pointer lies below the frame pointer in the function that holds the address.
+// False if it sets no frame pointer, or moves the stack pointer outside its prologue and epilogues.
+bool prologue_frame_size(struct object *object, uint64_t address, uint64_t *size);

@@ -3,22 +3,13 @@
 #include <gelf.h>
 
 #include "base/map.h"
+#include "base/order.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "elf/elf_file.h"
 
 enum {
-    OPCODE_LEA = 0x8d,
-    OPCODE_CALL = 0xe8,
-    OPCODE_JUMP = 0xe9,
-    OPCODE_SHORT_JUMP = 0xeb,
-    OPCODE_ESCAPE = 0x0f,
-    OPCODE_INDIRECT = 0xff,
-    CALL_BY_SLOT = 0x15, // the byte after that
-    JUMP_BY_SLOT = 0x25,
-    SHORT_REACH = 130,
-    NEIGHBOURHOOD = 4096, // functions that share code come from one source file
-    LONGEST_PATTERN = 6,
+    NEIGHBOURHOOD = 1 << 12, // bytes; functions that share code come from one source file
 };
 
 void references_deinit(struct references *references) {
@@ -37,33 +28,26 @@ bool instruction_starts_at(struct object *object, uint64_t address) {
     return at == address && at < range.end;
 }
 
-static int32_t read_int32(const unsigned char *bytes) {
-    int32_t value;
-    memcpy(&value, bytes, sizeof value);
-    return value;
+static struct slice bytes_of(const struct object *object, struct address_range range) {
+    struct slice bytes = object_bytes(object, range.start);
+    bytes.length = MIN(bytes.length, range.end - range.start);
+    return bytes;
 }
 
-// Where the bytes would lead if they were a jump with a 32-bit displacement; or 0.
-static uint64_t long_jump_target(const unsigned char *bytes, uint64_t address) {
-    if (bytes[0] == OPCODE_JUMP)
-        return address + 5 + (uint64_t)read_int32(bytes + 1);
-    if (bytes[0] == OPCODE_ESCAPE && (bytes[1] & 0xf0) == 0x80)
-        return address + 6 + (uint64_t)read_int32(bytes + 2);
-    return 0;
+static void search_all_code(const struct object *object, const struct pattern_search *search) {
+    size_t count;
+    const struct address_range *ranges = object_code_ranges(object, &count);
+    for (size_t i = 0; i < count; i++)
+        arch_find_patterns(bytes_of(object, ranges[i]), ranges[i].start, search);
 }
 
 // ---- Jumps past an entry ----
 
-struct stretch {
-    const struct cfg *cfg;
-    uint64_t last;
-};
-
-static bool jumps_into(const struct stretch *stretch, uint64_t source, uint64_t target) {
-    const struct cfg *cfg = stretch->cfg;
-    return target > cfg->function->address && target <= stretch->last &&
-           cfg_node_at(cfg, target) != NO_NODE && !cfg_holds(cfg, source) &&
-           (!object_function_at(cfg->object, source) || instruction_starts_at(cfg->object, source));
+static bool is_jump_from_outside(void *context, const struct code_pattern *jump) {
+    const struct cfg *cfg = context;
+    return cfg_node_at(cfg, jump->target) != NO_NODE && !cfg_holds(cfg, jump->source) &&
+           (!object_function_at(cfg->object, jump->source) ||
+            instruction_starts_at(cfg->object, jump->source));
 }
 
 static struct address_range code_around(const struct object *object, uint64_t address,
@@ -83,49 +67,17 @@ static struct address_range code_around(const struct object *object, uint64_t ad
     return (struct address_range){0, 0};
 }
 
-// The bytes of the range at which a whole pattern can start.
-static struct slice searchable_bytes(const struct object *object, struct address_range range) {
-    struct slice bytes = object_bytes(object, range.start);
-    bytes.length = bytes.length < LONGEST_PATTERN ? 0 : bytes.length - LONGEST_PATTERN + 1;
-    if (bytes.length > range.end - range.start)
-        bytes.length = range.end - range.start;
-    return bytes;
-}
-
-static bool has_long_jump_into(const struct stretch *stretch, unsigned char opcode) {
-    struct address_range range = code_around(stretch->cfg->object, stretch->last, NEIGHBOURHOOD);
-    struct slice bytes = searchable_bytes(stretch->cfg->object, range);
-    for (size_t i = 0; i < bytes.length; i++) {
-        const char *found = memchr(bytes.data + i, opcode, bytes.length - i);
-        if (!found)
-            break;
-        i = (size_t)(found - bytes.data);
-        uint64_t source = range.start + i;
-        if (jumps_into(stretch, source, long_jump_target((const unsigned char *)found, source)))
-            return true;
-    }
-    return false;
-}
-
-static bool has_short_jump_into(const struct stretch *stretch) {
-    uint64_t length = stretch->last - stretch->cfg->function->address;
-    struct address_range range =
-        code_around(stretch->cfg->object, stretch->last, SHORT_REACH + length);
-    struct slice bytes = searchable_bytes(stretch->cfg->object, range);
-    for (size_t i = 0; i < bytes.length; i++) {
-        unsigned char opcode = (unsigned char)bytes.data[i];
-        uint64_t source = range.start + i;
-        if ((opcode == OPCODE_SHORT_JUMP || (opcode & 0xf0) == 0x70) &&
-            jumps_into(stretch, source, source + 2 + (uint64_t)(int8_t)bytes.data[i + 1]))
-            return true;
-    }
-    return false;
+static bool has_jump_into(const struct cfg *cfg, uint64_t last, unsigned kinds, uint64_t distance) {
+    struct address_range range = code_around(cfg->object, last, distance);
+    struct pattern_search search = {kinds, cfg->function->address + 1, last + 1,
+                                    is_jump_from_outside, (void *)cfg};
+    return arch_find_patterns(bytes_of(cfg->object, range), range.start, &search);
 }
 
 bool is_entered_from_outside(const struct cfg *cfg, uint64_t last) {
-    struct stretch stretch = {cfg, last};
-    return has_short_jump_into(&stretch) || has_long_jump_into(&stretch, OPCODE_JUMP) ||
-           has_long_jump_into(&stretch, OPCODE_ESCAPE);
+    return has_jump_into(cfg, last, PATTERN_SHORT_JUMP | PATTERN_SHORT_BRANCH,
+                         SHORT_JUMP_REACH + last - cfg->function->address) ||
+           has_jump_into(cfg, last, PATTERN_JUMP | PATTERN_BRANCH, NEIGHBOURHOOD);
 }
 
 // ---- References to functions ----
@@ -134,7 +86,6 @@ struct indexer {
     struct references *references;
     struct map entries;
     uint64_t lowest, highest;
-    bool absolute; // the file is loaded at a fixed address, so its code may hold addresses
 };
 
 static void note_reference(struct indexer *indexer, struct reference reference) {
@@ -143,24 +94,13 @@ static void note_reference(struct indexer *indexer, struct reference reference) 
         VEC_PUSH(&indexer->references->to_functions, reference);
 }
 
-static void index_code(struct indexer *indexer, struct address_range range) {
-    struct slice bytes = searchable_bytes(indexer->references->object, range);
-    for (size_t i = 0; i < bytes.length; i++) {
-        const unsigned char *at = (const unsigned char *)bytes.data + i;
-        uint64_t source = range.start + i, jump = long_jump_target(at, source);
-        struct reference reference = {jump, source, REFERENCE_JUMP};
-        if (at[0] == OPCODE_SHORT_JUMP)
-            reference.target = source + 2 + (uint64_t)(int8_t)at[1];
-        else if (at[0] == OPCODE_CALL)
-            reference = (struct reference){source + 5 + (uint64_t)read_int32(at + 1), source,
-                                           REFERENCE_CALL};
-        else if (at[0] == OPCODE_LEA && (at[1] & 0xc7) == 0x05) // relative to the next instruction
-            reference = (struct reference){source + 6 + (uint64_t)read_int32(at + 2), source,
-                                           REFERENCE_ADDRESS};
-        else if (!jump && indexer->absolute)
-            reference = (struct reference){(uint32_t)read_int32(at), source, REFERENCE_ADDRESS};
-        note_reference(indexer, reference);
-    }
+static bool note_pattern(void *indexer, const struct code_pattern *found) {
+    enum reference_kind kind = found->kind & (PATTERN_ADDRESS | PATTERN_ABSOLUTE)
+                                   ? REFERENCE_ADDRESS
+                               : found->kind == PATTERN_CALL ? REFERENCE_CALL
+                                                             : REFERENCE_JUMP;
+    note_reference(indexer, (struct reference){found->target, found->source, kind});
+    return false;
 }
 
 // Relocations are loaded too, and hold the addresses that the data itself may lack.
@@ -176,12 +116,7 @@ static void index_data(struct indexer *indexer, uint64_t address) {
 
 static void index_references(struct references *references) {
     struct object *object = references->object;
-    GElf_Ehdr header;
-    struct indexer indexer = {
-        .references = references,
-        .lowest = UINT64_MAX,
-        .absolute = gelf_getehdr(object_elf(object), &header) && header.e_type == ET_EXEC,
-    };
+    struct indexer indexer = {.references = references, .lowest = UINT64_MAX};
     size_t count;
     const struct function *functions = object_functions(object, &count);
     for (size_t i = 0; i < count; i++) {
@@ -189,9 +124,14 @@ static void index_references(struct references *references) {
         indexer.lowest = i ? indexer.lowest : functions[i].address;
         indexer.highest = functions[i].address;
     }
-    const struct address_range *ranges = object_code_ranges(object, &count);
-    for (size_t i = 0; i < count; i++)
-        index_code(&indexer, ranges[i]);
+    unsigned kinds =
+        PATTERN_CALL | PATTERN_JUMP | PATTERN_BRANCH | PATTERN_SHORT_JUMP | PATTERN_ADDRESS;
+    // Only a file that is loaded at a fixed address can have addresses in its code.
+    GElf_Ehdr header;
+    if (gelf_getehdr(object_elf(object), &header) && header.e_type == ET_EXEC)
+        kinds |= PATTERN_ABSOLUTE;
+    search_all_code(object, &(struct pattern_search){kinds, indexer.lowest, indexer.highest + 1,
+                                                     note_pattern, &indexer});
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(object_elf(object), i, &segment); i++)
         if (segment.p_type == PT_LOAD)
@@ -243,51 +183,47 @@ static bool leads_to_any(struct object *object, uint64_t target, const char *con
 
 bool instruction_calls_any(struct object *object, const struct instruction *instruction,
                            const char *const *symbols) {
-    return instruction->flow != FLOW_NEXT && instruction->operand.base == CPU_RIP &&
+    return instruction->flow != FLOW_NEXT && instruction->operand.base == CPU_PC &&
            leads_to_any(object, instruction_target(instruction), symbols);
 }
 
 const struct function *function_named_in(struct object *object,
                                          const struct instruction *instruction) {
     uint64_t address = instruction_target(instruction);
-    // A constant that is stored in memory ends the instruction.
-    if (instruction->stores && instruction->flow == FLOW_NEXT &&
-        instruction->length > sizeof(int32_t)) {
-        struct slice last = object_bytes(object, instruction_end(instruction) - sizeof(int32_t));
-        address = last.length < sizeof(int32_t) ? 0 : (uint32_t)read_int32((const void *)last.data);
-    }
+    if (instruction->stores && instruction->flow == FLOW_NEXT)
+        address = arch_stored_address(bytes_of(
+            object, (struct address_range){instruction->address, instruction_end(instruction)}));
     return object_function_entered_at(object, address);
 }
 
-// Where the bytes would lead if they were a call or a jump, direct or through a slot; or 0.
-static uint64_t call_target(const unsigned char *bytes, uint64_t address) {
-    if (bytes[0] == OPCODE_CALL || bytes[0] == OPCODE_JUMP)
-        return address + 5 + (uint64_t)read_int32(bytes + 1);
-    if (bytes[0] == OPCODE_INDIRECT && (bytes[1] == CALL_BY_SLOT || bytes[1] == JUMP_BY_SLOT))
-        return address + 6 + (uint64_t)read_int32(bytes + 2);
-    return 0;
+struct caller_search {
+    struct object *object;
+    const char *const *symbols;
+    function_list *callers;
+    struct map answers; // by target: whether it is one of the symbols
+};
+
+static bool note_caller(void *context, const struct code_pattern *call) {
+    static const bool ANSWERS[] = {false, true};
+    struct caller_search *search = context;
+    if (!call->target || !elf_file_segment_at(object_file(search->object), call->target))
+        return false;
+    const bool *wanted = map_get(&search->answers, call->target);
+    if (!wanted) {
+        wanted = &ANSWERS[leads_to_any(search->object, call->target, search->symbols)];
+        map_put(&search->answers, call->target, (void *)wanted);
+    }
+    const struct function *caller =
+        *wanted ? object_function_at(search->object, call->source) : NULL;
+    if (caller && (!search->callers->count || VEC_LAST(search->callers) != caller))
+        VEC_PUSH(search->callers, caller);
+    return false;
 }
 
 void find_callers_of(struct object *object, const char *const *symbols, function_list *callers) {
-    static const bool ANSWERS[] = {false, true};
-    AUTO(map_deinit) struct map answers = {0}; // by target
-    size_t count;
-    const struct address_range *ranges = object_code_ranges(object, &count);
-    for (const struct address_range *range = ranges; range < ranges + count; range++) {
-        struct slice bytes = searchable_bytes(object, *range);
-        for (size_t i = 0; i < bytes.length; i++) {
-            uint64_t target = call_target((const unsigned char *)bytes.data + i, range->start + i);
-            if (!target || !elf_file_segment_at(object_file(object), target))
-                continue;
-            const bool *wanted = map_get(&answers, target);
-            if (!wanted) {
-                wanted = &ANSWERS[leads_to_any(object, target, symbols)];
-                map_put(&answers, target, (void *)wanted);
-            }
-            const struct function *caller =
-                *wanted ? object_function_at(object, range->start + i) : NULL;
-            if (caller && (!callers->count || VEC_LAST(callers) != caller))
-                VEC_PUSH(callers, caller);
-        }
-    }
+    struct caller_search search = {object, symbols, callers, .answers = {0}};
+    search_all_code(object,
+                    &(struct pattern_search){PATTERN_CALL | PATTERN_JUMP | PATTERN_THROUGH_SLOT, 0,
+                                             UINT64_MAX, note_caller, &search});
+    map_deinit(&search.answers);
 }

@@ -3,8 +3,6 @@
 #include <dwarf.h>
 
 enum {
-    DWARF_RBP = 6,
-    DWARF_RSP = 7,
     WORD = 8,
     MAX_DEPTH = 1 << 30,
 };
@@ -17,9 +15,9 @@ static int32_t deepen(int32_t depth, int64_t bytes) {
 }
 
 int32_t depth_of_operand(struct stack_depths depths, const struct operand *operand) {
-    if (operand->index != CPU_NO_REGISTER || (operand->base != CPU_RSP && operand->base != CPU_RBP))
+    if (operand->index != CPU_NO_REGISTER || (operand->base != CPU_SP && operand->base != CPU_FP))
         return DEPTH_UNKNOWN;
-    return deepen(operand->base == CPU_RSP ? depths.stack : depths.frame, -operand->displacement);
+    return deepen(operand->base == CPU_SP ? depths.stack : depths.frame, -operand->displacement);
 }
 
 struct stack_depths stack_depths_after(struct stack_depths before,
@@ -34,15 +32,15 @@ struct stack_depths stack_depths_after(struct stack_depths before,
     if (instruction_offsets_register(instruction) && !instruction->narrow)
         assigned = depth_of_operand(before, &instruction->operand);
     struct stack_depths after = before;
-    if (instruction->writes & register_bit(CPU_RBP))
+    if (instruction->writes & register_bit(CPU_FP))
         after.frame = assigned;
     if (instruction->operation == OPERATION_PUSH)
         after.stack = deepen(before.stack, WORD);
-    else if (instruction->operation == OPERATION_POP && instruction->reg != CPU_RSP)
+    else if (instruction->operation == OPERATION_POP && instruction->reg != CPU_SP)
         after.stack = deepen(before.stack, -WORD);
     else if (instruction->operation == OPERATION_LEAVE)
         after.stack = deepen(before.frame, -WORD);
-    else if (instruction->writes & register_bit(CPU_RSP))
+    else if (instruction->writes & register_bit(CPU_SP))
         after.stack = assigned;
     return after;
 }
@@ -60,9 +58,9 @@ static struct stack_depths depths_of_frame(Dwarf_Frame *frame) {
     size_t length;
     if (dwarf_frame_cfa(frame, &rule, &length) != 0 || length != 1 || rule->atom != DW_OP_bregx)
         return depths;
-    if (rule->number == DWARF_RSP)
+    if (rule->number == DWARF_SP)
         depths.stack = deepen(-WORD, (int64_t)rule->number2);
-    else if (rule->number == DWARF_RBP)
+    else if (rule->number == DWARF_FP)
         depths.frame = deepen(-WORD, (int64_t)rule->number2);
     return depths;
 }
@@ -94,13 +92,13 @@ static bool has_frame_pointer(const struct cfg_node *node) {
 // the chain or a return address, perhaps in another function.
 static bool shares_frame_pointer(const struct cfg_node *node) {
     const struct instruction *instruction = &node->instruction;
-    if (!has_frame_pointer(node) || instruction->reg == CPU_RSP)
+    if (!has_frame_pointer(node) || instruction->reg == CPU_SP)
         return false;
     if (instruction->operation == OPERATION_STORE)
-        return instruction->reg == CPU_RBP;
-    return instruction->operation == OPERATION_ASSIGN && instruction->operand.base == CPU_RBP &&
+        return instruction->reg == CPU_FP;
+    return instruction->operation == OPERATION_ASSIGN && instruction->operand.base == CPU_FP &&
            instruction->operand.index == CPU_NO_REGISTER &&
-           instruction->operand.displacement == 0 && instruction->reg != CPU_RBP;
+           instruction->operand.displacement == 0 && instruction->reg != CPU_FP;
 }
 
 // gcc aligns some frames by taking the address of the arguments, and pushing a copy of the return
@@ -110,7 +108,7 @@ static bool copies_return_address(const struct cfg *cfg, const struct cfg_node *
     return push->operation == OPERATION_PUSH && push->operand.memory &&
            push->operand.displacement == -WORD && node->depths.stack == DEPTH_UNKNOWN &&
            node->depths.frame == DEPTH_UNKNOWN && node > cfg->nodes.items &&
-           (node[-1].instruction.writes & register_bit(CPU_RSP));
+           (node[-1].instruction.writes & register_bit(CPU_SP));
 }
 
 enum stack_use return_address_use(const struct cfg *cfg, const struct cfg_node *node) {
@@ -123,13 +121,13 @@ enum stack_use return_address_use(const struct cfg *cfg, const struct cfg_node *
         return USES_OTHER_STACK;
     if (instruction->operation == OPERATION_POP && node->depths.stack == 0)
         return USES_OWN_RETURN_ADDRESS;
-    if (instruction->operation == OPERATION_STORE && instruction->reg == CPU_RSP &&
+    if (instruction->operation == OPERATION_STORE && instruction->reg == CPU_SP &&
         node->depths.stack == 0)
         return USES_OWN_RETURN_ADDRESS;
 
-    bool points = instruction->operation == OPERATION_ASSIGN && instruction->reg != CPU_RSP &&
-                  instruction->reg != CPU_RBP;
-    // `lock or $0, (%rsp)` is a fence.
+    bool points = instruction->operation == OPERATION_ASSIGN && instruction->reg != CPU_SP &&
+                  instruction->reg != CPU_FP;
+    // A locked operation on the top of the stack is how compilers write a fence.
     if (instruction->thread_local || instruction->locked ||
         !(points || instruction->operand.memory))
         return USES_NOTHING;

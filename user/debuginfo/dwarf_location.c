@@ -2,10 +2,10 @@
 
 #include <gelf.h>
 
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "base/order.h"
 #include "base/text.h"
-#include "arch/loader.h"
 
 enum {
     MAX_STACK = 8,
@@ -68,7 +68,7 @@ static bool push(struct evaluation *evaluation, struct term term) {
 static bool push_register(struct evaluation *evaluation, unsigned reg, uint64_t offset) {
     const struct location_context *context = evaluation->context;
     bool exact = evaluation->listed && context->compiler == COMPILER_GCC;
-    if (context->at_entry && !exact && (reg == arch.frame_pointer || reg == arch.stack_pointer))
+    if (context->at_entry && !exact && (reg == DWARF_FP || reg == DWARF_SP))
         return push(evaluation, (struct term){.base = BASE_FRAME});
     return push(evaluation, (struct term){BASE_REGISTER, reg, .offset = offset});
 }

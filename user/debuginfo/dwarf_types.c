@@ -25,7 +25,7 @@ static struct type *create(struct dwarf_types *types, Dwarf_Die *die, enum type_
                        size <= MAX_TYPE_SIZE ? size : 0);
 }
 
-static bool is_x87(const char *name) {
+static bool is_extended(const char *name) {
     return strstr(name, "long double") || strstr(name, "_Float64x") || strstr(name, "__float80");
 }
 
@@ -33,7 +33,7 @@ static struct type *read_complex(struct dwarf_types *types, const struct type *w
     uint64_t size = whole->size / 2;
     const char *name = size == 4 ? "float" : size == 8 ? "double" : "long double";
     struct type *part = type_create(types->arena, TYPE_FLOAT, spell_word(name), size);
-    part->x87 = size == 16 && !strstr(whole->name, "128"); // clang calls them all "complex"
+    part->extended = size == 16 && !strstr(whole->name, "128"); // clang calls them all "complex"
     return type_create_complex(types->arena, part, whole->name);
 }
 
@@ -61,7 +61,7 @@ static struct type *read_base(struct dwarf_types *types, Dwarf_Die *die) {
         break;
     case DW_ATE_float:
         type->kind = size == 4 || size == 8 || size == 16 ? TYPE_FLOAT : TYPE_UNKNOWN;
-        type->x87 = size == 16 && is_x87(type->name);
+        type->extended = size == 16 && is_extended(type->name);
         break;
     case DW_ATE_complex_float:
         return size == 8 || size == 16 || size == 32 ? read_complex(types, type) : type;

@@ -91,13 +91,13 @@ static void encode_double(struct encoder *encoder, double number) {
         json_add_double(encoder->out, number);
 }
 
-static void encode_wide_float(struct encoder *encoder, const void *bytes, bool x87) {
-    long double extended;
+static void encode_wide_float(struct encoder *encoder, const void *bytes, bool extended) {
+    long double long_double;
     __float128 number;
-    memcpy(&extended, bytes, sizeof extended);
+    memcpy(&long_double, bytes, sizeof long_double);
     memcpy(&number, bytes, sizeof number);
-    if (x87)
-        number = extended;
+    if (extended)
+        number = long_double;
     bool is_double = number == (double)number;
     if (isnan((double)number) || (is_double && (encoder->packed || isinf((double)number)))) {
         encode_double(encoder, (double)number);
@@ -107,7 +107,7 @@ static void encode_wide_float(struct encoder *encoder, const void *bytes, bool x
     for (int digits = 1; digits <= MAX_QUAD_DIGITS; digits++) {
         snprintf(format, sizeof format, "%%.%dg", digits);
         strfromf128(text, sizeof text, format, number);
-        if ((x87 ? (__float128)strtold(text, NULL) : strtof128(text, NULL)) == number)
+        if ((extended ? (__float128)strtold(text, NULL) : strtof128(text, NULL)) == number)
             break;
     }
     // Where a double has the same digits, it also has the usual spelling: 100.0 and not 1e+02.
@@ -117,13 +117,13 @@ static void encode_wide_float(struct encoder *encoder, const void *bytes, bool x
         encode_digits(encoder, text);
 }
 
-void encode_float(struct encoder *encoder, const void *bytes, size_t size, bool x87) {
+void encode_float(struct encoder *encoder, const void *bytes, size_t size, bool extended) {
     union {
         float narrow;
         double wide;
     } number;
     if (size > sizeof number) {
-        encode_wide_float(encoder, bytes, x87);
+        encode_wide_float(encoder, bytes, extended);
         return;
     }
     memcpy(&number, bytes, size);

@@ -27,7 +27,7 @@ void encode_null(struct encoder *encoder);
 void encode_bool(struct encoder *encoder, bool value);
 void encode_integer(struct encoder *encoder, unsigned __int128 bits, bool is_signed);
 // `size` is 4, 8 or 16.
-void encode_float(struct encoder *encoder, const void *bytes, size_t size, bool x87);
+void encode_float(struct encoder *encoder, const void *bytes, size_t size, bool extended);
 void encode_address(struct encoder *encoder, uint64_t address);
 // Text that the limit does not cut, such as an enumerator.
 void encode_name(struct encoder *encoder, struct slice name);

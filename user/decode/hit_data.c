@@ -2,10 +2,6 @@
 
 #include "base/order.h"
 
-enum {
-    PAGE_SHIFT = 12
-};
-
 // False where the chunks end, or are damaged.
 static bool chunk_at(struct slice chunks, size_t at, struct chunk *chunk) {
     if (at >= chunks.length || chunks.length - at < sizeof *chunk)
@@ -28,7 +24,7 @@ static enum hit_data_end search(struct hit_data_reader *reader, size_t at, size_
             reader->at = at;
             return HIT_DATA_WHOLE;
         }
-        if ((chunk.flags & CHUNK_FAULT) && chunk.address >> PAGE_SHIFT == address >> PAGE_SHIFT)
+        if ((chunk.flags & CHUNK_FAULT) && chunk.address / CPU_PAGE_SIZE == address / CPU_PAGE_SIZE)
             found = HIT_DATA_FAULT;
     }
     return found;
@@ -44,7 +40,7 @@ enum hit_data_end hit_data_reader_find(struct hit_data_reader *reader, uint64_t 
     if (earlier != HIT_DATA_CUT)
         return earlier;
     // A read at address 0 sends no chunk, not even a fault.
-    return address >> PAGE_SHIFT ? later : HIT_DATA_FAULT;
+    return address / CPU_PAGE_SIZE ? later : HIT_DATA_FAULT;
 }
 
 enum hit_data_end hit_data_reader_read(struct hit_data_reader *reader, uint64_t address,

@@ -52,10 +52,10 @@ static const char *show_integer(struct viewer *viewer, const struct shape *shape
 static const char *show_float(struct viewer *viewer, const struct shape *shape,
                               const struct source *source) {
     char bytes[16] = {0};
-    const char *why =
-        inspect_bytes(&viewer->inspector, source, shape->x87 ? 10 : shape->size, bytes);
+    const char *why = inspect_bytes(&viewer->inspector, source,
+                                    shape->extended ? EXTENDED_FLOAT_SIZE : shape->size, bytes);
     if (!why)
-        encode_float(&viewer->encoder, bytes, shape->size, shape->x87);
+        encode_float(&viewer->encoder, bytes, shape->size, shape->extended);
     return why;
 }
 

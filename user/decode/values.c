@@ -122,11 +122,12 @@ static bool read_float(struct inspector *inspector, const struct shape *shape,
         long double extended;
         __float128 quad;
     } bytes = {.quad = 0};
-    if (inspect_bytes(inspector, source, shape->x87 ? 10 : shape->size, &bytes))
+    if (inspect_bytes(inspector, source, shape->extended ? EXTENDED_FLOAT_SIZE : shape->size,
+                      &bytes))
         return false;
     *number = shape->size == 4   ? bytes.narrow
               : shape->size == 8 ? bytes.wide
-              : shape->x87       ? bytes.extended
+              : shape->extended  ? bytes.extended
                                  : (long double)bytes.quad;
     return true;
 }

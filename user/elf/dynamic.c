@@ -1,9 +1,9 @@
 #include "elf/dynamic.h"
 
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "base/order.h"
 #include "base/sort.h"
-#include "arch/loader.h"
 
 static uint64_t value_of(const struct dynamic *dynamic, int64_t tag) {
     for (size_t i = 0; i < dynamic->entry_count; i++)

@@ -3,12 +3,12 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "arch/arch.h"
 #include "base/arena.h"
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/order.h"
 #include "base/sort.h"
-#include "arch/loader.h"
 
 // As much of an unwind table's first row as tells an entry from the middle of a function.
 struct first_row {
@@ -138,8 +138,8 @@ static bool read_range(const struct reader *reader, const Dwarf_FDE *fde,
     if (common->augmented)
         cursor_bytes(&cursor, cursor_uleb128(&cursor));
     struct first_row row = run_first_row(cursor, common);
-    range->entry = !row.unusual && row.frame_register == arch.stack_pointer &&
-                   row.frame_offset == arch.entry_frame_size;
+    range->entry =
+        !row.unusual && row.frame_register == DWARF_SP && row.frame_offset == RETURN_ADDRESS_SIZE;
     return !cursor.failed && range->start < range->end;
 }
 

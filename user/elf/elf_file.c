@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "arch/arch.h"
 #include "base/text.h"
-#include "arch/loader.h"
 
 enum {
     FEWEST_PREFAULTED_PAGES = 16

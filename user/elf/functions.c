@@ -1,8 +1,8 @@
 #include "elf/functions.h"
 
+#include "arch/arch.h"
 #include "base/order.h"
 #include "base/text.h"
-#include "arch/loader.h"
 #include "elf/names.h"
 
 enum {
@@ -107,6 +107,19 @@ static void find_blocks(struct builder *builder) {
     }
 }
 
+enum jump_kind {
+    JUMP_NONE,
+    JUMP_ALWAYS,
+    JUMP_CONDITIONAL,
+};
+
+static bool note_jump(void *context, const struct code_pattern *jump) {
+    enum jump_kind *kind = context;
+    *kind = jump->kind == PATTERN_BRANCH ? JUMP_CONDITIONAL : JUMP_ALWAYS;
+    return *kind == JUMP_CONDITIONAL;
+}
+
+// Nothing is decoded: other bytes are most unlikely to spell both an opcode and the right distance.
 static enum jump_kind jump_between(const struct builder *builder, const struct block *from,
                                    const struct block *to) {
     // Only these bytes are read: the segment may be huge, and never needed.
@@ -117,8 +130,11 @@ static enum jump_kind jump_between(const struct builder *builder, const struct b
     if (!elf_file_copy(file, segment->p_offset + (from->range.start - segment->p_vaddr), size,
                        code))
         return JUMP_NONE;
-    return arch_jump_into((struct slice){code, size}, from->range.start, to->range.start,
-                          to->range.end);
+    enum jump_kind kind = JUMP_NONE;
+    struct pattern_search search = {PATTERN_JUMP | PATTERN_BRANCH, to->range.start, to->range.end,
+                                    note_jump, &kind};
+    arch_find_patterns((struct slice){code, size}, from->range.start, &search);
+    return kind;
 }
 
 // Compilers write a cold part's unwind entry right after its function's, and linkers keep the

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "arch/arch.h"
 #include "base/arena.h"
 #include "base/cursor.h"
 #include "base/io.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "arch/loader.h"
 #include "elf/dynamic.h"
 #include "elf/root.h"
 

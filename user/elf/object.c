@@ -1,7 +1,7 @@
 #include "elf/object.h"
 
+#include "arch/arch.h"
 #include "base/text.h"
-#include "arch/loader.h"
 #include "elf/debug_file.h"
 #include "elf/debug_image.h"
 #include "elf/functions.h"

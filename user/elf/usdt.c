@@ -1,8 +1,8 @@
 #include "elf/usdt.h"
 
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "elf/elf_file.h"
-#include "elf/usdt_operand.h"
 
 enum {
     NOTE_TYPE = 3,
@@ -35,12 +35,16 @@ static const struct type *parse_type(const char **text, struct arena *arena) {
     return type;
 }
 
+static bool find_symbol(void *object, const char *name, uint64_t *address) {
+    return object_find_only_symbol(object, name, address);
+}
+
 static struct variable parse_argument(struct object *object, const char *text, size_t index,
                                       struct arena *arena) {
     const struct type *type = parse_type(&text, arena);
     struct piece *piece = ARENA_NEW(arena, struct piece);
     if (type->kind != TYPE_UNKNOWN)
-        *piece = usdt_operand_parse(object, text, arena);
+        *piece = arch_usdt_operand(&(struct symbol_finder){find_symbol, object}, text, arena);
     piece->size = type->size;
     return (struct variable){
         .name = arena_format(arena, "arg%zu", index),

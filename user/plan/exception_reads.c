@@ -153,7 +153,7 @@ static void find_standard_base(struct op_list *ops, struct op_label none) {
 static void take_instruction(struct op_list *ops, const char *bytes, struct op_label other) {
     struct op_label rest = ops_label(ops);
     ops_load(ops, A, CODE, 0, 1);
-    ops_jump_if(ops, A, 0xcc, rest);
+    ops_jump_if(ops, A, arch_accessor_patterns.breakpoint, rest);
     ops_jump_unless(ops, A, (unsigned char)bytes[0], other);
     ops_place_label(ops, rest);
     ops_jump_unless_bytes(ops, CODE, 1, bytes + 1, strlen(bytes) - 1, other);
@@ -173,14 +173,16 @@ static void take_displacement(struct op_list *ops, uint32_t size) {
     ops_move(ops, CODE, CODE, size);
 }
 
-// Carries out an instruction that sets TEXT to `base` plus its displacement, or to the word there.
-static void try_instruction(struct op_list *ops, const char *opcode, uint32_t size, uint8_t base,
-                            bool loads, struct op_label done) {
+// If this instruction is at CODE, carries it out with TEXT as the result, and goes to `done`.
+static void try_instruction(struct op_list *ops, const struct accessor_instruction *instruction,
+                            struct op_label done) {
+    static const uint8_t slots[] = {
+        [ACCESSOR_OBJECT] = OBJECT, [ACCESSOR_CODE] = CODE, [ACCESSOR_RESULT] = TEXT};
     struct op_label other = ops_label(ops);
-    take_instruction(ops, opcode, other);
-    take_displacement(ops, size);
-    ops_sum(ops, TEXT, base, A, 1);
-    if (loads)
+    take_instruction(ops, instruction->opcode, other);
+    take_displacement(ops, instruction->number_size);
+    ops_sum(ops, TEXT, slots[instruction->base], A, 1);
+    if (instruction->loads)
         ops_load(ops, TEXT, TEXT, 0, WORD);
     ops_jump(ops, done);
     ops_place_label(ops, other);
@@ -188,30 +190,31 @@ static void try_instruction(struct op_list *ops, const char *opcode, uint32_t si
 
 // Sets TEXT to what what() returns for the std::exception at OBJECT.
 static void evaluate_what(struct op_list *ops, struct op_label unknown) {
-    struct op_label has_result = ops_label(ops), end = ops_label(ops);
+    const struct accessor_patterns *patterns = &arch_accessor_patterns;
+    struct op_label has_result = ops_label(ops), end = ops_label(ops), returns = ops_label(ops);
     ops_load(ops, CODE, OBJECT, 0, WORD);
     ops_load(ops, CODE, CODE, VTABLE_WHAT, WORD);
-    skip_instruction(ops, "\xf3\x0f\x1e\xfa"); // endbr64
-    skip_instruction(ops, "\x55\x48\x89\xe5"); // push rbp; mov rbp, rsp
-    skip_instruction(ops, "\x48\x89\x7d\xf8"); // mov [rbp-8], rdi
+    for (const char *const *bytes = patterns->prologue; *bytes; bytes++)
+        skip_instruction(ops, *bytes);
 
-    try_instruction(ops, "\x48\x8b\x47", 1, OBJECT, true, has_result);  // mov rax, [rdi+N]
-    try_instruction(ops, "\x48\x8d\x47", 1, OBJECT, false, has_result); // lea rax, [rdi+N]
-    try_instruction(ops, "\x48\x8d\x05", 4, CODE, false, has_result);   // lea rax, [rip+N]
-    try_instruction(ops, "\x48\x8b\x45\xf8\x48\x8b\x40", 1, OBJECT, true, has_result); // at -O0
-    // mov eax, N has a single byte of opcode, so a breakpoint can't stand for it.
-    JUMP_UNLESS_AT(ops, CODE, "\xb8", unknown);
-    ops_load(ops, TEXT, CODE, 1, sizeof(uint32_t));
-    ops_move(ops, CODE, CODE, 5);
+    for (const struct accessor_instruction *result = patterns->results; result->opcode; result++)
+        try_instruction(ops, result, has_result);
+    // This opcode is too short to be told by what follows a breakpoint.
+    size_t length = strlen(patterns->constant);
+    ops_jump_unless_bytes(ops, CODE, 0, patterns->constant, length, unknown);
+    ops_load(ops, TEXT, CODE, (int64_t)length, sizeof(uint32_t));
+    ops_move(ops, CODE, CODE, (int64_t)(length + sizeof(uint32_t)));
 
     ops_place_label(ops, has_result);
-    try_instruction(ops, "\x48\x8b\x40", 1, TEXT, true, end); // mov rax, [rax+N]
+    try_instruction(ops, &patterns->member, end);
     ops_place_label(ops, end);
-    struct op_label framed = ops_label(ops), returns = ops_label(ops);
-    JUMP_UNLESS_AT(ops, CODE, "\xc3", framed); // ret
-    ops_jump(ops, returns);
-    ops_place_label(ops, framed);
-    JUMP_UNLESS_AT(ops, CODE, "\x5d\xc3", unknown); // pop rbp; ret
+    for (const char *const *bytes = patterns->epilogues; *bytes; bytes++) {
+        struct op_label other = ops_label(ops);
+        ops_jump_unless_bytes(ops, CODE, 0, *bytes, strlen(*bytes), other);
+        ops_jump(ops, returns);
+        ops_place_label(ops, other);
+    }
+    ops_jump(ops, unknown);
     ops_place_label(ops, returns);
 }
 

@@ -1,7 +1,7 @@
 #include "plan/function_sites.h"
 
 #include "base/text.h"
-#include "arch/instruction.h"
+#include "code/cfg.h"
 #include "plan/sites.h"
 #include "runtimes/go_runtime.h"
 #include "select/own_code.h"

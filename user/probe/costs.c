@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <link.h>
 
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "base/order.h"
 #include "probe/link.h"
@@ -15,14 +16,6 @@ enum {
     EVENT_NS = 100,
     VECTORS_NS = 8000,
 };
-
-__asm__(".pushsection .text\n"
-        "emulated_sample: push %rbp; pop %rbp; ret\n"
-        "uretprobe_sample: push %rbp; pop %rbp; ret\n"
-        "stepped_sample: ret\n"
-        ".popsection");
-__attribute__((visibility("hidden"))) void emulated_sample(void), uretprobe_sample(void),
-    stepped_sample(void);
 
 // Turns an address in the main program, which comes first, into its offset in the file.
 static int to_file_offset(struct dl_phdr_info *program, size_t size, void *argument) {

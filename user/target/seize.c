@@ -2,10 +2,10 @@
 
 #include <stddef.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "target/procfs.h"
 
 void seize_begin(pid_t tid, struct seizure *seizure) {
@@ -40,8 +40,7 @@ void seize_poll(struct seizure *seizure) {
 }
 
 uint64_t seize_stack_pointer(const struct seizure *seizure) {
-    struct user_regs_struct registers;
-    return ptrace(PTRACE_GETREGS, seizure->tid, NULL, &registers) ? 0 : registers.rsp;
+    return arch_stopped_stack_pointer(seizure->tid);
 }
 
 void seize_end(struct seizure *seizure) {

@@ -1,15 +1,12 @@
 // One step of unwinding: from a frame's registers to its caller's.
 #pragma once
 
+#include "arch/arch.h"
 #include "elf/object.h"
 #include "target/stack.h"
 
-enum {
-    FRAME_REGISTER_COUNT = 17
-};
-
 struct frame {
-    uint64_t registers[FRAME_REGISTER_COUNT]; // by DWARF number
+    uint64_t registers[DWARF_REGISTER_COUNT]; // by DWARF number
     uint32_t known;                           // a bit for each
     bool interrupted;     // its pc is where it stopped, and not the return address of a call
     uint64_t return_slot; // the address that its pc was read from, or 0

@@ -67,7 +67,7 @@ struct type *type_create_array(struct arena *arena, const struct type *element, 
 struct type *type_create_complex(struct arena *arena, const struct type *part, const char *name) {
     struct type *complex = type_create(arena, TYPE_COMPLEX, spell_word(name), part->size * 2);
     complex->alignment = part->alignment;
-    complex->x87 = part->x87;
+    complex->extended = part->extended;
     type_set_target(arena, complex, part);
     return complex;
 }

@@ -16,7 +16,7 @@ enum type_kind {
     TYPE_VOID,
     TYPE_BOOL,
     TYPE_INTEGER, // 1 to 16 bytes
-    TYPE_FLOAT,   // 4, 8 or 16 bytes; see `x87`
+    TYPE_FLOAT,   // 4, 8 or 16 bytes; see `extended`
     TYPE_COMPLEX, // two of `target`
     TYPE_ENUM,
     TYPE_POINTER, // also references; see `reference`
@@ -59,7 +59,7 @@ struct type {
 
     bool is_signed;
     bool character; // plain, signed or unsigned char (not by way of uint8_t or int8_t); Rust's char
-    bool x87;       // long double
+    bool extended;  // long double, of the CPU's extended precision
     bool reference; // C++ & and &&
     bool simd;      // a vector_size array
     bool incomplete;   // only declared: it has no size or members

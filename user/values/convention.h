@@ -18,8 +18,8 @@ struct call_locations {
 
 // Each fills in a placement whose places all start as unknown, and leaves so those that it can't
 // be sure of.
-void convention_system_v(struct arena *arena, const struct prototype *prototype,
-                         struct call_locations *passed);
+void convention_c(struct arena *arena, const struct prototype *prototype,
+                  struct call_locations *passed);
 void convention_rust(struct arena *arena, const struct prototype *prototype,
                      struct call_locations *passed);
 void convention_go(struct arena *arena, const struct prototype *prototype, unsigned version,
@@ -31,13 +31,6 @@ struct value_location convention_go_in_registers(struct arena *arena, const stru
 // A part for each scalar of a Go value; none if it lies on the stack even with all registers free.
 struct value_location convention_go_scalars(struct arena *arena, const struct type *type);
 
-struct register_list {
-    const uint8_t *items;
-    unsigned count;
-};
-
-extern const struct register_list system_v_arguments, system_v_results, go_arguments;
-
 // Hands out registers and stack space in order.
 struct assigner {
     struct arena *arena;
@@ -46,6 +39,18 @@ struct assigner {
     unsigned integers_used, vectors_used;
     uint64_t stack_used;
 };
+
+static inline struct assigner assigner_of_arguments(struct arena *arena,
+                                                    const struct calling_convention *convention) {
+    return (struct assigner){arena, convention->arguments,
+                             .vector_count = convention->vector_arguments};
+}
+
+static inline struct assigner assigner_of_results(struct arena *arena,
+                                                  const struct calling_convention *convention) {
+    return (struct assigner){arena, convention->results,
+                             .vector_count = convention->vector_results};
+}
 
 bool assigner_has(const struct assigner *assigner, unsigned integers, unsigned vectors);
 // Puts those bytes of a value in the next register, which must be free.

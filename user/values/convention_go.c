@@ -4,12 +4,7 @@
 
 #include "runtimes/go_runtime.h"
 
-static const uint8_t argument_registers[] = {CPU_RAX, CPU_RBX, CPU_RCX, CPU_RDI, CPU_RSI,
-                                             CPU_R8,  CPU_R9,  CPU_R10, CPU_R11};
-const struct register_list go_arguments = {argument_registers, ARRAY_SIZE(argument_registers)};
-
 enum {
-    VECTOR_COUNT = 15,
     MAX_VISITS = 256,
 };
 
@@ -57,10 +52,8 @@ static bool assign_all(struct assigner *assigner, const struct variable *variabl
 void convention_go(struct arena *arena, const struct prototype *prototype, unsigned version,
                    struct call_locations *passed) {
     struct assigner assigner = {.arena = arena};
-    if (!version || version >= GO_FIRST_REGISTER_ABI) {
-        assigner.integers = go_arguments;
-        assigner.vector_count = VECTOR_COUNT;
-    }
+    if (!version || version >= GO_FIRST_REGISTER_ABI)
+        assigner = assigner_of_arguments(arena, &arch_go_convention);
     if (!assign_all(&assigner, prototype->parameters, prototype->parameter_count,
                     passed->parameters))
         return;
@@ -79,9 +72,9 @@ void convention_go(struct arena *arena, const struct prototype *prototype, unsig
 
 struct value_location convention_go_in_registers(struct arena *arena, const struct type *type,
                                                  struct register_set registers) {
-    struct assigner assigner = {arena, go_arguments, .vector_count = VECTOR_COUNT};
-    while (assigner.integers_used < go_arguments.count &&
-           !(registers.general & 1U << go_arguments.items[assigner.integers_used]))
+    struct assigner assigner = assigner_of_arguments(arena, &arch_go_convention);
+    while (assigner.integers_used < assigner.integers.count &&
+           !(registers.general & 1U << assigner.integers.items[assigner.integers_used]))
         assigner.integers_used++;
     assigner.vectors_used = registers.vector ? __builtin_ctz(registers.vector) : 0;
     struct value_location location = {0};
@@ -95,7 +88,7 @@ struct value_location convention_go_in_registers(struct arena *arena, const stru
 }
 
 struct value_location convention_go_scalars(struct arena *arena, const struct type *type) {
-    struct assigner assigner = {arena, go_arguments, .vector_count = VECTOR_COUNT};
+    struct assigner assigner = assigner_of_arguments(arena, &arch_go_convention);
     unsigned visits = 0;
     struct value_location location = {0};
     return spread(&assigner, type, 0, &visits, &location) ? location : (struct value_location){0};

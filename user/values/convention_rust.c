@@ -205,7 +205,7 @@ static bool assign_scalar(struct assigner *assigner, struct scalar scalar,
 
 static void assign_result(struct arena *arena, const struct form *form,
                           struct value_location *location) {
-    struct assigner results = {arena, system_v_results, .vector_count = 2};
+    struct assigner results = assigner_of_results(arena, &arch_c_convention);
     for (unsigned i = 0; i < form->kind; i++) {
         struct scalar scalar = form->scalars[i];
         if (!scalar.flag) {
@@ -234,7 +234,7 @@ static bool spreads_a_tuple(const struct prototype *prototype, size_t index) {
 
 void convention_rust(struct arena *arena, const struct prototype *prototype,
                      struct call_locations *passed) {
-    struct assigner assigner = {arena, system_v_arguments, .vector_count = 8};
+    struct assigner assigner = assigner_of_arguments(arena, &arch_c_convention);
     if (prototype->result_count) {
         const struct type *type = prototype->results[0].type;
         struct form form = passed_form(prototype, type, false);

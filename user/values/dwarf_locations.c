@@ -5,31 +5,22 @@
 #include "values/convention.h"
 
 enum {
-    DWARF_XMM0 = 17,
-    DWARF_ST0 = 33,
-    FIRST_XMM = offsetof(struct vector_registers, xmm),
     MAX_PIECES = 64,
 };
 
-static unsigned cpu_register_of(unsigned dwarf) {
-    static const uint8_t registers[] = {CPU_RAX, CPU_RDX, CPU_RCX, CPU_RBX, CPU_RSI, CPU_RDI,
-                                        CPU_RBP, CPU_RSP, CPU_R8,  CPU_R9,  CPU_R10, CPU_R11,
-                                        CPU_R12, CPU_R13, CPU_R14, CPU_R15, CPU_RIP};
-    return dwarf < ARRAY_SIZE(registers) ? registers[dwarf] : CPU_NO_REGISTER;
-}
-
 static bool vector_part(const struct piece *piece, struct part *part) {
-    unsigned xmm = piece->reg - DWARF_XMM0;
+    unsigned vector = piece->reg - DWARF_FIRST_VECTOR;
     part->kind = PART_VECTOR;
-    part->at = xmm < CPU_VECTOR_COUNT ? FIRST_XMM + 16 * xmm : 0;
-    part->size = MIN(piece->size, 16);
-    return !piece->indirect &&
-           (xmm < CPU_VECTOR_COUNT || (piece->reg == DWARF_ST0 && piece->size >= 10));
+    part->at = vector < CPU_VECTOR_COUNT ? vector_register_offset(vector)
+                                         : offsetof(struct vector_registers, float_stack);
+    part->size = MIN(piece->size, CPU_VECTOR_SIZE);
+    return !piece->indirect && (vector < CPU_VECTOR_COUNT || (piece->reg == DWARF_FLOAT_STACK &&
+                                                              piece->size >= EXTENDED_FLOAT_SIZE));
 }
 
 // A PIECE_FRAME is placed as at the function's first instruction.
 static bool part_of_piece(struct arena *arena, const struct piece *piece, struct part *part) {
-    unsigned reg = cpu_register_of(piece->reg);
+    unsigned reg = arch_register_of_dwarf(piece->reg);
     part->kind = PART_MEMORY;
     switch (piece->kind) {
     case PIECE_MISSING:
@@ -39,7 +30,7 @@ static bool part_of_piece(struct arena *arena, const struct piece *piece, struct
         part->bytes = piece->bytes;
         return !piece->indirect && piece->bytes && piece->size;
     case PIECE_FRAME:
-        part->term = term_register(arena, CPU_RSP, 8 + piece->offset);
+        part->term = term_register(arena, CPU_SP, RETURN_ADDRESS_SIZE + piece->offset);
         break;
     case PIECE_STATIC:
     case PIECE_ADDRESS:
@@ -106,10 +97,9 @@ struct value_location location_from_dwarf(struct arena *arena, const struct vari
 }
 
 static bool carries_arguments(unsigned dwarf) {
-    for (unsigned i = 0; i < system_v_arguments.count; i++)
-        if (system_v_arguments.items[i] == cpu_register_of(dwarf))
-            return true;
-    return dwarf - DWARF_XMM0 < 8;
+    return register_list_bits(arch_c_convention.arguments) &
+               register_bit(arch_register_of_dwarf(dwarf)) ||
+           dwarf - DWARF_FIRST_VECTOR < arch_c_convention.vector_arguments;
 }
 
 // Whether the piece is in the function's own frame, which is filled only after the entry.
@@ -118,7 +108,8 @@ static bool is_spilled(const struct variable *variable, const struct piece *piec
         return piece->offset < 0;
     if (piece->kind != PIECE_MEMORY || carries_arguments(piece->reg))
         return false;
-    return cpu_register_of(piece->reg) != CPU_RSP || !variable->listed || piece->offset < 8;
+    return arch_register_of_dwarf(piece->reg) != CPU_SP || !variable->listed ||
+           piece->offset < RETURN_ADDRESS_SIZE;
 }
 
 static bool holds_at_entry(const struct variable *variable, const struct piece *piece) {
@@ -177,5 +168,5 @@ int64_t stack_offset_from_dwarf(const struct value_subject *subject,
     if (!later || later->piece_count != 1 || later->pieces->kind != PIECE_MEMORY)
         return -1;
     return prologue_stack_offset(subject->object, subject->function,
-                                 cpu_register_of(later->pieces->reg), later->pieces->offset);
+                                 arch_register_of_dwarf(later->pieces->reg), later->pieces->offset);
 }

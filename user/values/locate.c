@@ -44,14 +44,15 @@ struct function_locations locate_function(struct arena *arena,
         convention_rust(arena, prototype, passed);
     } else {
         passed->stack_offsets = stack_offsets_from_dwarf(arena, subject);
-        convention_system_v(arena, prototype, passed);
+        convention_c(arena, prototype, passed);
     }
     validate_locations(arena, subject, &located);
     return located;
 }
 
 static struct register_list word_registers(const struct function *function) {
-    return function->language == LANGUAGE_GO ? go_arguments : system_v_arguments;
+    return function->language == LANGUAGE_GO ? arch_go_convention.arguments
+                                             : arch_c_convention.arguments;
 }
 
 unsigned locate_word_count(const struct function *function) {
@@ -59,7 +60,7 @@ unsigned locate_word_count(const struct function *function) {
 }
 
 struct value_location locate_result_word(struct arena *arena) {
-    return location_of_word(arena, term_register(arena, CPU_RAX, 0));
+    return location_of_word(arena, term_register(arena, RESULT_REGISTER, 0));
 }
 
 struct value_location locate_word(struct arena *arena, const struct function *function,

@@ -480,7 +480,7 @@ const struct capture *reads_compile(struct arena *arena, const struct capture_la
     struct capture *capture = ARENA_NEW(arena, struct capture);
     *capture = (struct capture){
         .register_count = layout_register_count(layout, registers.general),
-        .vectors = registers.vector || registers.x87,
+        .vectors = registers.vector || registers.float_stack,
         .ops = ARENA_ITEMS(arena, &compiler.list.ops),
         .op_count = compiler.list.ops.count,
         .layout = arena_copy(arena, layout, sizeof *layout),

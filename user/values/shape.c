@@ -96,8 +96,9 @@ static const struct shape *scalar(struct shaper *shaper, enum shape_kind kind,
                                     : type->size >= 1 && type->size <= 16;
     if (!fits)
         return shape_unreadable(shaper, WHY_TYPE);
-    return shape_make(shaper, (struct shape){kind, .size = type->size, .type = type,
-                                             .is_signed = type->is_signed, .x87 = type->x87});
+    return shape_make(shaper,
+                      (struct shape){kind, .size = type->size, .type = type,
+                                     .is_signed = type->is_signed, .extended = type->extended});
 }
 
 static bool is_c_character(const struct type *type) {

@@ -56,7 +56,7 @@ struct shape {
     enum shape_kind kind;
     uint64_t size;
     bool is_signed;
-    bool x87;
+    bool extended;
     bool follows; // memory beyond its own bytes is read
     const char *why;
     const struct type *type; // of an enum

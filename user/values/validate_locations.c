@@ -101,7 +101,7 @@ static const struct term *base_of(const struct part *part) {
 
 static bool is_on_stack(const struct part *part) {
     const struct term *term = base_of(part);
-    return term && term->kind == TERM_REGISTER && term->reg == CPU_RSP;
+    return term && term->kind == TERM_REGISTER && term->reg == CPU_SP;
 }
 
 static bool depends_on(const struct part *part, struct register_set registers) {
@@ -194,7 +194,7 @@ static bool rust_code_disagrees(struct validation *validation,
     }
     if (!takes_struct && !returns_struct)
         return false;
-    struct register_set expected = {.general = passed->hidden_result << CPU_RDI};
+    struct register_set expected = {.general = passed->hidden_result << FIRST_ARGUMENT_REGISTER};
     for (size_t i = 0; i < validation->count; i++) {
         const struct value_location *location = &passed->parameters[i];
         location_add_registers(location, &expected);
@@ -371,16 +371,17 @@ static void validate_result(struct validation *validation, const struct value_su
     if (foreign && is_aggregate(type)) {
         *location = (struct value_location){.why = WHY_LOCATION};
     } else if (validation->fidelity == FIDELITY_DOUBTFUL && located->passed.hidden_result &&
-               !dwarf_puts_parameter_in(validation, CPU_RDI)) {
+               !dwarf_puts_parameter_in(validation, FIRST_ARGUMENT_REGISTER)) {
         // LLVM's local functions don't give the hidden pointer back.
-        located->kept = term_register(validation->arena, CPU_RDI, 0);
+        located->kept = term_register(validation->arena, FIRST_ARGUMENT_REGISTER, 0);
         *location = location_in_memory(
             validation->arena, term_make(validation->arena, (struct term){.kind = TERM_KEPT}));
     } else if ((validation->fidelity >= FIDELITY_DOUBTFUL || ambiguous) && location->count) {
         struct register_set registers = {0};
         location_add_registers(location, &registers);
-        // A caller's use of the x87 stack says nothing of whose value is on it.
-        if (registers.x87 || !code_yields_result(subject->code, subject->function, registers))
+        // A caller's use of the floating-point stack says nothing of whose value is on it.
+        if (registers.float_stack ||
+            !code_yields_result(subject->code, subject->function, registers))
             *location = (struct value_location){0};
     }
 }

@@ -129,13 +129,13 @@ static void add_term_registers(const struct term *term, struct register_set *reg
 }
 
 void location_add_registers(const struct value_location *location, struct register_set *registers) {
-    const unsigned first_xmm = offsetof(struct vector_registers, xmm);
+    const unsigned first_vector = vector_register_offset(0);
     for (size_t i = 0; i < location->count; i++) {
         const struct part *part = &location->parts[i];
         add_term_registers(part->term, registers);
-        if (part->kind == PART_VECTOR && part->at < first_xmm)
-            registers->x87 = true;
+        if (part->kind == PART_VECTOR && part->at < first_vector)
+            registers->float_stack = true;
         else if (part->kind == PART_VECTOR)
-            registers->vector |= 1U << (part->at - first_xmm) / 16;
+            registers->vector |= 1U << (part->at - first_vector) / CPU_VECTOR_SIZE;
     }
 }

@@ -1,4 +1,4 @@
-// Reading the general registers of x86-64.
+// Reading the registers of x86-64.
 #pragma once
 
 #include "bpf/program.bpf.h"
@@ -46,4 +46,34 @@ static __always_inline bool condition_holds(const struct pt_regs *registers, __u
     __u64 holding = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
                     parity << 5 | less << 6 | (less | zero) << 7;
     return (holding >> (condition >> 1 & 7) ^ condition) & 1;
+}
+
+enum {
+    // In the XSAVE area.
+    ST0_OFFSET = 32,
+    XMM_OFFSET = 160,
+    FEATURES_OFFSET = 512,
+    FEATURE_X87 = 1,
+    FEATURE_SSE = 2,
+};
+
+// The vector registers as the kernel saved them when it last switched this thread out.
+static __always_inline bool copy_saved_vectors(struct vector_registers *out) {
+    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct fpu *fpu = (void *)task + bpf_core_type_size(struct task_struct);
+    if (bpf_core_field_exists(task->thread.fpu))
+        fpu = &task->thread.fpu;
+    const void *area =
+        (void *)BPF_CORE_READ(fpu, fpstate) + bpf_core_field_offset(struct fpstate, regs);
+    __u64 features;
+    if (bpf_probe_read_kernel(&features, sizeof features, area + FEATURES_OFFSET))
+        return false;
+    // A part whose bit is clear was not saved because it is all zeros; a failed read gives zeros.
+    bpf_probe_read_kernel(out->float_stack, sizeof out->float_stack,
+                          features & FEATURE_X87 ? area + ST0_OFFSET : NULL);
+    if (!(features & FEATURE_SSE)) {
+        bpf_probe_read_kernel(out->vectors, sizeof out->vectors, NULL);
+        return true;
+    }
+    return bpf_probe_read_kernel(out->vectors, sizeof out->vectors, area + XMM_OFFSET) == 0;
 }

@@ -8,8 +8,8 @@
 #include <dlfcn.h>
 
 #include "base/text.h"
+#include "code/cfg.h"
 #include "code/code.h"
-#include "arch/instruction.h"
 #include "tests/unit/arch/x86_64/code_cases.h"
 
 enum {

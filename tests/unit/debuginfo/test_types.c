@@ -306,7 +306,7 @@ static void go_results_are_not_parameters(void **state) {
 static void assert_same_layout(const struct type *parsed, const struct type *compiled) {
     if (parsed->kind != compiled->kind || parsed->size != compiled->size ||
         parsed->is_signed != compiled->is_signed || parsed->count != compiled->count ||
-        parsed->character != compiled->character || parsed->x87 != compiled->x87 ||
+        parsed->character != compiled->character || parsed->extended != compiled->extended ||
         parsed->member_count != compiled->member_count ||
         parsed->enumerator_count != compiled->enumerator_count)
         fail_msg("'%s' differs from '%s'", parsed->name, compiled->name);

@@ -21,9 +21,6 @@ const struct arch arch = {
     .relocation_resolver = R_X86_64_IRELATIVE,
     .relocation_got = R_X86_64_GLOB_DAT,
     .relocation_plt = R_X86_64_JUMP_SLOT,
-    .stack_pointer = 7,
-    .frame_pointer = 6,
-    .entry_frame_size = 8,
     .platform = "x86_64",
     .lib = "lib/x86_64-linux-gnu",
     .library_directories = {library_directories, ARRAY_SIZE(library_directories)},
@@ -56,25 +53,4 @@ bool arch_stub_slot(struct slice code, uint64_t address, uint64_t *slot) {
     int64_t displacement = cursor_signed(&cursor, 4);
     *slot = address + cursor.at + displacement;
     return !cursor.failed;
-}
-
-// Nothing is decoded: other bytes are most unlikely to spell both an opcode and the right 32-bit
-// displacement.
-enum jump_kind arch_jump_into(struct slice code, uint64_t address, uint64_t start, uint64_t end) {
-    const unsigned char *bytes = (const unsigned char *)code.data;
-    enum jump_kind kind = JUMP_NONE;
-    for (size_t i = 0; i + 5 <= code.length; i++) {
-        bool conditional = (bytes[i] & 0xf0) == 0x80 && i > 0 && bytes[i - 1] == 0x0f;
-        if (!conditional && bytes[i] != 0xe9)
-            continue;
-        int32_t displacement;
-        memcpy(&displacement, bytes + i + 1, sizeof displacement);
-        uint64_t target = address + i + 5 + displacement;
-        if (target < start || target >= end)
-            continue;
-        if (conditional)
-            return JUMP_CONDITIONAL;
-        kind = JUMP_ALWAYS;
-    }
-    return kind;
 }

@@ -1,40 +1,36 @@
-#include "elf/usdt_operand.h"
+// The operands of USDT notes, which are in AT&T syntax.
+#include "arch/abi.h"
 
 #include <ctype.h>
 
 #include "base/text.h"
 
-enum {
-    FIRST_VECTOR_REGISTER = 17,
-    VECTOR_REGISTERS = 16,
-};
-
-// By DWARF number: the whole register, and its low 32, 16 and 8 bits.
-static const char *const register_names[][4] = {
-    {"rax", "eax", "ax", "al"},      {"rdx", "edx", "dx", "dl"},
-    {"rcx", "ecx", "cx", "cl"},      {"rbx", "ebx", "bx", "bl"},
-    {"rsi", "esi", "si", "sil"},     {"rdi", "edi", "di", "dil"},
-    {"rbp", "ebp", "bp", "bpl"},     {"rsp", "esp", "sp", "spl"},
-    {"r8", "r8d", "r8w", "r8b"},     {"r9", "r9d", "r9w", "r9b"},
-    {"r10", "r10d", "r10w", "r10b"}, {"r11", "r11d", "r11w", "r11b"},
-    {"r12", "r12d", "r12w", "r12b"}, {"r13", "r13d", "r13w", "r13b"},
-    {"r14", "r14d", "r14w", "r14b"}, {"r15", "r15d", "r15w", "r15b"},
+// The whole register, and its low 32, 16 and 8 bits.
+static const char *const register_names[CPU_PC][4] = {
+    [CPU_RAX] = {"rax", "eax", "ax", "al"},      [CPU_RBX] = {"rbx", "ebx", "bx", "bl"},
+    [CPU_RCX] = {"rcx", "ecx", "cx", "cl"},      [CPU_RDX] = {"rdx", "edx", "dx", "dl"},
+    [CPU_RSI] = {"rsi", "esi", "si", "sil"},     [CPU_RDI] = {"rdi", "edi", "di", "dil"},
+    [CPU_RBP] = {"rbp", "ebp", "bp", "bpl"},     [CPU_RSP] = {"rsp", "esp", "sp", "spl"},
+    [CPU_R8] = {"r8", "r8d", "r8w", "r8b"},      [CPU_R9] = {"r9", "r9d", "r9w", "r9b"},
+    [CPU_R10] = {"r10", "r10d", "r10w", "r10b"}, [CPU_R11] = {"r11", "r11d", "r11w", "r11b"},
+    [CPU_R12] = {"r12", "r12d", "r12w", "r12b"}, [CPU_R13] = {"r13", "r13d", "r13w", "r13b"},
+    [CPU_R14] = {"r14", "r14d", "r14w", "r14b"}, [CPU_R15] = {"r15", "r15d", "r15w", "r15b"},
 };
 
 static const struct piece missing = {.kind = PIECE_MISSING};
 
 static struct piece parse_register(const char *name) {
-    for (unsigned number = 0; number < ARRAY_SIZE(register_names); number++)
+    for (unsigned number = 0; number < DWARF_PC; number++)
         for (size_t width = 0; width < ARRAY_SIZE(register_names[0]); width++)
-            if (text_equal(name, register_names[number][width]))
+            if (text_equal(name, register_names[arch_register_of_dwarf(number)][width]))
                 return (struct piece){.kind = PIECE_REGISTER, .reg = number};
     if (!text_starts_with(name, "xmm") || !isdigit((unsigned char)name[3]))
         return missing;
     char *end;
     unsigned long number = strtoul(name + 3, &end, 10);
-    if (*end || number >= VECTOR_REGISTERS)
+    if (*end || number >= CPU_VECTOR_COUNT)
         return missing;
-    return (struct piece){.kind = PIECE_REGISTER, .reg = FIRST_VECTOR_REGISTER + number};
+    return (struct piece){.kind = PIECE_REGISTER, .reg = DWARF_FIRST_VECTOR + number};
 }
 
 // Numbers and at most one symbol, added up: "-20", "16+table", "table+16".
@@ -44,7 +40,7 @@ struct sum {
 };
 
 // Reads up to a bracket or the end.
-static bool parse_sum(struct object *object, const char **text, struct sum *sum) {
+static bool parse_sum(const struct symbol_finder *symbols, const char **text, struct sum *sum) {
     *sum = (struct sum){0};
     while (**text && **text != '(') {
         bool negative = **text == '-';
@@ -58,7 +54,7 @@ static bool parse_sum(struct object *object, const char **text, struct sum *sum)
             value = strtoull(term, &end, 0);
             if (*end)
                 return false;
-        } else if (negative || sum->has_symbol || !object_find_only_symbol(object, term, &value)) {
+        } else if (negative || sum->has_symbol || !symbols->find(symbols->context, term, &value)) {
             return false;
         } else {
             sum->has_symbol = true;
@@ -69,17 +65,18 @@ static bool parse_sum(struct object *object, const char **text, struct sum *sum)
 }
 
 // Only code that runs where it was linked has a symbol's address as a constant.
-static struct piece parse_constant(struct object *object, const char *text, struct arena *arena) {
+static struct piece parse_constant(const struct symbol_finder *symbols, const char *text,
+                                   struct arena *arena) {
     struct sum sum;
-    if (!*text || !parse_sum(object, &text, &sum) || *text)
+    if (!*text || !parse_sum(symbols, &text, &sum) || *text)
         return missing;
     return (struct piece){.kind = PIECE_CONSTANT,
                           .bytes = arena_copy(arena, &sum.value, sizeof sum.value)};
 }
 
-static struct piece parse_memory(struct object *object, const char *text) {
+static struct piece parse_memory(const struct symbol_finder *symbols, const char *text) {
     struct sum sum;
-    if (!parse_sum(object, &text, &sum))
+    if (!parse_sum(symbols, &text, &sum))
         return missing;
     if (!*text || text_equal(text, "(%rip)"))
         return sum.has_symbol ? (struct piece){.kind = PIECE_STATIC, .offset = (int64_t)sum.value}
@@ -93,10 +90,11 @@ static struct piece parse_memory(struct object *object, const char *text) {
     return (struct piece){.kind = PIECE_MEMORY, .reg = base.reg, .offset = (int64_t)sum.value};
 }
 
-struct piece usdt_operand_parse(struct object *object, const char *text, struct arena *arena) {
+struct piece arch_usdt_operand(const struct symbol_finder *symbols, const char *text,
+                               struct arena *arena) {
     if (*text == '%')
         return parse_register(text + 1);
     if (*text == '$')
-        return parse_constant(object, text + 1, arena);
-    return parse_memory(object, text);
+        return parse_constant(symbols, text + 1, arena);
+    return parse_memory(symbols, text);
 }

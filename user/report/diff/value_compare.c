@@ -8,7 +8,7 @@
 #define LOWEST_HEAP_ADDRESS 0x400000ULL
 
 enum {
-    PAGE_SIZE = 4096,
+    MAPPING_ALIGNMENT = 1 << 12, // the least that Linux has on any CPU
     STACK_ALIGNMENT = 16,
     KEY_WIDTH = 60,
 };
@@ -18,7 +18,7 @@ static bool same_address_moved(uint64_t a, uint64_t b, enum number_kind numbers)
     uint64_t low = MIN(a, b), high = MAX(a, b);
     uint64_t lowest = numbers == NUMBERS_TYPED ? LOWEST_RANDOM_ADDRESS : LOWEST_HEAP_ADDRESS;
     return low >= lowest && high < END_OF_USER_SPACE &&
-           (high - low) % (low >= LOWEST_STACK_ADDRESS ? STACK_ALIGNMENT : PAGE_SIZE) == 0;
+           (high - low) % (low >= LOWEST_STACK_ADDRESS ? STACK_ALIGNMENT : MAPPING_ALIGNMENT) == 0;
 }
 
 static bool is_own_id(const struct value_compare *compare, int side, uint64_t number) {

@@ -1,0 +1,42 @@
+// What the calling conventions of this CPU put where.
+#pragma once
+
+#include "arch/registers.h"
+#include "base/arena.h"
+#include "types/prototype.h"
+
+// Vector registers are used in order from the first.
+struct calling_convention {
+    struct register_list arguments, results;
+    unsigned vector_arguments, vector_results;
+};
+
+// Rust uses the registers of C.
+extern const struct calling_convention arch_c_convention, arch_go_convention;
+
+// How C and C++ pass a value of some type.
+struct passing {
+    enum passing_kind {
+        PASS_UNKNOWN,
+        PASS_REGISTERS,   // see `parts`; on the stack unless there are registers left for all
+        PASS_FLOAT_STACK, // as a result; as an argument it is on the stack
+        PASS_MEMORY,      // on the stack, or as a result through a hidden pointer
+    } kind;
+    struct passed_part {
+        uint8_t offset, size;
+        bool vector;
+    } parts[2]; // a register each
+    unsigned part_count;
+};
+
+struct passing arch_c_passing(const struct type *type);
+
+struct symbol_finder {
+    bool (*find)(void *context, const char *name, uint64_t *address);
+    void *context;
+};
+
+// Where a USDT argument is, which a note gives as an operand in the CPU's assembly language.
+// PIECE_MISSING for what a piece can't express. The caller sets the size, of at most 8 bytes.
+struct piece arch_usdt_operand(const struct symbol_finder *symbols, const char *text,
+                               struct arena *arena);
