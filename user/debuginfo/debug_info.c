@@ -71,6 +71,11 @@ struct source_position debug_info_position(struct debug_info *info,
     return dwarf_lines_position(&info->index, function->address);
 }
 
+const char *debug_info_unit_path(struct debug_info *info, uint64_t address) {
+    struct dwarf_unit *unit = dwarf_index_unit_at(&info->index, address);
+    return unit ? die_string(&unit->die, DW_AT_name) : NULL;
+}
+
 const struct type *debug_info_find_type(struct debug_info *info, const char *name) {
     Dwarf_Die die;
     return dwarf_index_find_type(&info->index, name, &die) ? dwarf_types_read(&info->types, &die)

@@ -17,6 +17,9 @@ const struct prototype *debug_info_prototype(struct debug_info *info,
 // Where the function is defined.
 struct source_position debug_info_position(struct debug_info *info,
                                            const struct function *function);
+// The main source file of the unit that holds the address, as the compiler was given it; or NULL.
+// The unit's contents are not read.
+const char *debug_info_unit_path(struct debug_info *info, uint64_t address);
 // A struct, union, enum or typedef of that name, or NULL.
 const struct type *debug_info_find_type(struct debug_info *info, const char *name);
 

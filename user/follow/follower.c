@@ -114,7 +114,7 @@ static struct file_probes take_file(struct traced *process, struct object *objec
 // Makes these the process's files, and plans them. An error leaves them all planned.
 static struct error *set_files(struct follower *follower, struct traced *process,
                                const object_list *objects) {
-    struct image image = {objects->items, objects->count};
+    struct image image = {objects->items, objects->count, ROLE_ATTACHED};
     add_hazards(process, planner_hazards(follower->parts.planner, &image).kinds);
     struct error *error = NULL;
     __typeof__(process->files) files = {0};
@@ -172,7 +172,8 @@ static struct error *place(struct follower *follower, struct traced *process,
 struct error *follower_add_first(struct follower *follower, pid_t pid, const object_list *files) {
     struct traced *process = find_or_add(follower, pid);
     TRY(set_files(follower, process, files));
-    planner_explain(follower->parts.planner, &(struct image){files->items, files->count});
+    planner_explain(follower->parts.planner,
+                    &(struct image){files->items, files->count, ROLE_ATTACHED});
     return place(follower, process, &(struct probe_changes){0});
 }
 

@@ -1,8 +1,8 @@
 // Says what the planner chose, and what it could not find or probe.
 #include "base/text.h"
 #include "base/units.h"
-#include "plan/near_misses.h"
 #include "plan/planner_state.h"
+#include "select/near_misses.h"
 
 enum {
     NAMES_SHOWN = 5
@@ -78,13 +78,13 @@ static void add_place_miss(struct buf *out, const struct image *image, const cha
 
 struct error *planner_check_matches(struct planner *planner, const struct image *image) {
     AUTO(buf_deinit) struct buf text = {0};
-    VEC_FOREACH (pattern, &planner->wanted)
+    VEC_FOREACH (pattern, &planner->selection.wanted)
         if (!pattern->matched)
             add_pattern_miss(&text, planner, image, pattern);
-    VEC_FOREACH (pattern, &planner->implied)
+    VEC_FOREACH (pattern, &planner->selection.implied)
         if (!pattern->matched)
             add_pattern_miss(&text, planner, image, pattern);
-    VEC_FOREACH (source, &planner->sources)
+    VEC_FOREACH (source, &planner->selection.sources)
         if (!source->matched)
             add_place_miss(&text, image, "no function's source file matches", source->text, true);
     VEC_FOREACH (mark, &planner->marks)
@@ -96,13 +96,13 @@ struct error *planner_check_matches(struct planner *planner, const struct image 
 
 struct strings planner_unmatched(struct planner *planner) {
     AUTO(vec_deinit) VEC(const char *) texts = {0};
-    VEC_FOREACH (pattern, &planner->wanted)
+    VEC_FOREACH (pattern, &planner->selection.wanted)
         if (!pattern->matched)
             VEC_PUSH(&texts, pattern->text);
-    VEC_FOREACH (pattern, &planner->implied)
+    VEC_FOREACH (pattern, &planner->selection.implied)
         if (!pattern->matched)
             VEC_PUSH(&texts, pattern->text);
-    VEC_FOREACH (source, &planner->sources)
+    VEC_FOREACH (source, &planner->selection.sources)
         if (!source->matched)
             VEC_PUSH(&texts, source->text);
     VEC_FOREACH (mark, &planner->marks)
@@ -175,7 +175,7 @@ void planner_explain_choice(struct planner *planner, const struct image *image) 
     struct tally tally = {0};
     for (size_t i = 0; i < image->count; i++)
         tally_file(&tally, planner_known_plan(planner, image, image->objects[i]));
-    if (planner_uses_default(planner) && !planner->options.whole_main_file)
+    if (selection_uses_default(&planner->selection) && !planner->options.whole_main_file)
         explain_default(planner->options.notices, image->objects[0], &tally);
     explain_inlined(planner->options.notices, &tally);
     vec_deinit(&tally.inlined);

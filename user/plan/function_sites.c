@@ -6,24 +6,12 @@
 #include "runtimes/go_runtime.h"
 #include "select/own_code.h"
 
-enum {
-    ROOM_TO_SPARE = 1 << 14, // sites left for the function in hand, and for later hooks
-};
-
-// One way of tracing a function. Programs that load the same file may choose it differently.
-struct planned_function {
-    struct choice choice;
-    const struct function_plan *plan;        // NULL if it was skipped
-    struct planned_function *next;           // for the same address
-    const struct planned_function *namesake; // the one before it with the same name
-};
-
 struct function_maker {
     struct planner *planner;
     struct planned_file *file;
     const struct code_request *process; // the part of each request that describes the process
     const struct choice *choice;
-    const struct planned_function *namesakes; // of a .part clone: whole functions of its name
+    const function_list *wholes;
 
     struct function_plan *plan;
     struct function_values *values;
@@ -149,9 +137,9 @@ static struct site_list make_loops(struct function_maker *maker) {
     AUTO(vec_deinit) site_vec loops = {0};
     for (size_t i = 0; i < maker->code->loop_count; i++)
         add_loop(maker, &maker->code->loops[i], &loops);
-    for (const struct planned_function *whole = maker->namesakes; whole; whole = whole->namesake)
-        for (size_t i = 0; i < whole->choice.function->range_count; i++)
-            add_ways_from(maker, &whole->choice.function->ranges[i], &loops);
+    VEC_FOREACH (whole, maker->wholes)
+        for (size_t i = 0; i < (*whole)->range_count; i++)
+            add_ways_from(maker, &(*whole)->ranges[i], &loops);
     return site_list_copy(maker->planner, &loops);
 }
 
@@ -253,34 +241,18 @@ static void make_sites(struct function_maker *maker) {
 
 // ---- Functions ----
 
-static struct error *check_allowed(const struct function_maker *maker) {
-    const struct planner *planner = maker->planner;
-    size_t limit = planner->options.max_unnamed;
-    // libc comes late among a program's libraries, so most of the room is kept for it.
-    bool minor =
-        maker->choice->reason == CHOSEN_AS_IMPORT && !name_is_outside_call(maker->choice->name);
-    if (maker->choice->reason != CHOSEN_BY_NAME && limit &&
-        planner->unnamed_count >= (minor ? limit / 4 : limit))
-        return error_create("this kernel removes probes slowly, so at most %zu functions are taken "
-                            "unless they are named",
-                            limit);
-    if (planner->site_count > MAX_SITES - ROOM_TO_SPARE)
-        return error_create("there are too many probes already");
-    return go_check_function(maker->file->object, maker->choice->function);
-}
-
-// An error says why the function is skipped.
 static struct error *make_function(struct function_maker *maker) {
     struct planner *planner = maker->planner;
     struct planned_file *file = maker->file;
     const struct choice *choice = maker->choice;
-    TRY(check_allowed(maker));
+    TRY(go_check_function(file->object, choice->function));
 
     maker->plan = ARENA_NEW(&planner->arena, struct function_plan);
     *maker->plan = (struct function_plan){
         .name = choice->name,
         .object = file->object,
         .function = choice->function,
+        .rank = choice->rank,
         .named = choice->reason == CHOSEN_BY_NAME,
         .program_calls_only = choice->reason == CHOSEN_AS_IMPORT,
     };
@@ -297,66 +269,14 @@ static struct error *make_function(struct function_maker *maker) {
 
     TRY(plan_code(maker, choice->function, &maker->code));
     make_sites(maker);
-    planner->unnamed_count += !maker->plan->named;
     return NULL;
 }
 
-static struct planned_function *find_planned(const struct planned_file *file,
-                                             const struct choice *choice) {
-    struct planned_function *planned = map_get(&file->functions, choice->function->address);
-    while (planned && !(planned->choice.reason == choice->reason &&
-                        text_equal(planned->choice.name, choice->name)))
-        planned = planned->next;
-    return planned;
-}
-
-static struct planned_function *plan_function(struct function_maker maker) {
-    struct planned_file *file = maker.file;
-    struct planned_function *planned = find_planned(file, maker.choice);
-    if (planned)
-        return planned;
-
-    uint64_t address = maker.choice->function->address;
-    planned = ARENA_NEW(&maker.planner->arena, struct planned_function);
-    planned->choice = *maker.choice;
-    planned->next = map_get(&file->functions, address);
-    map_put(&file->functions, address, planned);
-
-    AUTO(error_destroyp) struct error *why = make_function(&maker);
-    if (why)
-        planner_skip(maker.planner, file, maker.choice->name, error_message(why));
-    else
-        planned->plan = maker.plan;
-    return planned;
-}
-
-void plan_functions(struct planner *planner, struct planned_file *file, const choice_list *choices,
-                    const struct image *image, function_plan_list *plans) {
-    AUTO(vec_deinit) VEC(struct code *) loaded = {0};
-    for (size_t i = 0; i < image->count; i++)
-        VEC_PUSH(&loaded, planner_file(planner, image->objects[i])->code);
-    struct code_request process = {
-        .hazards = planner_hazards(planner, image).kinds,
-        .loaded = loaded.items,
-        .loaded_count = loaded.count,
-    };
-    AUTO(text_map_deinit) struct text_map wholes = {0};
-    // Parts come second, since they need the plans of the functions that they are parts of.
-    for (int parts = false; parts <= true; parts++) {
-        VEC_FOREACH (choice, choices) {
-            if (choice->function->partial != parts)
-                continue;
-            size_t length = strlen(choice->name);
-            const struct planned_function *namesakes = text_map_get(&wholes, choice->name, length);
-            struct planned_function *planned = plan_function((struct function_maker){
-                planner, file, &process, choice, .namesakes = parts ? namesakes : NULL});
-            if (!planned->plan)
-                continue;
-            VEC_PUSH(plans, planned->plan);
-            if (!parts) {
-                planned->namesake = namesakes;
-                text_map_put(&wholes, choice->name, length, planned);
-            }
-        }
-    }
+struct error *function_sites_plan(struct planner *planner, struct planned_file *file,
+                                  const struct code_request *process, const struct choice *choice,
+                                  const function_list *wholes, const struct function_plan **plan) {
+    struct function_maker maker = {planner, file, process, choice, .wholes = wholes};
+    TRY(make_function(&maker));
+    *plan = maker.plan;
+    return NULL;
 }

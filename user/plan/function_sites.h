@@ -1,10 +1,11 @@
-// Plans the chosen functions of a file: their types, their probes and what each probe reads.
+// Plans one chosen function: its types, its probes and what each probe reads.
 #pragma once
 
-#include "plan/selection.h"
+#include "plan/planner_state.h"
 
-typedef VEC(const struct function_plan *) function_plan_list;
-
-// Appends a plan for each choice that can be probed, and tells the planner of the others.
-void plan_functions(struct planner *planner, struct planned_file *file, const choice_list *choices,
-                    const struct image *image, function_plan_list *plans);
+// `process` is the part of each request that describes the process. For a .part clone, `wholes` are
+// the traced functions that it is a part of. An error says why the function can't be probed.
+MUST_USE struct error *function_sites_plan(struct planner *planner, struct planned_file *file,
+                                           const struct code_request *process,
+                                           const struct choice *choice, const function_list *wholes,
+                                           const struct function_plan **plan);

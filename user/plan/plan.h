@@ -59,6 +59,7 @@ struct function_plan {
     struct source_position position;
     struct object *object;
     const struct function *function;
+    uint32_t rank;           // lower is more worth its cost, across files too; 0 only if `named`
     bool named;              // asked for by its exact name, so never muted
     bool program_calls_only; // chosen as a stripped program's import: other callers are left out
     bool inlined;            // some of its calls were inlined, and can't be seen
@@ -75,6 +76,7 @@ struct file_plan {
     struct object *object;
     const struct function_plan *const *functions;
     size_t function_count;
+    size_t left_out; // selected functions that were not planned, because of their cost
     struct site_list marks;
     struct site_list hooks;    // wanted only while the process has a function probed
     const struct site *loader; // always wanted; NULL unless the file holds a loader

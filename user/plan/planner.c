@@ -2,20 +2,39 @@
 
 #include "base/json.h"
 #include "base/task.h"
-#include "plan/function_sites.h"
+#include "plan/functions.h"
 #include "plan/marks.h"
 #include "plan/runtime_hooks.h"
 #include "runtimes/go_runtime.h"
+
+// What is selected in one file for one main program, and the plan once it has been made.
+struct file_choice {
+    struct file_selection selection; // emptied when the plan is made
+    bool selects;
+    const struct file_plan *plan;
+};
+
+static struct error *read_signatures(struct planner *planner) {
+    struct strings texts = planner->options.signatures;
+    for (size_t i = 0; i < texts.count; i++) {
+        const struct prototype *prototype;
+        TRY(declarations_add_signature(planner->declarations, texts.items[i], &prototype));
+        TRY(selection_add_declared(&planner->selection, prototype->name));
+    }
+    return NULL;
+}
 
 static struct error *read_options(struct planner *planner) {
     const struct plan_options *options = &planner->options;
     for (size_t i = 0; i < options->headers.count; i++)
         TRY(declarations_add_header(planner->declarations, options->headers.items[i],
                                     options->user));
-    TRY(selection_parse(planner));
+    TRY(selection_add(&planner->selection, options->functions, options->excludes,
+                      options->sources));
+    TRY(read_signatures(planner));
     TRY(marks_parse(planner));
     TRY(value_planner_create(&options->values, planner->declarations, &planner->values));
-    return selection_parse_implied(planner);
+    return selection_add_implied(&planner->selection, value_planner_functions(planner->values));
 }
 
 struct error *planner_create(const struct plan_options *options, struct planner **result) {
@@ -31,7 +50,10 @@ static void planned_file_deinit(struct planned_file *file) {
     code_destroy(file->code);
     debug_info_destroy(file->debug_info);
     map_deinit(&file->functions);
-    map_deinit(&file->plans);
+    MAP_FOREACH (slot, &file->choices)
+        file_selection_deinit(&((struct file_choice *)slot->value)->selection);
+    map_deinit(&file->choices);
+    ranking_deinit(&file->ranking);
 }
 
 void planner_destroy(struct planner *planner) {
@@ -42,10 +64,8 @@ void planner_destroy(struct planner *planner) {
         planned_file_deinit(slot->value);
     map_deinit(&planner->files);
     declarations_destroy(planner->declarations);
-    vec_deinit(&planner->wanted);
-    vec_deinit(&planner->implied);
-    vec_deinit(&planner->excluded);
-    vec_deinit(&planner->sources);
+    selection_deinit(&planner->selection);
+    programs_deinit(&planner->programs);
     vec_deinit(&planner->marks);
     vec_deinit(&planner->skipped);
     arena_deinit(&planner->arena);
@@ -97,6 +117,53 @@ void skipped_function_add_json(struct buf *out, const struct skipped_function *f
     buf_add_char(out, '}');
 }
 
+// ---- What is selected ----
+
+static enum default_choice default_for(struct planner *planner, const struct image *image) {
+    if (!selection_uses_default(&planner->selection))
+        return DEFAULT_NOTHING;
+    if (planner->options.whole_main_file)
+        return DEFAULT_WHOLE_FILE;
+    bool meant = planner->options.all_programs ||
+                 program_is_meant(&planner->programs, image->objects[0], image->role);
+    return meant ? DEFAULT_OWN_CODE : DEFAULT_NOTHING;
+}
+
+static struct file_choice *choose(struct planner *planner, const struct image *image,
+                                  struct planned_file *file) {
+    // Only the default makes the choice in a file depend on the program that loaded it.
+    enum default_choice by_default = default_for(planner, image);
+    uint64_t key = by_default == DEFAULT_NOTHING ? 0 : (uintptr_t)image->objects[0];
+    struct file_choice *choice = map_get(&file->choices, key);
+    if (choice)
+        return choice;
+    choice = ARENA_NEW(&planner->arena, struct file_choice);
+    map_put(&file->choices, key, choice);
+    choice->selection = (struct file_selection){
+        .object = file->object, .debug_info = file->debug_info, .code = file->code};
+    selection_choose(&planner->selection, image, by_default, &choice->selection);
+    VEC_FOREACH (refusal, &choice->selection.refusals)
+        planner_skip(planner, file, refusal->name, refusal->why);
+    choice->selects = choice->selection.choices.count > 0;
+    return choice;
+}
+
+static bool selects_any(struct planner *planner, const struct image *image) {
+    for (size_t i = 0; i < image->count; i++)
+        if (choose(planner, image, planner_file(planner, image->objects[i]))->selects)
+            return true;
+    return false;
+}
+
+bool planner_wants_program(struct planner *planner, const struct image *image) {
+    if (planner->marks.count || default_for(planner, image) != DEFAULT_NOTHING)
+        return true;
+    return selection_has_patterns(&planner->selection) &&
+           (image_may_load_more(image) || selects_any(planner, image));
+}
+
+// ---- Hazards ----
+
 // Every file is searched from end to end, and none needs another, so two threads share them out.
 struct search {
     VEC(struct code *) files;
@@ -126,6 +193,8 @@ static void search_new_files(struct planner *planner, const struct image *image)
 }
 
 struct hazards planner_hazards(struct planner *planner, const struct image *image) {
+    if (!selects_any(planner, image))
+        return (struct hazards){0};
     search_new_files(planner, image);
     struct hazards all = {.kinds = HAZARD_ALWAYS};
     for (size_t i = 0; i < image->count; i++) {
@@ -142,54 +211,50 @@ struct hazards planner_hazards(struct planner *planner, const struct image *imag
     return all;
 }
 
-// Only the default selection makes a file's plan depend on the program that loaded it.
-static uint64_t plan_key(const struct planner *planner, const struct image *image) {
-    return planner_uses_default(planner) ? (uintptr_t)image->objects[0] : 0;
-}
+// ---- Plans ----
 
 const struct file_plan *planner_known_plan(struct planner *planner, const struct image *image,
                                            struct object *object) {
-    return map_get(&planner_file(planner, object)->plans, plan_key(planner, image));
+    return choose(planner, image, planner_file(planner, object))->plan;
 }
 
-static void plan_fixed_sites(struct planner *planner, struct planned_file *file) {
-    if (file->has_fixed_sites)
-        return;
-    file->has_fixed_sites = true;
-    file->marks = marks_plan(planner, file);
-    file->hooks = runtime_hooks_plan(planner, file);
-    file->loader = runtime_hooks_plan_loader(planner, file);
+// The plan for a process in which no function is selected.
+static const struct file_plan *idle_plan(struct planner *planner, struct planned_file *file) {
+    if (!file->idle_plan) {
+        file->marks = marks_plan(planner, file);
+        struct file_plan plan = {.object = file->object, .marks = file->marks};
+        plan.loader = runtime_hooks_plan_loader(planner, file);
+        file->idle_plan = arena_copy(&planner->arena, &plan, sizeof plan);
+    }
+    return file->idle_plan;
+}
+
+static const struct file_plan *make_plan(struct planner *planner, const struct image *image,
+                                         struct planned_file *file, struct file_choice *choice) {
+    struct file_plan plan = *idle_plan(planner, file);
+    search_new_files(planner, image);
+    if (!file->has_hooks)
+        file->hooks = runtime_hooks_plan(planner, file);
+    file->has_hooks = true;
+    plan.hooks = file->hooks;
+    if (choice->selects)
+        functions_plan(planner, image, file, &choice->selection, &plan);
+    file_selection_deinit(&choice->selection);
+    return arena_copy(&planner->arena, &plan, sizeof plan);
 }
 
 struct error *planner_plan_file(struct planner *planner, const struct image *image,
                                 struct object *object, const struct file_plan **result) {
-    if ((*result = planner_known_plan(planner, image, object)))
-        return NULL;
     struct planned_file *file = planner_file(planner, object);
-    plan_fixed_sites(planner, file);
-
-    AUTO(vec_deinit) choice_list choices = {0};
-    AUTO(vec_deinit) function_plan_list functions = {0};
-    selection_choose(planner, image, file, &choices);
-    if (choices.count)
-        plan_functions(planner, file, &choices, image, &functions);
-
-    struct file_plan *plan = ARENA_NEW(&planner->arena, struct file_plan);
-    *plan = (struct file_plan){
-        .object = object,
-        .functions = functions.count ? ARENA_ITEMS(&planner->arena, &functions) : NULL,
-        .function_count = functions.count,
-        .marks = file->marks,
-        .hooks = file->hooks,
-        .loader = file->loader,
-    };
-    map_put(&file->plans, plan_key(planner, image), plan);
-    *result = plan;
+    bool selects = selects_any(planner, image);
+    struct file_choice *choice = choose(planner, image, file);
+    if (selects && !choice->plan)
+        choice->plan = make_plan(planner, image, file, choice);
+    *result = selects ? choice->plan : idle_plan(planner, file);
     return TAKE(planner->option_error);
 }
 
 struct error *planner_plan_image(struct planner *planner, const struct image *image) {
-    search_new_files(planner, image);
     const struct file_plan *plan;
     for (size_t i = 0; i < image->count; i++)
         TRY(planner_plan_file(planner, image, image->objects[i], &plan));

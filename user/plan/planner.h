@@ -6,13 +6,23 @@
 #include "plan/plan.h"
 #include "select/image.h"
 
+enum {
+    // With `slow_links`, the most functions of the whole run, besides those named exactly.
+    SLOW_LINK_FUNCTIONS = 50,
+};
+
 struct plan_options {
     struct strings functions, excludes, sources, signatures, headers, marks;
     struct value_options values;
     bool ret_exits_only;  // --exits ret, or a kernel whose uretprobes can trip seccomp
     bool unmoved;         // see `struct code_request`
     bool whole_main_file; // the default is every function of the first file, which is a library
-    size_t max_unnamed;   // of the functions not named exactly, take at most this many; 0 is all
+    // In each file, the functions that are not named exactly take at most this many probe sites,
+    // the best ranked first. 0 is no limit.
+    size_t max_sites;
+    bool slow_links;        // the kernel has no multi-uprobe links: see SLOW_LINK_FUNCTIONS
+    bool all_programs;      // the default applies to shells, build tools and installed programs too
+    struct strings command; // of `tracer run`; the programs that it names get the default
     const struct identity *user; // who runs the C compiler; or NULL
     const struct notices *notices;
 };
@@ -29,12 +39,19 @@ MUST_USE struct error *planner_create(const struct plan_options *options, struct
 void planner_destroy(struct planner *planner);
 DEFINE_GUARD(struct planner *, planner_destroy)
 
+// Whether anything could ever be selected in a process that has just started this image's program.
+// If not, it needs no gate until its next exec. It searches no code. The answer holds for each
+// process that has the same program and role, unless LD_PRELOAD or the like gives it other files.
+bool planner_wants_program(struct planner *planner, const struct image *image);
+
 // Those of all the image's files, with HAZARD_ALWAYS, and HAZARD_FORBIDDEN if the options say so.
+// While no function is selected in the image, nothing is searched and there are none at all.
 struct hazards planner_hazards(struct planner *planner, const struct image *image);
 
 // The plan for one of the image's files. Asking again for the same file and main program is cheap
-// and gives the same pointer. `*plan` is always set: an error is an option that does not fit a
-// function, which was planned without it.
+// and gives the same pointer, except that a plan has no hooks until some file of the image has a
+// function selected. `*plan` is always set: an error is an option that does not fit a function,
+// which was planned without it.
 MUST_USE struct error *planner_plan_file(struct planner *planner, const struct image *image,
                                          struct object *object, const struct file_plan **plan);
 // Plans every file, up to the first such error.

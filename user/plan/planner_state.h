@@ -3,15 +3,11 @@
 
 #include "base/map.h"
 #include "plan/planner.h"
-#include "select/pattern.h"
+#include "select/programs.h"
+#include "select/ranking.h"
 #include "values/op_list.h"
 
 typedef VEC(const struct site *) site_vec;
-
-struct source_glob {
-    const char *text;
-    bool matched;
-};
 
 struct mark {
     const char *text; // as typed
@@ -32,12 +28,15 @@ struct planned_file {
     const char *evidence;         // of its hazards, with its name; or NULL
     unsigned goroutine_id_offset; // in Go's `g`; 0 until it is needed
 
-    bool has_fixed_sites; // the next three, which depend on no main program, are made
+    struct ranking ranking;
+
+    // These sites depend on no main program.
+    const struct file_plan *idle_plan; // marks and the loader's site; NULL until it is needed
     struct site_list marks, hooks;
-    const struct site *loader;
+    bool has_hooks;
 
     struct map functions; // `struct planned_function`, by address
-    struct map plans;     // `struct file_plan`, by the main program that it depends on
+    struct map choices;   // `struct file_choice`, by the main program that it depends on
 };
 
 struct planner {
@@ -46,10 +45,8 @@ struct planner {
     struct declarations *declarations;
     struct value_planner *values;
 
-    pattern_list wanted;   // by -f and --signature
-    pattern_list implied;  // by --read, --tag and their like
-    pattern_list excluded; // by -x
-    VEC(struct source_glob) sources;
+    struct selection selection;
+    struct programs programs;
     VEC(struct mark) marks;
 
     struct map files; // `struct planned_file`, by object
@@ -69,8 +66,3 @@ const struct file_plan *planner_known_plan(struct planner *planner, const struct
 void planner_note_option_error(struct planner *planner, struct error *error);
 void planner_skip(struct planner *planner, const struct planned_file *file, const char *name,
                   const char *why);
-
-// Whether nothing on the command line chooses functions, so that the main program decides.
-static inline bool planner_uses_default(const struct planner *planner) {
-    return !planner->wanted.count && !planner->sources.count;
-}

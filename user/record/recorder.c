@@ -14,7 +14,6 @@ enum {
     // Above the program's threads, so that the ring is drained while they keep every CPU busy.
     RECORDING_PRIORITY = -10,
     // Without multi-uprobe links, removing each probe takes about this long.
-    SLOW_LINK_FUNCTIONS = 50,
     SLOW_LINK_TIME = 120 * MILLISECOND,
 };
 
@@ -79,7 +78,8 @@ static struct error *create_planner(struct session *session, const struct featur
     struct plan_options *plan = &session->plan_options;
     *plan = session->options->plan;
     plan->ret_exits_only |= !features->uretprobes;
-    plan->max_unnamed = features->multi_links ? 0 : SLOW_LINK_FUNCTIONS;
+    plan->slow_links = !features->multi_links;
+    plan->command = session->options->command;
     plan->values.vectors = features->vectors;
     plan->user = session->options->owner;
     plan->notices = &session->notices;
@@ -129,8 +129,8 @@ static struct error *load_while_planning(struct session *session, const struct f
     };
     struct task task;
     task_start(&task, load_programs, &loading);
-    struct error *option_error =
-        planner_plan_image(session->planner, &(struct image){files->items, files->count});
+    struct error *option_error = planner_plan_image(
+        session->planner, &(struct image){files->items, files->count, ROLE_ATTACHED});
     task_finish(&task);
     error_keep_first(&loading.error, option_error);
     return loading.error;

@@ -2,8 +2,9 @@
 
 #include "base/text.h"
 #include "runtimes/known_functions.h"
+#include "select/name_parts.h"
 
-// Each list is words between spaces. A word that ends in `*` is a prefix.
+// The lists of words are for `is_listed`.
 
 static const char START_UP[] =
     "_start _start_c _init _fini __libc_csu_* _dl_relocate_static_pie call_gmon_start "
@@ -68,18 +69,6 @@ static const char OUTSIDE_CALLS[] =
     "posix_spawn* system popen waitpid kill getaddrinfo connect bind accept accept4 send sendmsg "
     "recv recvmsg poll select epoll_wait sleep nanosleep flock dlopen";
 
-static bool is_listed(const char *list, const char *name, size_t length) {
-    while (*list) {
-        size_t word = strcspn(list, " ");
-        bool prefix = list[word - 1] == '*';
-        size_t compared = word - prefix;
-        if ((prefix ? length >= compared : length == compared) && !memcmp(list, name, compared))
-            return true;
-        list += word + (list[word] == ' ');
-    }
-    return false;
-}
-
 static bool is_allocation_operator(const char *name) {
     return text_starts_with(name, "operator new") || text_starts_with(name, "operator delete");
 }
@@ -113,23 +102,18 @@ bool object_holds_libc(struct object *object) {
 
 // ---- By name ----
 
-// Whether a type or path starts with a crate that is not the standard library's.
-static bool is_own_rust_path(const char *path, bool has_source) {
-    static const char *const QUALIFIERS[] = {"<", "&", "*", "[", "(", "mut ", "const ", "dyn "};
-    for (size_t i = 0; i < ARRAY_SIZE(QUALIFIERS);) {
-        bool found = text_starts_with(path, QUALIFIERS[i]);
-        path += found ? strlen(QUALIFIERS[i]) : 0;
-        i = found ? 0 : i + 1;
-    }
-    size_t length = strcspn(path, ":<>[](), ");
-    return path[length] == ':' && !is_listed(RUST_LIBRARY, path, length) &&
-           (has_source || !is_listed(RUST_LIBRARY_DEPENDENCIES, path, length));
+static bool is_own_rust_crate(struct slice crate, bool has_source) {
+    return crate.length && !is_listed(RUST_LIBRARY, crate.data, crate.length) &&
+           (has_source || !is_listed(RUST_LIBRARY_DEPENDENCIES, crate.data, crate.length));
+}
+
+bool rust_crate_is_own(struct slice crate) {
+    return is_own_rust_crate(crate, true);
 }
 
 static bool is_own_rust_name(const char *name, bool has_source) {
-    const char *trait = *name == '<' ? strstr(name, " as ") : NULL;
-    return is_own_rust_path(name, has_source) ||
-           (trait && is_own_rust_path(trait + strlen(" as "), has_source));
+    return is_own_rust_crate(rust_crate_of(name), has_source) ||
+           is_own_rust_crate(rust_trait_crate_of(name), has_source);
 }
 
 static bool is_own_go_name(const char *name) {
@@ -149,6 +133,18 @@ static bool is_toolchain_name(const char *name) {
         if (text_starts_with(name, COMPILER_MADE[i]))
             return true;
     return name_is_start_up(name) || is_listed(TOOLCHAIN, name, strlen(name));
+}
+
+bool function_is_from_toolchain(struct object *object, const struct function *function) {
+    const char *symbol = function->symbols.items[0];
+    if (function->language == LANGUAGE_GO)
+        return !is_own_go_name(object_function_name(object, function, 0));
+    if (function->language == LANGUAGE_RUST)
+        return !is_own_rust_name(object_function_name(object, function, 0), true);
+    if (!text_starts_with(symbol, "_Z"))
+        return is_toolchain_name(symbol);
+    struct slice scope = cxx_outline_of(symbol).scope;
+    return is_listed("std __gnu_cxx __cxxabiv1", scope.data, scope.length);
 }
 
 // ---- By place ----
@@ -177,7 +173,7 @@ static struct address_range find_linked_first(struct object *object) {
     return (struct address_range){0};
 }
 
-static bool holds_rust(struct object *object) {
+bool object_holds_rust(struct object *object) {
     size_t count;
     const struct function *functions = object_functions(object, &count);
     for (size_t i = 0; i < count; i++)
@@ -187,7 +183,7 @@ static bool holds_rust(struct object *object) {
 }
 
 struct own_code own_code_of(struct object *object, struct debug_info *debug_info) {
-    struct own_code own = {object, debug_info, .holds_rust = holds_rust(object)};
+    struct own_code own = {object, debug_info, .holds_rust = object_holds_rust(object)};
     bool holds_runtime = object_holds_libc(object) ||
                          object_find_function(object, "__gxx_personality_v0") ||
                          object_find_function(object, "_Unwind_RaiseException") ||
@@ -215,14 +211,17 @@ static bool is_own_c_function(const struct own_code *own, const struct function 
     return !own->needs_source && !is_allocation_operator(name);
 }
 
+bool own_code_may_have(const struct own_code *own, const struct function *function) {
+    return function->symbols.count && !function->assembly &&
+           !function_is_from_toolchain(own->object, function);
+}
+
 bool own_code_has(const struct own_code *own, const struct function *function) {
-    if (!function->symbols.count || function->assembly)
+    // Names go first, so that the standard library's DWARF is not read.
+    if (!own_code_may_have(own, function))
         return false;
     const char *name = object_function_name(own->object, function, 0);
-    // Names go first, so that the standard library's DWARF is not read.
-    if (function->language == LANGUAGE_GO ? !is_own_go_name(name) : is_toolchain_name(name))
-        return false;
-    if (function->language == LANGUAGE_RUST && !is_own_rust_name(name, true))
+    if (function->language != LANGUAGE_GO && is_toolchain_name(name))
         return false;
     const char *file = function_position(own->object, own->debug_info, function).file;
     if (file && is_library_source(file))

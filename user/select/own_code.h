@@ -16,12 +16,20 @@ struct own_code {
 struct own_code own_code_of(struct object *object, struct debug_info *debug_info);
 // False for start-up code, the standard libraries and the compiler's wrappers.
 bool own_code_has(const struct own_code *own, const struct function *function);
+// A quick look that reads no DWARF and demangles no C++. True for all that `own_code_has`, and for
+// little else.
+bool own_code_may_have(const struct own_code *own, const struct function *function);
+// The same look at the name alone, which serves for a library too.
+bool function_is_from_toolchain(struct object *object, const struct function *function);
 
 // Where the function is defined, by DWARF or else by Go's own table.
 struct source_position function_position(struct object *object, struct debug_info *debug_info,
                                          const struct function *function);
 // Whether the C library is linked into this file, or is this file.
 bool object_holds_libc(struct object *object);
+bool object_holds_rust(struct object *object);
+// False for the crates of Rust's standard library, and for an empty name.
+bool rust_crate_is_own(struct slice crate);
 // `_start`, `frame_dummy` and their like.
 bool name_is_start_up(const char *name);
 // Whether a library routine is called too often, and says too little, to be traced unasked.

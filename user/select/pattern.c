@@ -97,7 +97,7 @@ static bool names_library(const char *wanted, const char *file_name) {
            strchr(".-", file_name[strlen(wanted)]);
 }
 
-static bool is_same_file(const char *path, const struct object *object) {
+bool object_is_at(const struct object *object, const char *path) {
     struct stat named, opened;
     return stat(path, &named) == 0 && fstat(object_fd(object), &opened) == 0 &&
            named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
@@ -108,7 +108,7 @@ bool pattern_covers(const struct pattern *pattern, const struct object *object) 
     if (!wanted)
         return true;
     if (strchr(wanted, '/'))
-        return text_equal(wanted, object_path(object)) || is_same_file(wanted, object);
+        return text_equal(wanted, object_path(object)) || object_is_at(object, wanted);
     return names_library(wanted, object_short_name(object)) ||
            names_library(wanted, object_soname(object));
 }

@@ -39,3 +39,5 @@ void name_add_plain(struct buf *out, const char *name);
 
 // The file's name without its directory.
 const char *object_short_name(const struct object *object);
+// Whether the path leads to this very file.
+bool object_is_at(const struct object *object, const char *path);

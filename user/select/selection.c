@@ -1,19 +1,38 @@
-#include "plan/selection.h"
+#include "select/selection.h"
 
 #include <fnmatch.h>
 
-#include "base/order.h"
+#include "base/map.h"
 #include "base/text.h"
-#include "select/own_code.h"
 
 // ---- The command line ----
 
-static struct error *add_patterns(struct planner *planner, struct strings texts,
+void selection_deinit(struct selection *selection) {
+    vec_deinit(&selection->wanted);
+    vec_deinit(&selection->implied);
+    vec_deinit(&selection->excluded);
+    vec_deinit(&selection->sources);
+    arena_deinit(&selection->arena);
+}
+
+static struct error *add_patterns(struct selection *selection, struct strings texts,
                                   pattern_list *patterns) {
     for (size_t i = 0; i < texts.count; i++) {
         struct pattern pattern;
-        TRY(pattern_parse(&planner->arena, texts.items[i], &pattern));
+        TRY(pattern_parse(&selection->arena, texts.items[i], &pattern));
         VEC_PUSH(patterns, pattern);
+    }
+    return NULL;
+}
+
+struct error *selection_add(struct selection *selection, struct strings functions,
+                            struct strings excludes, struct strings sources) {
+    TRY(error_wrap(add_patterns(selection, functions, &selection->wanted), "-f"));
+    TRY(error_wrap(add_patterns(selection, excludes, &selection->excluded), "-x"));
+    for (size_t i = 0; i < sources.count; i++) {
+        if (!*sources.items[i])
+            return error_create("--source is empty");
+        VEC_PUSH(&selection->sources, (struct source_glob){.text = sources.items[i]});
     }
     return NULL;
 }
@@ -26,39 +45,20 @@ static bool is_named_already(const pattern_list *patterns, const char *name) {
     return false;
 }
 
-static struct error *add_signatures(struct planner *planner) {
-    struct strings texts = planner->options.signatures;
-    for (size_t i = 0; i < texts.count; i++) {
-        const struct prototype *prototype;
-        TRY(declarations_add_signature(planner->declarations, texts.items[i], &prototype));
-        if (!is_named_already(&planner->wanted, prototype->name))
-            TRY(add_patterns(planner, (struct strings){&prototype->name, 1}, &planner->wanted));
-    }
-    return NULL;
+struct error *selection_add_declared(struct selection *selection, const char *name) {
+    if (is_named_already(&selection->wanted, name))
+        return NULL;
+    return add_patterns(selection, (struct strings){&name, 1}, &selection->wanted);
 }
 
-struct error *selection_parse(struct planner *planner) {
-    const struct plan_options *options = &planner->options;
-    TRY(error_wrap(add_patterns(planner, options->functions, &planner->wanted), "-f"));
-    TRY(error_wrap(add_patterns(planner, options->excludes, &planner->excluded), "-x"));
-    TRY(add_signatures(planner));
-    for (size_t i = 0; i < options->sources.count; i++) {
-        if (!*options->sources.items[i])
-            return error_create("--source is empty");
-        VEC_PUSH(&planner->sources, (struct source_glob){.text = options->sources.items[i]});
-    }
-    return NULL;
-}
-
-struct error *selection_parse_implied(struct planner *planner) {
-    struct strings names = value_planner_functions(planner->values);
+struct error *selection_add_implied(struct selection *selection, struct strings names) {
     for (size_t i = 0; i < names.count; i++) {
         struct pattern pattern;
-        TRY(pattern_parse(&planner->arena, names.items[i], &pattern));
+        TRY(pattern_parse(&selection->arena, names.items[i], &pattern));
         // A glob there only says which of the traced functions an option is for.
-        if (!pattern.glob && !is_named_already(&planner->wanted, pattern.name) &&
-            !is_named_already(&planner->implied, pattern.name))
-            VEC_PUSH(&planner->implied, pattern);
+        if (!pattern.glob && !is_named_already(&selection->wanted, pattern.name) &&
+            !is_named_already(&selection->implied, pattern.name))
+            VEC_PUSH(&selection->implied, pattern);
     }
     return NULL;
 }
@@ -66,15 +66,14 @@ struct error *selection_parse_implied(struct planner *planner) {
 // ---- One file ----
 
 struct selector {
-    struct planner *planner;
-    struct planned_file *file;
+    struct selection *selection;
+    struct file_selection *file;
     struct object *object;
     bool runtime_library; // which globs and --source leave alone
     const struct function *functions;
     size_t function_count;
     VEC(const struct pattern *) excluded; // those that cover the file
-    choice_list *choices;
-    struct map places; // one more than each function's index in `choices`
+    struct choice *chosen;                // one for each function; all zeros if it is not
 };
 
 static bool is_excluded(const struct selector *selector, const struct function *function) {
@@ -89,17 +88,14 @@ static bool is_excluded(const struct selector *selector, const struct function *
 static void keep(struct selector *selector, struct choice choice, bool renames) {
     if (is_excluded(selector, choice.function))
         return;
-    size_t place = (uintptr_t)map_get(&selector->places, choice.function->address);
-    if (!place) {
-        VEC_PUSH(selector->choices, choice);
-        map_put(&selector->places, choice.function->address,
-                (void *)(uintptr_t)selector->choices->count);
-        return;
-    }
-    struct choice *earlier = &selector->choices->items[place - 1];
-    if (choice.reason > earlier->reason ||
+    struct choice *earlier = &selector->chosen[choice.function - selector->functions];
+    if (!earlier->function || choice.reason > earlier->reason ||
         (renames && (earlier->reason == CHOSEN_AS_GROUP || choice.function->partial)))
         *earlier = choice;
+}
+
+static void refuse(struct selector *selector, const char *name, const char *why) {
+    VEC_PUSH(&selector->file->refusals, (struct refusal){name, why});
 }
 
 static void choose_implementations(struct selector *selector, struct choice ifunc) {
@@ -108,24 +104,26 @@ static void choose_implementations(struct selector *selector, struct choice ifun
     AUTO(vec_deinit) function_list implementations = {0};
     code_resolver_choices(selector->file->code, ifunc.function, &implementations);
     if (!implementations.count)
-        planner_skip(selector->planner, selector->file, ifunc.name,
-                     "it is an IFUNC, and its resolver does not show what it picks");
+        refuse(selector, ifunc.name,
+               "it is an IFUNC, and its resolver does not show what it picks");
     VEC_FOREACH (implementation, &implementations)
-        keep(selector, (struct choice){*implementation, ifunc.name, ifunc.reason}, true);
+        keep(selector, (struct choice){*implementation, ifunc.name, .reason = ifunc.reason}, true);
+}
+
+static bool belongs_in_groups(const struct function *function, size_t symbol) {
+    return !function->untyped && !function->jumped_into &&
+           !name_is_start_up(function->symbols.items[symbol]);
 }
 
 static void choose(struct selector *selector, const struct function *function, size_t symbol,
                    enum choice_reason reason) {
     struct choice choice = {function, object_function_name(selector->object, function, symbol),
-                            reason};
-    bool asked_for = reason == CHOSEN_BY_NAME;
+                            .reason = reason};
     // A wrapper would count its function's calls twice.
-    if (function->wrapper || (!asked_for && (function->untyped || function->jumped_into ||
-                                             name_is_start_up(choice.name))))
+    if (function->wrapper || (reason != CHOSEN_BY_NAME && !belongs_in_groups(function, symbol)))
         return;
     if (function->jumped_into)
-        planner_skip(selector->planner, selector->file, choice.name,
-                     "it is entered by a jump, not by a call");
+        refuse(selector, choice.name, "it is entered by a jump, not by a call");
     else if (function->resolver)
         choose_implementations(selector, choice);
     else
@@ -189,7 +187,7 @@ static void choose_by_source(struct selector *selector) {
             continue;
         const char *path =
             function_position(selector->object, selector->file->debug_info, function).file;
-        VEC_FOREACH (source, &selector->planner->sources) {
+        VEC_FOREACH (source, &selector->selection->sources) {
             if (path && source_matches(source->text, path)) {
                 source->matched = true;
                 choose(selector, function, 0, CHOSEN_AS_GROUP);
@@ -204,15 +202,29 @@ static void choose_all(struct selector *selector) {
             choose(selector, &selector->functions[i], 0, CHOSEN_AS_GROUP);
 }
 
+bool selection_confirm(const struct file_selection *file, struct choice *choice) {
+    if (choice->name)
+        return true;
+    const char *name = object_function_name(file->object, choice->function, 0);
+    if (own_code_has(&file->own, choice->function) &&
+        !(object_is_stripped(file->object) && name_is_routine_noise(name)))
+        choice->name = name;
+    return choice->name;
+}
+
 static void choose_own(struct selector *selector) {
-    struct own_code own = own_code_of(selector->object, selector->file->debug_info);
-    bool stripped = object_is_stripped(selector->object);
+    struct file_selection *file = selector->file;
+    file->own = own_code_of(file->object, file->debug_info);
     for (size_t i = 0; i < selector->function_count; i++) {
         const struct function *function = &selector->functions[i];
-        if (own_code_has(&own, function) &&
-            !(stripped &&
-              name_is_routine_noise(object_function_name(selector->object, function, 0))))
-            choose(selector, function, 0, CHOSEN_AS_GROUP);
+        struct choice choice = {function, .reason = CHOSEN_AS_GROUP};
+        if (function->wrapper || !own_code_may_have(&file->own, function) ||
+            !belongs_in_groups(function, 0))
+            continue;
+        if (!function->resolver)
+            keep(selector, choice, false);
+        else if (selection_confirm(file, &choice))
+            choose_implementations(selector, choice);
     }
 }
 
@@ -245,63 +257,74 @@ static void choose_imports(struct selector *selector, const struct image *image)
     }
 }
 
-static void choose_default(struct selector *selector, const struct image *image) {
-    bool whole = selector->planner->options.whole_main_file;
-    if (selector->object == image->objects[0])
-        (whole ? choose_all : choose_own)(selector);
-    else if (!whole && object_is_stripped(image->objects[0]))
+static void choose_default(struct selector *selector, const struct image *image,
+                           enum default_choice by_default) {
+    bool is_program = selector->object == image->objects[0];
+    if (by_default == DEFAULT_WHOLE_FILE && is_program)
+        choose_all(selector);
+    else if (by_default == DEFAULT_OWN_CODE && is_program)
+        choose_own(selector);
+    else if (by_default == DEFAULT_OWN_CODE && object_is_stripped(image->objects[0]))
         choose_imports(selector, image);
 }
 
 // A .part clone bears just one of its function's aliases, which may not be the chosen one.
 static void choose_parts(struct selector *selector) {
-    AUTO(text_map_deinit) struct text_map wholes = {0}; // places, as in `selector->places`
-    for (size_t i = 0; i < selector->choices->count; i++) {
-        const struct choice *choice = &selector->choices->items[i];
-        struct strings symbols = choice->function->symbols;
-        bool whole = !choice->function->partial && choice->reason != CHOSEN_AS_IMPORT;
-        for (size_t s = 0; whole && s < symbols.count; s++)
-            text_map_put(&wholes, symbols.items[s], strlen(symbols.items[s]), (void *)(i + 1));
-    }
-    for (size_t i = 0; wholes.by_hash.count && i < selector->function_count; i++) {
-        const struct function *part = &selector->functions[i];
-        if (!part->partial || !part->symbols.count)
+    AUTO(vec_deinit) function_list parts = {0};
+    for (size_t i = 0; i < selector->function_count; i++)
+        if (selector->functions[i].partial && selector->functions[i].symbols.count)
+            VEC_PUSH(&parts, &selector->functions[i]);
+
+    AUTO(text_map_deinit) struct text_map wholes = {0};
+    for (size_t i = 0; parts.count && i < selector->function_count; i++) {
+        struct choice *choice = &selector->chosen[i];
+        if (!choice->function || choice->function->partial || choice->reason == CHOSEN_AS_IMPORT)
             continue;
-        const char *symbol = part->symbols.items[0];
-        size_t place = (uintptr_t)text_map_get(&wholes, symbol, strcspn(symbol, "."));
-        if (place) {
-            struct choice whole = selector->choices->items[place - 1];
-            keep(selector, (struct choice){part, whole.name, whole.reason}, true);
-        }
+        struct strings symbols = choice->function->symbols;
+        for (size_t s = 0; s < symbols.count; s++)
+            text_map_put(&wholes, symbols.items[s], strlen(symbols.items[s]), choice);
+    }
+    VEC_FOREACH (part, &parts) {
+        const char *symbol = (*part)->symbols.items[0];
+        struct choice *whole = text_map_get(&wholes, symbol, strcspn(symbol, "."));
+        if (whole && selection_confirm(selector->file, whole))
+            keep(selector, (struct choice){*part, whole->name, .reason = whole->reason}, true);
     }
 }
 
-static int compare_addresses(const void *a, const void *b) {
-    uint64_t left = ((const struct choice *)a)->function->address;
-    uint64_t right = ((const struct choice *)b)->function->address;
-    return COMPARE(left, right);
-}
+void selection_choose(struct selection *selection, const struct image *image,
+                      enum default_choice by_default, struct file_selection *file) {
+    // Most libraries can be answered for without reading their symbols.
+    bool is_program = file->object == image->objects[0];
+    if (!selection_has_patterns(selection) &&
+        (by_default == DEFAULT_NOTHING || (!is_program && !object_is_stripped(image->objects[0]))))
+        return;
 
-void selection_choose(struct planner *planner, const struct image *image, struct planned_file *file,
-                      choice_list *choices) {
-    struct selector selector = {planner, file, file->object, .choices = choices};
-    selector.runtime_library = file->object != image->objects[0] && object_is_runtime(file->object);
+    struct selector selector = {selection, file, .object = file->object};
+    selector.runtime_library = !is_program && object_is_runtime(file->object);
     selector.functions = object_functions(file->object, &selector.function_count);
-    VEC_FOREACH (pattern, &planner->excluded)
+    selector.chosen = mem_zeroed(selector.function_count + 1, sizeof *selector.chosen);
+    VEC_FOREACH (pattern, &selection->excluded)
         if (pattern_covers(pattern, file->object))
             VEC_PUSH(&selector.excluded, pattern);
 
-    VEC_FOREACH (pattern, &planner->wanted)
+    VEC_FOREACH (pattern, &selection->wanted)
         choose_by_pattern(&selector, pattern);
-    VEC_FOREACH (pattern, &planner->implied)
+    VEC_FOREACH (pattern, &selection->implied)
         choose_by_pattern(&selector, pattern);
-    if (planner->sources.count && !selector.runtime_library)
+    if (selection->sources.count && !selector.runtime_library)
         choose_by_source(&selector);
-    if (planner_uses_default(planner))
-        choose_default(&selector, image);
-
+    choose_default(&selector, image, by_default);
     choose_parts(&selector);
-    VEC_SORT(choices, compare_addresses);
+
+    for (size_t i = 0; i < selector.function_count; i++)
+        if (selector.chosen[i].function)
+            VEC_PUSH(&file->choices, selector.chosen[i]);
     vec_deinit(&selector.excluded);
-    map_deinit(&selector.places);
+    free(selector.chosen);
+}
+
+void file_selection_deinit(struct file_selection *file) {
+    vec_deinit(&file->choices);
+    vec_deinit(&file->refusals);
 }

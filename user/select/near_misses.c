@@ -1,4 +1,4 @@
-#include "plan/near_misses.h"
+#include "select/near_misses.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -1,0 +1,141 @@
+#include "plan/functions.h"
+
+#include "base/order.h"
+#include "base/text.h"
+#include "plan/function_sites.h"
+
+enum {
+    // Of the kernel's table of sites, this much is kept for the function in hand and for hooks, and
+    // as much again for the functions that are named exactly.
+    ROOM_TO_SPARE = 1 << 14,
+    MOST_MISFITS = 8, // once this many functions have found no room, the rest are not tried
+};
+
+// One way of tracing a function. Programs that load the same file may choose it differently.
+struct planned_function {
+    struct choice choice;
+    const struct function_plan *plan;        // NULL if it was skipped
+    struct planned_function *next;           // for the same address
+    const struct planned_function *namesake; // the one taken before it with the same name
+};
+
+struct taker {
+    struct planner *planner;
+    struct planned_file *file;
+    struct code_request process;
+    struct text_map wholes; // by name, the last function taken that is not a .part clone
+    VEC(const struct function_plan *) taken;
+    size_t sites; // of those taken that are not named exactly
+};
+
+static struct planned_function *find_planned(const struct planned_file *file,
+                                             const struct choice *choice) {
+    struct planned_function *planned = map_get(&file->functions, choice->function->address);
+    while (planned && !(planned->choice.reason == choice->reason &&
+                        text_equal(planned->choice.name, choice->name)))
+        planned = planned->next;
+    return planned;
+}
+
+static struct error *make_plan(struct taker *taker, const struct choice *choice,
+                               const struct function_plan **plan) {
+    if (taker->planner->site_count > MAX_SITES - ROOM_TO_SPARE)
+        return error_create("there are too many probes already");
+    AUTO(vec_deinit) function_list wholes = {0};
+    const struct planned_function *whole =
+        text_map_get(&taker->wholes, choice->name, strlen(choice->name));
+    for (; whole && choice->function->partial; whole = whole->namesake)
+        VEC_PUSH(&wholes, whole->choice.function);
+    return function_sites_plan(taker->planner, taker->file, &taker->process, choice, &wholes, plan);
+}
+
+static struct planned_function *add_planned(struct taker *taker, const struct choice *choice) {
+    struct planned_file *file = taker->file;
+    uint64_t address = choice->function->address;
+    struct planned_function *planned = ARENA_NEW(&taker->planner->arena, struct planned_function);
+    planned->choice = *choice;
+    planned->next = map_get(&file->functions, address);
+    map_put(&file->functions, address, planned);
+
+    AUTO(error_destroyp) struct error *why = make_plan(taker, choice, &planned->plan);
+    if (why)
+        planner_skip(taker->planner, file, choice->name, error_message(why));
+    else
+        taker->planner->unnamed_count += !planned->plan->named;
+    return planned;
+}
+
+// Whether the whole run has room for one more function that is not named exactly.
+static bool run_has_room(const struct planner *planner, const struct choice *choice) {
+    // libc comes late among a program's libraries, so most of the room is kept for it.
+    bool minor = choice->reason == CHOSEN_AS_IMPORT && !name_is_outside_call(choice->name);
+    if (planner->options.slow_links &&
+        planner->unnamed_count >= (minor ? SLOW_LINK_FUNCTIONS / 4 : SLOW_LINK_FUNCTIONS))
+        return false;
+    return planner->site_count <= MAX_SITES - 2 * ROOM_TO_SPARE;
+}
+
+static size_t sites_placed(const struct function_plan *plan, unsigned hazards) {
+    return 1 + plan->loops.count + (function_uses_uretprobe(plan, hazards) ? 1 : plan->exits.count);
+}
+
+// False if there is no room for it.
+static bool take(struct taker *taker, const struct choice *choice) {
+    bool named = choice->reason == CHOSEN_BY_NAME;
+    struct planned_function *planned = find_planned(taker->file, choice);
+    if (!planned && !named && !run_has_room(taker->planner, choice))
+        return false;
+    planned = planned ?: add_planned(taker, choice);
+    if (!planned->plan)
+        return true;
+
+    size_t limit = taker->planner->options.max_sites;
+    size_t sites = named ? 0 : sites_placed(planned->plan, taker->process.hazards);
+    if (limit && taker->sites + sites > limit)
+        return false;
+    taker->sites += sites;
+    VEC_PUSH(&taker->taken, planned->plan);
+    if (!choice->function->partial) {
+        size_t length = strlen(choice->name);
+        planned->namesake = text_map_get(&taker->wholes, choice->name, length);
+        text_map_put(&taker->wholes, choice->name, length, planned);
+    }
+    return true;
+}
+
+static int compare_places(const void *left, const void *right) {
+    const struct function *a = (*(const struct function_plan *const *)left)->function;
+    const struct function *b = (*(const struct function_plan *const *)right)->function;
+    return COMPARE(a->partial, b->partial) ?: COMPARE(a->address, b->address);
+}
+
+void functions_plan(struct planner *planner, const struct image *image, struct planned_file *file,
+                    struct file_selection *selection, struct file_plan *plan) {
+    AUTO(vec_deinit) VEC(struct code *) loaded = {0};
+    for (size_t i = 0; i < image->count; i++)
+        VEC_PUSH(&loaded, planner_file(planner, image->objects[i])->code);
+    struct taker taker = {planner, file,
+                          .process = {.hazards = planner_hazards(planner, image).kinds,
+                                      .loaded = loaded.items,
+                                      .loaded_count = loaded.count}};
+
+    ranking_apply(&file->ranking, file->object == image->objects[0], selection);
+    size_t misfits = 0;
+    VEC_FOREACH (choice, &selection->choices) {
+        // One function with a great many exits must not keep out all that come after it.
+        if (misfits >= MOST_MISFITS) {
+            plan->left_out++;
+        } else if (selection_confirm(selection, choice) && !take(&taker, choice)) {
+            plan->left_out++;
+            misfits++;
+        }
+    }
+
+    plan->function_count = taker.taken.count;
+    if (taker.taken.count) {
+        qsort(taker.taken.items, taker.taken.count, sizeof *taker.taken.items, compare_places);
+        plan->functions = ARENA_ITEMS(&planner->arena, &taker.taken);
+    }
+    text_map_deinit(&taker.wholes);
+    vec_deinit(&taker.taken);
+}

@@ -1,0 +1,237 @@
+#include "select/ranking.h"
+
+#include <math.h>
+
+#include "base/map.h"
+#include "base/order.h"
+#include "base/text.h"
+#include "select/call_graph.h"
+#include "select/name_parts.h"
+#include "select/origin.h"
+#include "select/programs.h"
+
+// A score counts doublings, in these steps: a function gains one for each doubling of the code that
+// runs only beneath it. The rest is what it loses.
+enum {
+    DOUBLING = 256,
+    BASE_SCORE = 32 * DOUBLING, // keeps the worst above 0
+    BEST_SCORE = UINT16_MAX,
+
+    PER_DOUBLING_OF_CALL_SITES = DOUBLING,
+    PER_CALL_FROM_MAIN = DOUBLING / 4,
+    FOR_LEAF = DOUBLING,
+    FOR_INSTANCE = 2 * DOUBLING,    // of a template or a generic
+    FOR_BOILERPLATE = 2 * DOUBLING, // constructors, operators, initialisers and their like
+
+    // How far from `main` a function is taken to be when only pointers lead to it, as they do to
+    // handlers, virtual methods and the starts of threads.
+    INDIRECT_DEPTH = 4,
+    DEEPEST = 16,
+};
+
+void ranking_deinit(struct ranking *ranking) {
+    free(ranking->scores);
+    free(ranking->origins);
+}
+
+// ---- A function's place among the calls ----
+
+struct node {
+    // Its bytes of code and a share of its callees' weight, each call site taking an equal share.
+    // So what only one function leads to counts in full, and a common helper for next to nothing.
+    float weight;
+    uint8_t depth; // the fewest calls from `main`, and one more; 0 until it is known
+    bool visited;
+};
+
+typedef VEC(uint32_t) index_list;
+
+static void reach(struct node *nodes, uint32_t function, unsigned depth, index_list *queue) {
+    if (nodes[function].depth)
+        return;
+    nodes[function].depth = MIN(depth, DEEPEST);
+    VEC_PUSH(queue, function);
+}
+
+// Leaves all functions in `queue`, those nearest to `main` first.
+static void find_depths(const struct call_graph *graph, const struct function *main_function,
+                        struct node *nodes, index_list *queue) {
+    if (main_function)
+        reach(nodes, main_function - graph->functions, 1, queue);
+    bool roots_added = false;
+    for (size_t next = 0; next < queue->count || !roots_added; next++) {
+        if (!roots_added &&
+            (next == queue->count || nodes[queue->items[next]].depth >= INDIRECT_DEPTH)) {
+            roots_added = true;
+            for (size_t i = 0; i < graph->count; i++)
+                if (!graph->call_sites[i])
+                    reach(nodes, i, INDIRECT_DEPTH, queue);
+        }
+        if (next == queue->count)
+            break;
+        uint32_t caller = queue->items[next];
+        for (uint32_t call = graph->first[caller]; call < graph->first[caller + 1]; call++)
+            reach(nodes, graph->callees.items[call], nodes[caller].depth + 1, queue);
+    }
+    for (size_t i = 0; i < graph->count; i++)
+        reach(nodes, i, DEEPEST, queue);
+}
+
+struct visit {
+    uint32_t function, next_call;
+};
+
+// Weighs callees before their callers. A call that closes a cycle adds nothing.
+static void weigh_from(const struct call_graph *graph, uint32_t root, struct node *nodes) {
+    AUTO(vec_deinit) VEC(struct visit) path = {0};
+    nodes[root].visited = true;
+    VEC_PUSH(&path, (struct visit){root, graph->first[root]});
+    while (path.count) {
+        struct visit *visit = &VEC_LAST(&path);
+        uint32_t function = visit->function, end = graph->first[function + 1];
+        if (visit->next_call < end) {
+            uint32_t callee = graph->callees.items[visit->next_call++];
+            if (!nodes[callee].visited)
+                VEC_PUSH(&path, (struct visit){callee, graph->first[callee]});
+            nodes[callee].visited = true;
+            continue;
+        }
+        const struct address_range *range = graph->functions[function].ranges;
+        float weight = (float)(range->end - range->start);
+        for (uint32_t call = graph->first[function]; call < end; call++) {
+            uint32_t callee = graph->callees.items[call];
+            weight += nodes[callee].weight / (float)graph->call_sites[callee];
+        }
+        nodes[function].weight = weight;
+        path.count--;
+    }
+}
+
+// ---- Its name ----
+
+static int loss_for_go_name(const char *symbol) {
+    const char *last = strrchr(symbol, '/') ?: symbol;
+    bool initialises = text_ends_with(last, ".init") || strstr(last, ".init.");
+    return (strchr(symbol, '[') ? FOR_INSTANCE : 0) + (initialises ? FOR_BOILERPLATE : 0);
+}
+
+static int loss_for_name(struct object *object, const struct function *function) {
+    const char *symbol = function->symbols.items[0];
+    if (function->language == LANGUAGE_GO)
+        return loss_for_go_name(symbol);
+    if (function->language == LANGUAGE_RUST) {
+        const char *name = object_function_name(object, function, 0);
+        struct slice trait = rust_trait_crate_of(name); // Clone, Debug, Iterator and so on
+        return (strchr(name + 1, '<') ? FOR_INSTANCE : 0) +
+               (trait.length && !rust_crate_is_own(trait) ? FOR_BOILERPLATE : 0);
+    }
+    struct cxx_outline outline = cxx_outline_of(symbol);
+    return (outline.instance ? FOR_INSTANCE : 0) + (outline.special ? FOR_BOILERPLATE : 0);
+}
+
+// ---- Scores ----
+
+static uint16_t score_of(struct object *object, const struct call_graph *graph, size_t index,
+                         const struct node *node) {
+    float score = BASE_SCORE + DOUBLING * log2f(1 + node->weight);
+    score -= PER_DOUBLING_OF_CALL_SITES * log2f((float)MAX(graph->call_sites[index], 1));
+    int loss = PER_CALL_FROM_MAIN * node->depth;
+    if (graph->first[index] == graph->first[index + 1])
+        loss += FOR_LEAF;
+    if (graph->functions[index].symbols.count)
+        loss += loss_for_name(object, &graph->functions[index]);
+    return (uint16_t)fmaxf(0, fminf(score - (float)loss, BEST_SCORE));
+}
+
+static void ranking_init(struct object *object, struct debug_info *debug_info, bool is_program,
+                         struct ranking *ranking) {
+    AUTO(call_graph_deinit) struct call_graph graph;
+    call_graph_init(object, &graph);
+    AUTO_FREE struct node *nodes = mem_zeroed(graph.count, sizeof *nodes);
+    AUTO(vec_deinit) index_list order = {0};
+    const struct function *main_function =
+        object_find_function(object, "main.main") ?: object_find_function(object, "main");
+    find_depths(&graph, main_function, nodes, &order);
+    VEC_FOREACH (index, &order)
+        if (!nodes[*index].visited)
+            weigh_from(&graph, *index, nodes);
+
+    ranking->scores = mem_zeroed(graph.count, sizeof *ranking->scores);
+    for (size_t i = 0; i < graph.count; i++)
+        ranking->scores[i] = score_of(object, &graph, i, &nodes[i]);
+    if (main_function)
+        ranking->scores[main_function - graph.functions] = BEST_SCORE;
+
+    ranking->origins = mem_zeroed(graph.count, sizeof *ranking->origins);
+    if (is_program)
+        origins_find(object, debug_info, ranking->origins);
+    else
+        memset(ranking->origins,
+               object_is_runtime(object)     ? ORIGIN_TOOLCHAIN
+               : object_is_installed(object) ? ORIGIN_DEPENDENCY
+                                             : ORIGIN_WORKSPACE,
+               graph.count);
+}
+
+// ---- Choices ----
+
+static uint32_t rank_for(enum origin origin, uint16_t score) {
+    return RANK_NAMED + 1 + origin * (BEST_SCORE + 1) + (BEST_SCORE - score);
+}
+
+static uint32_t rank_of(struct ranking *ranking, bool is_program, const struct file_selection *file,
+                        const struct choice *choice) {
+    if (choice->reason == CHOSEN_BY_NAME)
+        return RANK_NAMED;
+    if (choice->reason == CHOSEN_AS_IMPORT && name_is_outside_call(choice->name))
+        return rank_for(ORIGIN_PROGRAM, BEST_SCORE - 1);
+    if (!ranking->scores)
+        ranking_init(file->object, file->debug_info, is_program, ranking);
+    size_t count, index = choice->function - object_functions(file->object, &count);
+    // An import's calls are the program's own, whoever wrote the function.
+    return rank_for(choice->reason == CHOSEN_AS_IMPORT ? ORIGIN_PROGRAM : ranking->origins[index],
+                    ranking->scores[index]);
+}
+
+// The best rank so far among the functions that share a symbol with a clone or a .part, but for any
+// suffix.
+static uint32_t *rank_of_family(const struct text_map *families, const struct choice *choice) {
+    uint32_t *best = NULL;
+    struct strings symbols = choice->function->symbols;
+    for (size_t i = 0; families->by_hash.count && !best && i < symbols.count; i++)
+        best = text_map_get(families, symbols.items[i], strcspn(symbols.items[i], "."));
+    return choice->reason == CHOSEN_BY_NAME ? NULL : best;
+}
+
+// These are all recorded under one name, whose calls would be miscounted if only some were taken.
+static void rank_clones_together(choice_list *choices) {
+    AUTO(text_map_deinit) struct text_map families = {0};
+    VEC_FOREACH (choice, choices) {
+        if ((choice->function->partial || choice->function->clone) &&
+            choice->function->symbols.count && choice->reason != CHOSEN_BY_NAME) {
+            const char *symbol = choice->function->symbols.items[0];
+            text_map_put(&families, symbol, strcspn(symbol, "."), &choice->rank);
+        }
+    }
+    uint32_t *best;
+    VEC_FOREACH (choice, choices)
+        if ((best = rank_of_family(&families, choice)))
+            *best = MIN(*best, choice->rank);
+    VEC_FOREACH (choice, choices)
+        if ((best = rank_of_family(&families, choice)))
+            choice->rank = *best;
+}
+
+static int compare_choices(const void *left, const void *right) {
+    const struct choice *a = left, *b = right;
+    return COMPARE(a->rank, b->rank) ?: COMPARE(a->function->partial, b->function->partial)
+           ?: COMPARE(a->function->address, b->function->address);
+}
+
+void ranking_apply(struct ranking *ranking, bool is_program, struct file_selection *file) {
+    VEC_FOREACH (choice, &file->choices)
+        choice->rank = rank_of(ranking, is_program, file, choice);
+    rank_clones_together(&file->choices);
+    if (file->choices.count)
+        qsort(file->choices.items, file->choices.count, sizeof(struct choice), compare_choices);
+}
