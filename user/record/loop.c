@@ -2,15 +2,14 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/epoll.h>
-#include <sys/signalfd.h>
 
 #include "base/clock.h"
 #include "base/order.h"
 #include "base/units.h"
 #include "query/describe.h"
 #include "record/control.h"
+#include "target/signals.h"
 
 enum {
     TICK_MILLISECONDS = 10,
@@ -21,7 +20,8 @@ enum {
 
 struct loop {
     struct session *session;
-    int poller, signals, listener;
+    struct signals *signals;
+    int poller, listener;
     VEC(int) clients;   // those whose request has yet to come
     int stop_requester; // the connection that waits for the end, or -1
     struct buf last_status;
@@ -29,29 +29,13 @@ struct loop {
     uint64_t last_progress, last_calls;
 };
 
-struct error *loop_create(struct loop **loop) {
-    static const int taken[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT,
-                                SIGUSR1, SIGUSR2, SIGCHLD, SIGTSTP};
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < ARRAY_SIZE(taken); i++) {
-        // Under nohup, a hang-up is to end nothing.
-        struct sigaction inherited;
-        sigaction(taken[i], NULL, &inherited);
-        if (taken[i] != SIGHUP || inherited.sa_handler != SIG_IGN)
-            sigaddset(&set, taken[i]);
-    }
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGTTOU, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-
+struct error *loop_create(pid_t program, struct loop **loop) {
     AUTO(loop_destroyp) struct loop *made = NEW(struct loop);
     made->listener = made->stop_requester = -1;
     made->poller = epoll_create1(EPOLL_CLOEXEC);
-    made->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (made->poller < 0 || made->signals < 0)
+    if (made->poller < 0)
         return error_errno(errno, "can't wait for events");
+    TRY(signals_create(program, &made->signals));
     *loop = TAKE(made);
     return NULL;
 }
@@ -60,7 +44,7 @@ void loop_destroy(struct loop *loop) {
     if (!loop)
         return;
     closep(&loop->poller);
-    closep(&loop->signals);
+    signals_destroy(loop->signals);
     closep(&loop->listener);
     closep(&loop->stop_requester);
     buf_deinit(&loop->last_status);
@@ -84,7 +68,7 @@ struct error *loop_open_control(struct loop *loop, struct session *session) {
 
 struct error *loop_watch(struct loop *loop) {
     const struct session *session = loop->session;
-    TRY(watch(loop, loop->signals, 0));
+    TRY(watch(loop, signals_fd(loop->signals), 0));
     TRY(watch(loop, gates_fd(session->gates), 0));
     // A busy ring is never empty, so only its explicit wake-ups count.
     TRY(watch(loop, probes_call_ring(session->probes)->fd, EPOLLET));
@@ -98,40 +82,24 @@ static void reap_child(struct session *session) {
 }
 
 // Stops for Ctrl-Z, but with no thread seized: that one would stay stopped too.
-static void suspend(struct session *session) {
+static void suspend(struct loop *loop, int number) {
+    struct session *session = loop->session;
     if (session->gates) {
         gates_set_seizing(session->gates, false);
         for (; gates_have_seized(session->gates); poll(NULL, 0, 1))
             session_serve_gates(session);
     }
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGTSTP);
-    raise(SIGTSTP);
-    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
-    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    signals_stop(loop->signals, number);
     if (session->gates)
         gates_set_seizing(session->gates, true);
 }
 
 static void take_signals(struct loop *loop) {
-    struct session *session = loop->session;
-    reap_child(session);
-    for (struct signalfd_siginfo info; read(loop->signals, &info, sizeof info) > 0;) {
-        int number = (int)info.ssi_signo;
-        // What the terminal sends has reached the program already, unless the tracer alone got it
-        // as the session's leader.
-        bool from_terminal =
-            info.ssi_code == SI_KERNEL && !(number == SIGHUP && getsid(0) == getpid());
-        if (number == SIGCHLD)
-            reap_child(session);
-        else if (number == SIGTSTP)
-            suspend(session);
-        else if (session->child.pid && !from_terminal)
-            kill(session->child.pid, number);
-        else if (!session->child.pid && number != SIGUSR1 && number != SIGUSR2)
-            loop->stopping = true;
-    }
+    struct signal_requests requests = signals_take(loop->signals);
+    reap_child(loop->session);
+    loop->stopping |= requests.end;
+    if (requests.stop_for)
+        suspend(loop, requests.stop_for);
 }
 
 static void accept_client(struct loop *loop) {
@@ -228,6 +196,7 @@ void loop_run(struct loop *loop) {
     struct session *session = loop->session;
     loop->last_progress = session->overhead.window_start = clock_monotonic();
     affinity_init(loop->last_progress, &session->affinity);
+    signals_start(loop->signals);
     // The first ticks are short, for whoever waits for the first call.
     int tick = 1;
     for (uint64_t now = loop->last_progress; !is_over(loop, now);) {
@@ -235,7 +204,7 @@ void loop_run(struct loop *loop) {
         int count = epoll_wait(loop->poller, events, ARRAY_SIZE(events), tick);
         tick = MIN(2 * tick, TICK_MILLISECONDS);
         for (int i = 0; i < count; i++) {
-            if (events[i].data.fd == loop->signals)
+            if (events[i].data.fd == signals_fd(loop->signals))
                 take_signals(loop);
             else if (events[i].data.fd == loop->listener)
                 accept_client(loop);
@@ -262,5 +231,5 @@ void loop_finish(struct loop *loop) {
     if (loop->stop_requester >= 0)
         control_answer(take_fd(&loop->stop_requester), buf_slice(&loop->last_status));
     for (take_signals(loop); loop->session->child.pid; take_signals(loop))
-        poll(&(struct pollfd){loop->signals, POLLIN, 0}, 1, -1);
+        poll(&(struct pollfd){signals_fd(loop->signals), POLLIN, 0}, 1, -1);
 }

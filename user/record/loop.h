@@ -6,7 +6,8 @@
 struct loop;
 
 // From here on, signals reach the process only through the loop. Call it before making threads.
-MUST_USE struct error *loop_create(struct loop **loop);
+// `program` is the child that `tracer run` forked, or 0.
+MUST_USE struct error *loop_create(pid_t program, struct loop **loop);
 void loop_destroy(struct loop *loop);
 DEFINE_GUARD(struct loop *, loop_destroy)
 

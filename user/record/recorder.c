@@ -219,7 +219,7 @@ static struct error *prepare(struct session *session, struct loop **loop, int *s
     struct features features;
     TRY(features_detect(&features));
     TRY(create_planner(session, &features));
-    TRY(loop_create(loop));
+    TRY(loop_create(session->child.pid, loop));
     raise_limits();
     TRY(create_store(session));
     TRY(loop_open_control(*loop, session));
