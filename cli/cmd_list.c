@@ -86,7 +86,7 @@ static struct error *run_list(const struct arguments *arguments, int *status) {
     if (!name == !arguments_value(arguments, OPT_PID))
         return error_create("list takes either a FILE or --pid PID");
     TRY(name ? load_program(objects, name, &files) : load_process(objects, arguments, &files));
-    struct image image = {files.items, files.count, ROLE_ATTACHED};
+    struct image image = {.objects = files.items, .count = files.count, .role = ROLE_ATTACHED};
     options.whole_main_file = files.count && is_library(files.items[0]);
 
     AUTO(planner_destroyp) struct planner *planner = NULL;

@@ -29,7 +29,7 @@ static void plan_with(struct object *object, const struct plan_options *options)
     AUTO(planner_destroyp) struct planner *planner = NULL;
     if (planner_create(options, &planner))
         abort();
-    struct image image = {&object, 1, ROLE_ATTACHED};
+    struct image image = {.objects = &object, .count = 1};
     const struct file_plan *plan;
     error_destroy(planner_plan_file(planner, &image, object, &plan));
     planner_explain(planner, &image);

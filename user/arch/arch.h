@@ -8,3 +8,4 @@
 #include "arch/patterns.h"
 #include "arch/process.h"
 #include "arch/registers.h"
+#include "arch/shadow_stack.h"

@@ -91,6 +91,12 @@ static const char *find_plain_objection(const struct cfg *cfg, enum frame_kind f
     return loops_to_entry(cfg) ? "loops back to its entry" : NULL;
 }
 
+static void refuse_calls(struct cfg *cfg) {
+    VEC_FOREACH (node, &cfg->nodes)
+        if (instruction_is_call(&node->instruction))
+            node->instruction.probing = PROBING_REFUSED;
+}
+
 static struct reach *reach_of_file(const void *files, size_t index) {
     return &((struct code *const *)files)[index]->reach;
 }
@@ -146,6 +152,8 @@ struct error *code_plan_function(struct code *code, const struct function *funct
     enum frame_kind frame = frame_described_at(cfg->cfi, function->address, NULL);
     TRY(check_is_function(code, function, frame));
     TRY(cfg_read(cfg, function));
+    if (request->hazards & HAZARD_SHADOW_STACK)
+        refuse_calls(cfg);
 
     struct verdict verdict = {UNSAFE_ANYWHERE, find_plain_objection(cfg, frame)};
     struct neighbours neighbours = {reach_of_file, request->loaded, request->loaded_count};

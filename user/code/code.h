@@ -15,6 +15,9 @@ enum hazard {
     HAZARD_SWITCHES = 1 << 3,     // fibers and Go
     HAZARD_SIGNAL_STACK = 1 << 4, // handlers on an alternate stack, or that do any of those
     HAZARD_FORBIDDEN = 1 << 5, // not from code: the user, the kernel or the call depth forbids all
+    // Not from code either. Most kernels leave a process's shadow stack out of step when they run a
+    // probed call, which kills the process, so a plan made with this hazard has no probe on a call.
+    HAZARD_SHADOW_STACK = 1 << 6,
 };
 
 struct hazards {

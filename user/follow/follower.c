@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "target/shadow_stack.h"
 
 struct traced {
     pid_t pid;
@@ -111,10 +112,20 @@ static struct file_probes take_file(struct traced *process, struct object *objec
     return (struct file_probes){.object = object};
 }
 
+static struct image image_of(const struct traced *process, const object_list *objects) {
+    return (struct image){
+        .objects = objects->items,
+        .count = objects->count,
+        .role = ROLE_ATTACHED,
+        .shadow_stack =
+            objects->count && process_may_use_shadow_stack(process->pid, objects->items[0]),
+    };
+}
+
 // Makes these the process's files, and plans them. An error leaves them all planned.
 static struct error *set_files(struct follower *follower, struct traced *process,
                                const object_list *objects) {
-    struct image image = {objects->items, objects->count, ROLE_ATTACHED};
+    struct image image = image_of(process, objects);
     add_hazards(process, planner_hazards(follower->parts.planner, &image).kinds);
     struct error *error = NULL;
     __typeof__(process->files) files = {0};
@@ -172,8 +183,8 @@ static struct error *place(struct follower *follower, struct traced *process,
 struct error *follower_add_first(struct follower *follower, pid_t pid, const object_list *files) {
     struct traced *process = find_or_add(follower, pid);
     TRY(set_files(follower, process, files));
-    planner_explain(follower->parts.planner,
-                    &(struct image){files->items, files->count, ROLE_ATTACHED});
+    struct image image = image_of(process, files);
+    planner_explain(follower->parts.planner, &image);
     return place(follower, process, &(struct probe_changes){0});
 }
 

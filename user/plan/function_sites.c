@@ -241,11 +241,21 @@ static void make_sites(struct function_maker *maker) {
 
 // ---- Functions ----
 
+static bool is_called_by_whole(const struct function_maker *maker) {
+    size_t calls = 0;
+    for (size_t i = 0; i < maker->wholes->count && !calls; i++)
+        code_calls_to(maker->file->code, maker->wholes->items[i], maker->choice->function, &calls);
+    return calls;
+}
+
 static struct error *make_function(struct function_maker *maker) {
     struct planner *planner = maker->planner;
     struct planned_file *file = maker->file;
     const struct choice *choice = maker->choice;
     TRY(go_check_function(file->object, choice->function));
+    if ((maker->process->hazards & HAZARD_SHADOW_STACK) && is_called_by_whole(maker))
+        return error_create("the rest of its function calls it, and a probe on that call can kill "
+                            "a process with a shadow stack");
 
     maker->plan = ARENA_NEW(&planner->arena, struct function_plan);
     *maker->plan = (struct function_plan){

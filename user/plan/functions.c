@@ -14,6 +14,7 @@ enum {
 // One way of tracing a function. Programs that load the same file may choose it differently.
 struct planned_function {
     struct choice choice;
+    bool shadow_stack;                       // it was planned for a process that has one
     const struct function_plan *plan;        // NULL if it was skipped
     struct planned_function *next;           // for the same address
     const struct planned_function *namesake; // the one taken before it with the same name
@@ -28,10 +29,15 @@ struct taker {
     size_t sites; // of those taken that are not named exactly
 };
 
-static struct planned_function *find_planned(const struct planned_file *file,
+static bool has_shadow_stack(const struct taker *taker) {
+    return taker->process.hazards & HAZARD_SHADOW_STACK;
+}
+
+static struct planned_function *find_planned(const struct taker *taker,
                                              const struct choice *choice) {
-    struct planned_function *planned = map_get(&file->functions, choice->function->address);
+    struct planned_function *planned = map_get(&taker->file->functions, choice->function->address);
     while (planned && !(planned->choice.reason == choice->reason &&
+                        planned->shadow_stack == has_shadow_stack(taker) &&
                         text_equal(planned->choice.name, choice->name)))
         planned = planned->next;
     return planned;
@@ -54,6 +60,7 @@ static struct planned_function *add_planned(struct taker *taker, const struct ch
     uint64_t address = choice->function->address;
     struct planned_function *planned = ARENA_NEW(&taker->planner->arena, struct planned_function);
     planned->choice = *choice;
+    planned->shadow_stack = has_shadow_stack(taker);
     planned->next = map_get(&file->functions, address);
     map_put(&file->functions, address, planned);
 
@@ -82,7 +89,7 @@ static size_t sites_placed(const struct function_plan *plan, unsigned hazards) {
 // False if there is no room for it.
 static bool take(struct taker *taker, const struct choice *choice) {
     bool named = choice->reason == CHOSEN_BY_NAME;
-    struct planned_function *planned = find_planned(taker->file, choice);
+    struct planned_function *planned = find_planned(taker, choice);
     if (!planned && !named && !run_has_room(taker->planner, choice))
         return false;
     planned = planned ?: add_planned(taker, choice);

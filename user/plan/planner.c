@@ -5,6 +5,7 @@
 #include "plan/functions.h"
 #include "plan/marks.h"
 #include "plan/runtime_hooks.h"
+#include "plan/sites.h"
 #include "runtimes/go_runtime.h"
 
 // What is selected in one file for one main program, and the plan once it has been made.
@@ -134,6 +135,7 @@ static struct file_choice *choose(struct planner *planner, const struct image *i
     // Only the default makes the choice in a file depend on the program that loaded it.
     enum default_choice by_default = default_for(planner, image);
     uint64_t key = by_default == DEFAULT_NOTHING ? 0 : (uintptr_t)image->objects[0];
+    key |= image->shadow_stack; // such a process has plans of its own
     struct file_choice *choice = map_get(&file->choices, key);
     if (choice)
         return choice;
@@ -208,6 +210,9 @@ struct hazards planner_hazards(struct planner *planner, const struct image *imag
     }
     if (planner->options.ret_exits_only)
         all.kinds |= HAZARD_FORBIDDEN;
+    if (image->shadow_stack)
+        all.kinds |=
+            HAZARD_SHADOW_STACK | (planner->options.shadow_stack_uretprobes ? 0 : HAZARD_FORBIDDEN);
     return all;
 }
 
@@ -229,14 +234,27 @@ static const struct file_plan *idle_plan(struct planner *planner, struct planned
     return file->idle_plan;
 }
 
+static const struct file_plan *idle_plan_for(struct planner *planner, const struct image *image,
+                                             struct planned_file *file) {
+    if (!image->shadow_stack)
+        return idle_plan(planner, file);
+    if (!file->shadow_stack_idle_plan) {
+        struct file_plan plan = *idle_plan(planner, file);
+        plan.marks = site_list_without_calls(planner, file, plan.marks);
+        file->shadow_stack_idle_plan = arena_copy(&planner->arena, &plan, sizeof plan);
+    }
+    return file->shadow_stack_idle_plan;
+}
+
 static const struct file_plan *make_plan(struct planner *planner, const struct image *image,
                                          struct planned_file *file, struct file_choice *choice) {
-    struct file_plan plan = *idle_plan(planner, file);
+    struct file_plan plan = *idle_plan_for(planner, image, file);
     search_new_files(planner, image);
     if (!file->has_hooks)
         file->hooks = runtime_hooks_plan(planner, file);
     file->has_hooks = true;
-    plan.hooks = file->hooks;
+    plan.hooks =
+        image->shadow_stack ? site_list_without_calls(planner, file, file->hooks) : file->hooks;
     if (choice->selects)
         functions_plan(planner, image, file, &choice->selection, &plan);
     file_selection_deinit(&choice->selection);
@@ -250,7 +268,7 @@ struct error *planner_plan_file(struct planner *planner, const struct image *ima
     struct file_choice *choice = choose(planner, image, file);
     if (selects && !choice->plan)
         choice->plan = make_plan(planner, image, file, choice);
-    *result = selects ? choice->plan : idle_plan(planner, file);
+    *result = selects ? choice->plan : idle_plan_for(planner, image, file);
     return TAKE(planner->option_error);
 }
 

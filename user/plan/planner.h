@@ -14,8 +14,9 @@ enum {
 struct plan_options {
     struct strings functions, excludes, sources, signatures, headers, marks;
     struct value_options values;
-    bool ret_exits_only;  // --exits ret, or a kernel whose uretprobes can trip seccomp
-    bool unmoved;         // see `struct code_request`
+    bool ret_exits_only;          // --exits ret, or a kernel whose uretprobes can trip seccomp
+    bool shadow_stack_uretprobes; // see `struct features`
+    bool unmoved;                 // see `struct code_request`
     bool whole_main_file; // the default is every function of the first file, which is a library
     // In each file, the functions that are not named exactly take at most this many probe sites,
     // the best ranked first. 0 is no limit.

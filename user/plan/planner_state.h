@@ -32,6 +32,7 @@ struct planned_file {
 
     // These sites depend on no main program.
     const struct file_plan *idle_plan; // marks and the loader's site; NULL until it is needed
+    const struct file_plan *shadow_stack_idle_plan; // the same for a process that has one
     struct site_list marks, hooks;
     bool has_hooks;
 

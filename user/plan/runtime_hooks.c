@@ -31,7 +31,7 @@ static const struct probe_point *find_entry(struct planned_file *file,
         return NULL;
     struct code_request request = {
         .arguments.general = registers,
-        .hazards = HAZARD_ALWAYS | HAZARD_FORBIDDEN,
+        .hazards = HAZARD_ALWAYS | HAZARD_FORBIDDEN | HAZARD_SHADOW_STACK, // for any process
     };
     const struct code_plan *plan;
     AUTO(error_destroyp)

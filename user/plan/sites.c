@@ -1,5 +1,6 @@
 #include "plan/sites.h"
 
+#include "code/cfg.h"
 #include "runtimes/go_runtime.h"
 
 struct site_draft site_begin(enum site_kind kind, const struct probe_point *point) {
@@ -70,4 +71,19 @@ struct site *site_finish(struct planner *planner, const struct planned_file *fil
 struct site_list site_list_copy(struct planner *planner, const site_vec *sites) {
     return (struct site_list){sites->count ? ARENA_ITEMS(&planner->arena, sites) : NULL,
                               sites->count};
+}
+
+struct site_list site_list_without_calls(struct planner *planner, const struct planned_file *file,
+                                         struct site_list sites) {
+    AUTO(vec_deinit) site_vec kept = {0};
+    for (size_t i = 0; i < sites.count; i++) {
+        const struct site *site = sites.items[i];
+        struct instruction instruction = instruction_at(file->object, site->address);
+        if (!instruction_is_call(&instruction))
+            VEC_PUSH(&kept, site);
+        else if (site->mark_name)
+            planner_skip(planner, file, site->mark_name,
+                         "it is on a call, where a probe can kill a process with a shadow stack");
+    }
+    return site_list_copy(planner, &kept);
 }

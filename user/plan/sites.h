@@ -23,3 +23,6 @@ struct site *site_finish(struct planner *planner, const struct planned_file *fil
                          struct site_draft *draft);
 
 struct site_list site_list_copy(struct planner *planner, const site_vec *sites);
+// For a process with a shadow stack. Each mark that is left out is noted as skipped.
+struct site_list site_list_without_calls(struct planner *planner, const struct planned_file *file,
+                                         struct site_list sites);

@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "probe/kernel_types.h"
 #include "probe/multi_link.h"
+#include "target/shadow_stack.h"
 
 enum {
     URETPROBE_SYSCALL = 335
@@ -103,6 +104,14 @@ static bool kernel_has_uretprobe_call(void) {
     return !types.by_id.count || kernel_types_have(&types, BTF_KIND_FUNC, "__x64_sys_uretprobe");
 }
 
+static bool uretprobes_keep_shadow_stacks(void) {
+    if (own_shadow_stack() == SHADOW_STACK_UNSUPPORTED)
+        return false;
+    AUTO(kernel_types_deinit) struct kernel_types types;
+    kernel_types_init(&types);
+    return kernel_types_have(&types, BTF_KIND_FUNC, "shstk_update_last_frame");
+}
+
 static int test_realtime(void) {
     return sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) != 0;
 }
@@ -138,6 +147,10 @@ struct error *features_detect(struct features *features) {
         .ptrace = true,
         .vectors = true,
         .thread_reports = true,
+        .shadow_stack_uretprobes = uretprobes_keep_shadow_stacks(),
     };
+    // The tracer times a uretprobe on itself.
+    if (own_shadow_stack() == SHADOW_STACK_ON)
+        features->uretprobes &= features->shadow_stack_uretprobes;
     return apply_disabled(getenv("TRACER_DISABLE") ?: "", features);
 }

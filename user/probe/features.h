@@ -12,6 +12,7 @@ struct features {
     bool ptrace;      // gates may seize threads
     bool vectors;     // vector registers can be read
     bool thread_reports;
+    bool shadow_stack_uretprobes; // they keep a process's shadow stack in step (Linux 6.11)
 };
 
 // Says what is missing if no recording is possible at all. TRACER_DISABLE, a list of the names

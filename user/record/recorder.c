@@ -78,6 +78,7 @@ static struct error *create_planner(struct session *session, const struct featur
     struct plan_options *plan = &session->plan_options;
     *plan = session->options->plan;
     plan->ret_exits_only |= !features->uretprobes;
+    plan->shadow_stack_uretprobes = features->shadow_stack_uretprobes;
     plan->slow_links = !features->multi_links;
     plan->command = session->options->command;
     plan->values.vectors = features->vectors;
@@ -130,7 +131,7 @@ static struct error *load_while_planning(struct session *session, const struct f
     struct task task;
     task_start(&task, load_programs, &loading);
     struct error *option_error = planner_plan_image(
-        session->planner, &(struct image){files->items, files->count, ROLE_ATTACHED});
+        session->planner, &(struct image){.objects = files->items, .count = files->count});
     task_finish(&task);
     error_keep_first(&loading.error, option_error);
     return loading.error;

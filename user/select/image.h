@@ -16,4 +16,5 @@ struct image {
     struct object *const *objects; // the main program first
     size_t count;
     enum process_role role;
+    bool shadow_stack; // the process has one, or is about to: see target/shadow_stack.h
 };
