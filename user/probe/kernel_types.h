@@ -1,5 +1,6 @@
-// The kernel's description of its own types and functions (BTF), read in place. libbpf would copy
-// and check all its megabytes, which is a large part of a start.
+// The kernel's description of its own types and functions (BTF), read in place. libbpf's
+// `btf__load_vmlinux_btf` copies and checks all of it: 17 ms of CPU time against 2 ms here, where a
+// whole `tracer run` of `true` takes about 80 ms (medians; libbpf 1.1, a BTF file of 6 MB).
 #pragma once
 
 #include <bpf/btf.h>

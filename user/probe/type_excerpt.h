@@ -1,5 +1,6 @@
-// To fit programs to the kernel, libbpf searches all of its types once for each of theirs, which
-// would be the longest step of a start. An excerpt is a file to search in their place.
+// For CO-RE relocations, libbpf parses all of the kernel's types and searches them once for each
+// type that the programs use, which would be the longest step of a start. An excerpt is a small BTF
+// file that it is given in their place.
 #pragma once
 
 #include <bpf/btf.h>
@@ -8,6 +9,8 @@
 
 DEFINE_GUARD(struct btf *, btf__free)
 
-// A file with just the structs that have a namesake in `wanted`. It is -1 on failure; libbpf can do
-// without.
+// Returns a file with the kernel's types that have the name of one in `wanted`, and what they refer
+// to. Every relocation of a field, a type or an enum's value gives the same result against it. Its
+// ids are its own, so the programs can't use `bpf_core_type_id_kernel` or `bpf_core_cast`.
+// On failure it is -1, and libbpf can do without.
 int type_excerpt_open(const struct btf *wanted);
