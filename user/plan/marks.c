@@ -97,8 +97,10 @@ static struct site *add_site(struct mark_maker *maker, const char *name, uint64_
     }
     struct site_draft draft = site_begin(SITE_KIND_MARK, &point);
     draft.site.mark_name = name;
-    draft.site.capture = values_capture_variables(maker->planner->values, file->object,
-                                                  file->debug_info, address, variables, count);
+    struct value_subject subject = {file->object, file->debug_info, file->code, function,
+                                    .name = name};
+    draft.site.capture =
+        values_capture_variables(maker->planner->values, &subject, address, variables, count);
     if (function && function->language == LANGUAGE_GO)
         site_in_goroutine(&draft, file);
     struct site *site = site_finish(maker->planner, file, &draft);
@@ -160,6 +162,7 @@ static void add_usdt_mark(struct mark_maker *maker, struct mark *mark) {
         for (size_t a = 0; a < probe->argument_count; a++) {
             arguments[a] = probe->arguments[a];
             arguments[a].name = NULL;
+            arguments[a].operand = true;
         }
         struct site *site =
             add_site(maker, mark->name, probe->address, arguments, probe->argument_count);

@@ -1,7 +1,7 @@
 #include "values/values.h"
 
 #include "base/text.h"
-#include "values/dwarf_locations.h"
+#include "values/gate.h"
 #include "values/go_types.h"
 #include "values/reads.h"
 #include "values/value_rules.h"
@@ -421,14 +421,15 @@ const struct capture *values_capture_result(struct function_values *values, uint
     return capture(values->planner, values->results, address, view);
 }
 
-const struct capture *values_capture_variables(struct value_planner *planner, struct object *object,
-                                               struct debug_info *debug_info, uint64_t address,
-                                               const struct variable *variables, size_t count) {
-    AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = object};
-    planner->shaper.debug_info = debug_info;
+const struct capture *values_capture_variables(struct value_planner *planner,
+                                               const struct value_subject *subject,
+                                               uint64_t address, const struct variable *variables,
+                                               size_t count) {
+    AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
+    planner->shaper.debug_info = subject->debug_info;
     for (size_t i = 0; i < count; i++) {
-        add_variable(&draft, &variables[i], location_from_dwarf(&planner->arena, &variables[i]),
-                     true);
+        add_variable(&draft, &variables[i],
+                     gate_variable(&planner->arena, subject, address, &variables[i]), true);
         if (!variables[i].piece_count)
             VEC_LAST(&draft.values).shape = shape_unreadable(&planner->shaper, WHY_OPTIMIZED_OUT);
     }

@@ -58,6 +58,7 @@ const struct capture *values_capture_result(struct function_values *values, uint
                                             const struct register_view *view);
 
 // For a checkpoint at `address`: the variables as they are there. Those with no name go to `a`.
-const struct capture *values_capture_variables(struct value_planner *planner, struct object *object,
-                                               struct debug_info *debug_info, uint64_t address,
-                                               const struct variable *variables, size_t count);
+const struct capture *values_capture_variables(struct value_planner *planner,
+                                               const struct value_subject *subject,
+                                               uint64_t address, const struct variable *variables,
+                                               size_t count);
