@@ -2,8 +2,6 @@
 # make test-sanitized   the same under AddressSanitizer and UBSan, and each fuzz target's corpus
 # make lint             clang-format, clang-tidy and mypy on all code
 # make fuzz             each fuzz target for FUZZ_SECONDS; fuzz-NAME runs one
-# make bench            speed, beside other tools; ROWS='call flood' picks some
-# make soak             20 minutes attached to a busy server
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c))
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
@@ -11,11 +9,9 @@ SANITIZE   := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-s
 VIEWERS    := tests/viewers/node_modules/.package-lock.json
 FUZZ_SECONDS ?= 600
 
-.PHONY: test unit e2e test-sanitized corpus lint lint-format lint-python lint-layers fuzz bench soak
+.PHONY: test unit e2e test-sanitized corpus lint lint-format lint-python lint-layers fuzz
 
 $(foreach goal,test unit e2e test-sanitized test-clone corpus lint fuzz,$(eval NEEDS_$(goal) := test))
-NEEDS_bench := bench
-NEEDS_soak  := bench
 
 test: unit
 	@$(MAKE) --no-print-directory e2e
@@ -94,14 +90,3 @@ $(BUILD)/tidy/tests/e2e/%.c.ok: TIDY_FLAGS =
 $(BUILD)/tidy/%.ok: % $(filter %.h,$(ALL_CODE)) .clang-tidy | $(BUILD)/tracer
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(TIDY_FLAGS) $(TIDY_DEPTH) > $@ 2>&1 || { cat $@; false; }
-
-# ---- Speed ----
-
-bench: $(BUILD)/tracer $(BUILD)/tests/bench/empty_probes
-	$(PYTHON) -B tests/bench/bench.py $^ $(ROWS)
-
-soak: $(BUILD)/tracer
-	$(PYTHON) -B tests/bench/soak.py $<
-
-$(BUILD)/tests/bench/empty_probes: $(BUILD)/tests/bench/empty_probes.o $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)

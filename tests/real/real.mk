@@ -3,7 +3,6 @@
 #                  and FLAGS='-f libc:write' traces in that way alone; FLAGS= with no flags alone
 # make test-kill   a server's code is its own within a second of `kill -9` of the tracer, KILLS times
 
-LIMIT ?= 120
 KILLS ?= 200
 REAL_FLAGS = $(if $(filter command,$(origin FLAGS)),--flags='$(FLAGS)',--flags= --flags='-f libc:*')
 
@@ -13,7 +12,7 @@ NEEDS_test-kill := real
 .PHONY: test-real test-kill
 
 test-real: $(BUILD)/tracer
-	$(PYTHON) -B tests/real/compare.py --tracer $< --keep $(BUILD)/real --limit $(LIMIT) \
+	$(PYTHON) -B tests/real/compare.py --tracer $< --keep $(BUILD)/real --limit $(or $(LIMIT),120) \
 	    $(REAL_FLAGS) $(PROGRAMS)
 
 test-kill: $(BUILD)/tracer $(BUILD)/tests/real/server
