@@ -220,6 +220,7 @@ static void add_function_json(struct buf *out, const struct listing *listing,
     json_put_u64(out, "line", function->position.line);
     json_put_bool(out, "exported", function->function->exported);
     json_put_bool(out, "inlined", function->inlined);
+    json_put_u64(out, "rank", function->rank);
     json_put_bool(out, "program_calls_only", function->program_calls_only);
     json_put_string(out, "entry", instruction_kind(function->entry));
     put_address(out, "entry_address", function->entry->address);

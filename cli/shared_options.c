@@ -41,7 +41,8 @@ const struct option_group selection_options = {
     (const struct option_spec[]){
         {OPT_FUNCTION, "function", 'f', "[OBJECT:]PATTERN",
          "a function's name, or a glob; repeatable. OBJECT is a path or a library's name. "
-         "Default: the main program's own functions",
+         "Default: the program's own functions, the outer ones if it is large; under a shell or a "
+         "build tool, those of the programs that you built",
          NULL},
         {OPT_SOURCE, "source", 0, "GLOB", "the functions defined in these source files", NULL},
         {OPT_EXCLUDE, "exclude", 'x', "PATTERN", "leave these functions out", NULL},

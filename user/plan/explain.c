@@ -5,7 +5,8 @@
 #include "select/near_misses.h"
 
 enum {
-    NAMES_SHOWN = 5
+    NAMES_SHOWN = 5,
+    PROGRAMS_EXPLAINED = 4, // the choice in later ones goes to the log alone
 };
 
 // ---- What matches nothing ----
@@ -114,13 +115,19 @@ struct strings planner_unmatched(struct planner *planner) {
 // ---- What was chosen ----
 
 struct tally {
-    size_t own, imported;
+    size_t own, imported, left_out;
+    const struct object *core; // the library that holds the program's code, if there is one
     VEC(const char *) inlined; // each name once
 };
 
+static void tally_deinit(struct tally *tally) {
+    vec_deinit(&tally->inlined);
+}
+
 static void tally_file(struct tally *tally, const struct file_plan *plan) {
     AUTO(text_map_deinit) struct text_map seen = {0};
-    for (size_t i = 0; plan && i < plan->function_count; i++) {
+    tally->left_out += plan->left_out;
+    for (size_t i = 0; i < plan->function_count; i++) {
         const struct function_plan *function = plan->functions[i];
         size_t length = strlen(function->name);
         if (function->inlined && !text_map_get(&seen, function->name, length)) {
@@ -134,51 +141,141 @@ static void tally_file(struct tally *tally, const struct file_plan *plan) {
     }
 }
 
-static void explain_default(const struct notices *notices, struct object *program,
-                            const struct tally *tally) {
+static struct tally tally_image(struct planner *planner, const struct image *image) {
+    struct tally tally = {0};
+    for (size_t i = 0; i < image->count; i++) {
+        const struct file_plan *plan = planner_known_plan(planner, image, image->objects[i]);
+        if (plan)
+            tally_file(&tally, plan);
+        if (plan && plan->function_count && image_has_as_core(image, image->objects[i]))
+            tally.core = image->objects[i];
+    }
+    planner->left_out_told += tally.left_out;
+    return tally;
+}
+
+static void add_functions(struct buf *out, size_t count, const char *kind) {
+    buf_printf(out, "%s %sfunction%s", format_count(count).text, kind, text_plural(count));
+}
+
+static void add_default(struct buf *out, struct object *program, const struct tally *tally) {
     const char *path = object_path(program);
-    if (!object_is_stripped(program))
-        notice(notices, NOTICE_INFO, "chose %s's own %s function%s; -f chooses others", path,
-               format_count(tally->own).text, text_plural(tally->own));
-    else if (tally->own)
-        notice(notices, NOTICE_INFO,
-               "%s is stripped, so chose the %s function%s that it exports and its calls of %s "
-               "library function%s",
-               path, format_count(tally->own).text, text_plural(tally->own),
-               format_count(tally->imported).text, text_plural(tally->imported));
-    else if (tally->imported)
-        notice(notices, NOTICE_INFO, "%s is stripped, so chose its calls of %s library function%s",
-               path, format_count(tally->imported).text, text_plural(tally->imported));
+    if (tally->core) {
+        buf_add_text(out, "chose ");
+        add_functions(out, tally->own + tally->imported, "");
+        buf_printf(out, " of %s and of %s, which holds its code", path,
+                   object_short_name(tally->core));
+    } else if (!object_is_stripped(program) && tally->left_out) {
+        buf_printf(out, "chose %s of %s's own functions", format_count(tally->own).text, path);
+    } else if (!object_is_stripped(program)) {
+        buf_printf(out, "chose %s's own ", path);
+        add_functions(out, tally->own, "");
+    } else if (tally->own || tally->imported) {
+        buf_printf(out, "%s is stripped, so chose ", path);
+        if (tally->own) {
+            buf_add_text(out, tally->left_out ? "" : "the ");
+            add_functions(out, tally->own, "");
+            buf_add_text(out, " that it exports and ");
+        }
+        buf_add_text(out, "its calls of ");
+        add_functions(out, tally->imported, "library ");
+    } else {
+        buf_printf(out,
+                   "%s is stripped and calls no library, so none of its functions has a name\n"
+                   "  install its debug symbols, or try --debuginfod",
+                   path);
+    }
+    if (!object_is_stripped(program) && !tally->left_out)
+        buf_add_text(out, "; -f chooses others");
+}
+
+// Says why, and what brings them back.
+static void add_left_out(struct buf *out, const struct planner *planner, size_t count) {
+    buf_printf(out, "left out about %s more", format_count(count).text);
+    if (planner->options.slow_links)
+        buf_add_text(out, ", as this kernel removes probes slowly (-f NAME takes any of them)");
+    else if (planner->options.max_sites)
+        buf_add_text(out, " for their cost (-f NAME takes any of them, --max-overhead off all)");
     else
-        notice(notices, NOTICE_INFO,
-               "%s is stripped and calls no library, so none of its functions has a name\n"
-               "  install its debug symbols, or try --debuginfod",
-               path);
+        buf_add_text(out, ", as a run has no room for so many probes (-f NAME takes any of them)");
+}
+
+static void explain_tally(struct planner *planner, const struct image *image,
+                          const struct tally *tally, enum notice_level level) {
+    AUTO(buf_deinit) struct buf text = {0};
+    if (planner_uses_default(planner, image)) {
+        add_default(&text, image->objects[0], tally);
+        map_put(&planner->explained, (uintptr_t)image->objects[0], planner);
+    } else if (tally->left_out) {
+        buf_add_text(&text, "chose ");
+        add_functions(&text, tally->own, "");
+    }
+    if (tally->left_out) {
+        buf_add_text(&text, ", the outer ones first; ");
+        add_left_out(&text, planner, tally->left_out);
+    }
+    if (text.length)
+        notice(planner->options.notices, level, "%s", buf_text(&text));
+}
+
+static void add_some_names(struct buf *out, struct strings names) {
+    for (size_t i = 0; i < names.count && i < NAMES_SHOWN; i++) {
+        buf_add_text(out, i ? ", " : "");
+        name_add_plain(out, names.items[i]);
+    }
+    if (names.count > NAMES_SHOWN)
+        buf_printf(out, " and %s more", format_count(names.count - NAMES_SHOWN).text);
 }
 
 static void explain_inlined(const struct notices *notices, const struct tally *tally) {
-    size_t count = tally->inlined.count;
-    if (!count)
+    if (!tally->inlined.count)
         return;
     AUTO(buf_deinit) struct buf names = {0};
-    for (size_t i = 0; i < count && i < NAMES_SHOWN; i++) {
-        buf_add_text(&names, i ? ", " : "");
-        name_add_plain(&names, tally->inlined.items[i]);
-    }
-    if (count > NAMES_SHOWN)
-        buf_printf(&names, " and %s more", format_count(count - NAMES_SHOWN).text);
+    add_some_names(&names, (struct strings){tally->inlined.items, tally->inlined.count});
     notice(notices, NOTICE_INFO, "some calls of %s were inlined, and those can't be seen",
            buf_text(&names));
 }
 
 void planner_explain_choice(struct planner *planner, const struct image *image) {
-    struct tally tally = {0};
-    for (size_t i = 0; i < image->count; i++)
-        tally_file(&tally, planner_known_plan(planner, image, image->objects[i]));
-    if (selection_uses_default(&planner->selection) && !planner->options.whole_main_file)
-        explain_default(planner->options.notices, image->objects[0], &tally);
+    AUTO(tally_deinit) struct tally tally = tally_image(planner, image);
+    explain_tally(planner, image, &tally, NOTICE_INFO);
     explain_inlined(planner->options.notices, &tally);
-    vec_deinit(&tally.inlined);
+}
+
+void planner_explain_program(struct planner *planner, const struct image *image) {
+    if (!planner_uses_default(planner, image) ||
+        map_get(&planner->explained, (uintptr_t)image->objects[0]))
+        return;
+    AUTO(tally_deinit) struct tally tally = tally_image(planner, image);
+    bool shown = planner->explained.count < PROGRAMS_EXPLAINED;
+    explain_tally(planner, image, &tally, shown ? NOTICE_INFO : NOTICE_DETAIL);
+    if (!shown)
+        planner->left_out_told -= tally.left_out;
+}
+
+struct strings planner_passed_over(struct planner *planner) {
+    AUTO(vec_deinit) name_list names = {0};
+    programs_list_passed_over(&planner->programs, &names);
+    return (struct strings){names.count ? ARENA_ITEMS(&planner->arena, &names) : NULL, names.count};
+}
+
+void planner_explain_end(struct planner *planner) {
+    const struct notices *notices = planner->options.notices;
+    AUTO(buf_deinit) struct buf text = {0};
+    if (planner->left_out > planner->left_out_told) {
+        add_left_out(&text, planner, planner->left_out - planner->left_out_told);
+        notice(notices, NOTICE_INFO, "of the functions in files that were loaded later, %s",
+               buf_text(&text));
+    }
+    struct strings programs = planner_passed_over(planner);
+    if (!programs.count)
+        return;
+    text.length = 0;
+    add_some_names(&text, programs);
+    notice(notices, NOTICE_INFO,
+           "chose nothing in %s, as %s a shell, a build tool or another installed helper "
+           "(-f chooses in any program, and --max-overhead off in all)",
+           buf_text(&text), programs.count == 1 ? "it is" : "each is");
 }
 
 static void explain_skipped(const struct planner *planner) {

@@ -3,6 +3,7 @@
 #include "base/order.h"
 #include "base/text.h"
 #include "plan/function_sites.h"
+#include "select/ranking.h"
 
 enum {
     // Of the kernel's table of sites, this much is kept for the function in hand and for hooks, and
@@ -126,7 +127,8 @@ void functions_plan(struct planner *planner, const struct image *image, struct p
                                       .loaded = loaded.items,
                                       .loaded_count = loaded.count}};
 
-    ranking_apply(&file->ranking, file->object == image->objects[0], selection);
+    // A function takes at least two sites.
+    ranking_apply(selection, planner->options.max_sites / 2);
     size_t misfits = 0;
     VEC_FOREACH (choice, &selection->choices) {
         // One function with a great many exits must not keep out all that come after it.
@@ -138,6 +140,7 @@ void functions_plan(struct planner *planner, const struct image *image, struct p
         }
     }
 
+    planner->left_out += plan->left_out;
     plan->function_count = taker.taken.count;
     if (taker.taken.count) {
         qsort(taker.taken.items, taker.taken.count, sizeof *taker.taken.items, compare_places);

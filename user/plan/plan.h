@@ -76,7 +76,9 @@ struct file_plan {
     struct object *object;
     const struct function_plan *const *functions;
     size_t function_count;
-    size_t left_out; // selected functions that were not planned, because of their cost
+    // Selected functions that were not planned, because of their cost. Their DWARF is not read, so
+    // under the default a few may not be the program's own after all.
+    size_t left_out;
     struct site_list marks;
     struct site_list hooks;    // wanted only while the process has a function probed
     const struct site *loader; // always wanted; NULL unless the file holds a loader

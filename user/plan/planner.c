@@ -41,6 +41,7 @@ static struct error *read_options(struct planner *planner) {
 struct error *planner_create(const struct plan_options *options, struct planner **result) {
     AUTO(planner_destroyp) struct planner *planner = NEW(struct planner);
     planner->options = *options;
+    programs_init(options->command, &planner->programs);
     planner->declarations = declarations_create();
     TRY(read_options(planner));
     *result = TAKE(planner);
@@ -54,7 +55,6 @@ static void planned_file_deinit(struct planned_file *file) {
     MAP_FOREACH (slot, &file->choices)
         file_selection_deinit(&((struct file_choice *)slot->value)->selection);
     map_deinit(&file->choices);
-    ranking_deinit(&file->ranking);
 }
 
 void planner_destroy(struct planner *planner) {
@@ -67,6 +67,7 @@ void planner_destroy(struct planner *planner) {
     declarations_destroy(planner->declarations);
     selection_deinit(&planner->selection);
     programs_deinit(&planner->programs);
+    map_deinit(&planner->explained);
     vec_deinit(&planner->marks);
     vec_deinit(&planner->skipped);
     arena_deinit(&planner->arena);
@@ -125,9 +126,12 @@ static enum default_choice default_for(struct planner *planner, const struct ima
         return DEFAULT_NOTHING;
     if (planner->options.whole_main_file)
         return DEFAULT_WHOLE_FILE;
-    bool meant = planner->options.all_programs ||
-                 program_is_meant(&planner->programs, image->objects[0], image->role);
+    bool meant = planner->options.all_programs || program_is_meant(&planner->programs, image);
     return meant ? DEFAULT_OWN_CODE : DEFAULT_NOTHING;
+}
+
+bool planner_uses_default(struct planner *planner, const struct image *image) {
+    return default_for(planner, image) == DEFAULT_OWN_CODE;
 }
 
 static struct file_choice *choose(struct planner *planner, const struct image *image,

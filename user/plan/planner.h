@@ -61,7 +61,13 @@ MUST_USE struct error *planner_plan_image(struct planner *planner, const struct 
 // After the first image's files are planned: says what was chosen, which functions were skipped or
 // inlined, and which names match nothing yet, with near misses.
 void planner_explain(struct planner *planner, const struct image *image);
-// Two parts of that. The error tells of all that matches nothing.
+// After a later program's files are planned: says what the default chose in it, once.
+void planner_explain_program(struct planner *planner, const struct image *image);
+// At the end of a run: says which programs were passed over, and what else was left out since.
+void planner_explain_end(struct planner *planner);
+// The names of the programs that ran but got no default, as they only build, start or serve others.
+struct strings planner_passed_over(struct planner *planner);
+// Two parts of `planner_explain`. The error tells of all that matches nothing.
 void planner_explain_choice(struct planner *planner, const struct image *image);
 MUST_USE struct error *planner_check_matches(struct planner *planner, const struct image *image);
 // The patterns and marks that have matched nothing in any file so far.

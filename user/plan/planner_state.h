@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "plan/planner.h"
 #include "select/programs.h"
-#include "select/ranking.h"
+#include "select/selection.h"
 #include "values/op_list.h"
 
 typedef VEC(const struct site *) site_vec;
@@ -27,8 +27,6 @@ struct planned_file {
     bool searched;                // for its hazards
     const char *evidence;         // of its hazards, with its name; or NULL
     unsigned goroutine_id_offset; // in Go's `g`; 0 until it is needed
-
-    struct ranking ranking;
 
     // These sites depend on no main program.
     const struct file_plan *idle_plan; // marks and the loader's site; NULL until it is needed
@@ -53,6 +51,8 @@ struct planner {
     struct map files; // `struct planned_file`, by object
     uint32_t site_count, function_count;
     size_t unnamed_count;
+    size_t left_out, left_out_told; // functions, in all plans; and those that the user was told of
+    struct map explained;           // the main programs whose choice the user was told of
     VEC(struct skipped_function) skipped;
     struct error *option_error; // the first, while a file is being planned
 };
@@ -60,6 +60,8 @@ struct planner {
 struct planned_file *planner_file(struct planner *planner, struct object *object);
 // Where the Go runtime of this file keeps the id of a goroutine.
 unsigned planner_goroutine_id_offset(struct planned_file *file);
+// Whether the default gives the image's main program any functions.
+bool planner_uses_default(struct planner *planner, const struct image *image);
 // The plan made for this file, or NULL if there is none yet.
 const struct file_plan *planner_known_plan(struct planner *planner, const struct image *image,
                                            struct object *object);

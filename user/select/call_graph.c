@@ -113,10 +113,9 @@ static void add_callees(struct builder *builder, uint32_t caller) {
     };
     builder->caller = caller;
     arch_find_patterns(code, range.start, &search);
-    graph->first[caller + 1] = graph->callees.count;
 }
 
-void call_graph_init(struct object *object, struct call_graph *graph) {
+void call_graph_init(struct object *object, const bool *searched, struct call_graph *graph) {
     *graph = (struct call_graph){0};
     graph->functions = object_functions(object, &graph->count);
     graph->first = mem_zeroed(graph->count + 1, sizeof *graph->first);
@@ -126,8 +125,11 @@ void call_graph_init(struct object *object, struct call_graph *graph) {
     struct builder builder = {.object = object, .graph = graph};
     make_buckets(&builder);
     find_stubs(&builder);
-    for (size_t i = 0; i < graph->count; i++)
-        add_callees(&builder, i);
+    for (size_t i = 0; i < graph->count; i++) {
+        if (searched[i])
+            add_callees(&builder, i);
+        graph->first[i + 1] = graph->callees.count;
+    }
     free(builder.buckets);
     map_deinit(&builder.behind_stubs);
 }

@@ -15,5 +15,6 @@ struct call_graph {
     uint32_t *call_sites; // for each function, how often it is among the callees
 };
 
-void call_graph_init(struct object *object, struct call_graph *graph);
+// Only the calls from those functions are sought for which `searched` is true.
+void call_graph_init(struct object *object, const bool *searched, struct call_graph *graph);
 void call_graph_deinit(struct call_graph *graph);

@@ -18,3 +18,9 @@ struct image {
     enum process_role role;
     bool shadow_stack; // the process has one, or is about to: see target/shadow_stack.h
 };
+
+// Whether the main program is little but a way into this library, which bears its name: as clang is
+// into libclang-cpp, and some builds of python3 and node are into libpython3 and libnode.
+bool image_has_as_core(const struct image *image, const struct object *library);
+// Whether the process may load a library that is not among those that it starts with.
+bool image_may_load_more(const struct image *image);

@@ -1,82 +1,113 @@
 #include "select/programs.h"
 
-#include <fnmatch.h>
+#include <ctype.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "base/text.h"
 #include "elf/elf_file.h"
+#include "select/installed.h"
 #include "select/name_parts.h"
 #include "select/origin.h"
 #include "select/pattern.h"
 
+// Sizes in bytes.
 enum {
-    LARGEST_WRAPPER = 128 << 10, // bytes; env, timeout and xargs have about half of it
+    LARGEST_WRAPPER = 128 << 10,  // env, timeout and xargs have about half of it
+    LARGEST_UTILITY = 1536 << 10, // with its libraries; ls, sed and find have about 1 MB
+    LARGEST_SCRIPT = 256 << 10,
 };
 
-// ---- Where a file lies ----
+// Nothing in these files tells them from a server that starts other programs, so they go by name.
+static const char BUILD_TOOLS[] = "make gmake ninja samu cmake ctest meson bazel* buck* just go "
+                                  "cargo cargo-* rustup ccache sccache";
+static const char COMPILERS[] = "cc c++ gcc g++ gfortran cc1* lto* collect2 clang clang++ rustc "
+                                "rustdoc zig as ld ld.* lld mold ar ranlib strip objcopy";
 
-static bool holds_any(const char *directory, int length, const char *const *entries) {
-    for (; *entries; entries++) {
-        AUTO_FREE char *path = str_format("%.*s/%s", length, directory, *entries);
-        if (access(path, F_OK) == 0)
-            return true;
+// ---- Names ----
+
+// The name without a version after it: `python` for python3.11, and `gcc` for gcc-12.
+static struct slice unversioned(struct slice name) {
+    while (name.length && strchr("0123456789.-", name.data[name.length - 1]))
+        name.length--;
+    return name;
+}
+
+static bool is_build_tool(const char *name) {
+    return is_listed(BUILD_TOOLS, name, unversioned(slice_of(name)).length);
+}
+
+// The name may start with a target, as x86_64-linux-gnu-gcc-12 does.
+static bool is_compiler(const char *name) {
+    struct slice tool = unversioned(slice_of(name));
+    const char *dash = memrchr(tool.data, '-', tool.length);
+    const char *start = dash ? dash + 1 : tool.data;
+    return is_listed(COMPILERS, start, tool.data + tool.length - start);
+}
+
+static void add_name(struct text_map *names, struct slice name) {
+    name = unversioned(name);
+    if (name.length)
+        text_map_put(names, name.data, name.length, names);
+}
+
+static bool has_name(const struct text_map *names, const struct object *program) {
+    struct slice name = unversioned(slice_of(object_short_name(program)));
+    return text_map_get(names, name.data, name.length);
+}
+
+// ---- The command ----
+
+static bool can_be_in_name(char character) {
+    return isalnum((unsigned char)character) || (character && strchr("+-._", character));
+}
+
+static void add_names_in(struct text_map *names, struct slice text) {
+    size_t start = 0;
+    for (size_t i = 0; i <= text.length; i++) {
+        if (i < text.length && can_be_in_name(text.data[i]))
+            continue;
+        add_name(names, (struct slice){text.data + start, i - start});
+        start = i + 1;
     }
-    return false;
 }
 
-// A toolchain can be unpacked anywhere: ~/.rustup, /usr/local/go, a conda environment. It is known
-// by the compiler in it, unless that is what a project has just built.
-static bool is_toolchain_prefix(const char *directory, int length) {
-    static const char *const TOOLCHAIN[] = {
-        "bin/cc",   "bin/clang",   "bin/go",  "bin/cargo",  "bin/rustc", "bin/java",
-        "bin/node", "bin/python3", "lib/gcc", "conda-meta", NULL,
-    };
-    static const char *const PROJECT[] = {
-        "Makefile", "build.ninja", "go.mod", "Cargo.toml", NULL,
-    };
-    return holds_any(directory, length, TOOLCHAIN) && !holds_any(directory, length, PROJECT);
+static void add_names_in_script(struct text_map *names, const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size ||
+        status.st_size > LARGEST_SCRIPT)
+        return;
+    AUTO(buf_deinit) struct buf text = {0};
+    AUTO(error_destroyp) struct error *unreadable = io_read_path(path, LARGEST_SCRIPT, &text);
+    if (!unreadable && (text_starts_with(buf_text(&text), "#!") || text_ends_with(path, ".sh")))
+        add_names_in(names, buf_slice(&text));
 }
 
-static bool lies_in_toolchain(const char *path) {
-    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-        const char *folder = slash + 1;
-        size_t length = strcspn(folder, "/");
-        if (!folder[length])
-            break;
-        if (is_listed("node_modules site-packages", folder, length))
-            return true;
-        // A cross compiler's tools are in a folder named after its target.
-        bool laid_out = is_listed("bin sbin lib lib64 libexec pkg", folder, length) ||
-                        memmem(folder, length, "-linux-", strlen("-linux-"));
-        if (laid_out && is_toolchain_prefix(path, (int)(slash - path)))
-            return true;
+void programs_init(struct strings command, struct programs *programs) {
+    *programs = (struct programs){0};
+    // What follows a build tool is its targets, such as `install` and `test`, and no programs.
+    for (size_t i = 0; i < command.count && !is_build_tool(basename(command.items[i])); i++) {
+        const char *word = command.items[i];
+        if (strpbrk(word, " \t\n;|&")) {
+            add_names_in(&programs->scripted, slice_of(word));
+        } else {
+            add_name(&programs->arguments, slice_of(basename(word)));
+        }
+        add_names_in_script(&programs->scripted, word);
     }
-    return false;
 }
 
-static bool lies_under_any(const char *path, const char *const *directories) {
-    for (; *directories; directories++)
-        if (fnmatch(*directories, path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
-            return true;
-    return false;
+void programs_deinit(struct programs *programs) {
+    text_map_deinit(&programs->arguments);
+    text_map_deinit(&programs->scripted);
+    MAP_FOREACH (slot, &programs->verdicts)
+        free(slot->value);
+    map_deinit(&programs->verdicts);
+    vec_deinit(&programs->seen);
 }
 
-bool object_is_installed(const struct object *object) {
-    static const char *const SOURCES[] = {"/usr/src", "/usr/local/src", NULL};
-    static const char *const SYSTEM[] = {
-        "/usr", "/bin", "/sbin", "/lib", "/lib64", "/snap", "/nix/store", "/gnu/store", NULL,
-    };
-    const char *path = object_path(object);
-    if (lies_in_toolchain(path))
-        return true;
-    // Packages come without debug information, and `make install` keeps it.
-    if (text_starts_with(path, "/usr/local/") &&
-        elf_file_section(object_file(object), ".debug_info"))
-        return false;
-    return lies_under_any(path, SYSTEM) && !lies_under_any(path, SOURCES);
-}
-
-// ---- What a file is ----
+// ---- What a program is ----
 
 static bool is_shell(const struct object *program) {
     bool found = false;
@@ -98,12 +129,20 @@ static bool is_wrapper(struct object *program) {
     return false;
 }
 
-// Nothing but its name tells a build tool from a server that starts other programs.
 static bool is_launcher(struct object *program) {
-    static const char NAMES[] = "sh bash busybox sudo make gmake ninja cmake ctest bazel* just go "
-                                "cargo cargo-* rustup";
     const char *name = object_short_name(program);
-    return is_listed(NAMES, name, strlen(name)) || is_shell(program) || is_wrapper(program);
+    return is_listed("sh bash busybox sudo", name, strlen(name)) || is_build_tool(name) ||
+           is_shell(program) || is_wrapper(program);
+}
+
+// One of the small commands that any script is full of.
+static bool is_utility(const struct image *image) {
+    uint64_t size = 0;
+    for (size_t i = 0; i < image->count; i++)
+        if (!object_is_runtime(image->objects[i]))
+            size += object_file(image->objects[i])->size;
+    return size <= LARGEST_UTILITY &&
+           !text_starts_with(object_path(image->objects[0]), "/usr/local/");
 }
 
 // Cargo builds each crate's build script, and Go some of its own commands, beside the user's.
@@ -114,58 +153,48 @@ static bool is_step_of_build(const struct object *program) {
            is_listed("cmd/*", package.data, package.length);
 }
 
-static bool is_meant_in_role(struct object *program, enum process_role role) {
-    if (role == ROLE_ATTACHED)
-        return true;
-    if (role == ROLE_STARTED)
-        return !object_is_installed(program) || !is_launcher(program);
-    return !object_is_installed(program) && !is_step_of_build(program);
-}
+// ---- Verdicts ----
 
 struct verdict {
     bool meant;
     unsigned roles_tried; // a bit for each
 };
 
-bool program_is_meant(struct programs *programs, struct object *program, enum process_role role) {
+static bool is_meant_in_role(const struct programs *programs, const struct image *image) {
+    struct object *program = image->objects[0];
+    if (image->role == ROLE_ATTACHED)
+        return true;
+    bool named = image->role == ROLE_STARTED || has_name(&programs->arguments, program);
+    if (!object_is_installed(program))
+        return named || !is_step_of_build(program);
+    if (!named && (!has_name(&programs->scripted, program) ||
+                   is_compiler(object_short_name(program)) || is_utility(image)))
+        return false;
+    return !is_launcher(program);
+}
+
+bool program_is_meant(struct programs *programs, const struct image *image) {
+    struct object *program = image->objects[0];
     struct verdict *verdict = map_get(&programs->verdicts, (uintptr_t)program);
     if (!verdict) {
         verdict = NEW(struct verdict);
         map_put(&programs->verdicts, (uintptr_t)program, verdict);
+        VEC_PUSH(&programs->seen, program);
     }
-    if (!verdict->meant && !(verdict->roles_tried & 1U << role))
-        verdict->meant = is_meant_in_role(program, role);
-    verdict->roles_tried |= 1U << role;
+    if (!verdict->meant && !(verdict->roles_tried & 1U << image->role))
+        verdict->meant = is_meant_in_role(programs, image);
+    verdict->roles_tried |= 1U << image->role;
     return verdict->meant;
 }
 
-void programs_deinit(struct programs *programs) {
-    MAP_FOREACH (slot, &programs->verdicts)
-        free(slot->value);
-    map_deinit(&programs->verdicts);
-}
-
-// ---- What a process may load ----
-
-// glibc loads modules of its own to look up names and to convert text.
-static bool imports_loading_function(struct object *object) {
-    static const char LOADING[] =
-        "dlopen dlmopen iconv_open getpw* getgr* getsp* gethost* getserv* "
-        "getaddrinfo getnameinfo initgroups";
-    struct strings imports = object_imports(object);
-    for (size_t i = 0; i < imports.count; i++)
-        if (is_listed(LOADING, imports.items[i], strlen(imports.items[i])))
-            return true;
-    return false;
-}
-
-bool image_may_load_more(const struct image *image) {
-    struct object *program = image->objects[0];
-    // It may be the loader itself, or a static program that holds one.
-    if (!object_interpreter(program))
-        return !object_go_version(program);
-    for (size_t i = 0; i < image->count; i++)
-        if (!object_is_runtime(image->objects[i]) && imports_loading_function(image->objects[i]))
-            return true;
-    return false;
+void programs_list_passed_over(const struct programs *programs, name_list *names) {
+    AUTO(text_map_deinit) struct text_map listed = {0};
+    VEC_FOREACH (program, &programs->seen) {
+        const struct verdict *verdict = map_get(&programs->verdicts, (uintptr_t)*program);
+        const char *name = object_short_name(*program);
+        if (!verdict->meant && !text_map_get(&listed, name, strlen(name))) {
+            text_map_put(&listed, name, strlen(name), &listed);
+            VEC_PUSH(names, name);
+        }
+    }
 }

@@ -5,16 +5,23 @@
 #include "base/map.h"
 #include "select/image.h"
 
-// All zeros is ready.
 struct programs {
-    struct map verdicts; // by object
+    struct text_map arguments; // the names that are words of the command
+    struct text_map scripted;  // the names that occur in its shell code and scripts
+    struct map verdicts;       // by object
+    VEC(const struct object *) seen;
 };
 
+// `command` is that of `tracer run`, or empty. It reads the scripts that the command names.
+void programs_init(struct strings command, struct programs *programs);
 void programs_deinit(struct programs *programs);
-// It looks at where the file lies and at its headers and imports, and never at its code or DWARF.
-// A program that was meant in one role is meant in all from then on, as a server's workers are.
-bool program_is_meant(struct programs *programs, struct object *program, enum process_role role);
-// Whether it may load a library that is not among those that it starts with.
-bool image_may_load_more(const struct image *image);
-// Whether a package or a toolchain put this program or library there, and not the user's own build.
-bool object_is_installed(const struct object *object);
+
+// Whether the image's main program is meant. It looks at where the file lies and at its headers and
+// imports, and never at its code or DWARF. A program that was meant in one role is meant in all
+// from then on, as a server's workers are.
+bool program_is_meant(struct programs *programs, const struct image *image);
+
+typedef VEC(const char *) name_list;
+
+// Appends the names of the programs that were never meant, each once, in the order first seen.
+void programs_list_passed_over(const struct programs *programs, name_list *names);

@@ -4,11 +4,12 @@
 
 #include "base/map.h"
 #include "base/order.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "select/call_graph.h"
+#include "select/installed.h"
 #include "select/name_parts.h"
 #include "select/origin.h"
-#include "select/programs.h"
 
 // A score counts doublings, in these steps: a function gains one for each doubling of the code that
 // runs only beneath it. The rest is what it loses.
@@ -28,11 +29,6 @@ enum {
     INDIRECT_DEPTH = 4,
     DEEPEST = 16,
 };
-
-void ranking_deinit(struct ranking *ranking) {
-    free(ranking->scores);
-    free(ranking->origins);
-}
 
 // ---- A function's place among the calls ----
 
@@ -143,60 +139,92 @@ static uint16_t score_of(struct object *object, const struct call_graph *graph, 
     return (uint16_t)fmaxf(0, fminf(score - (float)loss, BEST_SCORE));
 }
 
-static void ranking_init(struct object *object, struct debug_info *debug_info, bool is_program,
-                         struct ranking *ranking) {
+// ---- Choices ----
+
+static uint64_t rank_for(enum origin origin, uint16_t score) {
+    return RANK_NAMED + 1 + origin * (BEST_SCORE + 1) + (BEST_SCORE - score);
+}
+
+static uint8_t *find_origins(const struct file_selection *file, size_t count) {
+    uint8_t *origins = mem_zeroed(count, sizeof *origins);
+    if (file->holds_program)
+        origins_find(file, origins);
+    else if (object_is_runtime(file->object))
+        memset(origins, ORIGIN_TOOLCHAIN, count);
+    else
+        memset(origins, object_is_installed(file->object) ? ORIGIN_DEPENDENCY : ORIGIN_WORKSPACE,
+               count);
+    return origins;
+}
+
+// The first origin at which the room is full.
+static enum origin last_origin_taken(const struct file_selection *file, const uint8_t *origins,
+                                     size_t room) {
+    size_t count, choices[ORIGIN_COUNT] = {0}, so_far = 0;
+    const struct function *functions = object_functions(file->object, &count);
+    VEC_FOREACH (choice, &file->choices)
+        choices[origins[choice->function - functions]]++;
+    enum origin origin = ORIGIN_PROGRAM;
+    while ((so_far += choices[origin]) < file->choices.count && (!room || so_far < room))
+        origin++;
+    return origin;
+}
+
+// The default went by names alone, which do not show the wrappers that Go's compiler makes.
+static void drop_toolchain_from_default(struct file_selection *file, const uint8_t *origins) {
+    size_t count, kept = 0;
+    const struct function *functions = object_functions(file->object, &count);
+    VEC_FOREACH (choice, &file->choices)
+        if (choice->name || origins[choice->function - functions] != ORIGIN_TOOLCHAIN)
+            file->choices.items[kept++] = *choice;
+    file->choices.count = kept;
+}
+
+static void rank_groups(struct file_selection *file, size_t room) {
+    size_t count;
+    const struct function *functions = object_functions(file->object, &count);
+    AUTO_FREE uint8_t *origins = find_origins(file, count);
+    drop_toolchain_from_default(file, origins);
+    enum origin last = last_origin_taken(file, origins, room);
+    // A stripped file's functions with no names can't be chosen, but they link those that can.
+    AUTO_FREE bool *searched = mem_zeroed(count, sizeof *searched);
+    for (size_t i = 0; i < count; i++)
+        searched[i] = origins[i] <= last || !functions[i].symbols.count;
+
     AUTO(call_graph_deinit) struct call_graph graph;
-    call_graph_init(object, &graph);
-    AUTO_FREE struct node *nodes = mem_zeroed(graph.count, sizeof *nodes);
+    call_graph_init(file->object, searched, &graph);
+    AUTO_FREE struct node *nodes = mem_zeroed(count, sizeof *nodes);
     AUTO(vec_deinit) index_list order = {0};
-    const struct function *main_function =
-        object_find_function(object, "main.main") ?: object_find_function(object, "main");
+    const struct function *main_function = object_find_function(file->object, "main.main")
+                                               ?: object_find_function(file->object, "main");
     find_depths(&graph, main_function, nodes, &order);
     VEC_FOREACH (index, &order)
         if (!nodes[*index].visited)
             weigh_from(&graph, *index, nodes);
 
-    ranking->scores = mem_zeroed(graph.count, sizeof *ranking->scores);
-    for (size_t i = 0; i < graph.count; i++)
-        ranking->scores[i] = score_of(object, &graph, i, &nodes[i]);
-    if (main_function)
-        ranking->scores[main_function - graph.functions] = BEST_SCORE;
-
-    ranking->origins = mem_zeroed(graph.count, sizeof *ranking->origins);
-    if (is_program)
-        origins_find(object, debug_info, ranking->origins);
-    else
-        memset(ranking->origins,
-               object_is_runtime(object)     ? ORIGIN_TOOLCHAIN
-               : object_is_installed(object) ? ORIGIN_DEPENDENCY
-                                             : ORIGIN_WORKSPACE,
-               graph.count);
+    VEC_FOREACH (choice, &file->choices) {
+        size_t index = choice->function - functions;
+        uint16_t score = choice->function == main_function ? BEST_SCORE
+                         : searched[index] ? score_of(file->object, &graph, index, &nodes[index])
+                                           : 0;
+        if (choice->reason == CHOSEN_AS_GROUP)
+            choice->rank = rank_for(origins[index], score);
+    }
 }
 
-// ---- Choices ----
-
-static uint32_t rank_for(enum origin origin, uint16_t score) {
-    return RANK_NAMED + 1 + origin * (BEST_SCORE + 1) + (BEST_SCORE - score);
-}
-
-static uint32_t rank_of(struct ranking *ranking, bool is_program, const struct file_selection *file,
-                        const struct choice *choice) {
-    if (choice->reason == CHOSEN_BY_NAME)
-        return RANK_NAMED;
-    if (choice->reason == CHOSEN_AS_IMPORT && name_is_outside_call(choice->name))
-        return rank_for(ORIGIN_PROGRAM, BEST_SCORE - 1);
-    if (!ranking->scores)
-        ranking_init(file->object, file->debug_info, is_program, ranking);
-    size_t count, index = choice->function - object_functions(file->object, &count);
-    // An import's calls are the program's own, whoever wrote the function.
-    return rank_for(choice->reason == CHOSEN_AS_IMPORT ? ORIGIN_PROGRAM : ranking->origins[index],
-                    ranking->scores[index]);
+// Only the program's own calls of an import are recorded, so it ranks as the program's code. The
+// library's calls are not searched for its sake: it goes by its size.
+static uint64_t rank_of_import(const struct choice *choice) {
+    const struct address_range *range = choice->function->ranges;
+    float score = BASE_SCORE + DOUBLING * log2f((float)(1 + range->end - range->start));
+    return rank_for(ORIGIN_PROGRAM,
+                    name_is_outside_call(choice->name) ? BEST_SCORE - 1 : (uint16_t)score);
 }
 
 // The best rank so far among the functions that share a symbol with a clone or a .part, but for any
 // suffix.
-static uint32_t *rank_of_family(const struct text_map *families, const struct choice *choice) {
-    uint32_t *best = NULL;
+static uint64_t *rank_of_family(const struct text_map *families, const struct choice *choice) {
+    uint64_t *best = NULL;
     struct strings symbols = choice->function->symbols;
     for (size_t i = 0; families->by_hash.count && !best && i < symbols.count; i++)
         best = text_map_get(families, symbols.items[i], strcspn(symbols.items[i], "."));
@@ -213,7 +241,7 @@ static void rank_clones_together(choice_list *choices) {
             text_map_put(&families, symbol, strcspn(symbol, "."), &choice->rank);
         }
     }
-    uint32_t *best;
+    uint64_t *best;
     VEC_FOREACH (choice, choices)
         if ((best = rank_of_family(&families, choice)))
             *best = MIN(*best, choice->rank);
@@ -222,16 +250,22 @@ static void rank_clones_together(choice_list *choices) {
             choice->rank = *best;
 }
 
-static int compare_choices(const void *left, const void *right) {
-    const struct choice *a = left, *b = right;
-    return COMPARE(a->rank, b->rank) ?: COMPARE(a->function->partial, b->function->partial)
-           ?: COMPARE(a->function->address, b->function->address);
+static void sort_by_rank(choice_list *choices) {
+    VEC_FOREACH (choice, choices)
+        choice->rank = 2 * choice->rank + choice->function->partial;
+    VEC_SORT_BY(choices, rank);
+    VEC_FOREACH (choice, choices)
+        choice->rank /= 2;
 }
 
-void ranking_apply(struct ranking *ranking, bool is_program, struct file_selection *file) {
-    VEC_FOREACH (choice, &file->choices)
-        choice->rank = rank_of(ranking, is_program, file, choice);
+void ranking_apply(struct file_selection *file, size_t room) {
+    bool has_groups = false;
+    VEC_FOREACH (choice, &file->choices) {
+        choice->rank = choice->reason == CHOSEN_AS_IMPORT ? rank_of_import(choice) : RANK_NAMED;
+        has_groups |= choice->reason == CHOSEN_AS_GROUP;
+    }
+    if (has_groups)
+        rank_groups(file, room);
     rank_clones_together(&file->choices);
-    if (file->choices.count)
-        qsort(file->choices.items, file->choices.count, sizeof(struct choice), compare_choices);
+    sort_by_rank(&file->choices);
 }

@@ -11,13 +11,7 @@ enum {
     RANK_NAMED = 0
 };
 
-// What is worked out once for a file, when a choice in it first needs it. All zeros is ready.
-struct ranking {
-    uint16_t *scores; // for each of `object_functions`; higher is better
-    uint8_t *origins; // likewise
-};
-
-void ranking_deinit(struct ranking *ranking);
 // Sets the rank of each choice, and sorts them, the best first. A function, its clones and its
-// .part get the same rank, and the part comes last.
-void ranking_apply(struct ranking *ranking, bool is_program, struct file_selection *file);
+// .part get the same rank, and the part comes last. `room` is about how many will be taken, or 0
+// for all: less work is spent on those that have no chance.
+void ranking_apply(struct file_selection *file, size_t room);

@@ -262,7 +262,7 @@ static void choose_default(struct selector *selector, const struct image *image,
     bool is_program = selector->object == image->objects[0];
     if (by_default == DEFAULT_WHOLE_FILE && is_program)
         choose_all(selector);
-    else if (by_default == DEFAULT_OWN_CODE && is_program)
+    else if (by_default == DEFAULT_OWN_CODE && selector->file->holds_program)
         choose_own(selector);
     else if (by_default == DEFAULT_OWN_CODE && object_is_stripped(image->objects[0]))
         choose_imports(selector, image);
@@ -296,8 +296,10 @@ void selection_choose(struct selection *selection, const struct image *image,
                       enum default_choice by_default, struct file_selection *file) {
     // Most libraries can be answered for without reading their symbols.
     bool is_program = file->object == image->objects[0];
+    file->holds_program = is_program || image_has_as_core(image, file->object);
     if (!selection_has_patterns(selection) &&
-        (by_default == DEFAULT_NOTHING || (!is_program && !object_is_stripped(image->objects[0]))))
+        (by_default == DEFAULT_NOTHING ||
+         (!file->holds_program && !object_is_stripped(image->objects[0]))))
         return;
 
     struct selector selector = {selection, file, .object = file->object};

@@ -51,7 +51,7 @@ struct choice {
     const struct function *function;
     const char *name; // NULL until `selection_confirm` has accepted it
     enum choice_reason reason;
-    uint32_t rank; // see select/ranking.h
+    uint64_t rank; // see select/ranking.h
 };
 
 typedef VEC(struct choice) choice_list;
@@ -73,6 +73,7 @@ struct file_selection {
     struct debug_info *debug_info;
     struct code *code;
 
+    bool holds_program;  // it is the main program, or the library that holds its code
     choice_list choices; // each function once, by address; an IFUNC gives its implementations
     VEC(struct refusal) refusals;
     struct own_code own;
