@@ -1,5 +1,6 @@
 #include "calls/pairing.h"
 
+#include "base/order.h"
 #include "calls/runtime_events.h"
 
 // An entry this far above the innermost call is on another stack, reached by a switch that no
@@ -112,7 +113,12 @@ static struct call *follow_to_parked(struct pairing *pairing, struct thread *thr
     MAP_FOREACH (slot, &thread->process->parked) {
         struct parked_stack *parked = slot->value;
         struct call *call = find_call(parked->stack, hit);
-        if (call) {
+        if (call && parked->time <= thread->process->last_loss) {
+            // The exit may be that of a lost call, on a later fiber in the same memory.
+            struct call_end end = end_unseen("lost", hit->event->time);
+            stack_pop_below(pairing, &parked->stack, UINT64_MAX, &end);
+            thread->process->parked_with_calls--;
+        } else if (call) {
             stack_switch(pairing, thread, thread->stack ? thread->stack->frame : 0, parked,
                          hit->event->time);
             return call;
@@ -234,11 +240,18 @@ void pairing_add_loss(struct pairing *pairing, uint32_t tid, const struct loss *
     pairing->sink.lost(pairing->sink.context, loss->pid, tid, loss->total - thread->losses_seen,
                        loss->time);
     thread->losses_seen = loss->total;
+    thread->process->last_loss = MAX(thread->process->last_loss, loss->time);
     struct loss own = *loss;
     own.lowest_frame = 0;
     end_lost_calls(pairing, &thread->signal_stack, loss);
     end_lost_calls(pairing, &thread->stack, &own);
     process_visit_loose_stacks(pairing, thread->process, end_lost_calls, loss);
+    // A lost switch counts as touching every frame.
+    if (loss->lowest_frame == 0 && loss->highest_frame == UINT64_MAX) {
+        thread->top = (struct stack_top){0};
+        MAP_FOREACH (slot, &thread->process->parked)
+            ((struct parked_stack *)slot->value)->doubtful = true;
+    }
 }
 
 void pairing_end_thread(struct pairing *pairing, uint32_t tid, bool alone, uint64_t time) {

@@ -10,6 +10,13 @@ static void switch_stack(struct pairing *pairing, struct thread *thread,
                          const struct call_event *event) {
     stack_switch(pairing, thread, event->frame, parked_near(thread->process, event->target),
                  event->time);
+    if (event->target >= thread->top.pointer)
+        thread->top = (struct stack_top){event->target, event->time};
+    // Calls below the new stack pointer are over: a new fiber may have begun where an old one was
+    // left. The switching function's own return address lies just below it.
+    struct call_end end = end_unseen("unwound", event->time);
+    if (event->target > sizeof event->frame)
+        stack_pop_below(pairing, &thread->stack, event->target - sizeof event->frame, &end);
 }
 
 // Ends the calls that a jump up the stack passes over. The alternate signal stack can lie anywhere,
@@ -25,11 +32,35 @@ static void unwind(struct pairing *pairing, struct thread *thread, const struct 
     }
 }
 
+// A jump up to a doubtful stack either switches to it or, if the thread is on it already, unwinds
+// it. So the calls below the target may or may not be over.
+static void jump_to_doubtful(struct pairing *pairing, struct thread *thread,
+                             const struct call_event *event, struct parked_stack *parked) {
+    struct call_end end = end_unseen("lost", event->time);
+    stack_pop_below(pairing, &thread->stack, event->target, &end);
+    thread->process->last_loss = event->time;
+    parked_abandon(pairing, thread->process, parked, event->time); // the loss left it no calls
+    bool is_same_stack = thread->stack || event->target - event->frame <= PARK_TOLERANCE;
+    if (!is_same_stack && event->frame) {
+        stack_switch(pairing, thread, event->frame, NULL, event->time);
+        parked_near(thread->process, event->frame)->doubtful = true;
+    }
+}
+
 // Some fiber libraries switch with longjmp. Such a jump goes down, or to a parked stack.
 static void long_jump(struct pairing *pairing, struct thread *thread,
                       const struct call_event *event) {
-    if (!(event->flags & EVENT_SIGNAL_STACK) &&
-        (event->target < event->frame || parked_near(thread->process, event->target)))
+    struct parked_stack *parked = parked_near(thread->process, event->target);
+    bool may_switch = !(event->flags & EVENT_SIGNAL_STACK),
+         goes_down = event->target < event->frame;
+    if (may_switch && parked && !goes_down && event->target <= thread->top.pointer &&
+        parked->time < thread->top.time) {
+        // That was an earlier fiber, in the memory that this one runs on.
+        parked_abandon(pairing, thread->process, TAKE(parked), event->time);
+    }
+    if (may_switch && parked && parked->doubtful && !goes_down)
+        jump_to_doubtful(pairing, thread, event, parked);
+    else if (may_switch && (parked || goes_down))
         switch_stack(pairing, thread, event);
     else
         unwind(pairing, thread, event, slice_of(thread->exiting ? thread_exit : "longjmp"));

@@ -1,8 +1,8 @@
 #include "calls/stacks.h"
 
+#include "base/order.h"
+
 enum {
-    // A switch comes back to a stack within this many bytes of where it left it.
-    PARK_TOLERANCE = 512,
     LARGEST_KEPT_STORAGE = 16 << 10,
 };
 
@@ -167,12 +167,18 @@ void stack_pop_below(struct pairing *pairing, struct call **stack, uint64_t fram
 }
 
 struct parked_stack *parked_near(const struct process *process, uint64_t pointer) {
+    struct parked_stack *nearest = NULL;
+    uint64_t least = PARK_TOLERANCE + 1;
     for (int step = -1; step <= 1; step++) {
         struct parked_stack *parked = map_get(&process->parked, pointer / PARK_TOLERANCE + step);
-        if (parked && parked->pointer - pointer + PARK_TOLERANCE <= 2 * PARK_TOLERANCE)
-            return parked;
+        uint64_t distance =
+            parked ? MAX(parked->pointer, pointer) - MIN(parked->pointer, pointer) : UINT64_MAX;
+        if (distance < least) {
+            nearest = parked;
+            least = distance;
+        }
     }
-    return NULL;
+    return nearest;
 }
 
 static struct call *unpark(struct process *process, struct parked_stack *parked) {
@@ -182,27 +188,34 @@ static struct call *unpark(struct process *process, struct parked_stack *parked)
     return stack;
 }
 
+void parked_abandon(struct pairing *pairing, struct process *process, struct parked_stack *parked,
+                    uint64_t time) {
+    struct call *stack = unpark(process, parked);
+    struct call_end end = end_unseen("abandoned", time);
+    stack_pop_below(pairing, &stack, UINT64_MAX, &end);
+}
+
 static void park(struct pairing *pairing, struct thread *thread, uint64_t pointer, uint64_t time) {
     struct process *process = thread->process;
     // A stack that was left here before was never resumed: its memory has been used again.
-    for (struct parked_stack *stale; (stale = parked_near(process, pointer));) {
-        struct call *stack = unpark(process, stale);
-        struct call_end end = end_unseen("abandoned", time);
-        stack_pop_below(pairing, &stack, UINT64_MAX, &end);
-    }
+    for (struct parked_stack *stale; (stale = parked_near(process, pointer));)
+        parked_abandon(pairing, process, stale, time);
     struct parked_stack *parked = NEW(struct parked_stack);
-    *parked = (struct parked_stack){TAKE(thread->stack), pointer};
+    *parked = (struct parked_stack){
+        .stack = TAKE(thread->stack), .pointer = pointer, .time = time, .top = thread->top};
     process->parked_with_calls += parked->stack != NULL;
     map_put(&process->parked, pointer / PARK_TOLERANCE, parked);
 }
 
 void stack_switch(struct pairing *pairing, struct thread *thread, uint64_t pointer,
                   struct parked_stack *to, uint64_t time) {
+    struct stack_top top = to ? to->top : (struct stack_top){0};
     // Taken out first, or parking nearby would find it stale.
     struct call *resumed = to ? unpark(thread->process, to) : NULL;
     if (pointer)
         park(pairing, thread, pointer, time);
     thread->stack = resumed;
+    thread->top = top;
 }
 
 void process_visit_loose_stacks(struct pairing *pairing, struct process *process,

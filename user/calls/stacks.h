@@ -5,6 +5,11 @@
 #include "base/map.h"
 #include "calls/pairing.h"
 
+// A switch comes back to a stack within this many bytes of where it left it.
+enum {
+    PARK_TOLERANCE = 512
+};
+
 struct open_call {
     struct call call; // first, so that a `struct call *` leads back here
     struct open_call *older, *newer;
@@ -12,10 +17,17 @@ struct open_call {
     uint64_t last_raise; // the exception that was last reported from within this call
 };
 
+// The highest stack pointer that a switch onto a stack has loaded, and when it last did. Whatever
+// lay below it on that stack was dead by then. All zeros if there was no such switch.
+struct stack_top {
+    uint64_t pointer, time;
+};
+
 struct thread {
     struct process *process;
     uint32_t tid;
     struct call *stack, *signal_stack;
+    struct stack_top top; // of `stack`
     struct buf fragments;
     uint64_t losses_seen;
     bool exiting; // it is being unwound by pthread_exit or cancellation
@@ -30,6 +42,9 @@ struct goroutine {
 struct parked_stack {
     struct call *stack;
     uint64_t pointer; // the stack pointer when it was left
+    uint64_t time;    // when it was left
+    struct stack_top top;
+    bool doubtful; // a switch back to it may have been among lost events
 };
 
 struct process {
@@ -39,6 +54,7 @@ struct process {
     uint64_t hazards_since;
     struct map threads, goroutines, parked;
     size_t parked_with_calls;
+    uint64_t last_loss; // the time of its latest lost event
 };
 
 struct pairing {
@@ -84,6 +100,9 @@ void stack_pop_below(struct pairing *pairing, struct call **stack, uint64_t fram
 
 // The stack that was left with about this stack pointer, or NULL.
 struct parked_stack *parked_near(const struct process *process, uint64_t pointer);
+// Ends the calls of a parked stack whose memory has been used again, and frees it.
+void parked_abandon(struct pairing *pairing, struct process *process, struct parked_stack *parked,
+                    uint64_t time);
 // Parks the thread's stack, on which it had `pointer` (0 if it is empty and that is unknown), and
 // puts the thread on a parked one, or with NULL on a new one.
 void stack_switch(struct pairing *pairing, struct thread *thread, uint64_t pointer,
