@@ -116,8 +116,9 @@ static void line_tables_alone_give_no_prototype(void **state) {
     for (size_t i = 0; i < ARRAY_SIZE(compilers); i++) {
         build_functions(compilers[i]);
         assert_null(debug_info_prototype(info, source_function("marked")));
-        assert_int_equal(debug_info_position(info, source_function("marked")).line,
-                         line_named("marked"));
+        // Where there is no prologue, clang 19's table begins with the first statement.
+        assert_in_range(debug_info_position(info, source_function("marked")).line,
+                        line_named("marked"), line_named("marked") + 1);
     }
 }
 
