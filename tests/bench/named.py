@@ -9,7 +9,7 @@ from pathlib import Path
 
 from measure import Finished, Trial, Word, cell, ratios, run, running, wait_until
 from table import spread
-from tools import PROGRAMS, RUNS, Bench, Row, debug_python
+from tools import PROGRAMS, RUNS, Bench, Row, debug_python, printing_script
 
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 
@@ -35,8 +35,7 @@ def row_call(bench: Bench) -> None:
         return Trial(lambda: each_call(bench.record_all(
             times, *options, "-f", function, "--", program, function, times, 1)))
 
-    script = (f'uprobe:{calls}:add {{ printf("%d %llu in %ld %ld\\n", tid, nsecs, arg0, arg1); }}'
-              f'uretprobe:{calls}:add {{ printf("%d %llu out %ld\\n", tid, nsecs, retval); }}')
+    script = printing_script(calls, "add")
     floor = Trial(lambda: each_call(run(bench.empty_probes, "add", calls, "add", count, 1)))
     integers = ours(calls, "add", count)
     bpftrace = bench.peer(bench.bpftrace, lambda: each_call(
@@ -106,9 +105,7 @@ def row_sqlite(bench: Bench) -> None:
     inserts = "".join(f"insert into t values({n});\n" for n in range(100_000))
     Path("load.sql").write_text("create table t(n);\n" + inserts)
     command = [shutil.which("sqlite3") or "sqlite3", "-init", "load.sql", ":memory:", ".quit"]
-    site = f"{LIBRARIES}/libsqlite3.so.0:sqlite3_step"
-    script = (f'uprobe:{site} {{ printf("%d %llu in %p\\n", tid, nsecs, arg0); }}'
-              f'uretprobe:{site} {{ printf("%d %llu out %d\\n", tid, nsecs, retval); }}')
+    script = printing_script(LIBRARIES / "libsqlite3.so.0", "sqlite3_step")
     alone = Trial(lambda: run(*command).seconds)
     ours = Trial(lambda: bench.record_all(100_000, "-f", "sqlite3_step", "--", *command).seconds
                  - alone.values()[-1])

@@ -15,7 +15,7 @@ from pathlib import Path
 from measure import Failed, Trial, cell, ratios, run, running, wait_until
 from table import spread
 from tools import (PERF_RECORD, Bench, Recording, Row, build_with_functions, forget_recordings, need,
-                   read_recording)
+                   printing_script, read_recording)
 from whole_programs import judge_footprint
 
 MEASURED_SECONDS = 5
@@ -111,7 +111,8 @@ def after_a_second(server: Server) -> float:
     return server.throughput(MEASURED_SECONDS)
 
 
-def measure_server(name: str, start: Start, executable: Path, bench: Bench) -> None:
+def measure_server(name: str, start: Start, executable: Path, handler: str, bench: Bench) -> None:
+    """bpftrace gets one function, `handler`, since it gives up if any one of many can't be probed."""
     recordings: list[Recording] = []
 
     def on_new_server(measure: Callable[[Server], float], program: Path = executable) -> float:
@@ -136,10 +137,9 @@ def measure_server(name: str, start: Start, executable: Path, bench: Bench) -> N
     copy = Path(shutil.copy(executable, ".")).resolve()
 
     def under_bpftrace(server: Server) -> float:
-        with running("env", "__BPFTRACE_NOTIFY_PROBES_ATTACHED=1",
-                     *bench.bpftrace_counting(copy), stdout=Path("bpftrace.out")) as bpftrace:
-            wait_until("bpftrace has attached", lambda: "PROBES_ATTACHED" in (
-                Path("bpftrace.out").read_text() + bpftrace.stderr.read_text()))
+        output = Path("bpftrace.out")
+        with running(bench.bpftrace, "-e", printing_script(copy, handler), stdout=output):
+            wait_until("bpftrace prints a call", lambda: server.throughput(1) and " out " in output.read_text())
             return after_a_second(server)
 
     alone = Trial(partial(on_new_server, after_a_second))
@@ -153,7 +153,8 @@ def measure_server(name: str, start: Start, executable: Path, bench: Bench) -> N
     bench.report.goal(f"{name}, percent of its throughput", kept, least=75)
     bench.report.line({
         "row": f"`{name}`", "alone, a second": spread(alone.values()), "`tracer`": spread(kept, "%"),
-        "`perf record`": cell(perf, "%", one_percent), "bpftrace": cell(bpftrace, "%", one_percent),
+        "`perf record`": cell(perf, "%", one_percent),
+        "bpftrace, one function": cell(bpftrace, "%", one_percent),
         **judge_footprint(bench, name, recordings)})
 
 
@@ -181,7 +182,9 @@ def row_detach(bench: Bench) -> None:
 
 
 ROWS: dict[str, Row] = {
-    "postgres": lambda bench: measure_server("postgres", postgres, postgres_program("postgres"), bench),
-    "nginx": lambda bench: measure_server("nginx", nginx, need("/usr/sbin/nginx"), bench),
+    "postgres": lambda bench: measure_server(
+        "postgres", postgres, postgres_program("postgres"), "PortalRun", bench),
+    "nginx": lambda bench: measure_server(
+        "nginx", nginx, need("/usr/sbin/nginx"), "ngx_http_process_request", bench),
     "detach": row_detach,
 }

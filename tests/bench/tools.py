@@ -62,6 +62,12 @@ def forget_recordings() -> None:
     shutil.rmtree(RUNS, ignore_errors=True)
 
 
+def printing_script(file: str | Path, function: str) -> str:
+    """Has bpftrace print both ends of each call, with two arguments and the result."""
+    return (f'uprobe:{file}:{function} {{ printf("%d %llu in %ld %ld\\n", tid, nsecs, arg0, arg1); }}'
+            f'uretprobe:{file}:{function} {{ printf("%d %llu out %ld\\n", tid, nsecs, retval); }}')
+
+
 def build_with_functions(program: str, count: int, steps: int = 0) -> str:
     """Builds programs/PROGRAM.c with the functions of functions.h, each a loop of `steps` steps."""
     Path("functions.c").write_text(
