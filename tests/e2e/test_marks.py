@@ -1,6 +1,7 @@
 """--mark: checkpoints at source lines and at USDT probes."""
 
 import pytest
+from toolchains import newest
 
 pytestmark = pytest.mark.bpf
 
@@ -51,6 +52,107 @@ def test_line_without_code_moves_on_and_says_so(work):
     run = work.record("--mark", f"main.c:{line},i", "--", program, "n")
     assert [mark["k"]["i"] for mark in run.lines("mark")] == [0, 1, 2]
     assert f"its mark is at line {line + 1}" in run.stderr
+
+
+QUOTA_H = r"""
+static volatile int seen;
+static inline __attribute__((always_inline)) void check_quota(int user)
+{
+    seen = user; // both
+}
+"""
+QUOTA_C = r"""
+#include "quota.h"
+int main(int argc, char **argv) {
+    for (int user = 0; user < argc + 2; user++)
+        check_quota(user + 1000); // both
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -O2", "gcc -O2 -flto", "clang -O0",
+                                      "clang -O1"])
+def test_inlined_line_with_the_same_number_as_its_call(work, compiler):
+    line = line_of(QUOTA_H, "// both")
+    assert line == line_of(QUOTA_C, "// both")
+    work.write("quota.h", QUOTA_H)
+    program = work.build(QUOTA_C, f"{compiler} -g")
+    run = work.record("-f", "main", "--mark", f"quota.h:{line},user", "--", program)
+    assert [mark["k"]["user"] for mark in run.lines("mark")] == [1000, 1001, 1002]
+
+
+# Each `n` has a range of its own. A comment gives the values that its line sees.
+SAME_NAMES = r"""
+#define INLINE __attribute__((always_inline))
+volatile int seen, n = 9;
+static inline INLINE void leaf(int n) {
+    seen = n; // 111 211 3001
+}
+static inline INLINE void branch(int n) {
+    leaf(n + 100); // 11 111
+    seen = n; // 11 111
+}
+static inline INLINE void global() {
+    seen = n; // 9
+}
+int main(int n, char **) {
+    branch(n + 10); // 1
+    branch(n + 110); // 1
+    for (int n = 50; n < seen - 59; n++)
+        seen = n; // 50
+    seen = n; // 1
+    auto lambda = [](int n) INLINE {
+        seen = n; // 2001
+    };
+    lambda(n + 2000); // 1
+    leaf(n + 3000); // 1
+    global(); // 1
+    seen = n; // 1
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["g++ -O0", "g++ -O2", "g++ -O2 -flto", "clang++ -O0", "new"])
+def test_each_line_sees_its_own_variable_of_that_name(work, compiler):
+    compiler = f"{newest('g++')} -O2" if compiler == "new" else compiler
+    expected = {str(number): [int(word) for word in text.split("//")[1].split()]
+                for number, text in enumerate(SAME_NAMES.split("\n"), 1) if "//" in text}
+    program = work.build(SAME_NAMES, f"{compiler} -g", "main.cpp")
+    run = work.record("-f", "main", *(f"--mark=main.cpp:{line}={line},n" for line in expected),
+                      "--", program)
+    assert {line: [mark["k"]["n"] for mark in run.lines("mark") if mark["name"] == line]
+            for line in expected} == expected
+
+
+STEPS = r"""
+#include <sys/sdt.h>
+volatile int seen;
+static inline __attribute__((always_inline)) int check(int user, long bytes)
+{ // 3
+    long limit = 2500; // 4
+    if (bytes > limit) // 5
+        seen = user;
+    return 1;
+}
+__attribute__((noipa)) int serve(int user) { // 0
+    long bytes = user * 1000L; // 1
+    int ok = check(user, bytes); // 2
+    STAP_PROBE(app, served);
+    return ok; // 6
+}
+int main(int argc, char **argv) { return serve(argc) + serve(argc + 2) != 2; }
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -O2", "gcc -O2 -flto"])
+def test_marks_at_one_address_keep_the_order_of_the_source(work, compiler):
+    program = work.build(STEPS, f"{compiler} -g")
+    marks = [f"--mark=main.c:{line_of(STEPS, f'// {step}')}={step}" for step in "5206413"]
+    run = work.record("-f", "serve", "--mark=usdt:app:served", *marks, "--", program)
+    # Unoptimised, the calling line has code only after the call.
+    order = "013452" if "-O0" in compiler else "012345"
+    assert [[mark["name"] for mark in run.lines("mark") if mark["par"] == call["id"]]
+            for call in run.calls] == [[*order, "app:served", "6"]] * 2
 
 
 GO = r"""

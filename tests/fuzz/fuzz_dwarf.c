@@ -39,10 +39,10 @@ static void check_variable(const struct variable *variable) {
 }
 
 static void check_line(struct debug_info *info, struct source_position position, const char *name) {
-    AUTO(vec_deinit) address_list addresses = {0};
-    debug_info_line_addresses(info, position.file, &position.line, &addresses);
-    VEC_FOREACH (address, &addresses) {
-        const struct variable *variable = debug_info_variable(info, *address, position.line, name);
+    AUTO(vec_deinit) line_start_list starts = {0};
+    debug_info_line_starts(info, position.file, position.line, &starts);
+    VEC_FOREACH (start, &starts) {
+        const struct variable *variable = debug_info_line_variable(info, start, name);
         if (variable)
             check_variable(variable);
     }

@@ -2,6 +2,7 @@
 
 #include "debuginfo/dwarf_lines.h"
 #include "debuginfo/dwarf_prototype.h"
+#include "debuginfo/dwarf_scopes.h"
 
 struct debug_info {
     struct dwarf_index index;
@@ -95,9 +96,9 @@ bool debug_info_name_is_inlined(struct debug_info *info, const char *name) {
     return dwarf_index_name_is_inlined(&info->index, name);
 }
 
-bool debug_info_line_addresses(struct debug_info *info, const char *file, unsigned *line,
-                               address_list *addresses) {
-    return dwarf_lines_addresses(&info->index, file, line, addresses);
+bool debug_info_line_starts(struct debug_info *info, const char *file, unsigned line,
+                            line_start_list *starts) {
+    return dwarf_lines_starts(&info->index, file, line, starts);
 }
 
 // Go, and C built without unwind tables, have .debug_frame instead of .eh_frame.
@@ -110,7 +111,13 @@ static Dwarf_CFI *frame_rules_at(struct debug_info *info, uint64_t address) {
     return dwarf_getcfi(object_dwarf(info->index.object));
 }
 
-const struct variable *debug_info_variable(struct debug_info *info, uint64_t address, unsigned line,
+const struct variable *debug_info_line_variable(struct debug_info *info,
+                                                const struct line_start *start, const char *name) {
+    return dwarf_scopes_variable(&info->types, frame_rules_at(info, start->address), start, name);
+}
+
+const struct variable *debug_info_variable(struct debug_info *info, uint64_t address,
                                            const char *name) {
-    return dwarf_lines_variable(&info->types, frame_rules_at(info, address), address, line, name);
+    struct line_start start = {address, .opens_function = true};
+    return debug_info_line_variable(info, &start, name);
 }

@@ -28,15 +28,29 @@ bool debug_info_is_inlined(struct debug_info *info, const struct function *funct
 // Whether any unit shows a function of this source name inlined. Reads every unit.
 bool debug_info_name_is_inlined(struct debug_info *info, const char *name);
 
-typedef VEC(uint64_t) address_list;
+// Where one copy of a source line begins.
+struct line_start {
+    uint64_t address;
+    // Optimised code begins several lines, even of several functions, at one address. This counts
+    // those before it, and so gives their order.
+    unsigned view;
+    struct source_position position;
+    unsigned column;
+    bool empty;          // the instruction at the address is a later line's
+    bool opens_function; // it is a function's first line, and the address is past the prologue
+};
 
-// Appends the address at which a line begins, once for each copy of its code. `file` is a path or
-// its last components. `*line` moves on to the next line of the same function that has code.
-// False if the line has further code that may be a copy: optimising, only gcc marks each copy.
-bool debug_info_line_addresses(struct debug_info *info, const char *file, unsigned *line,
-                               address_list *addresses);
-// The local variable, parameter or global of that name as it is where `line` begins at `address`,
-// or NULL. (Optimised code begins several lines, even of several functions, at one address.) None
-// of its pieces is a PIECE_FRAME: they are given by register.
-const struct variable *debug_info_variable(struct debug_info *info, uint64_t address, unsigned line,
+typedef VEC(struct line_start) line_start_list;
+
+// Appends where each copy of a line begins, or of the next line of the same function that has code.
+// `file` is a path or its last components. False if the line has further code that may be a copy:
+// optimising, only gcc marks each copy.
+bool debug_info_line_starts(struct debug_info *info, const char *file, unsigned line,
+                            line_start_list *starts);
+// The local variable, parameter or global that the line means by that name, as it is where the line
+// begins; or NULL. None of its pieces is a PIECE_FRAME: they are given by register.
+const struct variable *debug_info_line_variable(struct debug_info *info,
+                                                const struct line_start *start, const char *name);
+// The same for a global, or a parameter of the function that holds the address.
+const struct variable *debug_info_variable(struct debug_info *info, uint64_t address,
                                            const char *name);

@@ -39,7 +39,8 @@ static void choose_sites(const struct file_plan *plan, const struct probe_policy
     add_sites(&wanted->sites, (struct site_list){&plan->loader, plan->loader != NULL}, policy);
     if (policy->hooks)
         add_sites(&wanted->sites, plan->hooks, policy);
-    add_sites(&wanted->sites, plan->marks, policy);
+    for (size_t i = plan->marks.count; i--;) // at a shared address, the last runs first
+        add_sites(&wanted->sites, (struct site_list){&plan->marks.items[i], 1}, policy);
     add_sites(&wanted->sites, (struct site_list){entries.items, entries.count}, policy);
 }
 

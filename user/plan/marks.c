@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <limits.h>
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "elf/usdt.h"
 #include "plan/sites.h"
@@ -76,36 +77,47 @@ struct error *marks_parse(struct planner *planner) {
 
 // ---- Sites ----
 
+// One place of one mark.
+struct mark_place {
+    const char *name;
+    uint64_t address;
+    uint64_t order; // among those at its address
+    const struct variable *variables;
+    size_t variable_count;
+};
+
 struct mark_maker {
     struct planner *planner;
     struct planned_file *file;
-    site_vec sites;
+    VEC(struct mark_place) places;
 };
 
-// NULL if no probe can go there.
-static struct site *add_site(struct mark_maker *maker, const char *name, uint64_t address,
-                             const struct variable *variables, size_t count) {
+static void add_site(struct mark_maker *maker, const struct mark_place *place, site_vec *sites) {
     struct planned_file *file = maker->file;
-    const struct function *function = object_function_at(file->object, address);
+    const struct function *function = object_function_at(file->object, place->address);
     AUTO(error_destroyp)
     struct error *why = function ? go_check_function(file->object, function) : NULL;
     struct probe_point point;
-    if (why || !site_point_at(file, address, &point)) {
-        planner_skip(maker->planner, file, name,
+    if (why || !site_point_at(file, place->address, &point)) {
+        planner_skip(maker->planner, file, place->name,
                      why ? error_message(why) : "no instruction that can be probed starts there");
-        return NULL;
+        return;
     }
     struct site_draft draft = site_begin(SITE_KIND_MARK, &point);
-    draft.site.mark_name = name;
+    draft.site.mark_name = place->name;
     struct value_subject subject = {file->object, file->debug_info, file->code, function,
-                                    .name = name};
-    draft.site.capture =
-        values_capture_variables(maker->planner->values, &subject, address, variables, count);
+                                    .name = place->name};
+    draft.site.capture = values_capture_variables(maker->planner->values, &subject, place->address,
+                                                  place->variables, place->variable_count);
     if (function && function->language == LANGUAGE_GO)
         site_in_goroutine(&draft, file);
-    struct site *site = site_finish(maker->planner, file, &draft);
-    VEC_PUSH(&maker->sites, site);
-    return site;
+    VEC_PUSH(sites, site_finish(maker->planner, file, &draft));
+}
+
+// A function's first line comes before its first statement, though it was moved to that address.
+// Likewise a line with no code comes before the line to which its mark was moved.
+static uint64_t order_of(const struct mark *mark, const struct line_start *start) {
+    return (start->opens_function ? 0 : 1ULL + start->view) << 32 | mark->line;
 }
 
 // One copy of a line may lack a variable that another has; it is then unreadable there.
@@ -113,11 +125,11 @@ static void add_line_mark(struct mark_maker *maker, struct mark *mark) {
     static const struct type UNKNOWN = {.kind = TYPE_UNKNOWN, .name = "?"};
     struct planner *planner = maker->planner;
     struct debug_info *info = maker->file->debug_info;
-    AUTO(vec_deinit) address_list addresses = {0};
-    unsigned line = mark->line;
-    bool every_copy = debug_info_line_addresses(info, mark->file, &line, &addresses);
-    if (!addresses.count)
+    AUTO(vec_deinit) line_start_list starts = {0};
+    bool every_copy = debug_info_line_starts(info, mark->file, mark->line, &starts);
+    if (!starts.count)
         return;
+    unsigned line = starts.items[0].position.line;
     mark->matched = true;
     if (line != mark->line)
         notice(planner->options.notices, NOTICE_INFO,
@@ -130,15 +142,16 @@ static void add_line_mark(struct mark_maker *maker, struct mark *mark) {
 
     struct strings names = mark->variables;
     AUTO_FREE bool *known = mem_zeroed(names.count + 1, sizeof *known);
-    VEC_FOREACH (address, &addresses) {
+    VEC_FOREACH (start, &starts) {
         struct variable *variables = arena_alloc(&planner->arena, names.count * sizeof *variables);
         for (size_t i = 0; i < names.count; i++) {
-            const struct variable *found =
-                debug_info_variable(info, *address, line, names.items[i]);
+            const struct variable *found = debug_info_line_variable(info, start, names.items[i]);
             variables[i] = found ? *found : (struct variable){names.items[i], .type = &UNKNOWN};
             known[i] |= found != NULL;
         }
-        add_site(maker, mark->name, *address, variables, names.count);
+        VEC_PUSH(&maker->places,
+                 (struct mark_place){mark->name, start->address, order_of(mark, start), variables,
+                                     names.count});
     }
     for (size_t i = 0; i < names.count; i++)
         if (!known[i])
@@ -164,10 +177,11 @@ static void add_usdt_mark(struct mark_maker *maker, struct mark *mark) {
             arguments[a].name = NULL;
             arguments[a].operand = true;
         }
-        struct site *site =
-            add_site(maker, mark->name, probe->address, arguments, probe->argument_count);
-        if (site)
-            site->semaphore_offset = probe->semaphore_offset;
+        // Its instruction comes after any line that begins there.
+        VEC_PUSH(&maker->places, (struct mark_place){mark->name, probe->address, UINT64_MAX,
+                                                     arguments, probe->argument_count});
+        if (probe->semaphore_offset)
+            map_put(&maker->file->semaphores, probe->address, (void *)probe);
     }
 }
 
@@ -179,7 +193,11 @@ struct site_list marks_plan(struct planner *planner, struct planned_file *file) 
         else if (!object_is_runtime(file->object))
             add_line_mark(&maker, mark);
     }
-    struct site_list marks = site_list_copy(planner, &maker.sites);
-    vec_deinit(&maker.sites);
-    return marks;
+    VEC_SORT_BY(&maker.places, order);
+    VEC_SORT_BY(&maker.places, address);
+    AUTO(vec_deinit) site_vec sites = {0};
+    VEC_FOREACH (place, &maker.places)
+        add_site(&maker, place, &sites);
+    vec_deinit(&maker.places);
+    return site_list_copy(planner, &sites);
 }

@@ -79,8 +79,8 @@ struct file_plan {
     // Selected functions that were not planned, because of their cost. Their DWARF is not read, so
     // under the default a few may not be the program's own after all.
     size_t left_out;
-    struct site_list marks;
-    struct site_list hooks;    // wanted only while the process has a function probed
+    struct site_list marks; // by address, and there in the order in which the program passes them
+    struct site_list hooks; // wanted only while the process has a function probed
     const struct site *loader; // always wanted; NULL unless the file holds a loader
 };
 

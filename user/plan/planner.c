@@ -55,6 +55,7 @@ static void planned_file_deinit(struct planned_file *file) {
     MAP_FOREACH (slot, &file->choices)
         file_selection_deinit(&((struct file_choice *)slot->value)->selection);
     map_deinit(&file->choices);
+    map_deinit(&file->semaphores);
 }
 
 void planner_destroy(struct planner *planner) {

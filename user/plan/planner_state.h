@@ -33,6 +33,7 @@ struct planned_file {
     const struct file_plan *shadow_stack_idle_plan; // the same for a process that has one
     struct site_list marks, hooks;
     bool has_hooks;
+    struct map semaphores; // each marked `struct usdt_probe` that has one, by address
 
     struct map functions; // `struct planned_function`, by address
     struct map choices;   // `struct file_choice`, by the main program that it depends on

@@ -1,6 +1,7 @@
 #include "plan/sites.h"
 
 #include "code/cfg.h"
+#include "elf/usdt.h"
 #include "runtimes/go_runtime.h"
 
 struct site_draft site_begin(enum site_kind kind, const struct probe_point *point) {
@@ -57,6 +58,9 @@ struct site *site_finish(struct planner *planner, const struct planned_file *fil
     struct site *site = arena_copy(&planner->arena, &draft->site, sizeof *site);
     site->id = planner->site_count++;
     object_code_offset(file->object, site->address, &site->offset);
+    // The kernel refuses probes on one instruction that disagree about its semaphore.
+    const struct usdt_probe *usdt = map_get(&file->semaphores, site->address);
+    site->semaphore_offset = usdt ? usdt->semaphore_offset : 0;
     if (draft->ops.ops.count) {
         site->ops = ARENA_ITEMS(&planner->arena, &draft->ops.ops);
         site->spec.op_count = draft->ops.ops.count;

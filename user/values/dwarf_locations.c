@@ -146,9 +146,8 @@ const struct variable *variable_after_prologue(const struct value_subject *subje
                                                struct register_set *written) {
     struct early_point point = prologue_end(subject->object, subject->function);
     const struct variable *later =
-        parameter->name
-            ? debug_info_variable(subject->debug_info, point.address, 0, parameter->name)
-            : NULL;
+        parameter->name ? debug_info_variable(subject->debug_info, point.address, parameter->name)
+                        : NULL;
     *written = point.written;
     return later && later->type == parameter->type ? later : NULL;
 }

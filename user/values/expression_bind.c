@@ -115,7 +115,7 @@ static bool bind_global(const struct scope *scope, const char *name, struct boun
     const struct value_subject *subject = scope->subject;
     const struct variable *variable =
         subject->debug_info
-            ? debug_info_variable(subject->debug_info, subject->function->address, 0, name)
+            ? debug_info_variable(subject->debug_info, subject->function->address, name)
             : NULL;
     if (!variable || variable->piece_count != 1 || variable->pieces[0].kind != PIECE_STATIC)
         return false;

@@ -158,12 +158,11 @@ static void folded_functions_are_typed_by_their_first_name(void **state) {
     assert_string_equal(prototype_of("twin_b")->name, twins->symbols.items[0]);
 }
 
-static size_t copies_of(const char *name, unsigned *line, uint64_t *first) {
-    AUTO(vec_deinit) address_list addresses = {0};
-    *line = line_named(name);
-    debug_info_line_addresses(info, "functions.c", line, &addresses);
-    *first = addresses.count ? addresses.items[0] : 0;
-    return addresses.count;
+static size_t copies_of(unsigned line, struct line_start *first) {
+    AUTO(vec_deinit) line_start_list starts = {0};
+    debug_info_line_starts(info, "functions.c", line, &starts);
+    *first = starts.count ? starts.items[0] : (struct line_start){0};
+    return starts.count;
 }
 
 static void a_line_has_one_address_for_each_copy(void **state) {
@@ -171,26 +170,25 @@ static void a_line_has_one_address_for_each_copy(void **state) {
     static const char *const compilers[] = {"gcc -O0 -g", "gcc -O2 -g", "clang -O0 -g"};
     for (size_t i = 0; i < ARRAY_SIZE(compilers); i++) {
         build_functions(compilers[i]);
-        unsigned line;
-        uint64_t address;
-        assert_int_equal(copies_of("between", &line, &address), 0);
+        struct line_start start;
+        assert_int_equal(copies_of(line_named("between"), &start), 0);
 
-        assert_int_equal(copies_of("store", &line, &address), 2);
-        assert_int_equal(debug_info_variable(info, address, line, "value")->type->size, 8);
-        assert_null(debug_info_variable(info, address, line, "n"));
+        assert_int_equal(copies_of(line_named("store"), &start), 2);
+        assert_int_equal(debug_info_line_variable(info, &start, "value")->type->size, 8);
+        assert_null(debug_info_line_variable(info, &start, "n"));
 
         // The callee's `value` may be at the same address.
-        assert_int_equal(copies_of("blank", &line, &address), 1);
-        assert_int_equal(line, line_named("call"));
-        assert_int_equal(debug_info_variable(info, address, line, "value")->type->size, 2);
-        assert_int_equal(debug_info_variable(info, address, line, "counter")->pieces->kind,
+        assert_int_equal(copies_of(line_named("blank"), &start), 1);
+        assert_int_equal(start.position.line, line_named("call"));
+        assert_int_equal(debug_info_line_variable(info, &start, "value")->type->size, 2);
+        assert_int_equal(debug_info_line_variable(info, &start, "counter")->pieces->kind,
                          PIECE_STATIC);
 
         // Unoptimised code has yet to store its parameters at the first instruction.
-        assert_int_equal(copies_of("marked", &line, &address), 1);
+        assert_int_equal(copies_of(line_named("marked"), &start), 1);
         bool optimised = strstr(compilers[i], "-O2");
-        assert_int_equal(address == source_function("marked")->address, optimised);
-        assert_int_equal(debug_info_variable(info, address, line, "n")->pieces->kind,
+        assert_int_equal(start.address == source_function("marked")->address, optimised);
+        assert_int_equal(debug_info_line_variable(info, &start, "n")->pieces->kind,
                          optimised ? PIECE_REGISTER : PIECE_MEMORY);
     }
 }
@@ -198,11 +196,12 @@ static void a_line_has_one_address_for_each_copy(void **state) {
 static void lines_at_one_address_see_their_own_values(void **state) {
     (void)state;
     build_functions("gcc -O2 -g");
-    unsigned after, before = line_named("late") - 1;
-    uint64_t address;
-    assert_int_equal(copies_of("late", &after, &address), 1);
-    assert_in_register(debug_info_variable(info, address, before, "n"), 0, RDI);
-    const struct piece *piece = debug_info_variable(info, address, after, "n")->pieces;
+    struct line_start before, after;
+    assert_int_equal(copies_of(line_named("late") - 1, &before), 1);
+    assert_int_equal(copies_of(line_named("late"), &after), 1);
+    assert_int_equal(before.address, after.address);
+    assert_in_register(debug_info_line_variable(info, &before, "n"), 0, RDI);
+    const struct piece *piece = debug_info_line_variable(info, &after, "n")->pieces;
     assert_int_equal(piece->kind, PIECE_COMPUTED);
     assert_int_equal(piece->offset, 1);
 
@@ -219,12 +218,12 @@ static void an_unrolled_loop_is_whole_or_said_not_to_be(void **state) {
                          "        b = i;\n"
                          "    }\n"
                          "}\n");
-    AUTO(vec_deinit) address_list addresses = {0};
+    AUTO(vec_deinit) line_start_list starts = {0};
     build("gcc -O3 -g -o prog loop.c");
-    assert_true(debug_info_line_addresses(info, "loop.c", &(unsigned){4}, &addresses));
-    assert_int_equal(addresses.count, 3);
+    assert_true(debug_info_line_starts(info, "loop.c", 4, &starts));
+    assert_int_equal(starts.count, 3);
     build("clang -O2 -g -o prog loop.c");
-    assert_false(debug_info_line_addresses(info, "loop.c", &(unsigned){4}, &addresses));
+    assert_false(debug_info_line_starts(info, "loop.c", 4, &starts));
 }
 
 static void assert_by_reference(const char *name, size_t count, bool expected) {

@@ -1,0 +1,17 @@
+// Which function, inlined or not, a source line belongs to, and which variables it sees.
+#pragma once
+
+#include "debuginfo/debug_info.h"
+#include "debuginfo/dwarf_types.h"
+
+struct line_owner {
+    uint64_t copy;       // die_key() of the function, or of the inlined call
+    unsigned first_line; // of its definition; 0 if that is in another file
+};
+
+// `span` holds the address at which the line starts.
+struct line_owner dwarf_scopes_owner(struct dwarf_index *index, const struct code_span *span,
+                                     const struct line_start *start);
+// As debug_info_line_variable(). `cfi` may be NULL.
+const struct variable *dwarf_scopes_variable(struct dwarf_types *types, Dwarf_CFI *cfi,
+                                             const struct line_start *start, const char *name);
