@@ -1,8 +1,13 @@
-// Everything that is asked of damaged DWARF.
+// Everything that is asked of damaged DWARF. The input is also its own file of split DWARF: the
+// "split" seeds are programs with their .dwo or .dwp sections added, whose skeletons name SELF.
 #include <sys/mman.h>
 
 #include "base/io.h"
 #include "debuginfo/debug_info.h"
+
+enum {
+    SELF = 100 // a descriptor of the input, reached as /proc/self/fd/100
+};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -68,6 +73,8 @@ static void check_function(struct debug_info *info, const struct function *funct
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     int fd = memfd_create("input", MFD_CLOEXEC);
     require(!io_write(fd, "input", (struct slice){(const char *)data, size}));
+    AUTO_CLOSE int self = dup2(fd, SELF);
+    require(self == SELF);
     AUTO(object_destroyp) struct object *object = NULL;
     AUTO(error_destroyp) struct error *error = object_open(fd, "/nonexistent/input", NULL, &object);
     if (error)

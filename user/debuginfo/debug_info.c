@@ -13,7 +13,7 @@ struct debug_info {
 
 struct debug_info *debug_info_create(struct object *object) {
     struct debug_info *info = NEW(struct debug_info);
-    info->index.object = object;
+    dwarf_index_init(object, &info->index);
     info->types = (struct dwarf_types){.index = &info->index, .arena = &info->index.arena};
     return info;
 }

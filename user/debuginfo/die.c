@@ -1,6 +1,7 @@
 #include "debuginfo/die.h"
 
 #include "base/cursor.h"
+#include "debuginfo/split_file.h"
 
 enum {
     MAX_ORIGINS = 16,
@@ -17,9 +18,23 @@ bool die_has_flag(Dwarf_Die *die, unsigned attribute) {
     return is_set(dwarf_attr(die, attribute, &found));
 }
 
+// `reference` may be NULL.
+static bool follow(Dwarf_Attribute *reference, Dwarf_Die *target) {
+    if (dwarf_formref_die(reference, target))
+        return true;
+    // Each split unit has a handle of its own, so libdw knows none of its type units.
+    if (!reference || reference->form != DW_FORM_ref_sig8)
+        return false;
+    Dwarf *dwarf = dwarf_cu_getdwarf(reference->cu);
+    uint64_t signature;
+    reference->form = DW_FORM_data8;
+    return dwarf_formudata(reference, &signature) == 0 &&
+           split_file_find_type(dwarf, signature, target);
+}
+
 bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target) {
     Dwarf_Attribute found;
-    return dwarf_formref_die(dwarf_attr(die, attribute, &found), target) != NULL;
+    return follow(dwarf_attr(die, attribute, &found), target);
 }
 
 bool die_inherits_flag(Dwarf_Die *die, unsigned attribute) {
@@ -50,7 +65,7 @@ const char *die_symbol(Dwarf_Die *die) {
 
 bool die_type(Dwarf_Die *die, Dwarf_Die *type) {
     Dwarf_Attribute found;
-    if (!dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &found), type))
+    if (!follow(dwarf_attr_integrate(die, DW_AT_type, &found), type))
         return false;
     Dwarf_Die in_type_unit;
     if (die_follow(type, DW_AT_signature, &in_type_unit))

@@ -1,13 +1,15 @@
 #include "debuginfo/dwarf_index.h"
 
-#include <sys/stat.h>
-
 #include "base/order.h"
 #include "base/text.h"
 
 enum {
     MAX_SCOPES = 32
 };
+
+void dwarf_index_init(struct object *object, struct dwarf_index *index) {
+    *index = (struct dwarf_index){.object = object, .split.object = object};
+}
 
 void dwarf_index_deinit(struct dwarf_index *index) {
     MAP_FOREACH (slot, &index->units) {
@@ -23,6 +25,7 @@ void dwarf_index_deinit(struct dwarf_index *index) {
     text_map_deinit(&index->types);
     text_map_deinit(&index->globals);
     text_map_deinit(&index->inlined_names);
+    split_dwarf_deinit(&index->split);
     arena_deinit(&index->arena);
 }
 
@@ -159,18 +162,6 @@ struct dwarf_unit *dwarf_index_unit(struct dwarf_index *index, Dwarf_Die *die) {
     return unit;
 }
 
-// libdw opens whatever a skeleton names, and would wait on a FIFO for ever.
-static bool names_regular_file(Dwarf_Die *skeleton) {
-    const char *name =
-        die_string(skeleton, DW_AT_dwo_name) ?: die_string(skeleton, DW_AT_GNU_dwo_name);
-    const char *directory = die_string(skeleton, DW_AT_comp_dir) ?: "";
-    if (!name)
-        return false;
-    AUTO_FREE char *path = name[0] == '/' ? str_copy(name) : str_format("%s/%s", directory, name);
-    struct stat status;
-    return path[0] == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
 // The unit with the contents: the split one, if this is its skeleton.
 static struct dwarf_unit *open_unit(struct dwarf_index *index, Dwarf_Die *die) {
     struct dwarf_unit *unit = map_get(&index->units, (uintptr_t)die->cu);
@@ -180,8 +171,7 @@ static struct dwarf_unit *open_unit(struct dwarf_index *index, Dwarf_Die *die) {
     uint8_t kind;
     Dwarf_Die split;
     if (dwarf_cu_info(die->cu, NULL, &kind, NULL, NULL, NULL, NULL, NULL) != 0 ||
-        kind != DW_UT_skeleton || !names_regular_file(die) ||
-        dwarf_cu_info(die->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) != 0 || !split.addr)
+        kind != DW_UT_skeleton || !split_dwarf_open(&index->split, die, &split))
         return unit;
     unit->die = split;
     unit = dwarf_index_unit(index, &split);
@@ -387,10 +377,15 @@ static bool name_entry(void *context, Dwarf_Die *die, __attribute__((unused)) Dw
     if (tag == DW_TAG_imported_unit && die_follow(die, DW_AT_import, &imported))
         VEC_PUSH(walk->imports, imported);
     bool is_type = die_is_aggregate(die) || tag == DW_TAG_enumeration_type || tag == DW_TAG_typedef;
-    if (is_type && !dwarf_hasattr(die, DW_AT_declaration))
+    // An entry with a signature only stands for the type in a type unit.
+    if (is_type && !dwarf_hasattr(die, DW_AT_declaration) && !dwarf_hasattr(die, DW_AT_signature))
         put_first(index, &index->types, dwarf_index_qualified_name(index, die), die);
     return tag == DW_TAG_namespace ||
            (die_is_aggregate(die) && walk->unit->language == LANGUAGE_CXX);
+}
+
+static void push_die(void *list, Dwarf_Die *die) {
+    VEC_PUSH((die_list *)list, *die);
 }
 
 static void name_all(struct dwarf_index *index) {
@@ -400,9 +395,11 @@ static void name_all(struct dwarf_index *index) {
     AUTO(vec_deinit) die_list pending = {0};
     const die_list *dies = dwarf_index_unit_dies(index);
     VEC_FOREACH (die, dies)
-        VEC_PUSH(&pending, *die);
+        VEC_PUSH(&pending, open_unit(index, die)->die);
+    VEC_FOREACH (file, &index->split.used)
+        split_file_visit_type_units(*file, push_die, &pending);
     for (size_t i = 0; i < pending.count; i++) {
-        struct dwarf_unit *unit = open_unit(index, &pending.items[i]);
+        struct dwarf_unit *unit = dwarf_index_unit(index, &pending.items[i]);
         if (!unit->named)
             die_walk(&unit->die, name_entry, &(struct walk){index, unit, .imports = &pending});
         unit->named = true;

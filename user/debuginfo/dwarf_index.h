@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "debuginfo/die.h"
+#include "debuginfo/split_dwarf.h"
 #include "elf/object.h"
 #include "types/prototype.h"
 
@@ -45,6 +46,7 @@ struct dwarf_unit {
 
 struct dwarf_index {
     struct object *object;
+    struct split_dwarf split;
     struct arena arena; // also holds every answer
     struct map units;   // by Dwarf_CU
     // For the partial units of dwz, which state no language: that of the unit last opened that did.
@@ -61,6 +63,7 @@ struct dwarf_index {
     struct text_map inlined_names;
 };
 
+void dwarf_index_init(struct object *object, struct dwarf_index *index);
 void dwarf_index_deinit(struct dwarf_index *index);
 
 // The unit that holds the entry.

@@ -15,7 +15,8 @@ struct locator {
 
 struct locator *locator_create(struct object *object) {
     struct locator *locator = NEW(struct locator);
-    locator->index.object = object;
+    dwarf_index_init(object, &locator->index);
+    locator->index.split.quiet = true;
     return locator;
 }
 

@@ -8,8 +8,6 @@
 #include "elf/debuginfod.h"
 #include "elf/root.h"
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
-
 // What a candidate must match: the build id if there is one, else the checksum.
 struct wanted {
     const struct debug_search *search;
@@ -33,10 +31,34 @@ static bool has_checksum(const struct elf_file *file, uint32_t wanted) {
     return checksum == wanted;
 }
 
+static struct cursor read_link(const struct elf_file *file, const char *section) {
+    struct slice bytes = elf_file_section_bytes(file, elf_file_section(file, section));
+    return cursor_over(bytes.data, bytes.length);
+}
+
+// A link to the file into which dwz moved shared DWARF.
+struct shared_link {
+    const char *path; // NULL if there is none; empty in that file itself
+    struct slice id;
+};
+
+// DWARF 5 has a section for this, which both files carry. GNU's link names a build id.
+static struct shared_link read_shared_link(const struct elf_file *file) {
+    bool standard = elf_file_section(file, ".debug_sup");
+    struct cursor cursor = read_link(file, standard ? ".debug_sup" : ".gnu_debugaltlink");
+    if (standard)
+        cursor_bytes(&cursor, 3); // a version, and a flag for which of the two files this is
+    struct shared_link link = {.path = cursor_string(&cursor)};
+    link.id.length = standard ? cursor_uleb128(&cursor) : cursor_left(&cursor);
+    link.id.data = cursor_bytes(&cursor, link.id.length);
+    return cursor.failed || !link.id.length ? (struct shared_link){0} : link;
+}
+
 static bool matches(const struct elf_file *file, const struct wanted *wanted) {
     if (!wanted->build_id.length)
         return has_checksum(file, wanted->checksum);
-    struct slice id = elf_file_build_id(file);
+    struct shared_link link = read_shared_link(file);
+    struct slice id = link.path && !*link.path ? link.id : elf_file_build_id(file);
     return id.length == wanted->build_id.length &&
            memcmp(id.data, wanted->build_id.data, id.length) == 0;
 }
@@ -103,11 +125,6 @@ static char *directory_of(const struct elf_file *file, const struct debug_search
     return str_copy(".");
 }
 
-static struct cursor read_link(const struct elf_file *file, const char *section) {
-    struct slice bytes = elf_file_section_bytes(file, elf_file_section(file, section));
-    return cursor_over(bytes.data, bytes.length);
-}
-
 static struct elf_file *find_by_link(const struct elf_file *binary, struct wanted wanted) {
     struct cursor link = read_link(binary, ".gnu_debuglink");
     const char *name = cursor_string(&link);
@@ -159,18 +176,21 @@ struct debug_file debug_file_find(const struct elf_file *binary,
     return (struct debug_file){find_fetched(&wanted), false};
 }
 
+bool debug_file_needs_shared(const struct elf_file *holder) {
+    const char *path = read_shared_link(holder).path;
+    return path && *path;
+}
+
 struct elf_file *debug_file_find_shared(const struct elf_file *holder,
                                         const struct debug_search *search) {
-    struct cursor link = read_link(holder, ".gnu_debugaltlink");
-    const char *path = cursor_string(&link);
-    struct slice build_id = {.length = cursor_left(&link)};
-    build_id.data = cursor_bytes(&link, build_id.length);
-    if (!path || !build_id.length)
-        return NULL;
-    struct wanted wanted = {search, holder->path, build_id, 0};
+    struct shared_link link = read_shared_link(holder);
+    const char *path = link.path;
+    struct wanted wanted = {search, holder->path, link.id, 0};
     AUTO_FREE char *directory = directory_of(holder, search);
     struct elf_file *file =
         try_path(*path == '/' ? str_copy(path) : str_format("%s/%s", directory, path), &wanted);
+    if (!file && *path == '/')
+        file = try_path(str_format("%s/%s", directory, basename(path)), &wanted);
     if (!file)
         file = find_by_build_id(&wanted);
     if (!file)

@@ -4,6 +4,8 @@
 #include "elf/elf_file.h"
 #include "elf/object.h"
 
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
 struct debug_file {
     struct elf_file *file; // NULL if none was found; the caller destroys it
     // Whoever can write it could also write the binary. If not, as for any file of the cache, it
@@ -13,6 +15,8 @@ struct debug_file {
 
 // The separate debug file, by build id, by debuglink, or from the cache or a debuginfod server.
 struct debug_file debug_file_find(const struct elf_file *binary, const struct debug_search *search);
-// The file into which dwz moved the DWARF that `holder` shares with others, or NULL.
+// Whether dwz moved some of `holder`'s DWARF into a file that it shares with others.
+bool debug_file_needs_shared(const struct elf_file *holder);
+// That file; or NULL, after a notice.
 struct elf_file *debug_file_find_shared(const struct elf_file *holder,
                                         const struct debug_search *search);

@@ -1,5 +1,4 @@
-// A file's DWARF, copied and decompressed into an ELF image in memory. libdw is given only that, as
-// it can't read zstd before 0.189 and would open whatever path a .gnu_debugaltlink names.
+// A file's DWARF sections, copied into memory and decompressed, with libdw opened on them.
 #pragma once
 
 #include "elf/elf_file.h"
@@ -8,7 +7,7 @@
 struct debug_image {
     char *bytes;
     size_t size;
-    Elf *elf;
+    struct buf abbreviations; // used instead of the file's, if those had to be rewritten
     Dwarf *dwarf;
 };
 

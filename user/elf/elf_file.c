@@ -6,10 +6,12 @@
 #include <sys/stat.h>
 
 #include "arch/arch.h"
+#include "base/order.h"
 #include "base/text.h"
 
 enum {
-    FEWEST_PREFAULTED_PAGES = 16
+    FEWEST_PREFAULTED_PAGES = 4,
+    CHUNK_SIZE = 32 << 10, // of the mirror
 };
 
 static const char *machine_name(unsigned machine) {
@@ -75,7 +77,7 @@ static void read_sections(struct elf_file *file) {
 struct error *elf_file_open(int fd, const char *path, struct elf_file **file) {
     AUTO(elf_file_destroyp) struct elf_file *opened = NEW(struct elf_file);
     opened->fd = fd;
-    opened->copies = NEW(copy_list);
+    opened->copies = NEW(struct file_copies);
     opened->path = str_copy(path);
 
     struct stat status;
@@ -103,9 +105,12 @@ void elf_file_destroy(struct elf_file *file) {
         return;
     vec_deinit(&file->segments);
     vec_deinit(&file->sections);
-    VEC_FOREACH (copy, file->copies)
+    VEC_FOREACH (copy, &file->copies->separate)
         free(*copy);
-    vec_deinit(file->copies);
+    vec_deinit(&file->copies->separate);
+    if (file->copies->mirror)
+        munmap(file->copies->mirror, file->size);
+    free(file->copies->loaded);
     free(file->copies);
     elf_end(file->elf);
     closep(&file->fd);
@@ -138,8 +143,39 @@ struct slice elf_file_read(const struct elf_file *file, uint64_t offset, uint64_
     AUTO_FREE char *bytes = malloc(size);
     if (!bytes || !elf_file_copy(file, offset, size, bytes))
         return (struct slice){0};
-    VEC_PUSH(file->copies, bytes);
+    VEC_PUSH(&file->copies->separate, bytes);
     return (struct slice){TAKE(bytes), size};
+}
+
+static bool reserve_mirror(const struct elf_file *file) {
+    struct file_copies *copies = file->copies;
+    if (copies->mirror)
+        return true;
+    void *mirror = mmap(NULL, file->size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mirror == MAP_FAILED)
+        return false;
+    madvise(mirror, file->size, MADV_NOHUGEPAGE); // or each chunk could cost 2 MB
+    copies->mirror = mirror;
+    copies->loaded = mem_zeroed(file->size / CHUNK_SIZE + 1, sizeof *copies->loaded);
+    return true;
+}
+
+struct slice elf_file_view(const struct elf_file *file, uint64_t offset, uint64_t size) {
+    if (!size || !holds(file, offset, size) || !reserve_mirror(file))
+        return (struct slice){0};
+    struct file_copies *copies = file->copies;
+    const bool *end = copies->loaded + (offset + size - 1) / CHUNK_SIZE + 1;
+    // Each run of missing chunks takes one read.
+    for (bool *run = copies->loaded + offset / CHUNK_SIZE; (run = memchr(run, false, end - run));) {
+        size_t count = ((const bool *)memchr(run, true, end - run) ?: end) - run;
+        uint64_t start = (run - copies->loaded) * (uint64_t)CHUNK_SIZE;
+        if (!elf_file_copy(file, start, MIN(count * CHUNK_SIZE, file->size - start),
+                           copies->mirror + start))
+            return (struct slice){0};
+        memset(run, true, count);
+    }
+    return (struct slice){copies->mirror + offset, size};
 }
 
 struct slice elf_file_read_address(const struct elf_file *file, uint64_t address, uint64_t size) {
@@ -182,13 +218,12 @@ struct segment *elf_file_segment_at(const struct elf_file *file, uint64_t addres
 }
 
 struct slice elf_file_bytes(const struct elf_file *file, uint64_t address) {
-    struct segment *segment = elf_file_segment_at(file, address);
-    if (segment && !segment->bytes.data)
-        segment->bytes = elf_file_read(file, segment->header.p_offset, segment->header.p_filesz);
-    if (!segment || !segment->bytes.data)
+    const struct segment *segment = elf_file_segment_at(file, address);
+    if (!segment)
         return (struct slice){0};
     uint64_t skipped = address - segment->header.p_vaddr;
-    return (struct slice){segment->bytes.data + skipped, segment->bytes.length - skipped};
+    return elf_file_view(file, segment->header.p_offset + skipped,
+                         segment->header.p_filesz - skipped);
 }
 
 bool elf_file_is_code(const struct elf_file *file, uint64_t address) {

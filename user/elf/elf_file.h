@@ -14,7 +14,6 @@
 
 struct segment {
     GElf_Phdr header;
-    struct slice bytes; // empty until first use
 };
 
 struct section {
@@ -22,7 +21,12 @@ struct section {
     const char *name;
 };
 
-typedef VEC(char *) copy_list;
+// What has been read so far. It grows even through a const `struct elf_file`.
+struct file_copies {
+    VEC(char *) separate; // from elf_file_read()
+    char *mirror;         // address space as large as the file, with each byte at its own offset
+    bool *loaded;         // which chunks of the mirror have been filled in
+};
 
 struct elf_file {
     int fd;
@@ -32,7 +36,7 @@ struct elf_file {
     struct timespec modified;
     VEC(struct segment) segments;
     VEC(struct section) sections;
-    copy_list *copies; // of the bytes that have been read
+    struct file_copies *copies;
 };
 
 // Takes over `fd`, also on failure.
@@ -47,6 +51,9 @@ bool elf_file_changed(const struct elf_file *file);
 // aligned for any ELF structure, whatever the offset.
 struct slice elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size);
 struct slice elf_file_read_address(const struct elf_file *file, uint64_t address, uint64_t size);
+// The same, but with no promise of alignment, and no byte is read or kept twice: all views lie in
+// one mirror of the file, in which what nobody has asked for reads as zeros and takes no memory.
+struct slice elf_file_view(const struct elf_file *file, uint64_t offset, uint64_t size);
 // Reads into the caller's memory.
 bool elf_file_copy(const struct elf_file *file, uint64_t offset, uint64_t size, void *out);
 

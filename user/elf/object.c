@@ -158,11 +158,23 @@ Dwarf *object_dwarf(struct object *object) {
         debug_image_is_in(object->file) ? object->file : debug_file_of(object);
     if (!holder || !debug_image_is_in(holder) || !load_image(object, holder, &object->image))
         return NULL;
+    if (!debug_file_needs_shared(holder))
+        return object->image.dwarf;
     AUTO(elf_file_destroyp)
     struct elf_file *shared = debug_file_find_shared(holder, &object->search);
     if (shared && load_image(object, shared, &object->shared_image))
         dwarf_setalt(object->image.dwarf, object->shared_image.dwarf);
+    else // without the shared names, structs would seem to lack members
+        debug_image_deinit(&object->image);
     return object->image.dwarf;
+}
+
+const char *object_dwarf_path(const struct object *object) {
+    return (debug_image_is_in(object->file) ? object->file : object->debug_file.file)->path;
+}
+
+const struct debug_search *object_debug_search(const struct object *object) {
+    return &object->search;
 }
 
 const char *object_soname(const struct object *object) {

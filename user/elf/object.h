@@ -82,6 +82,9 @@ const struct dynamic *object_dynamic(const struct object *object);
 // From the file itself or its debug file; NULL if there is none. It may come from a cache that the
 // user can write, so check by decoding that an address from it starts an instruction.
 Dwarf *object_dwarf(struct object *object);
+// The file that that DWARF is in. Only for an object that has some.
+const char *object_dwarf_path(const struct object *object);
+const struct debug_search *object_debug_search(const struct object *object);
 
 // NULL where the file has none.
 const char *object_soname(const struct object *object);

@@ -109,7 +109,7 @@ static void the_cache_is_private_and_heals(void **state) {
     (void)state;
     build_split();
     shell("head -c 300000 /dev/urandom | od -An -tx1 > noise && "
-          "objcopy --add-section .debug_pubnames=noise whole && "
+          "objcopy --add-section .debug_loc=noise whole && "
           "objcopy --compress-debug-sections=zstd whole packed");
     const char *entry = "cache/" BUILD_ID ".dwarf";
     expect_dwarf_through_cache();
@@ -146,8 +146,7 @@ static void shared_dwarf_is_found(void **state) {
 
     shell("rm shared && mkfifo shared");
     OPEN_OBJECT(alone, "bin/one", NULL);
-    assert_non_null(object_dwarf(alone));
-    assert_null(dwarf_getalt(object_dwarf(alone)));
+    assert_null(object_dwarf(alone));
 }
 
 static void embedded_symbols_are_read(void **state) {
