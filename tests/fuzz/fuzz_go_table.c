@@ -11,7 +11,6 @@ enum {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct segment segment = {
         .header = {.p_type = PT_LOAD, .p_flags = PF_W | PF_X, .p_vaddr = BASE, .p_filesz = size},
-        .bytes = {(const char *)data, size},
     };
     struct section sections[] = {
         {.name = ".go.buildinfo", .header.sh_addr = BASE},
@@ -19,6 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         {.name = ".data.rel.ro", .header.sh_addr = BASE},
     };
     struct elf_file file = {
+        .size = size,
+        .contents = {(const char *)data, size},
         .segments = {.items = &segment, .count = 1},
         .sections = {.items = sections, .count = ARRAY_SIZE(sections)},
     };

@@ -2,34 +2,10 @@
 
 #include <string.h>
 
-void cursor_seek(struct cursor *cursor, uint64_t offset) {
-    if (offset > cursor->size)
-        cursor->failed = true;
-    if (!cursor->failed)
-        cursor->at = offset;
-}
-
-const void *cursor_bytes(struct cursor *cursor, uint64_t count) {
-    if (cursor->failed || !cursor->data || count > cursor_left(cursor)) {
-        cursor->failed = true;
-        return NULL;
-    }
-    cursor->at += count;
-    return cursor->data + cursor->at - count;
-}
-
 const char *cursor_string(struct cursor *cursor) {
     size_t left = cursor_left(cursor);
     return cursor_bytes(cursor,
                         (left ? strnlen((const char *)cursor->data + cursor->at, left) : 0) + 1);
-}
-
-uint64_t cursor_unsigned(struct cursor *cursor, size_t size) {
-    const unsigned char *bytes = cursor_bytes(cursor, size);
-    uint64_t value = 0;
-    while (bytes && size--)
-        value = value << 8 | bytes[size];
-    return value;
 }
 
 static int64_t sign_extend(uint64_t value, size_t bits) {
@@ -52,7 +28,7 @@ static uint64_t read_leb128(struct cursor *cursor, size_t *bits) {
     return value;
 }
 
-uint64_t cursor_uleb128(struct cursor *cursor) {
+uint64_t cursor_long_uleb128(struct cursor *cursor) {
     size_t bits;
     return read_leb128(cursor, &bits);
 }

@@ -52,8 +52,12 @@ static struct prototype *read_prototype(struct debug_info *info, const struct fu
 const struct prototype *debug_info_prototype(struct debug_info *info,
                                              const struct function *function) {
     struct prototype *prototype = map_get(&info->prototypes, function->address);
-    if (!prototype && (prototype = read_prototype(info, function)))
-        map_put(&info->prototypes, function->address, prototype);
+    if (prototype)
+        return prototype;
+    prototype = read_prototype(info, function);
+    if (!prototype || object_dwarf_changed(info->index.object))
+        return NULL;
+    map_put(&info->prototypes, function->address, prototype);
     return prototype;
 }
 

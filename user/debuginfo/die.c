@@ -54,7 +54,8 @@ uint64_t die_number_or(Dwarf_Die *die, unsigned attribute, uint64_t fallback) {
 
 const char *die_string(Dwarf_Die *die, unsigned attribute) {
     Dwarf_Attribute found;
-    return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+    const char *text = dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+    return text ? dwarf_handle_keep_string(dwarf_cu_getdwarf(found.cu), text) : NULL;
 }
 
 const char *die_symbol(Dwarf_Die *die) {

@@ -22,6 +22,7 @@ void dwarf_index_deinit(struct dwarf_index *index) {
     map_deinit(&index->units);
     vec_deinit(&index->unit_dies);
     vec_deinit(&index->unit_spans);
+    vec_deinit(&index->units_to_name);
     text_map_deinit(&index->types);
     text_map_deinit(&index->globals);
     text_map_deinit(&index->inlined_names);
@@ -388,32 +389,49 @@ static void push_die(void *list, Dwarf_Die *die) {
     VEC_PUSH((die_list *)list, *die);
 }
 
-static void name_all(struct dwarf_index *index) {
-    if (index->named)
-        return;
-    index->named = true;
-    AUTO(vec_deinit) die_list pending = {0};
+static void list_units_to_name(struct dwarf_index *index) {
+    index->naming_began = true;
     const die_list *dies = dwarf_index_unit_dies(index);
+    // Go's linker puts all types in the first unit of the runtime.
+    for (size_t i = 0; object_go_version(index->object) && i < dies->count; i++)
+        if (text_equal(die_string(&dies->items[i], DW_AT_name) ?: "", "runtime"))
+            VEC_PUSH(&index->units_to_name, dies->items[i]);
     VEC_FOREACH (die, dies)
-        VEC_PUSH(&pending, open_unit(index, die)->die);
-    VEC_FOREACH (file, &index->split.used)
-        split_file_visit_type_units(*file, push_die, &pending);
-    for (size_t i = 0; i < pending.count; i++) {
-        struct dwarf_unit *unit = dwarf_index_unit(index, &pending.items[i]);
-        if (!unit->named)
-            die_walk(&unit->die, name_entry, &(struct walk){index, unit, .imports = &pending});
-        unit->named = true;
-    }
+        VEC_PUSH(&index->units_to_name, *die);
+}
+
+// Indexes the definitions of one more unit. False if none is left.
+static bool name_next_unit(struct dwarf_index *index) {
+    die_list *pending = &index->units_to_name;
+    if (!index->naming_began)
+        list_units_to_name(index);
+    // The type units of split files come last, when all of those files have been opened.
+    while (index->units_named == pending->count && index->files_named < index->split.used.count)
+        split_file_visit_type_units(index->split.used.items[index->files_named++], push_die,
+                                    pending);
+    if (index->units_named == pending->count)
+        return false;
+    struct dwarf_unit *unit = open_unit(index, &pending->items[index->units_named++]);
+    if (!unit->named)
+        die_walk(&unit->die, name_entry, &(struct walk){index, unit, .imports = pending});
+    unit->named = true;
+    return true;
+}
+
+static bool find_named(struct dwarf_index *index, const struct text_map *map, const char *name,
+                       Dwarf_Die *die) {
+    while (!get_named(map, name, die))
+        if (!name_next_unit(index))
+            return false;
+    return true;
 }
 
 bool dwarf_index_find_type(struct dwarf_index *index, const char *name, Dwarf_Die *die) {
-    name_all(index);
-    return get_named(&index->types, name, die);
+    return find_named(index, &index->types, name, die);
 }
 
 bool dwarf_index_find_global(struct dwarf_index *index, const char *name, Dwarf_Die *die) {
-    name_all(index);
-    return get_named(&index->globals, name, die);
+    return find_named(index, &index->globals, name, die);
 }
 
 bool dwarf_index_name_is_inlined(struct dwarf_index *index, const char *name) {

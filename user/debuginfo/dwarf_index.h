@@ -57,8 +57,11 @@ struct dwarf_index {
     span_list unit_spans;
     uint64_t size; // of all units but the last, in bytes
 
-    bool named;
-    struct text_map types, globals; // Dwarf_Die by qualified name
+    // Definitions are indexed one unit at a time, until the name that is sought turns up.
+    bool naming_began;
+    die_list units_to_name;
+    size_t units_named, files_named; // so far, of those units and of the split files
+    struct text_map types, globals;  // Dwarf_Die by qualified name
     bool inlined_named;
     struct text_map inlined_names;
 };
@@ -86,7 +89,7 @@ const struct code_span *dwarf_index_span_at(struct dwarf_index *index, uint64_t 
 // With its namespaces and classes; NULL if it has no name.
 const char *dwarf_index_qualified_name(struct dwarf_index *index, Dwarf_Die *die);
 
-// Definitions by qualified name. The first call reads every unit.
+// Definitions by qualified name. Seeking one that is not there reads every unit.
 bool dwarf_index_find_type(struct dwarf_index *index, const char *name, Dwarf_Die *die);
 bool dwarf_index_find_global(struct dwarf_index *index, const char *name, Dwarf_Die *die);
 bool dwarf_index_name_is_inlined(struct dwarf_index *index, const char *name);

@@ -12,7 +12,6 @@
 
 enum {
     MOST_COLUMNS = 16, // of a package's index
-    STRING_STEP = 256,
 };
 
 // The part of a section that belongs to one unit.
@@ -22,7 +21,7 @@ struct contribution {
 
 struct stored_section {
     struct debug_section source;
-    char *copy; // all of it, and a NUL; or NULL if it is read from the file as needed
+    char *copy; // all of it, and a NUL; or NULL if it is read where it lies in the file
 };
 
 struct split_unit {
@@ -45,7 +44,7 @@ struct split_file {
     // The first section of each kind. gcc gives each type unit of a .dwo a section of its own.
     struct stored_section *sections[DWARF_SECTION_COUNT];
     struct map units, type_units; // by id and by signature
-    struct map loaded_tables; // the end of each table of string offsets that was read, by its start
+    struct map checked_tables;    // the end of each table of string offsets, by its start
 };
 
 // ---- Sections ----
@@ -57,10 +56,7 @@ static struct error *add_section(struct split_file *file, const struct section *
     TRY(debug_section_init(file->elf, section, &stored->source));
     if (!read_now && !stored->source.compression)
         return NULL;
-    stored->copy = calloc(stored->source.size + 1, 1);
-    if (!stored->copy)
-        return error_create("%s is too large", section->name);
-    return debug_section_read(file->elf, &stored->source, stored->copy);
+    return debug_section_copy(file->elf, &stored->source, &stored->copy);
 }
 
 // Empty unless all of the part could be read.
@@ -75,28 +71,14 @@ static struct slice read_part(const struct split_file *file, const struct stored
                          part.size);
 }
 
-// Reads the string at `offset`, and the byte before it. NULL unless a string starts there.
-static const char *load_string(const struct split_file *file, uint64_t offset) {
-    const struct stored_section *strings = file->sections[DWARF_STR];
-    if (offset) {
-        struct slice before = read_part(file, strings, (struct contribution){offset - 1, 1});
-        if (!before.length || *before.data)
-            return NULL;
-    }
-    for (uint64_t at = offset; at < strings->source.size; at += STRING_STEP) {
-        struct contribution part = {at, MIN(strings->source.size - at, STRING_STEP)};
-        struct slice text = read_part(file, strings, part);
-        if (!text.length)
-            break;
-        if (memchr(text.data, 0, text.length))
-            return text.data - (at - offset);
-    }
-    return NULL;
+// NULL unless a string starts at the offset.
+static const char *string_starting_at(struct slice strings, uint64_t offset) {
+    const char *text = string_table_at(strings, offset);
+    return text && (!offset || !text[-1]) ? text : NULL;
 }
 
-// Reads the strings that a table of offsets lists.
-static bool load_listed_strings(const struct split_file *file, const struct unit_header *header,
-                                struct slice table) {
+static bool lists_whole_strings(const struct unit_header *header, struct slice table,
+                                struct slice strings) {
     struct cursor offsets = cursor_over(table.data, table.length);
     if (header->version >= 5) {
         cursor_bytes(&offsets, header->offset_size == 4 ? 0 : 4);
@@ -107,7 +89,7 @@ static bool load_listed_strings(const struct split_file *file, const struct unit
     AUTO(map_deinit) struct map seen = {0};
     while (cursor_left(&offsets)) {
         uint64_t offset = cursor_unsigned(&offsets, header->offset_size);
-        const char *text = offsets.failed ? NULL : load_string(file, offset);
+        const char *text = offsets.failed ? NULL : string_starting_at(strings, offset);
         // No string is listed twice. Where bytes were wiped, one offset or the empty string is.
         uint64_t key = text && *text ? offset : UINT64_MAX;
         if (!text || map_get(&seen, key))
@@ -117,22 +99,19 @@ static bool load_listed_strings(const struct split_file *file, const struct unit
     return true;
 }
 
-// A package's strings may take gigabytes, so only those that the unit lists are read. The others
-// are zeros in `sections`.
-static struct error *load_strings(struct split_file *file, const struct unit_header *header,
-                                  struct dwarf_sections *sections) {
+static struct error *add_strings(struct split_file *file, const struct unit_header *header,
+                                 struct dwarf_sections *sections) {
+    const struct stored_section *stored = file->sections[DWARF_STR];
+    struct slice strings = sections->bytes[DWARF_STR] =
+        read_part(file, stored, (struct contribution){0, stored ? stored->source.size : 0});
+    // The type units of one source file all share its table, which is checked once.
     struct slice table = sections->bytes[DWARF_STR_OFFSETS];
-    if (!table.length)
+    if (!table.length ||
+        map_get(&file->checked_tables, (uintptr_t)table.data) == table.data + table.length)
         return NULL;
-    const struct stored_section *strings = file->sections[DWARF_STR];
-    const char *start = read_part(file, strings, (struct contribution){0, 1}).data;
-    // The type units of one source file all share its table.
-    if (!start ||
-        (map_get(&file->loaded_tables, (uintptr_t)table.data) != table.data + table.length &&
-         !load_listed_strings(file, header, table)))
+    if (!lists_whole_strings(header, table, strings))
         return error_create("its strings are damaged");
-    map_put(&file->loaded_tables, (uintptr_t)table.data, (void *)(table.data + table.length));
-    sections->bytes[DWARF_STR] = (struct slice){start, strings->source.size};
+    map_put(&file->checked_tables, (uintptr_t)table.data, (void *)(table.data + table.length));
     return NULL;
 }
 
@@ -142,6 +121,8 @@ static struct error *load_strings(struct split_file *file, const struct unit_hea
 static struct error *read_unit(const struct split_file *file, const struct split_unit *unit,
                                struct unit_header *header, struct dwarf_sections *sections) {
     *sections = (struct dwarf_sections){0};
+    if (file->elf && elf_file_changed(file->elf))
+        return error_create("it was written to after it was opened");
     for (enum dwarf_section kind = 0; kind < DWARF_SECTION_COUNT; kind++) {
         const struct stored_section *section =
             kind == unit->kind ? unit->holder : file->sections[kind];
@@ -205,16 +186,18 @@ struct error *split_file_open_unit(struct split_file *file, const struct skeleto
     TRY(find_id(&header, &sections, &id_offset, &id));
     if (id != skeleton->id)
         return error_create("its index leads to the wrong unit");
-    TRY(load_strings(file, &header, &sections));
-    TRY(dwarf_patch_split_unit((char *)sections.bytes[DWARF_INFO].data, &header, id_offset,
-                               sections.bytes[DWARF_ABBREV], skeleton->base_address,
-                               &unit->abbreviations));
+    TRY(add_strings(file, &header, &sections));
+    struct slice *info = &sections.bytes[DWARF_INFO];
+    if (!unit->holder->copy)
+        info->data = arena_copy(&file->arena, info->data, info->length);
+    TRY(dwarf_patch_split_unit((char *)info->data, &header, id_offset, sections.bytes[DWARF_ABBREV],
+                               skeleton->base_address, &unit->abbreviations));
     sections.bytes[DWARF_ABBREV] = buf_slice(&unit->abbreviations);
     sections.bytes[DWARF_ADDR] = skeleton->addresses;
     sections.bytes[DWARF_RANGES] = skeleton->ranges;
     TRY(dwarf_handle_open(&sections, file, &unit->dwarf));
     TRY(find_root(unit->dwarf, &unit->root));
-    TRY(split_check_unit(&unit->root, sections.bytes[DWARF_INFO]));
+    TRY(split_check_unit(&unit->root, *info));
     *root = unit->root;
     return NULL;
 }
@@ -227,7 +210,7 @@ static struct error *open_type_unit(struct split_file *file, struct split_unit *
     if (header.id != signature || header.type_offset < header.root ||
         header.type_offset >= header.size)
         return error_create("a type unit's header is damaged");
-    TRY(load_strings(file, &header, &sections));
+    TRY(add_strings(file, &header, &sections));
     TRY(dwarf_handle_open(&sections, file, &unit->dwarf));
     __auto_type entry_at = unit->kind == DWARF_TYPES ? dwarf_offdie_types : dwarf_offdie;
     if (!entry_at(unit->dwarf, header.root, &unit->root))
@@ -396,7 +379,8 @@ struct error *split_file_open(int fd, const char *path, const struct notices *no
         if ((total += MIN(section->header.sh_size, file->elf->size)) > file->elf->size)
             return error_create("%s is cut short or damaged", path);
         struct stored_section *stored;
-        TRY(error_wrap(add_section(file, section, !unit_index, &stored), "%s", path));
+        TRY(error_wrap(add_section(file, section, !unit_index || kind == DWARF_ABBREV, &stored),
+                       "%s", path));
         file->sections[kind] = file->sections[kind] ?: stored;
     }
     if (!file->sections[DWARF_INFO])
@@ -424,7 +408,7 @@ void split_file_destroy(struct split_file *file) {
         return;
     close_units(&file->units);
     close_units(&file->type_units);
-    map_deinit(&file->loaded_tables);
+    map_deinit(&file->checked_tables);
     VEC_FOREACH (stored, &file->all_sections)
         free((*stored)->copy);
     vec_deinit(&file->all_sections);

@@ -5,7 +5,6 @@
 #include <sys/sendfile.h>
 
 #include "base/files.h"
-#include "base/io.h"
 #include "base/text.h"
 
 char *debug_cache_key(struct slice build_id) {
@@ -46,32 +45,21 @@ static struct error *copy_file(int from, int to, const char *name) {
     }
 }
 
-// The contents are those of `source`, or `bytes` if that is -1.
-static struct error *write_entry(const struct debug_search *search, const char *name, int source,
-                                 struct slice bytes) {
+static struct error *write_entry(const struct debug_search *search, const char *name, int source) {
     AS_USER(search->owner);
     AUTO(directory_deinit) struct directory cache = {0};
     TRY(open_cache(search, true, &cache));
     AUTO(draft_deinit) struct draft draft = {0};
     TRY(draft_init(&cache, name, &draft));
-    TRY(source < 0 ? io_write(draft.fd, name, bytes) : copy_file(source, draft.fd, name));
+    TRY(copy_file(source, draft.fd, name));
     return draft_publish(&draft);
 }
 
-static void store(const struct debug_search *search, const char *name, int source,
-                  struct slice bytes) {
+void debug_cache_store(const struct debug_search *search, const char *name, int fd) {
     if (!search->cache_dir)
         return;
-    AUTO(error_destroyp) struct error *error = write_entry(search, name, source, bytes);
+    AUTO(error_destroyp) struct error *error = write_entry(search, name, fd);
     if (error)
         notice(search->notices, NOTICE_DETAIL, "not cached in %s: %s", search->cache_dir,
                error_message(error));
-}
-
-void debug_cache_store(const struct debug_search *search, const char *name, struct slice bytes) {
-    store(search, name, -1, bytes);
-}
-
-void debug_cache_store_file(const struct debug_search *search, const char *name, int fd) {
-    store(search, name, fd, (struct slice){0});
 }

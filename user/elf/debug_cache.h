@@ -1,4 +1,4 @@
-// The directory of fetched and decompressed debug files. It is reached only as its owner, who can
+// The directory of fetched debug files. It is reached only as its owner, who can
 // put anything there, so no address of a probe may come from it. Failing to use it is never an
 // error: it only costs time.
 #pragma once
@@ -10,6 +10,5 @@ char *debug_cache_key(struct slice build_id);
 
 // A descriptor, or -1.
 int debug_cache_open(const struct debug_search *search, const char *name);
-// The file appears whole or not at all.
-void debug_cache_store(const struct debug_search *search, const char *name, struct slice bytes);
-void debug_cache_store_file(const struct debug_search *search, const char *name, int fd);
+// Copies the file `fd`. It appears whole or not at all.
+void debug_cache_store(const struct debug_search *search, const char *name, int fd);

@@ -1,7 +1,7 @@
 #include "elf/debug_file.h"
 
+#include <libdeflate.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 #include "base/cursor.h"
 #include "elf/debug_cache.h"
@@ -17,18 +17,9 @@ struct wanted {
 };
 
 static bool has_checksum(const struct elf_file *file, uint32_t wanted) {
-    enum {
-        STEP = 256 << 10
-    };
-    AUTO_FREE unsigned char *bytes = mem_alloc(STEP);
-    uLong checksum = 0;
-    for (uint64_t offset = 0; offset < file->size; offset += STEP) {
-        uInt size = file->size - offset < STEP ? file->size - offset : STEP;
-        if (!elf_file_copy(file, offset, size, bytes))
-            return false;
-        checksum = crc32(checksum, bytes, size);
-    }
-    return checksum == wanted;
+    bool same = libdeflate_crc32(0, file->contents.data, file->contents.length) == wanted;
+    elf_file_trim(file);
+    return same;
 }
 
 static struct cursor read_link(const struct elf_file *file, const char *section) {
@@ -152,7 +143,7 @@ static struct elf_file *find_fetched(const struct wanted *wanted) {
         return file;
     file = accept_file(debuginfod_fetch(id, wanted->user, search), name, wanted);
     if (file)
-        debug_cache_store_file(search, name, file->fd);
+        debug_cache_store(search, name, file->fd);
     return file;
 }
 

@@ -1,10 +1,10 @@
 #include "elf/debug_section.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/cursor.h"
-#include "base/order.h"
 #include "base/text.h"
 
 #ifndef ELFCOMPRESS_ZSTD
@@ -13,6 +13,7 @@
 
 enum {
     HIGHEST_RATIO = 1032, // what zlib can reach, and far more than real DWARF does with zstd
+    HUGE_PAGE_SIZE = 2 << 20,
 };
 
 const char *debug_section_name(const struct section *section) {
@@ -26,10 +27,8 @@ const char *debug_section_name(const struct section *section) {
 static struct error *read_compression_header(const struct elf_file *file,
                                              struct debug_section *debug) {
     const struct section *section = debug->section;
-    char bytes[sizeof(Elf64_Chdr)];
-    struct cursor cursor = cursor_over(bytes, MIN(sizeof bytes, section->header.sh_size));
-    if (!elf_file_copy(file, section->header.sh_offset, cursor.size, bytes))
-        return error_create("%s can't be read", section->name);
+    struct slice bytes = elf_file_section_view(file, section);
+    struct cursor cursor = cursor_over(bytes.data, bytes.length);
     if (section->header.sh_flags & SHF_COMPRESSED) {
         debug->compression = cursor_unsigned(&cursor, 8) & UINT32_MAX;
         debug->size = cursor_unsigned(&cursor, 8);
@@ -51,30 +50,47 @@ static struct error *read_compression_header(const struct elf_file *file,
 struct error *debug_section_init(const struct elf_file *file, const struct section *section,
                                  struct debug_section *debug) {
     *debug = (struct debug_section){section, .size = section->header.sh_size};
-    if (section->header.sh_size > file->size)
-        return error_create("%s is larger than the file", section->name);
+    if (!elf_file_section_view(file, section).length)
+        return error_create("%s lies past the end of the file", section->name);
     bool compressed =
         (section->header.sh_flags & SHF_COMPRESSED) || text_starts_with(section->name, ".z");
     return compressed ? read_compression_header(file, debug) : NULL;
 }
 
 static bool decompress(const struct elf_file *file, const struct debug_section *debug, char *out) {
-    const GElf_Shdr *header = &debug->section->header;
-    size_t length = header->sh_size - debug->header_size;
-    AUTO_FREE char *stream = malloc(length); // not mem_alloc: a sparse file can claim any size
-    if (!stream || !elf_file_copy(file, header->sh_offset + debug->header_size, length, stream))
-        return false;
-    uLongf size = debug->size;
+    struct slice stored = elf_file_section_view(file, debug->section);
+    const char *stream = stored.data + debug->header_size;
+    size_t length = stored.length - debug->header_size;
     if (debug->compression == ELFCOMPRESS_ZSTD)
-        return ZSTD_decompress(out, size, stream, length) == size;
-    return uncompress((Bytef *)out, &size, (const Bytef *)stream, length) == Z_OK &&
-           size == debug->size;
+        return ZSTD_decompress(out, debug->size, stream, length) == debug->size;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool whole = inflater && libdeflate_zlib_decompress(inflater, stream, length, out, debug->size,
+                                                        NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return whole;
 }
 
-struct error *debug_section_read(const struct elf_file *file, const struct debug_section *debug,
-                                 char *out) {
+// NULL if there is not that much memory. With small pages, faults would cost more than the filling.
+static char *allocate(size_t size) {
+    if (size < 2 * HUGE_PAGE_SIZE)
+        return malloc(size);
+    void *memory;
+    if (posix_memalign(&memory, HUGE_PAGE_SIZE, size) != 0)
+        return NULL;
+    madvise(memory, size & -HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+    return memory;
+}
+
+struct error *debug_section_copy(const struct elf_file *file, const struct debug_section *debug,
+                                 char **copy) {
+    const struct section *section = debug->section;
+    if (!(*copy = allocate(debug->size + 1)))
+        return error_create("there is not enough memory for %s", section->name);
+    (*copy)[debug->size] = '\0';
     bool whole = debug->compression
-                     ? decompress(file, debug, out)
-                     : elf_file_copy(file, debug->section->header.sh_offset, debug->size, out);
-    return whole ? NULL : error_create("%s is cut short or damaged", debug->section->name);
+                     ? decompress(file, debug, *copy)
+                     : elf_file_copy(file, section->header.sh_offset, debug->size, *copy);
+    if (debug->compression)
+        elf_file_trim(file);
+    return whole ? NULL : error_create("%s is damaged", section->name);
 }

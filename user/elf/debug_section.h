@@ -17,6 +17,6 @@ const char *debug_section_name(const struct section *section);
 MUST_USE struct error *debug_section_init(const struct elf_file *file,
                                           const struct section *section,
                                           struct debug_section *debug);
-// Writes `debug->size` bytes to `out`.
-MUST_USE struct error *debug_section_read(const struct elf_file *file,
-                                          const struct debug_section *debug, char *out);
+// The whole section, decompressed, and a NUL. The caller frees `*copy`, also on failure.
+MUST_USE struct error *debug_section_copy(const struct elf_file *file,
+                                          const struct debug_section *debug, char **copy);

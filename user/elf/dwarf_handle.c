@@ -1,7 +1,8 @@
 #include "elf/dwarf_handle.h"
 
 #include "arch/arch.h"
-#include "base/alloc.h"
+#include "base/arena.h"
+#include "base/map.h"
 #include "base/text.h"
 
 #define PREFIX ".debug_"
@@ -30,6 +31,8 @@ struct handle {
     char names[sizeof section_names];
 
     void *owner;
+    struct map kept_strings; // by their address in the sections
+    struct arena arena;
 };
 
 enum dwarf_section dwarf_section_named(const char *name, const char *suffix) {
@@ -107,6 +110,8 @@ void dwarf_handle_close(Dwarf *dwarf) {
         return;
     struct handle *handle = handle_of(dwarf);
     Elf *elf = dwarf_getelf(dwarf);
+    map_deinit(&handle->kept_strings);
+    arena_deinit(&handle->arena);
     dwarf_end(dwarf);
     elf_end(elf);
     free(handle);
@@ -114,6 +119,16 @@ void dwarf_handle_close(Dwarf *dwarf) {
 
 void *dwarf_handle_owner(Dwarf *dwarf) {
     return handle_of(dwarf)->owner;
+}
+
+const char *dwarf_handle_keep_string(Dwarf *dwarf, const char *text) {
+    struct handle *handle = handle_of(dwarf);
+    char *copy = map_get(&handle->kept_strings, (uintptr_t)text);
+    if (!copy) {
+        copy = arena_string(&handle->arena, text);
+        map_put(&handle->kept_strings, (uintptr_t)text, copy);
+    }
+    return copy;
 }
 
 struct slice dwarf_handle_section(Dwarf *dwarf, enum dwarf_section section) {

@@ -1,6 +1,5 @@
 // Opens libdw on DWARF sections that are already in memory. libdw is never given a file: it would
-// map it, and so fault if the file were truncated; it would open whatever paths the DWARF names;
-// and before 0.189 it can't read zstd.
+// open whatever paths the DWARF names, and before 0.189 it can't read zstd.
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -39,6 +38,10 @@ MUST_USE struct error *dwarf_handle_open(const struct dwarf_sections *sections, 
                                          Dwarf **dwarf);
 void dwarf_handle_close(Dwarf *dwarf);
 DEFINE_GUARD(Dwarf *, dwarf_handle_close)
+
+// A copy of one of the sections' strings, which lives as long as the handle. The sections may be
+// views of a file that is rebuilt while the names of its types are still in use.
+const char *dwarf_handle_keep_string(Dwarf *dwarf, const char *text);
 
 // What the handle was opened with.
 void *dwarf_handle_owner(Dwarf *dwarf);

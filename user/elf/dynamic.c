@@ -12,9 +12,10 @@ static uint64_t value_of(const struct dynamic *dynamic, int64_t tag) {
     return 0;
 }
 
-static struct slice read_table(const struct dynamic *dynamic, int64_t tag, uint64_t size) {
+static struct slice view_table(const struct dynamic *dynamic, int64_t tag, uint64_t size) {
     uint64_t address = value_of(dynamic, tag);
-    return address ? elf_file_read_address(dynamic->file, address, size) : (struct slice){0};
+    struct slice bytes = address ? elf_file_bytes(dynamic->file, address) : (struct slice){0};
+    return size && size <= bytes.length ? (struct slice){bytes.data, size} : (struct slice){0};
 }
 
 void dynamic_init(const struct elf_file *file, struct dynamic *dynamic) {
@@ -27,7 +28,7 @@ void dynamic_init(const struct elf_file *file, struct dynamic *dynamic) {
     while (dynamic->entry_count < bytes.length / sizeof(Elf64_Dyn) &&
            dynamic->entries[dynamic->entry_count].d_tag != DT_NULL)
         dynamic->entry_count++;
-    dynamic->table.names = read_table(dynamic, DT_STRTAB, value_of(dynamic, DT_STRSZ));
+    dynamic->table.names = view_table(dynamic, DT_STRTAB, value_of(dynamic, DT_STRSZ));
 }
 
 void dynamic_deinit(struct dynamic *dynamic) {
@@ -46,10 +47,18 @@ static int compare_relocations(const void *left, const void *right) {
     return COMPARE(a->r_offset, b->r_offset);
 }
 
-static void add_relocations(struct dynamic *dynamic, struct slice bytes) {
+static void add_relocations(struct dynamic *dynamic, struct slice view) {
+    struct slice bytes = elf_file_align(dynamic->file, view);
     const Elf64_Rela *relocations = (const Elf64_Rela *)bytes.data;
-    for (size_t i = 0; i < bytes.length / sizeof *relocations; i++)
-        VEC_PUSH(&dynamic->relocations, relocations[i]);
+    size_t count = bytes.length / sizeof *relocations, next = 0;
+    if (count && !dynamic->sorted) {
+        while (++next < count && relocations[next - 1].r_offset < relocations[next].r_offset)
+            ;
+        dynamic->sorted = relocations;
+        dynamic->sorted_count = next;
+    }
+    for (; next < count; next++)
+        VEC_PUSH(&dynamic->relocations, relocations[next]);
 }
 
 static void load_relocations(struct dynamic *dynamic) {
@@ -57,14 +66,14 @@ static void load_relocations(struct dynamic *dynamic) {
         return;
     dynamic->has_relocations = true;
     if (dynamic->entries) {
-        add_relocations(dynamic, read_table(dynamic, DT_RELA, value_of(dynamic, DT_RELASZ)));
-        add_relocations(dynamic, read_table(dynamic, DT_JMPREL, value_of(dynamic, DT_PLTRELSZ)));
+        add_relocations(dynamic, view_table(dynamic, DT_RELA, value_of(dynamic, DT_RELASZ)));
+        add_relocations(dynamic, view_table(dynamic, DT_JMPREL, value_of(dynamic, DT_PLTRELSZ)));
     } else {
         static const char *const sections[] = {".rela.dyn", ".rela.plt", ".rela.iplt"};
         const struct elf_file *file = dynamic->file;
         for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
             add_relocations(dynamic,
-                            elf_file_section_bytes(file, elf_file_section(file, sections[i])));
+                            elf_file_section_view(file, elf_file_section(file, sections[i])));
     }
     VEC_SORT_BY(&dynamic->relocations, r_offset);
 }
@@ -103,9 +112,10 @@ static uint64_t count_symbols(struct dynamic *dynamic) {
     uint64_t count = hash ? count_by_gnu_hash(cursor_at(dynamic, hash)) : 0;
     // That table leaves out imports, and says nothing of them when there are no exports.
     load_relocations(dynamic);
+    for (size_t i = 0; i < dynamic->sorted_count; i++)
+        count = MAX(count, ELF64_R_SYM(dynamic->sorted[i].r_info) + 1);
     VEC_FOREACH (relocation, &dynamic->relocations)
-        if (ELF64_R_SYM(relocation->r_info) >= count)
-            count = ELF64_R_SYM(relocation->r_info) + 1;
+        count = MAX(count, ELF64_R_SYM(relocation->r_info) + 1);
     return count;
 }
 
@@ -114,21 +124,27 @@ const struct symbol_table *dynamic_symbols(struct dynamic *dynamic) {
     if (dynamic->has_symbols || !dynamic->entries)
         return table;
     dynamic->has_symbols = true;
-    struct slice bytes = read_table(dynamic, DT_SYMTAB, count_symbols(dynamic) * sizeof(Elf64_Sym));
+    const struct elf_file *file = dynamic->file;
+    table->names = elf_file_keep(file, table->names);
+    struct slice bytes = elf_file_keep(
+        file, view_table(dynamic, DT_SYMTAB, count_symbols(dynamic) * sizeof(Elf64_Sym)));
     table->symbols = (const Elf64_Sym *)bytes.data;
     table->count = bytes.length / sizeof(Elf64_Sym);
-    bytes = read_table(dynamic, DT_VERSYM, table->count * sizeof(Elf64_Versym));
+    bytes =
+        elf_file_keep(file, view_table(dynamic, DT_VERSYM, table->count * sizeof(Elf64_Versym)));
     table->versions = (const Elf64_Versym *)bytes.data;
     return table;
 }
 
+static const Elf64_Rela *find_relocation(const Elf64_Rela *table, size_t count, uint64_t address) {
+    Elf64_Rela key = {.r_offset = address};
+    return count ? bsearch(&key, table, count, sizeof key, compare_relocations) : NULL;
+}
+
 const Elf64_Rela *dynamic_relocation_at(struct dynamic *dynamic, uint64_t address) {
     load_relocations(dynamic);
-    if (!dynamic->relocations.count)
-        return NULL;
-    Elf64_Rela key = {.r_offset = address};
-    return bsearch(&key, dynamic->relocations.items, dynamic->relocations.count, sizeof key,
-                   compare_relocations);
+    return find_relocation(dynamic->sorted, dynamic->sorted_count, address)
+               ?: find_relocation(dynamic->relocations.items, dynamic->relocations.count, address);
 }
 
 uint64_t dynamic_pointer_at(struct dynamic *dynamic, uint64_t address) {

@@ -14,15 +14,18 @@ struct dynamic {
     const struct elf_file *file;
     const Elf64_Dyn *entries;
     size_t entry_count;
-    struct symbol_table table;   // only `names` until dynamic_symbols() is called
-    VEC(Elf64_Rela) relocations; // by address
+    struct symbol_table table; // until dynamic_symbols() is called, only a view of the names
+    // Linkers sort most relocations by address, and those are searched where they lie in the file.
+    const Elf64_Rela *sorted;
+    size_t sorted_count;
+    VEC(Elf64_Rela) relocations; // the others, by address
     bool has_symbols, has_relocations;
 };
 
 void dynamic_init(const struct elf_file *file, struct dynamic *dynamic);
 void dynamic_deinit(struct dynamic *dynamic);
 
-// The string of the `index`th entry with that tag, or NULL.
+// The string of the `index`th entry with that tag, or NULL. It may be a view of the file.
 const char *dynamic_string(const struct dynamic *dynamic, int64_t tag, size_t index);
 const struct symbol_table *dynamic_symbols(struct dynamic *dynamic);
 

@@ -147,7 +147,7 @@ static struct slice find_section(const struct elf_file *file, uint64_t *address)
     const struct section *section = elf_file_section(file, ".eh_frame");
     if (section) {
         *address = section->header.sh_addr;
-        return elf_file_section_bytes(file, section);
+        return elf_file_section_view(file, section);
     }
     const GElf_Phdr *index = elf_file_segment(file, PT_GNU_EH_FRAME);
     if (!index)

@@ -1,1 +1,1 @@
-LDLIBS += -llzma
+LDLIBS += -ldeflate -llzma

@@ -6,12 +6,11 @@
 #include <sys/stat.h>
 
 #include "arch/arch.h"
-#include "base/order.h"
 #include "base/text.h"
+#include "elf/mapped_file.h"
 
 enum {
-    FEWEST_PREFAULTED_PAGES = 4,
-    CHUNK_SIZE = 32 << 10, // of the mirror
+    FEWEST_PREFAULTED_PAGES = 16
 };
 
 static const char *machine_name(unsigned machine) {
@@ -77,7 +76,7 @@ static void read_sections(struct elf_file *file) {
 struct error *elf_file_open(int fd, const char *path, struct elf_file **file) {
     AUTO(elf_file_destroyp) struct elf_file *opened = NEW(struct elf_file);
     opened->fd = fd;
-    opened->copies = NEW(struct file_copies);
+    opened->copies = NEW(copy_list);
     opened->path = str_copy(path);
 
     struct stat status;
@@ -89,6 +88,8 @@ struct error *elf_file_open(int fd, const char *path, struct elf_file **file) {
     opened->size = status.st_size;
     opened->modified = status.st_mtim;
     TRY(check_identity(opened));
+    TRY(mapped_file_create(fd, path, opened->size, &opened->mapped));
+    opened->contents = mapped_file_bytes(opened->mapped);
 
     elf_version(EV_CURRENT);
     opened->elf = elf_begin(fd, ELF_C_READ, NULL);
@@ -105,12 +106,10 @@ void elf_file_destroy(struct elf_file *file) {
         return;
     vec_deinit(&file->segments);
     vec_deinit(&file->sections);
-    VEC_FOREACH (copy, &file->copies->separate)
+    VEC_FOREACH (copy, file->copies)
         free(*copy);
-    vec_deinit(&file->copies->separate);
-    if (file->copies->mirror)
-        munmap(file->copies->mirror, file->size);
-    free(file->copies->loaded);
+    vec_deinit(file->copies);
+    mapped_file_destroy(file->mapped);
     free(file->copies);
     elf_end(file->elf);
     closep(&file->fd);
@@ -120,16 +119,22 @@ void elf_file_destroy(struct elf_file *file) {
 
 bool elf_file_changed(const struct elf_file *file) {
     struct stat status;
-    return fstat(file->fd, &status) != 0 || (uint64_t)status.st_size != file->size ||
+    return mapped_file_lost_pages(file->mapped) || fstat(file->fd, &status) != 0 ||
+           (uint64_t)status.st_size != file->size ||
            status.st_mtim.tv_sec != file->modified.tv_sec ||
            status.st_mtim.tv_nsec != file->modified.tv_nsec;
+}
+
+void elf_file_trim(const struct elf_file *file) {
+    if (file)
+        mapped_file_trim(file->mapped);
 }
 
 static bool holds(const struct elf_file *file, uint64_t offset, uint64_t size) {
     return offset <= file->size && size <= file->size - offset;
 }
 
-// A fault for each fresh page would cost more than filling it does.
+// Has the kernel provide the pages in one step, which is faster than a fault for each.
 static void prefault(void *memory, size_t size) {
     size_t page = getpagesize(), skipped = -(uintptr_t)memory % page;
     if (size >= FEWEST_PREFAULTED_PAGES * page)
@@ -143,49 +148,21 @@ struct slice elf_file_read(const struct elf_file *file, uint64_t offset, uint64_
     AUTO_FREE char *bytes = malloc(size);
     if (!bytes || !elf_file_copy(file, offset, size, bytes))
         return (struct slice){0};
-    VEC_PUSH(&file->copies->separate, bytes);
+    VEC_PUSH(file->copies, bytes);
     return (struct slice){TAKE(bytes), size};
 }
 
-static bool reserve_mirror(const struct elf_file *file) {
-    struct file_copies *copies = file->copies;
-    if (copies->mirror)
-        return true;
-    void *mirror = mmap(NULL, file->size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (mirror == MAP_FAILED)
-        return false;
-    madvise(mirror, file->size, MADV_NOHUGEPAGE); // or each chunk could cost 2 MB
-    copies->mirror = mirror;
-    copies->loaded = mem_zeroed(file->size / CHUNK_SIZE + 1, sizeof *copies->loaded);
-    return true;
-}
-
 struct slice elf_file_view(const struct elf_file *file, uint64_t offset, uint64_t size) {
-    if (!size || !holds(file, offset, size) || !reserve_mirror(file))
-        return (struct slice){0};
-    struct file_copies *copies = file->copies;
-    const bool *end = copies->loaded + (offset + size - 1) / CHUNK_SIZE + 1;
-    // Each run of missing chunks takes one read.
-    for (bool *run = copies->loaded + offset / CHUNK_SIZE; (run = memchr(run, false, end - run));) {
-        size_t count = ((const bool *)memchr(run, true, end - run) ?: end) - run;
-        uint64_t start = (run - copies->loaded) * (uint64_t)CHUNK_SIZE;
-        if (!elf_file_copy(file, start, MIN(count * CHUNK_SIZE, file->size - start),
-                           copies->mirror + start))
-            return (struct slice){0};
-        memset(run, true, count);
-    }
-    return (struct slice){copies->mirror + offset, size};
+    return size && holds(file, offset, size) ? (struct slice){file->contents.data + offset, size}
+                                             : (struct slice){0};
 }
 
-struct slice elf_file_read_address(const struct elf_file *file, uint64_t address, uint64_t size) {
-    const struct segment *segment = elf_file_segment_at(file, address);
-    if (!segment)
-        return (struct slice){0};
-    uint64_t skipped = address - segment->header.p_vaddr;
-    if (size > segment->header.p_filesz - skipped)
-        return (struct slice){0};
-    return elf_file_read(file, segment->header.p_offset + skipped, size);
+struct slice elf_file_keep(const struct elf_file *file, struct slice view) {
+    return view.length ? elf_file_read(file, view.data - file->contents.data, view.length) : view;
+}
+
+struct slice elf_file_align(const struct elf_file *file, struct slice view) {
+    return (uintptr_t)view.data % sizeof(Elf64_Xword) ? elf_file_keep(file, view) : view;
 }
 
 bool elf_file_copy(const struct elf_file *file, uint64_t offset, uint64_t size, void *out) {
@@ -245,10 +222,14 @@ const struct section *elf_file_section_of_type(const struct elf_file *file, unsi
     return NULL;
 }
 
-struct slice elf_file_section_bytes(const struct elf_file *file, const struct section *section) {
+struct slice elf_file_section_view(const struct elf_file *file, const struct section *section) {
     if (!section || section->header.sh_type == SHT_NOBITS)
         return (struct slice){0};
-    return elf_file_read(file, section->header.sh_offset, section->header.sh_size);
+    return elf_file_view(file, section->header.sh_offset, section->header.sh_size);
+}
+
+struct slice elf_file_section_bytes(const struct elf_file *file, const struct section *section) {
+    return elf_file_keep(file, elf_file_section_view(file, section));
 }
 
 bool elf_file_is_plt(const struct elf_file *file, uint64_t address) {

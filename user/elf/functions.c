@@ -122,18 +122,12 @@ static bool note_jump(void *context, const struct code_pattern *jump) {
 // Nothing is decoded: other bytes are most unlikely to spell both an opcode and the right distance.
 static enum jump_kind jump_between(const struct builder *builder, const struct block *from,
                                    const struct block *to) {
-    // Only these bytes are read: the segment may be huge, and never needed.
-    const struct elf_file *file = builder->symbols->file;
-    const GElf_Phdr *segment = &elf_file_segment_at(file, from->range.start)->header;
-    size_t size = MIN(from->range.end - from->range.start, LARGEST_FUNCTION);
-    AUTO_FREE char *code = mem_alloc(size);
-    if (!elf_file_copy(file, segment->p_offset + (from->range.start - segment->p_vaddr), size,
-                       code))
-        return JUMP_NONE;
+    struct slice code = elf_file_bytes(builder->symbols->file, from->range.start);
+    code.length = MIN(code.length, MIN(from->range.end - from->range.start, LARGEST_FUNCTION));
     enum jump_kind kind = JUMP_NONE;
     struct pattern_search search = {PATTERN_JUMP | PATTERN_BRANCH, to->range.start, to->range.end,
                                     note_jump, &kind};
-    arch_find_patterns((struct slice){code, size}, from->range.start, &search);
+    arch_find_patterns(code, from->range.start, &search);
     return kind;
 }
 

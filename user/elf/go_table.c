@@ -181,9 +181,11 @@ static bool read_table(struct dynamic *dynamic, uint64_t address, struct go_tabl
         function.start = entry;
         function.record = number_at(table->records, offset + table->word_size, table->word_size);
     }
-    if (table->functions.count && !table->version)
-        table->version = format;
-    return table->functions.count > 0;
+    if (!table->functions.count)
+        return false;
+    table->version = table->version ?: format;
+    table->files.data = table->files_copy = mem_copy(table->files.data, table->files.length);
+    return true;
 }
 
 // The system's linker may merge the table into another section, so it is sought by its header.
@@ -255,6 +257,7 @@ void go_table_init(struct dynamic *dynamic, struct go_table *table) {
 
 void go_table_deinit(struct go_table *table) {
     vec_deinit(&table->functions);
+    free(table->files_copy);
 }
 
 static int compare_address(const void *key, const void *item) {

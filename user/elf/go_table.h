@@ -6,7 +6,7 @@
 
 struct go_function {
     uint64_t start, end;
-    const char *name;
+    const char *name; // a view of the file
     bool assembly;
     bool generated;  // by the compiler: a wrapper of some kind
     uint64_t record; // its offset in the table of functions
@@ -19,6 +19,7 @@ struct go_table {
     unsigned quantum;   // the unit of address steps
     unsigned word_size; // of an entry address or offset
     struct slice names, units, files, steps, records;
+    char *files_copy; // the others are views of the file, but these names reach the records
 };
 
 // The table is left empty if the file holds no Go.

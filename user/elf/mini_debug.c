@@ -29,8 +29,7 @@ static bool decompress(struct slice packed, int fd) {
 }
 
 struct elf_file *mini_debug_open(const struct elf_file *binary) {
-    struct slice packed =
-        elf_file_section_bytes(binary, elf_file_section(binary, ".gnu_debugdata"));
+    struct slice packed = elf_file_section_view(binary, elf_file_section(binary, ".gnu_debugdata"));
     if (!packed.length)
         return NULL;
     AUTO_CLOSE int fd = memfd_create("gnu_debugdata", MFD_CLOEXEC);

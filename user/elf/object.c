@@ -12,7 +12,7 @@ struct object {
     struct elf_file *file;
     struct debug_search search;
     struct dynamic dynamic;
-    const char *interpreter;
+    const char *soname, *interpreter;
     VEC(struct address_range) code_ranges;
     struct arena arena;
 
@@ -21,7 +21,7 @@ struct object {
         bool debug_file, dwarf, go, functions, imports;
     } loaded;
     struct debug_file debug_file;
-    struct elf_file *mini_debug;
+    struct elf_file *mini_debug, *shared_file;
     struct debug_image image, shared_image;
     struct go_table go;
     struct symbols symbols;
@@ -86,6 +86,8 @@ struct error *object_open(int fd, const char *path, const struct debug_search *s
     if (opened->search.data_root)
         opened->search.data_root = arena_string(&opened->arena, opened->search.data_root);
     dynamic_init(opened->file, &opened->dynamic);
+    const char *soname = dynamic_string(&opened->dynamic, DT_SONAME, 0);
+    opened->soname = soname ? arena_string(&opened->arena, soname) : NULL;
     read_layout(opened);
     TRY(object_check_unchanged(opened));
     *object = TAKE(opened);
@@ -104,6 +106,7 @@ void object_destroy(struct object *object) {
     debug_image_deinit(&object->shared_image);
     elf_file_destroy(object->debug_file.file);
     elf_file_destroy(object->mini_debug);
+    elf_file_destroy(object->shared_file);
     arena_deinit(&object->arena);
     vec_deinit(&object->code_ranges);
     dynamic_deinit(&object->dynamic);
@@ -115,6 +118,12 @@ struct error *object_check_unchanged(const struct object *object) {
     if (elf_file_changed(object->file))
         return error_create("%s was written to after it was read", object->file->path);
     return NULL;
+}
+
+void object_trim(const struct object *object) {
+    elf_file_trim(object->file);
+    elf_file_trim(object->debug_file.file);
+    elf_file_trim(object->shared_file);
 }
 
 const char *object_path(const struct object *object) {
@@ -145,7 +154,7 @@ static const struct elf_file *debug_file_of(struct object *object) {
 
 static Dwarf *load_image(const struct object *object, const struct elf_file *file,
                          struct debug_image *image) {
-    AUTO(error_destroyp) struct error *error = debug_image_init(file, &object->search, image);
+    AUTO(error_destroyp) struct error *error = debug_image_init(file, image);
     if (error)
         notice(object->search.notices, NOTICE_INFO, "%s", error_message(error));
     return image->dwarf;
@@ -160,17 +169,25 @@ Dwarf *object_dwarf(struct object *object) {
         return NULL;
     if (!debug_file_needs_shared(holder))
         return object->image.dwarf;
-    AUTO(elf_file_destroyp)
-    struct elf_file *shared = debug_file_find_shared(holder, &object->search);
-    if (shared && load_image(object, shared, &object->shared_image))
+    object->shared_file = debug_file_find_shared(holder, &object->search);
+    if (object->shared_file && load_image(object, object->shared_file, &object->shared_image))
         dwarf_setalt(object->image.dwarf, object->shared_image.dwarf);
     else // without the shared names, structs would seem to lack members
         debug_image_deinit(&object->image);
     return object->image.dwarf;
 }
 
+static const struct elf_file *dwarf_holder(const struct object *object) {
+    return debug_image_is_in(object->file) ? object->file : object->debug_file.file;
+}
+
 const char *object_dwarf_path(const struct object *object) {
-    return (debug_image_is_in(object->file) ? object->file : object->debug_file.file)->path;
+    return dwarf_holder(object)->path;
+}
+
+bool object_dwarf_changed(const struct object *object) {
+    return elf_file_changed(dwarf_holder(object)) ||
+           (object->shared_file && elf_file_changed(object->shared_file));
 }
 
 const struct debug_search *object_debug_search(const struct object *object) {
@@ -178,7 +195,7 @@ const struct debug_search *object_debug_search(const struct object *object) {
 }
 
 const char *object_soname(const struct object *object) {
-    return dynamic_string(&object->dynamic, DT_SONAME, 0);
+    return object->soname;
 }
 
 const char *object_interpreter(const struct object *object) {
@@ -229,6 +246,7 @@ static const struct functions *functions_of(struct object *object) {
             functions_deinit(&object->functions);
             symbols_deinit(&object->symbols);
         }
+        object_trim(object);
     }
     return &object->functions;
 }

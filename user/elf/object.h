@@ -22,7 +22,7 @@ struct object;
 // Where separate debug files are sought. All zeros is valid.
 struct debug_search {
     const char *root;      // the traced process's view of the files, such as /proc/42/root; or NULL
-    const char *cache_dir; // for fetched and decompressed files; or NULL
+    const char *cache_dir; // for fetched files; or NULL
     const char *data_root; // the start of `cache_dir` that the user gave, and may hold links
     const struct identity *owner; // who reads and writes the cache; or NULL
     bool debuginfod;
@@ -71,8 +71,11 @@ void object_destroy(struct object *object);
 DEFINE_GUARD(struct object *, object_destroy)
 
 // Fails if the file has been written to since it was opened. Its addresses may then lie within
-// instructions, so ask just before placing probes. Parts not yet read come out empty from then on.
+// instructions, so ask just before placing probes. Names and types that were read stay as they
+// were; those not yet read come out empty.
 MUST_USE struct error *object_check_unchanged(const struct object *object);
+// Gives back the memory that reading its code and DWARF has taken. All answers stay valid.
+void object_trim(const struct object *object);
 
 const char *object_path(const struct object *object);
 int object_fd(const struct object *object);
@@ -82,8 +85,10 @@ const struct dynamic *object_dynamic(const struct object *object);
 // From the file itself or its debug file; NULL if there is none. It may come from a cache that the
 // user can write, so check by decoding that an address from it starts an instruction.
 Dwarf *object_dwarf(struct object *object);
-// The file that that DWARF is in. Only for an object that has some.
+// These two are only for an object that has DWARF: the file that it is in, and whether that has
+// been written to since it was opened. If so, what is read of the DWARF now can't be trusted.
 const char *object_dwarf_path(const struct object *object);
+bool object_dwarf_changed(const struct object *object);
 const struct debug_search *object_debug_search(const struct object *object);
 
 // NULL where the file has none.
@@ -98,7 +103,8 @@ bool object_is_stripped(struct object *object);
 // Whether it is libc, the loader, libstdc++, libgcc or one of their kind.
 bool object_is_runtime(const struct object *object);
 
-// The file's bytes from `address` to the end of their segment; empty if there are none.
+// The file's bytes from `address` to the end of their segment; empty if there are none. Only those
+// that are read take memory. They change if the file is written to.
 struct slice object_bytes(const struct object *object, uint64_t address);
 // False unless `address` is in an executable segment.
 bool object_code_offset(const struct object *object, uint64_t address, uint64_t *offset);

@@ -87,7 +87,7 @@ static struct symbol_table read_table(const struct elf_file *holder) {
     const struct section *section = elf_file_section_of_type(holder, SHT_SYMTAB);
     if (!section || section->header.sh_link >= holder->sections.count)
         return (struct symbol_table){0};
-    struct slice bytes = elf_file_section_bytes(holder, section);
+    struct slice bytes = elf_file_align(holder, elf_file_section_view(holder, section));
     return (struct symbol_table){
         .symbols = (const Elf64_Sym *)bytes.data,
         .count = bytes.length / sizeof(Elf64_Sym),
@@ -140,16 +140,17 @@ void symbols_add_go(struct symbols *symbols, const struct go_table *go) {
                                           strlen(symbol->name) - strlen(".abi0"));
     }
     VEC_FOREACH (function, &go->functions) {
+        if (named[function - go->functions.items])
+            continue;
         struct symbol symbol = {
-            .name = function->name,
+            .name = arena_string(&symbols->arena, function->name),
             .address = function->start,
             .size = function->end - function->start,
             .limit = function->end,
             .kind = SYMBOL_FUNCTION,
             .binding = STB_GLOBAL,
         };
-        if (!named[function - go->functions.items])
-            VEC_PUSH(&symbols->all, symbol);
+        VEC_PUSH(&symbols->all, symbol);
     }
 }
 

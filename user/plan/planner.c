@@ -173,14 +173,16 @@ bool planner_wants_program(struct planner *planner, const struct image *image) {
 
 // Every file is searched from end to end, and none needs another, so two threads share them out.
 struct search {
-    VEC(struct code *) files;
+    VEC(struct planned_file *) files;
     _Atomic size_t taken;
 };
 
 static void search_files(void *context) {
     struct search *search = context;
-    for (size_t next; (next = search->taken++) < search->files.count;)
-        code_hazards(search->files.items[next]);
+    for (size_t next; (next = search->taken++) < search->files.count;) {
+        code_hazards(search->files.items[next]->code);
+        object_trim(search->files.items[next]->object);
+    }
 }
 
 static void search_new_files(struct planner *planner, const struct image *image) {
@@ -188,7 +190,7 @@ static void search_new_files(struct planner *planner, const struct image *image)
     for (size_t i = 0; i < image->count; i++) {
         struct planned_file *file = planner_file(planner, image->objects[i]);
         if (!file->searched)
-            VEC_PUSH(&search.files, file->code);
+            VEC_PUSH(&search.files, file);
         file->searched = true;
     }
     struct task helper = {0};
@@ -271,8 +273,10 @@ struct error *planner_plan_file(struct planner *planner, const struct image *ima
     struct planned_file *file = planner_file(planner, object);
     bool selects = selects_any(planner, image);
     struct file_choice *choice = choose(planner, image, file);
-    if (selects && !choice->plan)
+    if (selects && !choice->plan) {
         choice->plan = make_plan(planner, image, file, choice);
+        object_trim(object);
+    }
     *result = selects ? choice->plan : idle_plan_for(planner, image, file);
     return TAKE(planner->option_error);
 }

@@ -124,7 +124,7 @@ static void find_crates(struct finder *finder) {
             set_crate(finder, crate, ORIGIN_PROGRAM);
     }
     const struct elf_file *file = object_file(finder->object);
-    struct slice rest = elf_file_section_bytes(file, elf_file_section(file, ".rodata"));
+    struct slice rest = elf_file_section_view(file, elf_file_section(file, ".rodata"));
     for (const char *at; rest.length && (at = memmem(rest.data, rest.length, "/src/", 5));) {
         size_t before = at - rest.data;
         note_crate_folder(finder, (struct slice){rest.data, before});

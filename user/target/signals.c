@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "elf/mapped_file.h"
 #include "target/signal_witness.h"
 
 // `timeout` and systemd signal the process that they started, and then all the others. A signal
@@ -31,6 +32,19 @@ struct signals {
     // The signal that asked each of the two to stop, until a SIGCONT.
     atomic_int program_stop, own_stop;
 };
+
+// SIGBUS can't be blocked like the others (see elf/mapped_file.h), so one that is sent to the
+// tracer may reach any thread. It is left here for the thread that waits for signals.
+static struct {
+    siginfo_t info;
+    atomic_bool pending;
+} sent_bus_error;
+
+static void note_sent_bus_error(const siginfo_t *info) {
+    sent_bus_error.info = *info;
+    sent_bus_error.pending = true;
+    kill(getpid(), SIGCHLD); // wakes that thread
+}
 
 static sigset_t set_of(int number) {
     sigset_t set;
@@ -127,6 +141,8 @@ static void *handle_all(void *argument) {
         siginfo_t info;
         if (sigwaitinfo(&all, &info) > 0)
             handle(signals, &info);
+        if (atomic_exchange(&sent_bus_error.pending, false))
+            handle(signals, &sent_bus_error.info);
         eventfd_write(signals->event, 1);
     }
     return NULL;
@@ -152,6 +168,7 @@ struct error *signals_create(pid_t program, struct signals **signals) {
     if (failure)
         return error_errno(failure, "can't start a thread for signals");
     made->has_thread = true;
+    mapped_files_on_sent_signal(note_sent_bus_error);
     *signals = TAKE(made);
     return NULL;
 }

@@ -190,17 +190,17 @@ static void a_changed_file_yields_no_addresses(void **state) {
         shell("gcc -g -o prog a.c && touch -d 2001-01-01 prog && cp prog other");
         OPEN_OBJECT(early, "prog", NULL);
         OPEN_OBJECT(late, "prog", NULL);
-        uint64_t address = function_named(early, "main")->address;
-        struct slice code = object_bytes(early, address);
-        char first = code.data[0];
+        const struct function *function = function_named(early, "main");
+        struct slice code = object_bytes(early, function->address);
+        char first = *(const volatile char *)code.data;
         assert_null(object_check_unchanged(early));
 
         shell("%s", changes[i]);
         AUTO(error_destroyp) struct error *error = object_check_unchanged(early);
         assert_non_null(error);
-        assert_int_equal(code.data[0], first);
+        assert_int_equal(code.data[0], i == 0 ? 0 : first); // a lost page reads as zeros
+        assert_string_equal(function->symbols.items[0], "main");
         assert_null(object_find_function(late, "main"));
-        assert_int_equal(object_bytes(late, address).length, 0);
         assert_null(object_dwarf(late));
     }
 }

@@ -4,6 +4,7 @@
 #include <dwarf.h>
 #include <errno.h>
 
+#include "elf/debug_cache.h"
 #include "elf/libraries.h"
 #include "elf/root.h"
 
@@ -100,38 +101,26 @@ static void every_compression_is_read(void **state) {
     }
 }
 
-static void expect_dwarf_through_cache(void) {
-    OPEN_OBJECT(object, "packed", &(struct debug_search){.cache_dir = "cache"});
-    assert_string_equal(first_unit_name(object), "a.c");
+static void store_in_cache(const struct debug_search *search) {
+    AUTO_CLOSE int fd = open("debug", O_RDONLY);
+    debug_cache_store(search, "entry", fd);
 }
 
-static void the_cache_is_private_and_heals(void **state) {
+static void the_cache_is_private_and_follows_no_link(void **state) {
     (void)state;
-    build_split();
-    shell("head -c 300000 /dev/urandom | od -An -tx1 > noise && "
-          "objcopy --add-section .debug_loc=noise whole && "
-          "objcopy --compress-debug-sections=zstd whole packed");
-    const char *entry = "cache/" BUILD_ID ".dwarf";
-    expect_dwarf_through_cache();
-    shell("test \"$(stat -c %%a cache cache/* | xargs)\" = '700 600' && ln %s good", entry);
-    expect_dwarf_through_cache();
-    shell("test good -ef %s", entry);
+    const struct debug_search search = {.cache_dir = "cache"};
+    write_file("debug", "contents");
+    store_in_cache(&search);
+    shell("test \"$(stat -c %%a cache cache/* | xargs)\" = '700 600' && cmp debug cache/entry");
 
-    shell("cp --remove-destination good %s && "
-          "dd if=/dev/zero of=%s bs=64 seek=1 count=9 conv=notrunc status=none",
-          entry, entry);
-    expect_dwarf_through_cache();
-    shell("cmp good %s", entry);
-
-    shell("echo kept > other && ln -sf ../other %s", entry);
-    expect_dwarf_through_cache();
-    shell("test $(cat other) = kept && cmp good %s && test $(ls -A cache | wc -l) = 1", entry);
+    shell("echo kept > other && ln -sf ../other cache/entry");
+    assert_int_equal(debug_cache_open(&search, "entry"), -1);
+    store_in_cache(&search);
+    shell("test $(cat other) = kept && cmp debug cache/entry && test $(ls -A cache | wc -l) = 1");
 
     shell("rm -r cache && mkdir elsewhere && ln -s elsewhere cache");
-    expect_dwarf_through_cache();
-    OPEN_OBJECT(object, "packed",
-                &(struct debug_search){.cache_dir = "./cache/node0/cache", .data_root = "."});
-    assert_non_null(object_dwarf(object));
+    store_in_cache(&search);
+    store_in_cache(&(struct debug_search){.cache_dir = "./cache/node0/cache", .data_root = "."});
     shell("rmdir elsewhere");
 }
 
@@ -197,7 +186,7 @@ int main(void) {
         SCRATCH_TEST(a_file_from_another_build_is_refused),
         SCRATCH_TEST(only_a_safe_file_says_where_code_is),
         SCRATCH_TEST(every_compression_is_read),
-        SCRATCH_TEST(the_cache_is_private_and_heals),
+        SCRATCH_TEST(the_cache_is_private_and_follows_no_link),
         SCRATCH_TEST(shared_dwarf_is_found),
         SCRATCH_TEST(embedded_symbols_are_read),
         SCRATCH_TEST(libraries_are_those_that_the_loader_finds),
