@@ -6,6 +6,7 @@
 
 #include "values/values.h"
 
+// `target`, `frame` and `goroutine` below are members of the event that a site's probe sends.
 enum site_kind {
     SITE_KIND_ENTRY,
     SITE_KIND_LOOP,
@@ -36,10 +37,10 @@ struct site {
     enum site_kind kind;
     uint64_t address, offset;  // in the file
     uint64_t semaphore_offset; // of a USDT probe's counter in the file, or 0
-    bool stepped;
-    bool go;
-    struct site_spec spec;                // complete but for `first_op`
-    const struct read_op *ops;            // `spec.op_count` of them
+    bool stepped;              // the kernel can't emulate the instruction, which makes a hit dear
+    bool go;                   // it is in Go code
+    struct site_spec spec;     // complete but for `first_op`
+    const struct read_op *ops; // `spec.op_count` of them
     const struct capture *capture;        // entries, uretprobes, returns and marks have one
     const struct function_plan *function; // NULL for marks and hooks
     const char *mark_name;
@@ -59,7 +60,7 @@ struct function_plan {
     struct source_position position;
     struct object *object;
     const struct function *function;
-    uint32_t rank;           // lower is more worth its cost, across files too; 0 only if `named`
+    uint32_t rank;           // the lowest is kept longest; see select/ranking.h
     bool named;              // asked for by its exact name, so never muted
     bool program_calls_only; // chosen as a stripped program's import: other callers are left out
     bool inlined;            // some of its calls were inlined, and can't be seen
@@ -69,7 +70,7 @@ struct function_plan {
     const struct site *uretprobe; // NULL if one is never safe
     struct site_list exits; // used where the uretprobe is not; some may lie in its .part clone
     unsigned unsafe_with;   // see `struct code_plan`
-    const char *reason;
+    const char *reason;     // for people: why its exits are of this kind
 };
 
 struct file_plan {

@@ -45,8 +45,8 @@ DEFINE_GUARD(struct planner *, planner_destroy)
 // process that has the same program and role, unless LD_PRELOAD or the like gives it other files.
 bool planner_wants_program(struct planner *planner, const struct image *image);
 
-// Those of all the image's files, with HAZARD_ALWAYS, and HAZARD_FORBIDDEN if the options say so.
-// While no function is selected in the image, nothing is searched and there are none at all.
+// The hazards of all the image's files, with HAZARD_ALWAYS, and HAZARD_FORBIDDEN if the options say
+// so. While no function is selected in the image, nothing is searched and there are none at all.
 struct hazards planner_hazards(struct planner *planner, const struct image *image);
 
 // The plan for one of the image's files. Asking again for the same file and main program is cheap
@@ -55,7 +55,7 @@ struct hazards planner_hazards(struct planner *planner, const struct image *imag
 // which was planned without it.
 MUST_USE struct error *planner_plan_file(struct planner *planner, const struct image *image,
                                          struct object *object, const struct file_plan **plan);
-// Plans every file, up to the first such error.
+// Plans every file of the image, and stops at the first option that does not fit.
 MUST_USE struct error *planner_plan_image(struct planner *planner, const struct image *image);
 
 // After the first image's files are planned: says what was chosen, which functions were skipped or
@@ -67,12 +67,13 @@ void planner_explain_program(struct planner *planner, const struct image *image)
 void planner_explain_end(struct planner *planner);
 // The names of the programs that ran but got no default, as they only build, start or serve others.
 struct strings planner_passed_over(struct planner *planner);
-// Two parts of `planner_explain`. The error tells of all that matches nothing.
+// The part of `planner_explain` that says what was chosen and what was inlined.
 void planner_explain_choice(struct planner *planner, const struct image *image);
+// Fails if a pattern or a mark matches nothing so far. The error names each, with near misses.
 MUST_USE struct error *planner_check_matches(struct planner *planner, const struct image *image);
 // The patterns and marks that have matched nothing in any file so far.
 struct strings planner_unmatched(struct planner *planner);
 // Each selected function that could not be probed.
 const struct skipped_function *planner_skipped(struct planner *planner, size_t *count);
-// As an item of a JSON array.
+// Appends the function as an item of a JSON array.
 void skipped_function_add_json(struct buf *out, const struct skipped_function *function);

@@ -24,8 +24,8 @@ struct planned_file {
     struct object *object;
     struct debug_info *debug_info;
     struct code *code;
-    bool searched;                // for its hazards
-    const char *evidence;         // of its hazards, with its name; or NULL
+    bool searched;                // its code has been searched for hazards
+    const char *evidence;         // its name and why it has hazards, for people; or NULL
     unsigned goroutine_id_offset; // in Go's `g`; 0 until it is needed
 
     // These sites depend on no main program.
@@ -51,11 +51,11 @@ struct planner {
 
     struct map files; // `struct planned_file`, by object
     uint32_t site_count, function_count;
-    size_t unnamed_count;
+    size_t unnamed_count;           // planned functions that are not named exactly
     size_t left_out, left_out_told; // functions, in all plans; and those that the user was told of
     struct map explained;           // the main programs whose choice the user was told of
     VEC(struct skipped_function) skipped;
-    struct error *option_error; // the first, while a file is being planned
+    struct error *option_error; // the first one met in the file that is being planned
 };
 
 struct planned_file *planner_file(struct planner *planner, struct object *object);

@@ -12,13 +12,14 @@ enum {
 struct builder {
     struct object *object;
     struct call_graph *graph;
-    // Equal stretches of addresses, about one for each function, and the first function in each.
+    // An index for finding a function by its address. The addresses from `lowest` to `highest` are
+    // cut into buckets of 2^`shift` bytes, and `buckets` holds the first function of each.
     uint64_t lowest, highest;
     unsigned shift;
     uint32_t *buckets;
-    // A call may lead to the file's own function by way of these.
+    // The PLT and the GOT, through which a library calls even its own exported functions.
     struct address_range stubs[3];
-    struct map behind_stubs; // two more than the index of the function; 1 if there is none
+    struct map behind_stubs; // by address, the function's index plus 2, or 1 if there is none
     uint32_t caller;         // the function that is being searched
 };
 

@@ -5,7 +5,8 @@
 
 #include "base/buf.h"
 
-// `list` is words between single spaces. A word that ends in `*` is a prefix.
+// Whether the first `length` bytes of `name` are one of the words in `list`, which has single
+// spaces between them. A word that ends in `*` matches any name that starts with the rest of it.
 bool is_listed(const char *list, const char *name, size_t length);
 
 // What the start of a mangled C++ name shows. All zeros for any other symbol.
@@ -17,7 +18,7 @@ struct cxx_outline {
 
 struct cxx_outline cxx_outline_of(const char *symbol);
 
-// The crate that starts a source name, as `app` does `<&app::Stack as core::fmt::Debug>::fmt`, and
-// that of its trait, `core`. Empty if there is none.
+// The crate of a Rust function's type or module, and that of its trait: `app` and `core` for
+// `<&app::Stack as core::fmt::Debug>::fmt`. Empty if there is none.
 struct slice rust_crate_of(const char *name);
 struct slice rust_trait_crate_of(const char *name);

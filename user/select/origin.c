@@ -23,7 +23,7 @@ struct finder {
     size_t count;
 
     struct slice go_module;
-    struct text_map crates; // one more than the origin of each that is not of the workspace
+    struct text_map crates; // by name, the origin plus 1; crates of the workspace are absent
     const char *main_unit;  // the path of the source of `main`; or NULL
     const char *last_path;  // neighbours mostly share a source file
     bool last_was_fetched;
@@ -31,7 +31,8 @@ struct finder {
 
 // ---- Paths ----
 
-// Go's module cache has `name@v1.2.3`.
+// Whether the path has a folder that holds other people's code. In Go's module cache such a folder
+// is named like `name@v1.2.3`.
 static bool has_dependency_folder(const char *path) {
     static const char FOLDERS[] = "vendor vendored deps _deps third_party third-party thirdparty "
                                   "3rdparty external extern subprojects";
@@ -41,7 +42,8 @@ static bool has_dependency_folder(const char *path) {
     return false;
 }
 
-// The folders that `main` is in too say nothing.
+// Whether the source file is a dependency's. The folders that it shares with the source of `main`
+// don't count, since the whole program may lie in one called `vendor`.
 static bool is_fetched(struct finder *finder, const char *path) {
     if (path && path != finder->last_path) {
         const char *rest = path, *main_unit = finder->main_unit ?: "";
@@ -98,7 +100,8 @@ static void set_crate(struct finder *finder, struct slice crate, enum origin ori
         text_map_put(&finder->crates, name.data, name.length, (void *)(uintptr_t)(origin + 1));
 }
 
-// Cargo unpacks a dependency into `NAME-1.2.3`, or vendors it into `vendor/NAME`.
+// `before` ends where "/src/" was found in a path. Cargo unpacks a dependency into a folder
+// `NAME-1.2.3`, or vendors it into `vendor/NAME`.
 static void note_crate_folder(struct finder *finder, struct slice before) {
     const char *end = before.data + before.length;
     const char *slash = memrchr(before.data, '/', before.length);
@@ -148,7 +151,8 @@ static enum origin rust_origin(const struct finder *finder, const struct functio
 
 // ---- C and C++ ----
 
-// As `node::` is in node, and `mongo::` in mongod.
+// Whether the program's name starts with the function's outermost namespace, as node does with
+// `node::` and mongod with `mongo::`.
 static bool is_in_namespace_of(const char *program, const struct function *function) {
     if (!function->symbols.count)
         return false;

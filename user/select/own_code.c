@@ -4,7 +4,7 @@
 #include "runtimes/known_functions.h"
 #include "select/name_parts.h"
 
-// The lists of words are for `is_listed`.
+// Each list of words is searched with `is_listed`, so a word that ends in `*` is a prefix.
 
 static const char START_UP[] =
     "_start _start_c _init _fini __libc_csu_* _dl_relocate_static_pie call_gmon_start "
@@ -156,7 +156,8 @@ static bool is_library_source(const char *file) {
     return false;
 }
 
-// The linker lays out the start-up files, then the program's objects, then the libraries.
+// Returns the addresses of the program's own objects. The linker lays out the start-up files, then
+// those objects, and then the libraries.
 static struct address_range find_linked_first(struct object *object) {
     static const char LIBRARY_STARTS[] =
         "call_fini handle_amd __libc_* __init_libc __cxa_* _Unwind_* _ZN12_GLOBAL__N_14pool*";
@@ -217,7 +218,7 @@ bool own_code_may_have(const struct own_code *own, const struct function *functi
 }
 
 bool own_code_has(const struct own_code *own, const struct function *function) {
-    // Names go first, so that the standard library's DWARF is not read.
+    // The name is tested first, so that the standard library's DWARF is not read.
     if (!own_code_may_have(own, function))
         return false;
     const char *name = object_function_name(own->object, function, 0);

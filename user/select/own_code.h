@@ -8,7 +8,8 @@ struct own_code {
     struct object *object;
     struct debug_info *debug_info;
     bool holds_rust;
-    // Where a C or C++ runtime is linked in, its functions are told apart by one of these.
+    // Where a C or C++ runtime is linked into the program, one of these tells the two apart: the
+    // program's functions are those with a source file in DWARF, or those in a range of addresses.
     bool needs_source;
     struct address_range linked_first; // empty if it is not used
 };
@@ -16,10 +17,11 @@ struct own_code {
 struct own_code own_code_of(struct object *object, struct debug_info *debug_info);
 // False for start-up code, the standard libraries and the compiler's wrappers.
 bool own_code_has(const struct own_code *own, const struct function *function);
-// A quick look that reads no DWARF and demangles no C++. True for all that `own_code_has`, and for
-// little else.
+// A quick test by the symbol, which reads no DWARF and demangles no C++. It is true of every
+// function that `own_code_has` is true of, and of few others.
 bool own_code_may_have(const struct own_code *own, const struct function *function);
-// The same look at the name alone, which serves for a library too.
+// Whether the name is one from start-up code, a standard library or the compiler. The function must
+// have a symbol.
 bool function_is_from_toolchain(struct object *object, const struct function *function);
 
 // Where the function is defined, by DWARF or else by Go's own table.

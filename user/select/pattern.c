@@ -53,8 +53,10 @@ static const char *make_glob(struct arena *arena, const char *name) {
     return wild ? arena_string(arena, buf_text(&glob)) : NULL;
 }
 
-// Demangling every symbol of a large file is slow, and manglings spell identifiers out, except for
-// operators, some names of std, and those that are not ASCII.
+// Returns an identifier that must occur in the linkage name of any function of this name, or "" if
+// there is none. Demangling every symbol of a large file is slow, so only those that hold it are
+// demangled. Manglings spell identifiers out, except for operators, some names of std, and those
+// that are not ASCII.
 static const char *make_clue(struct arena *arena, const char *name) {
     size_t length = 0;
     while (is_word_character(name[length]))
@@ -115,7 +117,7 @@ bool pattern_covers(const struct pattern *pattern, const struct object *object) 
 
 // ---- Names ----
 
-// Just past the bracket that closes the one at `open`, or NULL.
+// Returns the place just past the bracket that closes the one at `open`, or NULL.
 static const char *skip_brackets(const char *open) {
     char close = *open == '<' ? '>' : ']';
     size_t depth = 0;

@@ -10,7 +10,7 @@ struct pattern {
     const char *name;
     const char *glob;                      // for fnmatch; NULL if the name has no wildcard
     const char *clue;                      // text that the linkage name of any exact match holds
-    bool matched, matched_outside_runtime; // kept by whoever selects with it
+    bool matched, matched_outside_runtime; // so far; set by select/selection.c
 };
 
 typedef VEC(struct pattern) pattern_list;

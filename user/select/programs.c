@@ -19,11 +19,18 @@ enum {
     LARGEST_SCRIPT = 256 << 10,
 };
 
-// Nothing in these files tells them from a server that starts other programs, so they go by name.
+// Nothing in a build tool's or a compiler's file tells it from a server that starts other programs,
+// so these go by name.
 static const char BUILD_TOOLS[] = "make gmake ninja samu cmake ctest meson bazel* buck* just go "
                                   "cargo cargo-* rustup ccache sccache";
 static const char COMPILERS[] = "cc c++ gcc g++ gfortran cc1* lto* collect2 clang clang++ rustc "
                                 "rustdoc zig as ld ld.* lld mold ar ranlib strip objcopy";
+
+struct verdict {
+    char *name; // of the program
+    bool meant;
+    unsigned roles_tried; // a bit for each
+};
 
 // ---- Names ----
 
@@ -101,8 +108,10 @@ void programs_init(struct strings command, struct programs *programs) {
 void programs_deinit(struct programs *programs) {
     text_map_deinit(&programs->arguments);
     text_map_deinit(&programs->scripted);
-    MAP_FOREACH (slot, &programs->verdicts)
-        free(slot->value);
+    VEC_FOREACH (verdict, &programs->seen) {
+        free((*verdict)->name);
+        free(*verdict);
+    }
     map_deinit(&programs->verdicts);
     vec_deinit(&programs->seen);
 }
@@ -155,11 +164,6 @@ static bool is_step_of_build(const struct object *program) {
 
 // ---- Verdicts ----
 
-struct verdict {
-    bool meant;
-    unsigned roles_tried; // a bit for each
-};
-
 static bool is_meant_in_role(const struct programs *programs, const struct image *image) {
     struct object *program = image->objects[0];
     if (image->role == ROLE_ATTACHED)
@@ -179,7 +183,8 @@ bool program_is_meant(struct programs *programs, const struct image *image) {
     if (!verdict) {
         verdict = NEW(struct verdict);
         map_put(&programs->verdicts, (uintptr_t)program, verdict);
-        VEC_PUSH(&programs->seen, program);
+        verdict->name = str_copy(object_short_name(program));
+        VEC_PUSH(&programs->seen, verdict);
     }
     if (!verdict->meant && !(verdict->roles_tried & 1U << image->role))
         verdict->meant = is_meant_in_role(programs, image);
@@ -189,10 +194,9 @@ bool program_is_meant(struct programs *programs, const struct image *image) {
 
 void programs_list_passed_over(const struct programs *programs, name_list *names) {
     AUTO(text_map_deinit) struct text_map listed = {0};
-    VEC_FOREACH (program, &programs->seen) {
-        const struct verdict *verdict = map_get(&programs->verdicts, (uintptr_t)*program);
-        const char *name = object_short_name(*program);
-        if (!verdict->meant && !text_map_get(&listed, name, strlen(name))) {
+    VEC_FOREACH (verdict, &programs->seen) {
+        const char *name = (*verdict)->name;
+        if (!(*verdict)->meant && !text_map_get(&listed, name, strlen(name))) {
             text_map_put(&listed, name, strlen(name), &listed);
             VEC_PUSH(names, name);
         }

@@ -6,10 +6,10 @@
 #include "select/image.h"
 
 struct programs {
-    struct text_map arguments; // the names that are words of the command
-    struct text_map scripted;  // the names that occur in its shell code and scripts
-    struct map verdicts;       // by object
-    VEC(const struct object *) seen;
+    struct text_map arguments;  // the names that are words of the command
+    struct text_map scripted;   // the names that occur in its shell code and scripts
+    struct map verdicts;        // `struct verdict`, by object
+    VEC(struct verdict *) seen; // the same, in the order made
 };
 
 // `command` is that of `tracer run`, or empty. It reads the scripts that the command names.

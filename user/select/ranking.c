@@ -11,14 +11,14 @@
 #include "select/name_parts.h"
 #include "select/origin.h"
 
-// A score counts doublings, in these steps: a function gains one for each doubling of the code that
-// runs only beneath it. The rest is what it loses.
+// A function's score is the logarithm of its weight (see `struct node`), less the penalties below.
+// DOUBLING is the number of points that twice the weight earns.
 enum {
     DOUBLING = 256,
     BASE_SCORE = 32 * DOUBLING, // keeps the worst above 0
     BEST_SCORE = UINT16_MAX,
 
-    PER_DOUBLING_OF_CALL_SITES = DOUBLING,
+    PER_DOUBLING_OF_CALL_SITES = DOUBLING / 2,
     PER_CALL_FROM_MAIN = DOUBLING / 4,
     FOR_LEAF = DOUBLING,
     FOR_INSTANCE = 2 * DOUBLING,    // of a template or a generic
@@ -33,10 +33,11 @@ enum {
 // ---- A function's place among the calls ----
 
 struct node {
-    // Its bytes of code and a share of its callees' weight, each call site taking an equal share.
-    // So what only one function leads to counts in full, and a common helper for next to nothing.
+    // The function's own bytes of code, plus a share of the weight of each function that it calls.
+    // A callee's weight is divided equally among its call sites. So code that only this function
+    // leads to counts in full, and a common helper for next to nothing.
     float weight;
-    uint8_t depth; // the fewest calls from `main`, and one more; 0 until it is known
+    uint8_t depth; // 1 for `main`, 2 for its callees and so on; 0 until it is known
     bool visited;
 };
 
@@ -49,7 +50,8 @@ static void reach(struct node *nodes, uint32_t function, unsigned depth, index_l
     VEC_PUSH(queue, function);
 }
 
-// Leaves all functions in `queue`, those nearest to `main` first.
+// Sets each depth by a breadth-first search from `main`, which the functions with no known caller
+// join at INDIRECT_DEPTH. `queue` ends up with all functions, the nearest first.
 static void find_depths(const struct call_graph *graph, const struct function *main_function,
                         struct node *nodes, index_list *queue) {
     if (main_function)
@@ -105,16 +107,16 @@ static void weigh_from(const struct call_graph *graph, uint32_t root, struct nod
 
 // ---- Its name ----
 
-static int loss_for_go_name(const char *symbol) {
+static int penalty_for_go_name(const char *symbol) {
     const char *last = strrchr(symbol, '/') ?: symbol;
     bool initialises = text_ends_with(last, ".init") || strstr(last, ".init.");
     return (strchr(symbol, '[') ? FOR_INSTANCE : 0) + (initialises ? FOR_BOILERPLATE : 0);
 }
 
-static int loss_for_name(struct object *object, const struct function *function) {
+static int penalty_for_name(struct object *object, const struct function *function) {
     const char *symbol = function->symbols.items[0];
     if (function->language == LANGUAGE_GO)
-        return loss_for_go_name(symbol);
+        return penalty_for_go_name(symbol);
     if (function->language == LANGUAGE_RUST) {
         const char *name = object_function_name(object, function, 0);
         struct slice trait = rust_trait_crate_of(name); // Clone, Debug, Iterator and so on
@@ -131,12 +133,12 @@ static uint16_t score_of(struct object *object, const struct call_graph *graph, 
                          const struct node *node) {
     float score = BASE_SCORE + DOUBLING * log2f(1 + node->weight);
     score -= PER_DOUBLING_OF_CALL_SITES * log2f((float)MAX(graph->call_sites[index], 1));
-    int loss = PER_CALL_FROM_MAIN * node->depth;
+    int penalty = PER_CALL_FROM_MAIN * node->depth;
     if (graph->first[index] == graph->first[index + 1])
-        loss += FOR_LEAF;
+        penalty += FOR_LEAF;
     if (graph->functions[index].symbols.count)
-        loss += loss_for_name(object, &graph->functions[index]);
-    return (uint16_t)fmaxf(0, fminf(score - (float)loss, BEST_SCORE));
+        penalty += penalty_for_name(object, &graph->functions[index]);
+    return (uint16_t)fmaxf(0, fminf(score - (float)penalty, BEST_SCORE));
 }
 
 // ---- Choices ----
@@ -157,7 +159,8 @@ static uint8_t *find_origins(const struct file_selection *file, size_t count) {
     return origins;
 }
 
-// The first origin at which the room is full.
+// Choices are taken by origin, the program's own first. Returns the origin at which `room` runs
+// out.
 static enum origin last_origin_taken(const struct file_selection *file, const uint8_t *origins,
                                      size_t room) {
     size_t count, choices[ORIGIN_COUNT] = {0}, so_far = 0;
@@ -221,8 +224,8 @@ static uint64_t rank_of_import(const struct choice *choice) {
                     name_is_outside_call(choice->name) ? BEST_SCORE - 1 : (uint16_t)score);
 }
 
-// The best rank so far among the functions that share a symbol with a clone or a .part, but for any
-// suffix.
+// A family is the functions whose symbols differ only in a suffix such as .isra.0 or .part.0.
+// Returns where its best rank is kept, or NULL if the choice is in no family.
 static uint64_t *rank_of_family(const struct text_map *families, const struct choice *choice) {
     uint64_t *best = NULL;
     struct strings symbols = choice->function->symbols;
@@ -231,7 +234,8 @@ static uint64_t *rank_of_family(const struct text_map *families, const struct ch
     return choice->reason == CHOSEN_BY_NAME ? NULL : best;
 }
 
-// These are all recorded under one name, whose calls would be miscounted if only some were taken.
+// A family's members are all recorded under one name, whose calls would be miscounted if only some
+// of them were taken.
 static void rank_clones_together(choice_list *choices) {
     AUTO(text_map_deinit) struct text_map families = {0};
     VEC_FOREACH (choice, choices) {
@@ -250,6 +254,7 @@ static void rank_clones_together(choice_list *choices) {
             choice->rank = *best;
 }
 
+// A .part clone comes after the other functions of its rank, since its plan needs theirs.
 static void sort_by_rank(choice_list *choices) {
     VEC_FOREACH (choice, choices)
         choice->rank = 2 * choice->rank + choice->function->partial;

@@ -37,7 +37,8 @@ struct error *selection_add(struct selection *selection, struct strings function
     return NULL;
 }
 
-// `-f libfoo:run --signature 'int run(void)'` means libfoo's alone.
+// An option that names a function also selects it, but not if -f names it too: `-f libfoo:run
+// --signature 'int run(void)'` selects only libfoo's.
 static bool is_named_already(const pattern_list *patterns, const char *name) {
     VEC_FOREACH (pattern, patterns)
         if (text_equal(pattern->name, name))
@@ -55,7 +56,8 @@ struct error *selection_add_implied(struct selection *selection, struct strings 
     for (size_t i = 0; i < names.count; i++) {
         struct pattern pattern;
         TRY(pattern_parse(&selection->arena, names.items[i], &pattern));
-        // A glob there only says which of the traced functions an option is for.
+        // A glob in such an option selects nothing. It only says which of the traced functions the
+        // option applies to.
         if (!pattern.glob && !is_named_already(&selection->wanted, pattern.name) &&
             !is_named_already(&selection->implied, pattern.name))
             VEC_PUSH(&selection->implied, pattern);
@@ -69,11 +71,11 @@ struct selector {
     struct selection *selection;
     struct file_selection *file;
     struct object *object;
-    bool runtime_library; // which globs and --source leave alone
+    bool runtime_library; // libc or the like, which globs and --source leave alone
     const struct function *functions;
     size_t function_count;
     VEC(const struct pattern *) excluded; // those that cover the file
-    struct choice *chosen;                // one for each function; all zeros if it is not
+    struct choice *chosen;                // one for each function; all zeros if not chosen
 };
 
 static bool is_excluded(const struct selector *selector, const struct function *function) {
@@ -84,7 +86,9 @@ static bool is_excluded(const struct selector *selector, const struct function *
     return false;
 }
 
-// `renames` is for the name of an IFUNC or a whole function, which outranks this code's own.
+// Records a choice, unless the function is excluded or was already chosen for a better reason. With
+// `renames`, the choice bears the name of an IFUNC or of the function that this is a .part of, and
+// that name replaces the code's own.
 static void keep(struct selector *selector, struct choice choice, bool renames) {
     if (is_excluded(selector, choice.function))
         return;
@@ -119,7 +123,7 @@ static void choose(struct selector *selector, const struct function *function, s
                    enum choice_reason reason) {
     struct choice choice = {function, object_function_name(selector->object, function, symbol),
                             .reason = reason};
-    // A wrapper would count its function's calls twice.
+    // A wrapper only leads on to its function, so tracing both would count each call twice.
     if (function->wrapper || (reason != CHOSEN_BY_NAME && !belongs_in_groups(function, symbol)))
         return;
     if (function->jumped_into)
@@ -136,7 +140,8 @@ struct hit {
     enum name_match match;
 };
 
-// A pattern that is some function's very name, such as `operator*` or `f<char*>`, is no glob here.
+// If any function in the file matches the pattern exactly, only those that do are chosen. So
+// `operator*` or `f<char*>` is not taken as a glob where it is a name.
 static void choose_by_pattern(struct selector *selector, struct pattern *pattern) {
     struct object *object = selector->object;
     if (!pattern_covers(pattern, object))
@@ -268,7 +273,8 @@ static void choose_default(struct selector *selector, const struct image *image,
         choose_imports(selector, image);
 }
 
-// A .part clone bears just one of its function's aliases, which may not be the chosen one.
+// Chooses the .part clones of the chosen functions. A clone's symbol is made from just one of its
+// function's aliases, which may not be the one that the pattern matched.
 static void choose_parts(struct selector *selector) {
     AUTO(vec_deinit) function_list parts = {0};
     for (size_t i = 0; i < selector->function_count; i++)
@@ -294,7 +300,7 @@ static void choose_parts(struct selector *selector) {
 
 void selection_choose(struct selection *selection, const struct image *image,
                       enum default_choice by_default, struct file_selection *file) {
-    // Most libraries can be answered for without reading their symbols.
+    // The default chooses nothing in most libraries, so their symbols need not be read.
     bool is_program = file->object == image->objects[0];
     file->holds_program = is_program || image_has_as_core(image, file->object);
     if (!selection_has_patterns(selection) &&

@@ -27,7 +27,8 @@ MUST_USE struct error *selection_add(struct selection *selection, struct strings
                                      struct strings excludes, struct strings sources);
 // The function of a --signature.
 MUST_USE struct error *selection_add_declared(struct selection *selection, const char *name);
-// The functions that the options on values name, which are of no use untraced.
+// The functions that --read, --tag and their like name. Such an option is of no use unless its
+// function is traced.
 MUST_USE struct error *selection_add_implied(struct selection *selection, struct strings names);
 
 // Whether nothing on the command line chooses functions, so that the main program decides.
@@ -56,7 +57,7 @@ struct choice {
 
 typedef VEC(struct choice) choice_list;
 
-// A function that was chosen, but is known at a glance not to be traceable.
+// A function that was chosen, but whose symbol or resolver already shows that it can't be traced.
 struct refusal {
     const char *name, *why;
 };
@@ -83,7 +84,7 @@ void file_selection_deinit(struct file_selection *file);
 
 void selection_choose(struct selection *selection, const struct image *image,
                       enum default_choice by_default, struct file_selection *file);
-// The default goes by symbols alone, since a large program has room for few of its functions and it
-// is slow to demangle each name and find each source file. This does so for one choice, and returns
-// false if the function turns out not to be the program's own.
+// The default chooses by symbols alone, because a large program has room for few of its functions,
+// and it is slow to demangle every name and find every source file. This does that work for one
+// choice and sets its name. It returns false if the function turns out not to be the program's own.
 bool selection_confirm(const struct file_selection *file, struct choice *choice);
