@@ -181,7 +181,7 @@ const char *arguments_operand(const struct arguments *arguments, size_t index) {
     return index < arguments->operands.count ? arguments->operands.items[index] : NULL;
 }
 
-// The option, if it is set.
+// Returns the option's entry, or NULL if the option is not set.
 static const struct given *find_set(const struct arguments *arguments, enum option_key key) {
     VEC_FOREACH (given, &arguments->options)
         if (given->spec->key == key && given->values.count)

@@ -19,7 +19,8 @@ struct strings arguments_operands(const struct arguments *arguments);
 // NULL if there are not that many.
 const char *arguments_operand(const struct arguments *arguments, size_t index);
 
-// Each of these falls back on the option's variable. An option that the command lacks is unset.
+// If an option is not on the command line, these use its environment variable. An option that the
+// command does not have counts as unset.
 bool arguments_flag(const struct arguments *arguments, enum option_key key);
 // The last value given, or NULL.
 const char *arguments_value(const struct arguments *arguments, enum option_key key);

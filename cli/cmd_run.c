@@ -3,7 +3,7 @@
 #include "cli/recording.h"
 #include "cli/shared_options.h"
 
-// As env(1) has them.
+// The exit statuses that env(1) uses when it can't run its command.
 enum {
     EXIT_OWN_FAILURE = 125,
     EXIT_CANNOT_RUN = 126,

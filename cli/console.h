@@ -1,4 +1,4 @@
-// The tracer's own voice.
+// The tracer's own messages and results, on standard error and standard output.
 #pragma once
 
 #include <stdbool.h>

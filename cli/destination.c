@@ -13,7 +13,8 @@ static bool wants_color(int fd) {
     return isatty(fd) && !*(getenv("NO_COLOR") ?: "") && !text_equal(getenv("TERM") ?: "", "dumb");
 }
 
-// A link, a device or a pipe is written through; renaming would put a file in its place.
+// A link, a device or a pipe is written in place, because renaming a temporary file over it would
+// replace it with a regular file.
 static int open_file(struct destination *destination, const char *path) {
     struct stat status;
     bool exists = lstat(path, &status) == 0;

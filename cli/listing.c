@@ -8,11 +8,12 @@
 #include "base/units.h"
 #include "probe/costs.h"
 
-// Measuring needs root. These are a virtual machine's; on bare metal a step costs far less.
+// Measuring the costs needs root, so the listing uses these, from a virtual machine. On bare metal
+// a single-stepped instruction costs far less.
 static const struct probe_costs TYPICAL_COSTS = {
     .emulated = 750, .stepped = 12000, .uretprobe = 600};
 
-// Exits are counted where they are probed, which a uretprobe's are not.
+// `exits` counts probes on instructions, so a function with a uretprobe adds none.
 struct totals {
     size_t functions, stepped_entries, uretprobes, exits, stepped_exits;
 };
@@ -55,7 +56,7 @@ enum column {
 };
 
 enum {
-    WIDEST_COLUMN = 56 // a longer cell pushes on the rest of its own row only
+    WIDEST_COLUMN = 56 // a longer cell shifts only the rest of its own row
 };
 
 struct row {
@@ -143,7 +144,7 @@ static void add_functions_text(struct buf *out, const struct listing *listing,
     buf_add_char(out, '\n');
 }
 
-// Each line is cleaned whole, since its names come from the traced files.
+// Appends a line with control characters escaped, since its names come from the traced files.
 PRINTF_LIKE(2) static void add_line(struct buf *out, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

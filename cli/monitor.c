@@ -39,7 +39,7 @@ static void draw_status(struct monitor *monitor, const char *status) {
         snprintf(monitor->status, sizeof monitor->status, "%s", status);
 }
 
-// Not from the background, nor over a program that has taken the whole screen.
+// The status line is not drawn by a background job, nor over a full-screen program.
 static bool may_draw(void) {
     struct termios mode;
     pid_t foreground = tcgetpgrp(STDERR_FILENO);
@@ -63,7 +63,8 @@ static size_t show_tree(void *context, struct slice text) {
     draw_status(context, "");
     size_t shown = 0;
     while (shown < text.length) {
-        // Whole lines, of no more than a pipe that polls as ready is sure to take.
+        // A pipe that polls as ready is only sure to take PIPE_BUF bytes without blocking, so write
+        // as many whole lines as fit in that.
         struct slice part = {text.data + shown, text.length - shown};
         const char *end = part.length > PIPE_BUF ? memrchr(part.data, '\n', PIPE_BUF) : NULL;
         size_t count = write_if_ready(end ? (struct slice){part.data, end + 1 - part.data} : part);

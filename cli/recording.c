@@ -148,8 +148,8 @@ static struct error *read_options(const struct arguments *arguments,
     return NULL;
 }
 
-// A closed standard stream's number must not go to a file of ours. The program still finds it
-// closed.
+// If a standard stream is closed, the next file opened would get its descriptor and then our
+// messages. So a placeholder takes the number; the traced program still finds the stream closed.
 static void reserve_standard_streams(void) {
     int fd;
     do

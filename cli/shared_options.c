@@ -87,7 +87,7 @@ struct error *plan_options_from_arguments(const struct arguments *arguments,
     options->signatures = arguments_values(arguments, OPT_SIGNATURE);
     options->headers = arguments_values(arguments, OPT_HEADER);
     options->marks = arguments_values(arguments, OPT_MARK);
-    // For comparing moved probes with plain ones.
+    // This is for comparing probes that were moved to cheaper instructions with unmoved ones.
     options->unmoved = getenv("TRACER_NO_MOVED_PROBES");
     int exits = 0;
     TRY(arguments_choice(arguments, OPT_EXITS, &exits));

@@ -21,8 +21,8 @@ enum {
     WORD_LIMIT = 100000000,
 };
 
-// The value of each digit in a byte of its own, the first in the lowest. Each step splits every
-// lane in two, dividing by a multiplication.
+// Returns the number's eight decimal digits, one in each byte, with the first in the lowest. Each
+// step splits every group of digits in two, and divides by multiplying.
 static uint64_t spread_digits(uint32_t number) {
     uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
     uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
@@ -31,7 +31,7 @@ static uint64_t spread_digits(uint32_t number) {
     return tens | (twos - 10 * tens) << 8;
 }
 
-// Appends the last `count`, which is 1 or more.
+// Appends the last `count` digits of what `spread_digits` returned. `count` is at least 1.
 static void add_digits(struct buf *buf, uint64_t digits, unsigned count) {
     uint64_t text = htole64((digits | 0x3030303030303030) >> 8 * (WORD_DIGITS - count));
     memcpy(buf_reserve(buf, sizeof text), &text, sizeof text);

@@ -96,7 +96,7 @@ enum links {
     FOLLOW_ALL,
 };
 
-// After a failure `directory` is none.
+// After a failure `directory` is closed and all zeros.
 static struct error *descend(struct directory *directory, const char *path, enum links links,
                              struct walk walk) {
     AUTO_FREE char *parts = str_copy(path);
@@ -242,7 +242,8 @@ struct error *file_append_lines(int fd, const char *path, struct slice lines) {
 
 struct error *draft_init(const struct directory *directory, const char *name, struct draft *draft) {
     AUTO_FREE char *path = path_in(directory, name);
-    // A process id would not do: nodes can share the directory.
+    // The name is random. A process id would not be unique, since several machines can share the
+    // directory.
     unsigned long long unique;
     if (getrandom(&unique, sizeof unique, GRND_INSECURE) < 0)
         return error_errno(errno, "can't create %s", path);

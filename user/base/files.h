@@ -19,7 +19,7 @@ void names_deinit(struct names *names);
 // The path from the root, with its links left as they are.
 NEVER_NULL char *path_absolute(const char *path);
 
-// An open directory. All zeros is none.
+// An open directory. All zeros means that none is open.
 struct directory {
     int fd;     // O_PATH
     char *path; // as the user would write it

@@ -27,7 +27,7 @@ static void init_from_account(const struct passwd *account, struct identity *ide
     // This process keeps its own groups, and looking them up can take milliseconds.
     if (identity->uid == geteuid())
         return;
-    // Each failed call says how much room the next one needs.
+    // When the list is too small, getgrouplist fails and gives the size that it needs.
     while (getgrouplist(identity->name, identity->gid, identity->groups, &identity->group_count) <
            0)
         identity->groups = mem_resize(identity->groups, identity->group_count, sizeof(gid_t));

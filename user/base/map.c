@@ -51,7 +51,7 @@ void *map_remove(struct map *map, uint64_t key) {
     void *value = slot->value;
     if (!value)
         return NULL;
-    // Close the hole, so that every later key is still reachable from its home.
+    // Move later keys back into the hole, or probing from their first slot would stop there.
     size_t mask = map->capacity - 1, hole = slot - map->slots;
     for (size_t at = (hole + 1) & mask; map->slots[at].value; at = (at + 1) & mask) {
         if (((at - home_of(map, map->slots[at].key)) & mask) >= ((at - hole) & mask)) {

@@ -1,4 +1,5 @@
-// One piece of work on a thread of its own, which takes the starter's blocked signals.
+// One piece of work on a thread of its own, which inherits the signal mask of the one that starts
+// it.
 #pragma once
 
 #include <pthread.h>

@@ -3,8 +3,9 @@
 #include "base/order.h"
 #include "calls/runtime_events.h"
 
-// An entry this far above the innermost call is on another stack, reached by a switch that no
-// probe saw. One nearer shows that the call is over.
+// An entry whose frame is this far above the innermost call's is taken to be on another stack,
+// reached by a switch that no probe saw. If it is nearer, the innermost call must have ended
+// unseen.
 enum {
     OTHER_STACK_DISTANCE = 1 << 20
 };
@@ -65,15 +66,16 @@ static bool is_called_by_program(const struct process *process, const struct cal
 }
 
 // Clears the stack of calls that an entry at or above their frames shows to be over.
-static void make_room(struct pairing *pairing, struct thread *thread, struct call **stack,
-                      const struct call_event *event) {
+static void end_finished_calls(struct pairing *pairing, struct thread *thread, struct call **stack,
+                               const struct call_event *event) {
     if (stack == &thread->stack && event->frame - (*stack)->frame > OTHER_STACK_DISTANCE) {
         stack_switch(pairing, thread, (*stack)->frame, NULL, event->time);
         return;
     }
     struct call_end end = end_unseen("unwound", event->time);
     stack_pop_below(pairing, stack, event->frame, &end);
-    // One with a uretprobe has made a tail call, and will return when its callee does.
+    // A call with the same frame is over too, unless it has a uretprobe: then it has made a tail
+    // call, and will return when its callee does.
     while (*stack && (*stack)->frame == event->frame &&
            !exits_by_uretprobe(thread->process, (*stack)->function, (*stack)->time))
         stack_pop(pairing, stack, &end);
@@ -86,11 +88,12 @@ static void enter(struct pairing *pairing, struct thread *thread, struct call **
     if (function->program_calls_only && !is_called_by_program(thread->process, *stack, event))
         return;
     if (*stack && (*stack)->frame <= event->frame) {
-        // A goroutine can change threads between a loop's branch and its head.
+        // The BPF program drops an entry that a loop jumps back to, but it keeps track by thread,
+        // and a goroutine can change threads between the jump and the entry.
         if (hit->site->spec.flags & SITE_LOOP_HEAD && (*stack)->frame == event->frame &&
             (*stack)->function == function)
             return;
-        make_room(pairing, thread, stack, event);
+        end_finished_calls(pairing, thread, stack, event);
     }
     stack_push(pairing, stack, hit);
     if (event->flags & EVENT_TOO_DEEP &&
@@ -156,7 +159,8 @@ static void leave(struct pairing *pairing, struct thread *thread, struct call **
     struct call_end returned = {ENDING_RETURNED, time, hit->site->capture, &hit->hit_data, {0}};
     stack_pop(pairing, stack,
               kind == SITE_KIND_URETPROBE || kind == SITE_KIND_RETURN ? &returned : &tail);
-    // A caller that jumped here may have lost its uretprobe since.
+    // A call that made a tail call to this one waits for its uretprobe. If that has been removed
+    // since, nothing else will end it.
     while (*stack && (*stack)->frame == frame &&
            !exits_by_uretprobe(thread->process, (*stack)->function, time))
         stack_pop(pairing, stack, &tail);
@@ -165,7 +169,7 @@ static void leave(struct pairing *pairing, struct thread *thread, struct call **
 static void apply_hit(struct pairing *pairing, struct thread *thread, const struct hit *hit) {
     const struct site *site = hit->site;
     if (!site->function && site->kind != SITE_KIND_MARK) {
-        hook_apply(pairing, thread, hit);
+        runtime_event_apply(pairing, thread, hit);
         return;
     }
     struct call **stack = site->go ? &goroutine_find(thread, hit->event)->stack
@@ -295,7 +299,8 @@ void pairing_exec(struct pairing *pairing, uint32_t pid, uint64_t time) {
     MAP_FOREACH (slot, &process->threads)
         if (slot->key != pid)
             VEC_PUSH(&gone, slot->value);
-    // The thread that did it has left its old id without an exit, so its losses are told of again.
+    // A thread other than the leader that calls exec leaves its old id with no exit event. Its
+    // losses may be reported again under that id, so a thread that has had any is kept.
     VEC_FOREACH (thread, &gone)
         if (!(*thread)->stack && !(*thread)->losses_seen)
             thread_forget(pairing, *thread);
@@ -322,7 +327,8 @@ const struct call *pairing_innermost(struct pairing *pairing, uint32_t pid, uint
     if (*tid)
         return innermost_of(map_get(&pairing->threads, *tid));
     const struct call *call = innermost_of(map_get(&pairing->threads, pid));
-    // Failing the main thread, the newest call is the innermost of some stack.
+    // If the main thread has no open call, take the process's newest, which must be the innermost
+    // of its stack.
     for (const struct open_call *open = pairing->newest; open && !call; open = open->older)
         if (open->call.pid == pid)
             call = &open->call;

@@ -26,7 +26,7 @@ struct hit {
     struct hit_data hit_data;
 };
 
-// What a call is given is valid only during that call.
+// Pointers passed to a callback are valid only until it returns.
 struct pairing_sink {
     void *context;
     void (*began)(void *context, const struct call *call);
@@ -60,7 +60,8 @@ void pairing_add_event(struct pairing *pairing, const struct call_event *event, 
 // Ends the calls whose exits may be among the lost events. Telling of a loss twice does no harm.
 void pairing_add_loss(struct pairing *pairing, uint32_t tid, const struct loss *loss);
 
-// With `alone`, the thread's calls end; without, they stay in flight as its process ends.
+// `alone` says that the thread ends while its process goes on, and then its calls end too.
+// Otherwise they stay in flight, as what the process was doing when it ended.
 void pairing_end_thread(struct pairing *pairing, uint32_t tid, bool alone, uint64_t time);
 // Ends the calls that were open at the exec.
 void pairing_exec(struct pairing *pairing, uint32_t pid, uint64_t time);

@@ -72,7 +72,8 @@ static void report(struct pairing *pairing, const struct call_event *event, stru
                          innermost);
 }
 
-// An exception lands once for each frame that cleans up, and is one failure all the way.
+// The unwinder jumps to a landing pad in each frame that has clean-up code. All those jumps belong
+// to one exception, which is reported as a failure only once.
 static void land(struct pairing *pairing, struct thread *thread, const struct hit *hit) {
     const struct call_event *event = hit->event;
     struct call **stack =
@@ -119,7 +120,7 @@ static void apply_to_goroutine(struct pairing *pairing, struct goroutine *gorout
     panic->length = 0;
 }
 
-void hook_apply(struct pairing *pairing, struct thread *thread, const struct hit *hit) {
+void runtime_event_apply(struct pairing *pairing, struct thread *thread, const struct hit *hit) {
     switch (hit->site->kind) {
     case SITE_KIND_SWITCH:
         switch_stack(pairing, thread, hit->event);

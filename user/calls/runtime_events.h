@@ -4,4 +4,4 @@
 
 #include "calls/stacks.h"
 
-void hook_apply(struct pairing *pairing, struct thread *thread, const struct hit *hit);
+void runtime_event_apply(struct pairing *pairing, struct thread *thread, const struct hit *hit);

@@ -101,7 +101,8 @@ void goroutine_release(struct thread *thread, const struct call_event *event) {
         goroutine_destroy(map_remove(&thread->process->goroutines, goroutine_key(event)));
 }
 
-// Keeps the hit's data, whose parts lie one after the other, and the call's own or inherited tag.
+// Copies the hit's data, which is contiguous, into the call's storage. The call's tag follows it:
+// its own if it has one, otherwise its parent's.
 static void store_values(struct pairing *pairing, struct open_call *open, const struct hit *hit) {
     const struct hit_data *hit_data = &hit->hit_data;
     const char *start = (const char *)hit_data->registers;

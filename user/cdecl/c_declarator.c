@@ -253,7 +253,8 @@ static void parse_derived(struct c_parser *parser, const struct type *type,
         declarator->type = parse_suffixes(parser, type, declarator, is_parameter);
         return;
     }
-    // What follows the brackets applies first.
+    // In `(*f)(void)` the suffix after the brackets applies to the type first, so it is parsed
+    // before what is inside them.
     const struct c_token *inner = parser->token + 1;
     c_skip(parser);
     type = parse_suffixes(parser, type, declarator, false);

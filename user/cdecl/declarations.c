@@ -128,7 +128,7 @@ static void read_libc_calls(struct declarations *declarations) {
     declarations->libc_read = true;
 }
 
-// The table leaves out the variants of a call that take the same parameters.
+// The table does not list variants such as `fopen64`, which take the parameters of the plain call.
 static const struct prototype *find_in_libc(struct declarations *declarations, const char *name) {
     static const struct {
         const char *prefix, *suffix;
@@ -190,7 +190,7 @@ static void add_from_header(struct declarations *declarations, const char *name,
 
 struct error *declarations_add_header(struct declarations *declarations, const char *path,
                                       const struct identity *user) {
-    // With those before it, since a header may count on others having been included.
+    // All headers so far are expanded together, since one may need the earlier ones.
     VEC_PUSH(&declarations->headers, arena_string(&declarations->arena, path));
     struct strings headers = {declarations->headers.items, declarations->headers.count};
     AUTO(buf_deinit) struct buf text = {0};

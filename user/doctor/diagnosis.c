@@ -37,7 +37,8 @@ static bool suffices(const struct host *host, uint64_t set) {
                                         : capabilities_allow_bpf(set);
 }
 
-// Those that a recording would have: this process's if they can do the job, else sudo's.
+// The capabilities that a recording would run with: this process's if they are enough, otherwise
+// those that sudo would give.
 static uint64_t recording_capabilities(const struct host *host) {
     return host->root || suffices(host, host->capabilities) ? host->capabilities
                                                             : host->bounding_set;
@@ -45,7 +46,7 @@ static uint64_t recording_capabilities(const struct host *host) {
 
 // ---- The kernel ----
 
-// Distributions carry features back, so a trial that worked counts for more than the number.
+// Distributions backport features, so a successful trial counts for more than the kernel's version.
 static void check_version(const struct host *host, struct diagnosis *diagnosis) {
     char *rest;
     long major = strtol(host->system.release, &rest, 10);

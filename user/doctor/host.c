@@ -69,8 +69,8 @@ static bool is_other_namespace(const char *path, ino_t first) {
     return stat(path, &status) == 0 && status.st_ino != first;
 }
 
-// Makes the call with arguments that mean nothing, to which the kernel itself would answer with
-// some other error. A filter may kill the caller, so that is a child.
+// Whether a seccomp filter blocks the system call. It is made with invalid arguments, so the error
+// tells a filter's refusal from the kernel's. A child makes it, since a filter may kill the caller.
 static bool is_blocked(long call) {
     pid_t child = fork();
     if (child == 0) {

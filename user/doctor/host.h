@@ -13,14 +13,14 @@ struct host {
     bool sys;      // /sys is mounted
     bool uprobes;
     bool btf;
-    bool multi_link_types; // the BTF has those of multi-uprobe links
+    bool multi_link_types; // the BTF has the types of multi-uprobe links
     bool confidential;     // the kernel is locked down so that BPF can't read its memory
     int ptrace_scope;      // Yama's; 0 without it
 
     bool root;
     uint64_t capabilities;                          // a bit for each effective one,
     uint64_t bounding_set;                          // and for each that sudo would give
-    bool user_namespace;                            // not the machine's first
+    bool user_namespace;                            // it is not in the initial one
     bool pid_namespace;                             // likewise
     bool seccomp;                                   // a filter is in place
     bool bpf_blocked, perf_blocked, ptrace_blocked; // the system call never reaches its code

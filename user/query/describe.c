@@ -60,14 +60,16 @@ void describe_text(struct buf *out, struct slice value, size_t width) {
     describe_cut(out, start, width);
 }
 
-// Where the text is sure to be wider than `width`, so that there is no point in adding more.
+// The buffer length at which the appended text is sure to be wider than `width`, even at four bytes
+// a character.
 static size_t limit_for(const struct buf *out, size_t width) {
     return width < UINT32_MAX ? out->length + 4 * (width + 1) : SIZE_MAX;
 }
 
 static void add_value(struct buf *out, struct slice value, size_t limit);
 
-// Each value is cut to `each` characters. Returns whether there were any, or others before them.
+// Appends the container's items, each cut to `each` characters. Returns whether the list has any
+// item by now, counting those that `after_others` stands for.
 static bool add_items(struct buf *out, struct slice container, bool after_others, size_t each,
                       size_t limit) {
     for (struct json_scan_items item = json_scan_items(container);
@@ -135,7 +137,7 @@ static bool add_argument_list(struct buf *out, struct slice list, bool after_oth
 
 void describe_arguments(struct buf *out, struct slice args, struct slice kwargs, size_t width) {
     size_t start = out->length, limit = limit_for(out, width);
-    // The longest values give way first, so that one large struct doesn't hide those after it.
+    // The longest values are shortened first, so that one large struct doesn't hide those after it.
     for (size_t each = width;; each = each * 3 / 4) {
         out->length = start;
         add_argument_list(out, kwargs, add_argument_list(out, args, false, each, limit), each,

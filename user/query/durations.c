@@ -108,7 +108,7 @@ uint64_t durations_percentile(const struct durations *durations, unsigned percen
         return 0;
     uint64_t rank = (durations->count * percent + 99) / 100 ?: 1;
     if (!durations->octaves) {
-        // Their order means nothing to the owner.
+        // Sorting in place is safe: nothing depends on the order of the values.
         VEC_SORT(&durations->exact, compare_values);
         return durations->exact.items[rank - 1];
     }

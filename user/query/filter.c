@@ -142,7 +142,8 @@ static bool value_contains(struct filter *filter, struct slice value) {
         return false;
     if (pattern_matches(&filter->contains, text_of(filter, value)))
         return true;
-    // Without escapes or anchors, the whole holds all that its parts do.
+    // Plain text that is not in the value's JSON can't be in one of its items either, unless the
+    // JSON has escapes. A regular expression can, through its anchors.
     if (!filter->contains.is_regex && !memchr(filter->text.data, '\\', filter->text.length))
         return false;
     for (struct json_scan_items item = json_scan_items(value); json_scan_next(&item);)

@@ -2,7 +2,8 @@
 
 #include "base/order.h"
 
-// Whose calls a hole takes. With the index of the thread or process, it makes a key.
+// Whose calls may be missing in a hole. Holes are looked up by this and the index of the thread or
+// process.
 enum scope {
     EVERYONE,
     THREAD,
@@ -26,7 +27,7 @@ void holes_deinit(struct holes *holes) {
         free(slot->value);
     }
     map_deinit(&holes->by_scope);
-    vec_deinit(&holes->heard);
+    vec_deinit(&holes->latest_by_thread);
 }
 
 static void add_hole(struct holes *holes, enum scope scope, size_t index, uint64_t from,
@@ -39,10 +40,10 @@ static void add_hole(struct holes *holes, enum scope scope, size_t index, uint64
     VEC_PUSH(&list->holes, from < to ? (struct hole){from, to} : (struct hole){to, from});
 }
 
-static uint64_t *heard_from(struct holes *holes, const struct traced_thread *thread) {
-    while (holes->heard.count <= thread->index)
-        VEC_PUSH(&holes->heard, 0);
-    return &holes->heard.items[thread->index];
+static uint64_t *latest_event_of(struct holes *holes, const struct traced_thread *thread) {
+    while (holes->latest_by_thread.count <= thread->index)
+        VEC_PUSH(&holes->latest_by_thread, 0);
+    return &holes->latest_by_thread.items[thread->index];
 }
 
 // A loss is written when it is noticed, so it began at some time since the thread's last event.
@@ -51,8 +52,8 @@ static void add_loss(struct holes *holes, const struct traced_thread *thread, ui
         add_hole(holes, EVERYONE, 0, 0, time);
         return;
     }
-    add_hole(holes, THREAD, thread->index, *heard_from(holes, thread), time);
-    add_hole(holes, GOROUTINES, thread->process->index, *heard_from(holes, thread), time);
+    add_hole(holes, THREAD, thread->index, *latest_event_of(holes, thread), time);
+    add_hole(holes, GOROUTINES, thread->process->index, *latest_event_of(holes, thread), time);
 }
 
 static void add_gap(struct holes *holes, const struct record *record,
@@ -91,7 +92,7 @@ void holes_add(struct holes *holes, const struct walk_step *step, const struct r
     if (step->kind == WALK_LINE)
         add_line(holes, step, facts);
     else if (step->kind == WALK_ENTRY || call->has_duration)
-        holes->latest = *heard_from(holes, call->thread) = call->start + call->duration;
+        holes->latest = *latest_event_of(holes, call->thread) = call->start + call->duration;
 }
 
 static int compare_starts(const void *left, const void *right) {

@@ -6,9 +6,9 @@
 
 struct holes {
     struct map by_scope;
-    uint64_t latest;       // the time of the latest entry or exit
-    VEC(uint64_t) heard;   // the same, by thread index
-    uint64_t paused_since; // or 0
+    uint64_t latest;                // the time of the latest entry or exit
+    VEC(uint64_t) latest_by_thread; // the same, by thread index
+    uint64_t paused_since;          // or 0
     uint64_t missing_parts;
 };
 

@@ -55,8 +55,8 @@ static void keep_text(struct run_index *run_index, const struct record *record, 
         *field = arena_string(&run_index->arena, text);
 }
 
-// Where the spelling would be among the recent ones. Looking there first saves most of a lookup.
-static struct spelling *recent_slot(struct spelling *recent, struct slice text) {
+// The text's slot in a small cache of recent names, which saves most lookups in the full table.
+static struct cached_name *recent_slot(struct cached_name *recent, struct slice text) {
     uint64_t head = 0, tail = 0;
     if (text.length >= sizeof head) {
         memcpy(&head, text.data, sizeof head);
@@ -69,7 +69,7 @@ static struct spelling *recent_slot(struct spelling *recent, struct slice text) 
     return &recent[hash / (UINT64_MAX / RUN_INDEX_RECENT + 1)];
 }
 
-// A name in the quotes of its plainest spelling. The text between them is the name.
+// The name between quotes, with nothing escaped.
 static struct slice quoted(struct run_index *run_index, const char *name) {
     return slice_of(arena_format(&run_index->arena, "\"%s\"", name));
 }
@@ -80,9 +80,10 @@ struct named {
     struct slice plain_spelling;
 };
 
-static void *look_up(struct run_index *run_index, struct text_map *table, struct spelling *recent,
-                     struct slice value, void *(*add)(struct run_index *, const char *name)) {
-    struct spelling *slot = recent_slot(recent, value);
+static void *look_up(struct run_index *run_index, struct text_map *table,
+                     struct cached_name *recent, struct slice value,
+                     void *(*add)(struct run_index *, const char *name)) {
+    struct cached_name *slot = recent_slot(recent, value);
     if (slot->named && json_scan_same(slot->text, value))
         return slot->named;
     const char *name = text_of(run_index, value);
@@ -94,7 +95,7 @@ static void *look_up(struct run_index *run_index, struct text_map *table, struct
         *named = (struct named){add(run_index, name), quoted(run_index, name)};
     }
     if (json_scan_same(named->plain_spelling, value))
-        *slot = (struct spelling){named->plain_spelling, named->item};
+        *slot = (struct cached_name){named->plain_spelling, named->item};
     return named->item;
 }
 

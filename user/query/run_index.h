@@ -10,8 +10,8 @@ enum {
     RUN_INDEX_RECENT = 1024
 };
 
-// A JSON value as it was spelled in a line, and what it names.
-struct spelling {
+// A name as its JSON text stood in a line, and the function or thread that it names.
+struct cached_name {
     struct slice text;
     void *named;
 };
@@ -24,7 +24,7 @@ struct run_index {
     struct text_map functions, threads; // by name and by label
     struct map alternatives;            // by the first function's index, and `alt`
     struct map processes;               // by pid
-    struct spelling recent_functions[RUN_INDEX_RECENT], recent_threads[RUN_INDEX_RECENT];
+    struct cached_name recent_functions[RUN_INDEX_RECENT], recent_threads[RUN_INDEX_RECENT];
     uint64_t paused_since;
 };
 
@@ -38,7 +38,7 @@ struct traced_function *run_index_function(struct run_index *run_index, struct s
 struct traced_thread *run_index_thread(struct run_index *run_index, struct slice th);
 
 static inline void run_index_add_time(struct run_index *run_index, uint64_t time) {
-    // Subtracting one puts 0, which means no time, after every other.
+    // A time of 0 means none. Subtracting one wraps it round, so that it compares as the latest.
     if (time - 1 < run_index->facts.first_time - 1)
         run_index->facts.first_time = time;
     if (time > run_index->facts.last_time)

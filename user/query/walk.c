@@ -8,9 +8,9 @@
 // A call, and what only the walk needs to know of it.
 struct frame {
     struct traced_call call;
-    struct buf line;  // a copy of its `in` line, which the call's slices point into
-    uint64_t beneath; // time in the calls directly beneath it
-    uint64_t holders; // one while it is open, and one for each frame that it is the parent of
+    struct buf line;      // a copy of its `in` line, which the call's slices point into
+    uint64_t callee_time; // time in the calls directly beneath it
+    uint64_t references;  // one while it is open, and one for each frame that it is the parent of
     bool exit_may_be_missing;
     struct frame *next_spare;
 };
@@ -52,7 +52,7 @@ static struct frame *frame_of(struct traced_call *call) {
 }
 
 static void release(struct walk *walk, struct frame *frame) {
-    for (; frame && !--frame->holders; frame = frame_of(frame->call.parent)) {
+    for (; frame && !--frame->references; frame = frame_of(frame->call.parent)) {
         frame->next_spare = walk->spare;
         walk->spare = frame;
     }
@@ -92,7 +92,7 @@ static void note_time(struct walk *walk, uint64_t time) {
         walk->run_end = time;
 }
 
-// The same part of the frame's copy of the line.
+// Returns the slice of the frame's copy of the line that corresponds to `value` in the record's.
 static struct slice kept(const struct frame *frame, const struct record *record,
                          struct slice value) {
     if (!value.length)
@@ -135,8 +135,8 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
     walk->spare = frame->next_spare;
     frame->line.length = 0;
     buf_add(&frame->line, record->line.data, record->line.length);
-    frame->beneath = 0;
-    frame->holders = 1;
+    frame->callee_time = 0;
+    frame->references = 1;
     frame->exit_may_be_missing = false;
 
     struct traced_call *call = &frame->call;
@@ -164,7 +164,7 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
     call->parent = parent ? &parent->call : NULL;
     call->depth = parent ? parent->call.depth + 1 : 0;
     if (parent)
-        parent->holders++;
+        parent->references++;
     map_put(&walk->open, call->id, frame);
     note_time(walk, record->time);
     walk->step = (struct walk_step){WALK_ENTRY, call, record, call->thread, false};
@@ -175,9 +175,9 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
 static const struct walk_step *leave(struct walk *walk, struct frame *frame,
                                      const struct record *record) {
     struct traced_call *call = &frame->call;
-    call->self = call->duration > frame->beneath ? call->duration - frame->beneath : 0;
+    call->self = call->duration > frame->callee_time ? call->duration - frame->callee_time : 0;
     if (call->parent)
-        frame_of(call->parent)->beneath += call->duration;
+        frame_of(call->parent)->callee_time += call->duration;
     if (walk->innermost.count)
         leave_thread(walk, frame);
     if (call->outcome == OUTCOME_IN_FLIGHT)
@@ -194,7 +194,7 @@ static const struct walk_step *leave(struct walk *walk, struct frame *frame,
 static const struct walk_step *leave_unseen(struct walk *walk, struct frame *frame) {
     frame->call.outcome = OUTCOME_UNKNOWN;
     frame->call.value = slice_of("\"missing lines\"");
-    frame->call.duration = frame->beneath;
+    frame->call.duration = frame->callee_time;
     return leave(walk, frame, NULL);
 }
 
@@ -237,7 +237,7 @@ static const struct walk_step *take_exit(struct walk *walk, const struct record 
     call->value_literal = record->literal;
     call->failed = record->fail || call->outcome == OUTCOME_RAISED;
     call->duration = record->duration;
-    // A tail call is seen as it happens; only its result is not.
+    // A call that ended unseen has no true duration. A tail call does: only its result is unknown.
     call->has_duration =
         record->has_duration && (!record->why.length || json_scan_equals(record->why, "tail call"));
     if (call->start && !call->entry_missing)

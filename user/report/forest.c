@@ -20,7 +20,7 @@ void forest_deinit(struct forest *forest) {
     arena_deinit(&forest->arena);
 }
 
-// A call's `user` points at nothing: it holds the number of its node.
+// A call's `user` holds the number of its node, not a pointer.
 static uint32_t number_of(const struct traced_call *call) {
     return call ? (uint32_t)(uintptr_t)call->user : NO_NODE;
 }

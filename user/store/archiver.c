@@ -76,7 +76,8 @@ static struct error *compress_part(const struct archiver *archiver, uint64_t par
     TRY(file_open(directory, closed_part_name(part, false).text, O_RDONLY, &plain));
     TRY(draft_init(directory, closed_part_name(part, true).text, &draft));
     TRY(compress_file(plain, &draft));
-    // A network file system reports a failed write only now, and the other copy is about to go.
+    // A network file system may report a failed write only at close. That must be known before the
+    // uncompressed part is deleted.
     if (close(take_fd(&draft.fd)))
         return error_errno(errno, "can't write %s", draft.path);
     TRY(draft_publish(&draft));

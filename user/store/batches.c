@@ -35,9 +35,9 @@ static bool begins_with(struct slice text, const char *prefix) {
     return text.length >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
 
-static const char *guess_likeness(struct slice start) {
+static const char *guess_format(struct slice start) {
     static const struct {
-        const char *magic, *likeness;
+        const char *magic, *hint;
     } kinds[] = {
         {"\x1f\x8b", "it is compressed with gzip: pipe it through zcat, and name - as the run"},
         {"\xff\xfe", "it is UTF-16 text: convert it with `iconv -f utf-16 -t utf-8`"},
@@ -47,7 +47,7 @@ static const char *guess_likeness(struct slice start) {
     };
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
         if (begins_with(start, kinds[i].magic))
-            return kinds[i].likeness;
+            return kinds[i].hint;
     return NULL;
 }
 
@@ -55,7 +55,7 @@ static struct error *not_a_trace(const struct batcher *batcher) {
     return error_hint(
         error_create("%s is not a trace: it has no line that is a JSON object with a \"p\" key",
                      parts_name(batcher->parts)),
-        "%s", batcher->likeness ?: "a run's records are in its calls.jsonl");
+        "%s", batcher->format_hint ?: "a run's records are in its calls.jsonl");
 }
 
 static struct error *line_too_long(const struct batcher *batcher) {
@@ -75,7 +75,7 @@ static struct error *read_block(struct batcher *batcher, struct block *block) {
         char *fresh = buf_reserve(text, BLOCK_SIZE + JSON_SYNTAX_PADDING);
         TRY(parts_read(batcher->parts, fresh, BLOCK_SIZE, &got));
         if (!text->length && !batcher->line)
-            batcher->likeness = guess_likeness((struct slice){fresh, got});
+            batcher->format_hint = guess_format((struct slice){fresh, got});
         text->length += got;
         block->ends_part = !got;
         feed = memrchr(fresh, '\n', got);
@@ -244,7 +244,7 @@ static struct error *fill(struct batcher *batcher, struct batch *batch) {
 }
 
 void batcher_fill(struct batcher *batcher, struct batch *batch) {
-    // What one huge line took is given back.
+    // Free the memory that one huge line made the buffer grow to.
     if (batch->text.capacity > 8 * BLOCK_SIZE)
         buf_deinit(&batch->text);
     arena_deinit(&batch->repaired);

@@ -1,4 +1,5 @@
-// Turns a run's bytes into records, a batch at a time. Whatever is odd about the input ends here.
+// Turns a run's bytes into records, a batch at a time. It repairs or counts irregular lines, so
+// that later stages see only well-formed records.
 #pragma once
 
 #include "base/arena.h"
@@ -26,7 +27,7 @@ struct batcher {
     size_t joined;   // how much of that is known to be one indented object
     uint64_t line;   // in the open part
     uint64_t malformed, foreign;
-    const char *likeness; // what input that is no trace looks like, or NULL
+    const char *format_hint; // what input that is no trace looks like, or NULL
     bool rotated, is_trace;
 };
 

@@ -104,7 +104,7 @@ static struct error *add_every_node(const struct location *location, struct cata
         uint64_t node;
         if (!parse_node_name(entry->d_name, &node))
             continue;
-        // Another node may be another user's.
+        // Another node's directory may belong to another user, and is skipped if it can't be read.
         AUTO(error_destroyp) struct error *error = add_node(location, node, catalog);
         if (error && (node == location->node || error_errnum(error) != EACCES))
             return TAKE(error);
@@ -227,7 +227,8 @@ struct error *stored_run_read_summary(const struct stored_run *run, struct buf *
 enum run_state stored_run_state(const struct stored_run *run) {
     if (run->kind != STORED_DIRECTORY)
         return RUN_FINISHED;
-    // Asking takes no lock, so two readers never mistake each other for a recorder.
+    // A recorder holds a lock on the log. This tests the lock without taking it, so two readers
+    // never mistake each other for a recorder.
     AUTO_CLOSE int log = open_log(run->path);
     struct flock lock = {.l_type = F_RDLCK};
     if (log >= 0 && fcntl(log, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)

@@ -13,7 +13,7 @@
 #include "base/units.h"
 #include "store/snapshots.h"
 
-// A snapshot's name between being found unwanted and being deleted.
+// The suffix of a snapshot that is about to be deleted: see `sweep_snapshots`.
 #define SET_ASIDE ".gc"
 // A draft this old has no writer any more.
 #define STALE_DRAFT (3600 * SECOND)
@@ -24,7 +24,7 @@ struct gc {
     struct gc_result *result;
 };
 
-// Takes the error, which may be NULL.
+// Reports, counts and frees the error, if there is one.
 static void go_on_after(const struct gc *gc, struct error *error) {
     if (!error)
         return;
@@ -42,7 +42,7 @@ static struct error *remove_from(const struct gc *gc, enum area area, const char
 static struct error *remove_run(const struct gc *gc, const char *id) {
     TRY(remove_from(gc, AREA_RUNS, id));
     gc->result->runs_removed++;
-    // Whoever can't enter __host__ has put nothing there.
+    // A user who can't enter __host__ can't have made a link or a graph there.
     TRY(error_unless(remove_from(gc, AREA_TRACES, trace_link_name(id).text), EACCES));
     return error_unless(remove_from(gc, AREA_GRAPHS, graph_name(id).text), EACCES);
 }
@@ -94,7 +94,8 @@ static struct error *mark_catalog(const struct location *location, enum catalog_
     return NULL;
 }
 
-// Marks for the runs that have signed in at the debug dir, and signs out those that are gone.
+// Adds to `named` the snapshots of every run that is registered in the debug dir, and removes the
+// registrations of runs that no longer exist.
 static struct error *mark_debug_users(const struct gc *gc, struct map *named) {
     AUTO(directory_deinit) struct directory users = {0};
     AUTO(names_deinit) struct names ids = {0};
@@ -168,8 +169,9 @@ static struct error *settle(const struct gc *gc, const struct sweep *sweep, uint
     return NULL;
 }
 
-// A recorder lists a snapshot and then looks for its file; this hides the file and then reads the
-// lists again. So either the recorder writes it anew or it is put back, and neither ever waits.
+// Deletes the snapshots that no run names, without locking out recorders. A recorder adds a
+// snapshot to its list and then checks that the file exists. This renames the file and then reads
+// the lists again. So in a race, either the recorder writes the file anew or this puts it back.
 static struct error *sweep_snapshots(const struct gc *gc, enum area area) {
     AUTO(sweep_deinit) struct sweep sweep = {0};
     TRY(area_open(gc->location, area, &sweep.directory));
@@ -196,7 +198,8 @@ struct error *gc_collect(const struct location *location, const struct gc_option
                          const struct notices *notices, struct gc_result *result) {
     *result = (struct gc_result){0};
     const struct gc gc = {location, notices, result};
-    // Refuses a planted link once, rather than for each run behind it.
+    // If the runs' directory is a symbolic link that can't be trusted, fail once here rather than
+    // once for each run.
     AUTO(directory_deinit) struct directory runs = {0};
     TRY(area_open(location, AREA_RUNS, &runs));
     TRY(remove_runs(&gc, options));

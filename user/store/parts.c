@@ -77,7 +77,7 @@ static struct error *open_in_directory(struct parts *parts, const char *stem, in
 }
 
 // What the file's `meta` line says, or 0.
-static uint64_t stated_part_number(int fd) {
+static uint64_t read_part_number(int fd) {
     char text[4096];
     ssize_t size = pread(fd, text, sizeof text, 0);
     const char *end = size > 0 ? memchr(text, '\n', size) : NULL;
@@ -114,8 +114,9 @@ static struct error *list_closed_parts(struct parts *parts) {
     return NULL;
 }
 
-// The newest part is opened first: whatever rotates afterwards, all before it have closed names.
-static struct error *survey(struct parts *parts) {
+// Finds the run's parts. The newest is opened first, so that even if a rotation follows, the
+// listing has all earlier ones under their numbered names.
+static struct error *find_parts(struct parts *parts) {
     closep(&parts->newest);
     TRY(open_in_directory(parts, RUN_RECORDS, &parts->newest));
     parts->closed.count = 0;
@@ -123,14 +124,14 @@ static struct error *survey(struct parts *parts) {
     TRY(list_closed_parts(parts));
     TRY(list_closed_parts(parts));
     VEC_SORT(&parts->closed, compare_numbers);
-    parts->newest_number = parts->newest >= 0 ? stated_part_number(parts->newest) : 0;
+    parts->newest_number = parts->newest >= 0 ? read_part_number(parts->newest) : 0;
     if (!parts->newest_number)
         parts->newest_number = parts->closed.count ? VEC_LAST(&parts->closed) + 1 : 1;
     return NULL;
 }
 
-// Opens the first part after the open one, of those that the survey found.
-static struct error *open_surveyed(struct parts *parts, bool *opened) {
+// Opens the first of the parts found that comes after the open one.
+static struct error *open_next_found(struct parts *parts, bool *opened) {
     *opened = true;
     VEC_FOREACH (number, &parts->closed) {
         if (*number <= parts->number || *number >= parts->newest_number ||
@@ -156,18 +157,18 @@ struct error *parts_next(struct parts *parts, bool rotated, bool *opened) {
     *opened = false;
     if (parts->directory < 0)
         return NULL;
-    TRY(open_surveyed(parts, opened));
+    TRY(open_next_found(parts, opened));
     if (*opened || !rotated)
         return NULL;
-    TRY(survey(parts));
-    return open_surveyed(parts, opened);
+    TRY(find_parts(parts));
+    return open_next_found(parts, opened);
 }
 
 static struct error *open_first_part(struct parts *parts) {
     bool opened;
     parts->number = 0;
-    TRY(survey(parts));
-    TRY(open_surveyed(parts, &opened));
+    TRY(find_parts(parts));
+    TRY(open_next_found(parts, &opened));
     return opened ? NULL : error_create("%s is not a run: it holds no calls.jsonl", parts->path);
 }
 

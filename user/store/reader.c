@@ -15,7 +15,7 @@ enum {
 struct reader {
     struct batcher batcher;
     struct batch batches[BATCHES]; // a ring
-    char apart[CACHE_LINE]; // keeps what each thread writes for every record off the other's line
+    char apart[CACHE_LINE]; // padding, so that the two threads write to different cache lines
     struct batch *current;  // or NULL
     const struct record *next, *end; // in it
 

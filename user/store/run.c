@@ -166,7 +166,7 @@ void run_discard(struct run *run) {
     AS_USER(run->owner);
     if (run->directory.path)
         remove_quietly(&run->parent, run->id);
-    // One that another run has come to use is not empty, and stays.
+    // rmdir leaves a directory that another run has begun to use.
     for (size_t i = run->made.list.count; i--;)
         rmdir(run->made.list.items[i]);
     run_destroy(run);
@@ -242,7 +242,7 @@ static struct error *write_chrome(struct run *run, struct contents contents) {
     AUTO(error_destroyp) struct error *error = link_trace(run);
     if (!error || !run->location->log_dir)
         return TAKE(error);
-    // A log dir is also the way around a data root that can't be written.
+    // This is no failure: a log dir may have been given because the data root can't be written.
     run_log(run, error_message(error));
     return NULL;
 }

@@ -17,7 +17,7 @@
 
 enum {
     HASH_DIGITS = 16,
-    // Forgetting a snapshot costs only a look at its file.
+    // A snapshot that is not remembered only has its file checked again.
     MOST_REMEMBERED = 1 << 16,
 };
 
@@ -146,7 +146,7 @@ bool snapshots_reuse(struct snapshots *snapshots, uint64_t hash, struct slice by
     AUTO(error_destroyp) struct error *error = open_directory(snapshots);
     if (error || faccessat(snapshots->directory.fd, snapshot_name(hash).text, F_OK, AT_EACCESS))
         return false;
-    // Only a look that comes after the listing counts: until then gc may take the file.
+    // gc may delete the file until its hash is in the run's list, so check for it after that.
     error = list_hash(snapshots, hash);
     if (error || !is_on_disk(snapshots, hash, bytes))
         return false;

@@ -17,7 +17,7 @@
 
 enum {
     BACKLOG_LIMIT = 16 << 20,
-    // Half of what Linux allows anyone, which leaves room to grow for the last lines.
+    // Half of Linux's limit for an unprivileged pipe, so that `abandon_backlog` can enlarge it.
     PIPE_SIZE = 512 << 10,
     POLL_MILLISECONDS = 20,
 };
@@ -41,7 +41,7 @@ struct stream {
     struct buf backlog;
     size_t sent;           // how much of the backlog has gone
     bool mid_line;         // the reader has had only the start of a line
-    uint64_t skips_untold; // lines skipped that no line in the backlog accounts for
+    uint64_t skips_untold; // lines skipped that no `skipped` line counts yet
     uint64_t lines_skipped;
 };
 
@@ -145,7 +145,7 @@ static void end_stream(struct stream *stream) {
     stream->sent = 0;
 }
 
-// Takes the error, which may be NULL.
+// If there is an error, reports it, frees it and ends the stream.
 static void end_on_error(struct stream *stream, struct error *error) {
     if (!error)
         return;
@@ -236,7 +236,8 @@ static void tell_of_skip(struct stream *stream) {
 }
 
 static void add_to_backlog(struct stream *stream, struct slice lines) {
-    // Going on only once half is free gives a slow reader long stretches, not scraps.
+    // After a skip, wait until the backlog is half empty. A slow reader then gets long runs of
+    // consecutive lines, not a few between every two skips.
     size_t limit = stream->skips_untold ? BACKLOG_LIMIT / 2 : BACKLOG_LIMIT;
     if (unsent(stream).length < limit) {
         tell_of_skip(stream);

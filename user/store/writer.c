@@ -51,7 +51,7 @@ static void add_meta(struct writer *writer, uint64_t part) {
     line_end(out);
 }
 
-// Takes the error, which may be NULL.
+// If there is an error, takes it over and stores no more records.
 static void stop_storing(struct writer *writer, struct error *error) {
     if (!error)
         return;
@@ -71,7 +71,8 @@ static void plan_next_commit(struct writer *writer) {
     writer->commit_at = ends_soon ? writer->stored + room : WRITE_SIZE;
 }
 
-// With a second name the part stays readable as calls.jsonl until the next one takes its place.
+// A hard link keeps the part readable as calls.jsonl until the next one takes that name. Where
+// links fail, it is renamed.
 static struct error *give_closed_name(const struct writer *writer) {
     int directory = run_directory(writer->run);
     struct file_name name = closed_part_name(writer->part, false);
@@ -189,7 +190,8 @@ static void restate(struct writer *writer) {
     if (writer->options.part_begun)
         writer->options.part_begun(writer->options.context);
     writer->rotating = false;
-    // If what is restated filled a part, every line would begin another.
+    // A new part begins by repeating what its reader needs. Allow it twice that size, or every line
+    // could start another part.
     uint64_t least = 2 * part_size(writer), wanted = writer->options.rotate_size;
     writer->part_limit = MAX(wanted, least);
 }

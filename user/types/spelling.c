@@ -5,7 +5,7 @@ enum {
     MAX_PARAMETER_TEXT = 1024
 };
 
-// Whether what stands before the hole ends in a pointer's sign.
+// Whether the text before the place for the declared name ends in * or &.
 static bool ends_in_sign(struct spelling type) {
     return type.hole && strchr("*&", type.text[type.hole - 1]);
 }

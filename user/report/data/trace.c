@@ -160,7 +160,7 @@ static void add_to_series(struct listing *listing, const struct traced_call *cal
     listing->error = spool_add(&listing->spool, &series->records, buf_slice(json));
 }
 
-// By what a lane did, never by when.
+// Orders lanes by their calls and not by time, so that the order is the same in every run.
 static int compare_series(const void *left, const void *right) {
     const struct series *a = left, *b = right;
     return COMPARE(b->is_main, a->is_main)

@@ -18,7 +18,7 @@ struct siblings {
 // Two lists of siblings that are being compared.
 struct lists {
     struct comparison *comparison;
-    struct couples *pending; // matched calls that are still to be compared
+    struct pairs *pending; // matched calls that are still to be compared
     struct siblings of[2];
 };
 
@@ -38,8 +38,8 @@ void comparison_deinit(struct comparison *comparison) {
     vec_deinit(&comparison->differences);
 }
 
-static void couples_deinit(struct couples *couples) {
-    vec_deinit(&couples->all);
+static void pairs_deinit(struct pairs *pairs) {
+    vec_deinit(&pairs->all);
 }
 
 static void lists_deinit(struct lists *lists) {
@@ -101,7 +101,8 @@ static uint64_t key_in(const struct lists *lists, int side, size_t place, enum n
     return lists->comparison->sides[side].keys[lists->of[side].nodes.items[place]].by[key];
 }
 
-// Whether this run may lack calls between the neighbours of a part of its list.
+// Whether this run's record has a hole between the call before `start` and the call at `end`, so
+// that calls may be missing there.
 static bool has_hole(const struct lists *lists, int side, size_t start, size_t end) {
     const struct siblings *list = &lists->of[side];
     const struct node *before = start ? node_in(lists, side, start - 1) : NULL;
@@ -115,7 +116,8 @@ static bool has_hole(const struct lists *lists, int side, size_t start, size_t e
     return holes_overlap(&lists->comparison->sides[side].forest.holes, list->lane, from, to);
 }
 
-// Among identical calls, the ones left over can lie anywhere, however far from the hole.
+// Whether the call equals one in the other run's list, and that list has a hole anywhere. Identical
+// calls can be aligned in any way, so the one left over may stand for a lost one far from here.
 static bool may_repeat_a_lost_call(struct lists *lists, int side, size_t place) {
     struct siblings *other = &lists->of[!side];
     if (!has_hole(lists, !side, 0, other->nodes.count))
@@ -126,7 +128,8 @@ static bool may_repeat_a_lost_call(struct lists *lists, int side, size_t place) 
     return map_get(&other->trees, key_in(lists, side, place, KEY_TREE));
 }
 
-// When this run passed the place in its list. Unknown, as `otherwise`, if it has no such lane.
+// The step of this run's record that corresponds to `place` in its list, for ordering the
+// differences. Returns `otherwise` if the run has no such lane.
 static uint32_t step_at(const struct lists *lists, int side, size_t place, uint32_t otherwise) {
     const struct siblings *list = &lists->of[side];
     if (place < list->nodes.count)
@@ -166,7 +169,7 @@ static void match_by(const struct lists *lists, struct stretch stretch, enum nod
           matches);
 }
 
-// Matches what it can by this key, and what lies between those matches by the looser ones.
+// Aligns the two stretches by `key`, and then what is left between the matches by each looser key.
 static void compare_stretch(struct lists *lists, struct stretch stretch, enum node_key key) {
     size_t calls = stretch.end[0] - stretch.start[0] + stretch.end[1] - stretch.start[1];
     if (!calls)
@@ -188,7 +191,7 @@ static void compare_stretch(struct lists *lists, struct stretch stretch, enum no
         compare_stretch(lists, (struct stretch){{rest.start[0], rest.start[1]}, {a, b}}, key + 1);
         if (key != KEY_TREE)
             VEC_PUSH(&lists->pending->all,
-                     (struct couple){{lists->of[0].nodes.items[a], lists->of[1].nodes.items[b]}});
+                     (struct pair){{lists->of[0].nodes.items[a], lists->of[1].nodes.items[b]}});
         rest.start[0] = a + 1;
         rest.start[1] = b + 1;
     }
@@ -206,8 +209,8 @@ static void collect_siblings(struct lists *lists, int index, uint32_t first) {
     }
 }
 
-// Where work was dealt out among threads, its order within one means nothing. This drops the calls
-// that both lists have, wherever they are.
+// Where work was shared among threads, its order within one thread is arbitrary. So this drops the
+// calls that both lists have, wherever they are.
 static void drop_common(struct lists *lists) {
     struct tally {
         size_t unclaimed[2];
@@ -244,8 +247,7 @@ static void compare_lists(struct lists *lists) {
                     KEY_TREE);
 }
 
-static void compare_lanes(struct comparison *comparison, struct couple lanes,
-                          struct couples *pending) {
+static void compare_lanes(struct comparison *comparison, struct pair lanes, struct pairs *pending) {
     AUTO(lists_deinit) struct lists lists = {.comparison = comparison, .pending = pending};
     for (int side = 0; side < 2; side++) {
         const struct forest *forest = &comparison->sides[side].forest;
@@ -257,7 +259,7 @@ static void compare_lanes(struct comparison *comparison, struct couple lanes,
     compare_lists(&lists);
 }
 
-bool comparison_texts_alike(const struct comparison *comparison, struct couple nodes,
+bool comparison_texts_alike(const struct comparison *comparison, struct pair nodes,
                             enum node_text which, struct value_compare *compare) {
     struct slice texts[2];
     for (int i = 0; i < 2; i++) {
@@ -270,21 +272,20 @@ bool comparison_texts_alike(const struct comparison *comparison, struct couple n
     return values_alike(compare, texts[0], texts[1]);
 }
 
-static bool texts_alike(const struct comparison *comparison, struct couple nodes,
+static bool texts_alike(const struct comparison *comparison, struct pair nodes,
                         enum node_text which) {
     struct value_compare compare = {0};
     return comparison_texts_alike(comparison, nodes, which, &compare);
 }
 
-static bool outcomes_alike(const struct comparison *comparison, struct couple nodes,
+static bool outcomes_alike(const struct comparison *comparison, struct pair nodes,
                            const struct node *a, const struct node *b) {
     if (a->outcome == OUTCOME_UNKNOWN || b->outcome == OUTCOME_UNKNOWN)
         return true;
     return a->outcome == b->outcome && texts_alike(comparison, nodes, NODE_VALUE);
 }
 
-static void compare_calls(struct comparison *comparison, struct couple nodes,
-                          struct couples *pending) {
+static void compare_calls(struct comparison *comparison, struct pair nodes, struct pairs *pending) {
     const struct side *sides = comparison->sides;
     if (sides[0].keys[nodes.of[0]].by[KEY_TREE] == sides[1].keys[nodes.of[1]].by[KEY_TREE])
         return;
@@ -294,7 +295,8 @@ static void compare_calls(struct comparison *comparison, struct couple nodes,
         !texts_alike(comparison, nodes, NODE_ARGS) || !texts_alike(comparison, nodes, NODE_KWARGS);
     for (int side = 0; side < 2; side++) {
         const struct node *node = forest_node(&sides[side].forest, nodes.of[side]);
-        // A result shows on return, so that of a callee comes before those that it led to.
+        // A difference in the result is placed at the call's exit, so a callee's is reported before
+        // the ones that it caused in its callers.
         difference.steps[side] = difference.arguments ? node->entry_step : node->exit_step;
         lists.of[side].parent = node;
         lists.of[side].lane = sides[side].forest.lanes.all.items[node->lane];
@@ -321,12 +323,12 @@ struct error *comparison_run(struct comparison *comparison, struct walk *a, stru
     prepare(&sides[0]);
     prepare(&sides[1]);
 
-    AUTO(couples_deinit) struct couples lanes = {0}, pending = {0};
+    AUTO(pairs_deinit) struct pairs lanes = {0}, pending = {0};
     counterparts_of_lanes(sides, &lanes);
     counterparts_of_moved_calls(sides, &lanes, &pending);
     comparison->moved = pending.all.count;
-    VEC_FOREACH (couple, &lanes.all)
-        compare_lanes(comparison, *couple, &pending);
+    VEC_FOREACH (pair, &lanes.all)
+        compare_lanes(comparison, *pair, &pending);
     while (pending.all.count)
         compare_calls(comparison, pending.all.items[--pending.all.count], &pending);
     VEC_SORT(&comparison->differences, compare_differences);

@@ -31,18 +31,18 @@ struct side {
 };
 
 // Two calls, or two lanes, that stand for each other. One may be NO_NODE or NO_LANE.
-struct couple {
+struct pair {
     uint32_t of[2];
 };
 
 #define NO_LANE UINT32_MAX
 
-struct couples {
-    VEC(struct couple) all;
+struct pairs {
+    VEC(struct pair) all;
 };
 
 struct difference {
-    struct couple nodes;
+    struct pair nodes;
     uint32_t steps[2]; // when it first shows, in each run
     bool arguments, outcome;
 };
@@ -61,5 +61,5 @@ MUST_USE struct error *comparison_run(struct comparison *comparison, struct walk
                                       struct walk *b);
 
 // Whether one text of two calls is alike. If not, and `compare->path` is set, it says where.
-bool comparison_texts_alike(const struct comparison *comparison, struct couple nodes,
+bool comparison_texts_alike(const struct comparison *comparison, struct pair nodes,
                             enum node_text which, struct value_compare *compare);

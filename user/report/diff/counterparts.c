@@ -2,7 +2,7 @@
 
 #include "base/order.h"
 
-// From the strictest to the loosest; lanes are coupled by each in turn.
+// From the strictest to the loosest; lanes are paired by each in turn.
 enum lane_key {
     LANE_MAIN, // only a run's main thread has one
     LANE_WHOLE,
@@ -18,13 +18,13 @@ enum lane_key {
 struct lane_summary {
     uint64_t keys[LANE_KEYS];
     uint64_t calls;
-    bool coupled;
+    bool paired;
 };
 
 // A lane or a call that waits for a counterpart.
 struct entry {
     uint64_t key;
-    uint32_t group; // for a call, its couple of lanes
+    uint32_t group; // for a call, its pair of lanes
     uint32_t side;
     uint32_t number;
 };
@@ -45,18 +45,18 @@ static int compare_entries(const void *left, const void *right) {
 }
 
 // The sorted entries from `start` on that share its key and group: side 0 up to `middle`, then 1.
-struct bunch {
+struct key_range {
     size_t start, middle, end;
 };
 
-static struct bunch bunch_at(const struct entries *entries, size_t start) {
+static struct key_range key_range_at(const struct entries *entries, size_t start) {
     const struct entry *all = entries->all.items;
-    struct bunch bunch = {start, start, start};
-    for (; bunch.end < entries->all.count && all[bunch.end].key == all[start].key &&
-           all[bunch.end].group == all[start].group;
-         bunch.end++)
-        bunch.middle += all[bunch.end].side == 0;
-    return bunch;
+    struct key_range range = {start, start, start};
+    for (; range.end < entries->all.count && all[range.end].key == all[start].key &&
+           all[range.end].group == all[start].group;
+         range.end++)
+        range.middle += all[range.end].side == 0;
+    return range;
 }
 
 static struct lane_summary *summarise_lanes(const struct side *side) {
@@ -87,52 +87,53 @@ static struct lane_summary *summarise_lanes(const struct side *side) {
     return lanes;
 }
 
-static void couple_lanes_by(const struct side sides[2], struct lane_summary *summaries[2],
-                            enum lane_key key, struct couples *lanes) {
+static void pair_lanes_by(const struct side sides[2], struct lane_summary *summaries[2],
+                          enum lane_key key, struct pairs *lanes) {
     AUTO(entries_deinit) struct entries entries = {0};
     for (uint32_t side = 0; side < 2; side++)
         for (uint32_t i = 0; i < sides[side].forest.lanes.all.count; i++)
-            if (summaries[side][i].calls && !summaries[side][i].coupled &&
+            if (summaries[side][i].calls && !summaries[side][i].paired &&
                 summaries[side][i].keys[key])
                 VEC_PUSH(&entries.all, (struct entry){summaries[side][i].keys[key], 0, side, i});
     VEC_SORT(&entries.all, compare_entries);
-    for (struct bunch bunch = {0}; bunch.end < entries.all.count;) {
-        bunch = bunch_at(&entries, bunch.end);
-        for (size_t i = bunch.start, j = bunch.middle; i < bunch.middle && j < bunch.end;
+    for (struct key_range range = {0}; range.end < entries.all.count;) {
+        range = key_range_at(&entries, range.end);
+        for (size_t i = range.start, j = range.middle; i < range.middle && j < range.end;
              i++, j++) {
             uint32_t a = entries.all.items[i].number, b = entries.all.items[j].number;
-            summaries[0][a].coupled = summaries[1][b].coupled = true;
+            summaries[0][a].paired = summaries[1][b].paired = true;
             if (summaries[0][a].keys[LANE_WHOLE] != summaries[1][b].keys[LANE_WHOLE])
-                VEC_PUSH(&lanes->all, (struct couple){{a, b}});
+                VEC_PUSH(&lanes->all, (struct pair){{a, b}});
         }
     }
 }
 
-void counterparts_of_lanes(const struct side sides[2], struct couples *lanes) {
+void counterparts_of_lanes(const struct side sides[2], struct pairs *lanes) {
     struct lane_summary *summaries[2] = {summarise_lanes(&sides[0]), summarise_lanes(&sides[1])};
     for (enum lane_key key = 0; key < LANE_KEYS; key++)
-        couple_lanes_by(sides, summaries, key, lanes);
+        pair_lanes_by(sides, summaries, key, lanes);
     for (int side = 0; side < 2; side++) {
         for (uint32_t i = 0; i < sides[side].forest.lanes.all.count; i++)
-            if (summaries[side][i].calls && !summaries[side][i].coupled)
-                VEC_PUSH(&lanes->all, (struct couple){{side ? NO_LANE : i, side ? i : NO_LANE}});
+            if (summaries[side][i].calls && !summaries[side][i].paired)
+                VEC_PUSH(&lanes->all, (struct pair){{side ? NO_LANE : i, side ? i : NO_LANE}});
         free(summaries[side]);
     }
 }
 
-// Couples the calls of one key that some lanes have too many of with those that others lack.
-static void couple_surplus(struct side sides[2], struct entries surplus[2], struct couples *calls) {
+// `surplus` has, for each run, the calls of one key that their lane's counterpart lacks. Pairs them
+// up as calls that moved between threads.
+static void pair_surplus(struct side sides[2], struct entries surplus[2], struct pairs *calls) {
     for (size_t i = 0; i < surplus[0].all.count && i < surplus[1].all.count; i++) {
         uint32_t a = surplus[0].all.items[i].number, b = surplus[1].all.items[i].number;
         sides[0].moved[a] = sides[1].moved[b] = true;
-        VEC_PUSH(&calls->all, (struct couple){{a, b}});
+        VEC_PUSH(&calls->all, (struct pair){{a, b}});
     }
     surplus[0].all.count = surplus[1].all.count = 0;
 }
 
-// The calls are all at one depth.
+// Finds the moved calls, by `key`, among those in `level`, which are all at one depth.
 static void find_moved_by(struct side sides[2], const struct entries *level, enum node_key key,
-                          struct couples *calls) {
+                          struct pairs *calls) {
     AUTO(entries_deinit) struct entries keyed = {0};
     VEC_FOREACH (entry, &level->all) {
         const struct side *side = &sides[entry->side];
@@ -146,16 +147,16 @@ static void find_moved_by(struct side sides[2], const struct entries *level, enu
     VEC_SORT(&keyed.all, compare_entries);
 
     struct entries surplus[2] = {0};
-    for (struct bunch bunch = {0}; bunch.end < keyed.all.count;) {
-        bunch = bunch_at(&keyed, bunch.end);
-        size_t in_a = bunch.middle - bunch.start, in_b = bunch.end - bunch.middle;
+    for (struct key_range range = {0}; range.end < keyed.all.count;) {
+        range = key_range_at(&keyed, range.end);
+        size_t in_a = range.middle - range.start, in_b = range.end - range.middle;
         for (size_t i = in_b; i < in_a; i++)
-            VEC_PUSH(&surplus[0].all, keyed.all.items[bunch.start + i]);
+            VEC_PUSH(&surplus[0].all, keyed.all.items[range.start + i]);
         for (size_t i = in_a; i < in_b; i++)
-            VEC_PUSH(&surplus[1].all, keyed.all.items[bunch.middle + i]);
-        if (bunch.end == keyed.all.count ||
-            keyed.all.items[bunch.end].key != keyed.all.items[bunch.start].key)
-            couple_surplus(sides, surplus, calls);
+            VEC_PUSH(&surplus[1].all, keyed.all.items[range.middle + i]);
+        if (range.end == keyed.all.count ||
+            keyed.all.items[range.end].key != keyed.all.items[range.start].key)
+            pair_surplus(sides, surplus, calls);
     }
     entries_deinit(&surplus[0]);
     entries_deinit(&surplus[1]);
@@ -166,8 +167,8 @@ static void add_siblings(struct entries *level, const struct side sides[2], stru
         VEC_PUSH(&level->all, first);
 }
 
-void counterparts_of_moved_calls(struct side sides[2], const struct couples *lanes,
-                                 struct couples *calls) {
+void counterparts_of_moved_calls(struct side sides[2], const struct pairs *lanes,
+                                 struct pairs *calls) {
     if (lanes->all.count < 2)
         return;
     AUTO(entries_deinit) struct entries level = {0};
@@ -179,7 +180,7 @@ void counterparts_of_moved_calls(struct side sides[2], const struct couples *lan
                              (struct entry){0, group, side, sides[side].forest.roots.items[lane]});
         }
     }
-    // Outer calls go first, and take all beneath them along.
+    // One depth at a time, outermost first. The calls beneath a moved call move with it.
     while (level.all.count) {
         find_moved_by(sides, &level, KEY_TREE, calls);
         find_moved_by(sides, &level, KEY_CALL, calls);

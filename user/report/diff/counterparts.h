@@ -3,10 +3,10 @@
 
 #include "report/diff/comparison.h"
 
-// Appends the couples of lanes that did not do exactly the same.
-void counterparts_of_lanes(const struct side sides[2], struct couples *lanes);
+// Appends the pairs of lanes that did not do exactly the same.
+void counterparts_of_lanes(const struct side sides[2], struct pairs *lanes);
 
 // A pool of threads deals out its work differently each time. This finds the calls that one run
 // made in one of these lanes and the other in another, marks them `moved`, and appends them.
-void counterparts_of_moved_calls(struct side sides[2], const struct couples *lanes,
-                                 struct couples *calls);
+void counterparts_of_moved_calls(struct side sides[2], const struct pairs *lanes,
+                                 struct pairs *calls);

@@ -41,7 +41,7 @@ static const struct node *node_of(const struct diff *diff, const struct differen
 }
 
 // The run whose names and callers describe the difference.
-static int telling_side(const struct difference *difference) {
+static int described_side(const struct difference *difference) {
     return difference->nodes.of[0] ? 0 : 1;
 }
 
@@ -133,8 +133,8 @@ static void put_call(struct buf *out, const char *key, const struct forest *fore
 
 static void add_json_difference(const struct diff *diff, const struct difference *difference) {
     struct buf *out = &diff->out->buf;
-    const struct forest *forest = forest_of(diff, telling_side(difference));
-    const struct node *node = node_of(diff, difference, telling_side(difference));
+    const struct forest *forest = forest_of(diff, described_side(difference));
+    const struct node *node = node_of(diff, difference, described_side(difference));
     AUTO(buf_deinit) struct buf path = {0};
     bool placed = find_place(diff, difference, &(struct value_compare){.path = &path});
     answer_begin_item(out);
@@ -212,7 +212,7 @@ static void print_runs(const struct diff *diff) {
 
 static void print_headline(const struct diff *diff, const struct difference *difference) {
     struct output *out = diff->out;
-    int side = telling_side(difference);
+    int side = described_side(difference);
     const struct node *node = node_of(diff, difference, side);
     buf_add_char(&out->buf, '\n');
     output_style(out, STYLE_HEADING);
@@ -284,8 +284,8 @@ static void print_place(const struct diff *diff, const struct difference *differ
 
 static void print_callers(const struct diff *diff, const struct difference *difference) {
     struct output *out = diff->out;
-    const struct forest *forest = forest_of(diff, telling_side(difference));
-    const struct node *node = node_of(diff, difference, telling_side(difference));
+    const struct forest *forest = forest_of(diff, described_side(difference));
+    const struct node *node = node_of(diff, difference, described_side(difference));
     output_style(out, STYLE_FAINT);
     buf_add_text(&out->buf, "  in ");
     for (int i = 0; node->caller && i < TEXT_CALLERS; i++) {

@@ -39,7 +39,7 @@ static void add_run(struct timings *timings, const struct forest *forest, int si
     }
 }
 
-// What B's calls would have taken at A's pace.
+// The time that B's calls would have taken at A's mean duration.
 static double expected(const struct slowdown *timing, const uint64_t times[2]) {
     return (double)times[0] / (double)timing->calls[0] * (double)timing->calls[1];
 }

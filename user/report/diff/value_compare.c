@@ -42,7 +42,7 @@ static bool numbers_alike(const struct value_compare *compare, struct slice a, s
                (is_own_id(compare, 0, x) && is_own_id(compare, 1, y));
     if (json_scan_i64(a, &signed_x) && json_scan_i64(b, &signed_y))
         return signed_x == signed_y;
-    // Whole numbers too wide for that are the same only if they are spelled the same.
+    // Integers wider than 64 bits are equal only if their text is.
     return (is_float(a) || is_float(b)) && float_of(a) == float_of(b);
 }
 

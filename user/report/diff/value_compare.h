@@ -1,4 +1,5 @@
-// Whether a value of one run is the same as a value of another, allowing for what a run can't help.
+// Whether a value of one run is the same as a value of another, ignoring what differs between any
+// two runs, such as addresses and process ids.
 #pragma once
 
 #include "base/map.h"

@@ -158,7 +158,8 @@ static void add_open_call(struct stuck *stuck, const struct traced_call *call, c
                                    .signal = map_get(&stuck->signals, call->thread->index),
                                });
     struct open_lane *open = &stuck->open.items[lane->index];
-    // Where an outer call was blocked says nothing of now: the thread has made calls since.
+    // Only the innermost call's `hang` line still holds: if an outer call was blocked, the thread
+    // has gone on to make calls since.
     if (!open->count && *blocked && **blocked)
         open->blocked = TAKE(*blocked);
     if (open->count < CALLS_KEPT)

@@ -1,5 +1,7 @@
-// Keeps a timeline within a size by leaving out its shortest calls. Weigh every step in one pass,
-// settle, then ask about the same steps in a second. All zeros but `max_weight` is a new one.
+// Keeps a timeline within a size by leaving out its shortest calls. It takes two passes over the
+// steps: call `size_limit_weigh` for each in the first, then `size_limit_settle`, then
+// `size_limit_admits` for each in the second. A step's weight is the room that it takes. To begin,
+// set `max_weight` and leave the rest zero.
 #pragma once
 
 #include "query/walk.h"
@@ -13,7 +15,7 @@ struct size_limit {
     uint64_t weights[SIZE_LIMIT_RANKS]; // by rank, which grows with duration
     uint64_t reserved;                  // spent on failures and marks, which are kept however short
     size_t cut_rank;                    // all above it are kept, and some at it
-    uint64_t spare;                     // for those
+    uint64_t spare;                     // the weight still free for steps at `cut_rank`
     uint64_t calls_left_out, lines_left_out, longest_left_out;
 };
 

@@ -90,7 +90,7 @@ static struct track_group *group_of(struct tracks *tracks, const struct traced_t
     return group;
 }
 
-// A track after the group's first with nothing on it from `start` on.
+// Finds or adds a track, other than the group's first, that is empty from `start` on.
 static struct track *take_idle_track(struct tracks *tracks, struct track_group *group,
                                      uint64_t start) {
     for (size_t tried = 0; tried < group->idle.count && tried < IDLE_TRACKS_TRIED; tried++) {
