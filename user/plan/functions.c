@@ -9,7 +9,7 @@ enum {
     // Of the kernel's table of sites, this much is kept for the function in hand and for hooks, and
     // as much again for the functions that are named exactly.
     ROOM_TO_SPARE = 1 << 14,
-    MOST_MISFITS = 8, // once this many functions have found no room, the rest are not tried
+    TRIES_WHEN_FULL = 8, // once this many functions have found no room, the rest are not tried
 };
 
 // One way of tracing a function. Programs that load the same file may choose it differently.
@@ -129,14 +129,14 @@ void functions_plan(struct planner *planner, const struct image *image, struct p
 
     // A function takes at least two sites.
     ranking_apply(selection, planner->options.max_sites / 2);
-    size_t misfits = 0;
+    size_t failed_tries = 0;
     VEC_FOREACH (choice, &selection->choices) {
         // One function with a great many exits must not keep out all that come after it.
-        if (misfits >= MOST_MISFITS) {
+        if (failed_tries >= TRIES_WHEN_FULL) {
             plan->left_out++;
         } else if (selection_confirm(selection, choice) && !take(&taker, choice)) {
             plan->left_out++;
-            misfits++;
+            failed_tries++;
         }
     }
 

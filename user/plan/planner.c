@@ -41,7 +41,7 @@ static struct error *read_options(struct planner *planner) {
 struct error *planner_create(const struct plan_options *options, struct planner **result) {
     AUTO(planner_destroyp) struct planner *planner = NEW(struct planner);
     planner->options = *options;
-    programs_init(options->command, &planner->programs);
+    planner->programs.command = options->command;
     planner->declarations = declarations_create();
     TRY(read_options(planner));
     *result = TAKE(planner);

@@ -1,10 +1,10 @@
 #include "select/programs.h"
 
-#include <ctype.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/path_search.h"
 #include "base/text.h"
 #include "elf/elf_file.h"
 #include "select/installed.h"
@@ -12,11 +12,13 @@
 #include "select/origin.h"
 #include "select/pattern.h"
 
-// Sizes in bytes.
 enum {
+    COMMAND_WORDS_READ = 32, // later ones are the arguments of a program, and may be thousands
+
+    // Sizes in bytes.
     LARGEST_WRAPPER = 128 << 10,  // env, timeout and xargs have about half of it
     LARGEST_UTILITY = 1536 << 10, // with its libraries; ls, sed and find have about 1 MB
-    LARGEST_SCRIPT = 256 << 10,
+    LARGEST_SCRIPT = 64 << 10,
 };
 
 // Nothing in a build tool's or a compiler's file tells it from a server that starts other programs,
@@ -53,12 +55,6 @@ static bool is_compiler(const char *name) {
     return is_listed(COMPILERS, start, tool.data + tool.length - start);
 }
 
-static void add_name(struct text_map *names, struct slice name) {
-    name = unversioned(name);
-    if (name.length)
-        text_map_put(names, name.data, name.length, names);
-}
-
 static bool has_name(const struct text_map *names, const struct object *program) {
     struct slice name = unversioned(slice_of(object_short_name(program)));
     return text_map_get(names, name.data, name.length);
@@ -66,42 +62,64 @@ static bool has_name(const struct text_map *names, const struct object *program)
 
 // ---- The command ----
 
-static bool can_be_in_name(char character) {
-    return isalnum((unsigned char)character) || (character && strchr("+-._", character));
+// The file that the word would run, with its links followed; or NULL.
+static char *find_file(const char *word) {
+    AUTO_FREE char *path = NULL;
+    AUTO(error_destroyp) struct error *missing = program_find(word, &path);
+    return missing ? NULL : realpath(path, NULL);
 }
 
-static void add_names_in(struct text_map *names, struct slice text) {
-    size_t start = 0;
-    for (size_t i = 0; i <= text.length; i++) {
-        if (i < text.length && can_be_in_name(text.data[i]))
-            continue;
-        add_name(names, (struct slice){text.data + start, i - start});
-        start = i + 1;
+static void add_name(struct text_map *names, const char *path) {
+    struct slice name = unversioned(slice_of(basename(path)));
+    if (name.length)
+        text_map_put(names, name.data, name.length, names);
+}
+
+// A program is known by its file's own name, which is not redis-server's if that is a link.
+static void add_word(struct text_map *names, const char *word) {
+    AUTO_FREE char *file = find_file(word);
+    add_name(names, word);
+    add_name(names, file ?: "");
+}
+
+// Shell code is not parsed: anything in it that could be a name or a path is taken for one.
+static void add_shell_code(struct text_map *names, const char *code) {
+    static const char SEPARATORS[] = " \t\r\n;|&()<>{}[]`'\"\\=$:,#!*?";
+    AUTO(text_map_deinit) struct text_map seen = {0};
+    for (size_t length; *(code += strspn(code, SEPARATORS)); code += length) {
+        length = strcspn(code, SEPARATORS);
+        if (!text_map_get(&seen, code, length))
+            add_word(names, text_map_put(&seen, code, length, &seen));
     }
 }
 
-static void add_names_in_script(struct text_map *names, const char *path) {
+static void add_script(struct text_map *names, const char *word) {
+    bool is_shell_script = text_ends_with(word, ".sh") && access(word, R_OK) == 0;
+    AUTO_FREE char *path = is_shell_script ? str_copy(word) : find_file(word);
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size ||
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
         status.st_size > LARGEST_SCRIPT)
         return;
     AUTO(buf_deinit) struct buf text = {0};
     AUTO(error_destroyp) struct error *unreadable = io_read_path(path, LARGEST_SCRIPT, &text);
-    if (!unreadable && (text_starts_with(buf_text(&text), "#!") || text_ends_with(path, ".sh")))
-        add_names_in(names, buf_slice(&text));
+    if (!unreadable && (is_shell_script || text_starts_with(buf_text(&text), "#!")))
+        add_shell_code(names, buf_text(&text));
 }
 
-void programs_init(struct strings command, struct programs *programs) {
-    *programs = (struct programs){0};
-    // What follows a build tool is its targets, such as `install` and `test`, and no programs.
-    for (size_t i = 0; i < command.count && !is_build_tool(basename(command.items[i])); i++) {
+// Most runs start no other program, so the command is read only when one does.
+static void read_command(struct programs *programs) {
+    struct strings command = programs->command;
+    programs->command.count = 0;
+    for (size_t i = 0; i < command.count && i < COMMAND_WORDS_READ; i++) {
         const char *word = command.items[i];
-        if (strpbrk(word, " \t\n;|&")) {
-            add_names_in(&programs->scripted, slice_of(word));
-        } else {
-            add_name(&programs->arguments, slice_of(basename(word)));
-        }
-        add_names_in_script(&programs->scripted, word);
+        // What follows a build tool is its targets, such as `install` and `test`, and no programs.
+        if (is_build_tool(basename(word)))
+            break;
+        if (strpbrk(word, " \t\n;|&"))
+            add_shell_code(&programs->scripted, word);
+        else
+            add_word(&programs->arguments, word);
+        add_script(&programs->scripted, word);
     }
 }
 
@@ -164,10 +182,12 @@ static bool is_step_of_build(const struct object *program) {
 
 // ---- Verdicts ----
 
-static bool is_meant_in_role(const struct programs *programs, const struct image *image) {
+static bool is_meant_in_role(struct programs *programs, const struct image *image) {
     struct object *program = image->objects[0];
     if (image->role == ROLE_ATTACHED)
         return true;
+    if (image->role == ROLE_DESCENDANT)
+        read_command(programs);
     bool named = image->role == ROLE_STARTED || has_name(&programs->arguments, program);
     if (!object_is_installed(program))
         return named || !is_step_of_build(program);

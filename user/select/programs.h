@@ -5,15 +5,15 @@
 #include "base/map.h"
 #include "select/image.h"
 
+// The caller sets `command`, and zeroes the rest.
 struct programs {
+    struct strings command;     // of `tracer run`, or empty; emptied once it has been read
     struct text_map arguments;  // the names that are words of the command
     struct text_map scripted;   // the names that occur in its shell code and scripts
     struct map verdicts;        // `struct verdict`, by object
     VEC(struct verdict *) seen; // the same, in the order made
 };
 
-// `command` is that of `tracer run`, or empty. It reads the scripts that the command names.
-void programs_init(struct strings command, struct programs *programs);
 void programs_deinit(struct programs *programs);
 
 // Whether the image's main program is meant. It looks at where the file lies and at its headers and
