@@ -119,6 +119,14 @@ def test_signal_to_the_tracer_and_then_its_group_arrives_once(job: Job) -> None:
     assert job.received() == [(signal.SIGCONT, 0)]
 
 
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
+def test_signal_from_timeout_arrives_once(job: Job, number: int) -> None:
+    job.start(prefix=("timeout", "-s", int(number), "1000"))
+    job.process.send_signal(signal.SIGALRM)  # its time is up
+    got = [job.read(), *job.received()]
+    assert got.count((number, 0)) == 1
+
+
 def test_searching_by_name_finds_only_the_tracer(job: Job) -> None:
     job.start()
     children = Path(f"/proc/{job.tracer}/task/{job.tracer}/children").read_text().split()

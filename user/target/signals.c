@@ -13,8 +13,9 @@
 #include "elf/mapped_file.h"
 #include "target/signal_witness.h"
 
-// `timeout` and systemd signal the process that they started, and then all the others. A signal
-// that asks for an end waits this long for its twin, so that the program does not get both.
+// `timeout` and systemd signal the process that they started, and then all the others. Untraced,
+// the two merge into one. So the first waits this long for its twin, if it asks for an end or comes
+// from the leader of the group, which `timeout` is.
 enum {
     TWIN_MILLISECONDS = 20
 };
@@ -79,8 +80,9 @@ static bool was_sent_to_group(const struct signals *signals, const siginfo_t *in
     int number = info->si_signo;
     if (info->si_code < 0) // sigqueue and its like take one process
         return false;
+    bool may_have_twin = asks_to_end(number) || (number < SIGRTMIN && info->si_pid == getpgrp());
     pid_t sender =
-        signal_witness_take(&signals->witness, number, asks_to_end(number) ? TWIN_MILLISECONDS : 0);
+        signal_witness_take(&signals->witness, number, may_have_twin ? TWIN_MILLISECONDS : 0);
     if (number >= SIGRTMIN)
         return sender >= 0;
     if (sender != info->si_pid)
