@@ -1,6 +1,7 @@
 // The machine that runs a site's read list.
 #pragma once
 
+#include "bpf/access_check.bpf.h"
 #include "bpf/events.bpf.h"
 
 TABLE(read_ops, BPF_MAP_TYPE_ARRAY, 0, MAX_READ_OPS, struct read_op);
@@ -134,6 +135,15 @@ static __noinline __u64 recall_word(struct thread_memory *state) {
     return word;
 }
 
+static __always_inline void check_access(struct thread_memory *state, const struct read_op *op,
+                                         __u64 base) {
+    __u64 needed = op->code == READ_CHECK_WRITE ? VM_WRITE : VM_READ;
+    __u64 first = base + op->immediate, last = first + op->size - 1;
+    if (!may_access(first, needed) ||
+        (first / CPU_PAGE_SIZE != last / CPU_PAGE_SIZE && !may_access(last, needed)))
+        state->event.flags |= EVENT_WILL_FAULT;
+}
+
 VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) {
     if (!state || !op)
         return 0;
@@ -186,6 +196,28 @@ VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) 
         break;
     case READ_RECALL:
         *to = recall_word(state);
+        break;
+    case READ_AND:
+        *to = a & b;
+        break;
+    case READ_OR:
+        *to = a | b;
+        break;
+    case READ_XOR:
+        *to = a ^ b;
+        break;
+    case READ_MULTIPLY:
+        *to = a * b;
+        break;
+    case READ_BELOW:
+        *to = a < b;
+        break;
+    case READ_SET_REGISTER:
+        ((__u64 *)state->payload)[op->to % SLOT_COUNT] = *to = a + op->immediate;
+        break;
+    case READ_CHECK_READ:
+    case READ_CHECK_WRITE:
+        check_access(state, op, a);
         break;
     default:
         break;

@@ -34,6 +34,16 @@ enum read_code {
     READ_JUMP_SPENT,   // the same if the budget is used up
     READ_KEEP,         // keep a for this call, which SLOT_FRAME identifies within the process
     READ_RECALL,       // to = what was kept for this call, or 0; it is then forgotten
+
+    // These work out what the instructions after a probe will do.
+    READ_AND,          // to = a & b
+    READ_OR,           // to = a | b
+    READ_XOR,          // to = a ^ b
+    READ_MULTIPLY,     // to = a * b
+    READ_BELOW,        // to = 1 if a < b, without sign; otherwise 0
+    READ_SET_REGISTER, // to = a + immediate, also in the event's copy of that register
+    READ_CHECK_READ,   // EVENT_WILL_FAULT unless `size` bytes (a page at most) at a + immediate can
+    READ_CHECK_WRITE,  // be read, or written
 };
 
 struct read_op {
@@ -113,6 +123,7 @@ enum {
     EVENT_VECTORS_READ = 16, // the vector registers are valid
     EVENT_CONTINUES = 32,    // a fragment other than the first
     EVENT_TARGET_ON_SIGNAL_STACK = 64, // `target` is an address in the alternate signal stack
+    EVENT_WILL_FAULT = 1 << 15, // the thread will fault before the exit that this site stands for
 };
 
 // The events of one thread that did not fit in the ring.

@@ -38,6 +38,14 @@ enum {
     MAX_URETPROBE_DEPTH = 64,
 };
 
+enum {
+    KERNEL_EBUSY = 16,
+    VM_READ = 0x1,
+    VM_WRITE = 0x2,
+    VM_PFNMAP = 0x400,
+    VM_IO = 0x4000,
+};
+
 // x86-64. Its layout is ABI.
 struct pt_regs {
     __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
@@ -122,6 +130,11 @@ struct task_struct {
     unsigned long sas_ss_sp, sas_ss_size;
     struct uprobe_task *utask;
     struct thread_struct thread;
+};
+
+struct vm_area_struct {
+    unsigned long vm_flags;
+    struct file *vm_file;
 };
 
 struct bpf_iter_meta {

@@ -8,4 +8,5 @@
 #include "arch/patterns.h"
 #include "arch/process.h"
 #include "arch/registers.h"
+#include "arch/replay.h"
 #include "arch/shadow_stack.h"

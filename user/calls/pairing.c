@@ -142,7 +142,8 @@ static bool stays_in_function(const struct hit *hit) {
 static void leave(struct pairing *pairing, struct thread *thread, struct call **stack,
                   const struct hit *hit) {
     enum site_kind kind = hit->site->kind;
-    if (kind == SITE_KIND_INDIRECT_JUMP && stays_in_function(hit))
+    if (hit->event->flags & EVENT_WILL_FAULT ||
+        (kind == SITE_KIND_INDIRECT_JUMP && stays_in_function(hit)))
         return;
     struct call *call = find_call(*stack, hit);
     if (!call && stack == &thread->stack && thread->process->parked_with_calls)

@@ -229,7 +229,10 @@ static void follow_all(struct walk *walk) {
 // ---- What was not reached ----
 
 static bool is_stray(const struct cfg_node *node) {
-    return !node->reached && !node->borrowed && node->instruction.operation != OPERATION_NOTHING;
+    const struct instruction *instruction = &node->instruction;
+    bool traps = instruction->flow == FLOW_STOP && !instruction->implausible;
+    return !node->reached && !node->borrowed && instruction->operation != OPERATION_NOTHING &&
+           !traps;
 }
 
 static bool goes_through_slot(const struct instruction *instruction) {

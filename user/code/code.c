@@ -106,11 +106,13 @@ struct draft {
     struct entry_probe entry;
     point_list loops;
     exit_list exits;
+    read_op_list ops;
 };
 
 static void draft_deinit(struct draft *draft) {
     vec_deinit(&draft->loops);
     vec_deinit(&draft->exits);
+    vec_deinit(&draft->ops);
 }
 
 static struct error *make_draft(const struct cfg *cfg, const struct code_request *request,
@@ -120,7 +122,7 @@ static struct error *make_draft(const struct cfg *cfg, const struct code_request
         return error_create("the kernel can't probe its first instruction, and after that its "
                             "arguments may have changed");
     TRY(choose_loop_probes(cfg, &draft->entry, &draft->loops));
-    return choose_exit_probes(cfg, &draft->entry, request, &draft->exits);
+    return choose_exit_probes(cfg, &draft->entry, request, &draft->exits, &draft->ops);
 }
 
 static bool is_all_emulated(const struct draft *draft) {
@@ -173,6 +175,7 @@ struct error *code_plan_function(struct code *code, const struct function *funct
         .loop_count = draft.loops.count,
         .exits = ARENA_ITEMS(&code->arena, &draft.exits),
         .exit_count = draft.exits.count,
+        .ops = ARENA_ITEMS(&code->arena, &draft.ops),
         .unsafe_with = verdict.unsafe_with,
         .reason = verdict.reason,
     };

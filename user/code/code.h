@@ -18,6 +18,9 @@ enum hazard {
     // Not from code either. Most kernels leave a process's shadow stack out of step when they run a
     // probed call, which kills the process, so a plan made with this hazard has no probe on a call.
     HAZARD_SHADOW_STACK = 1 << 6,
+    // A handler may mend a fault and let the thread go on, as some garbage collectors do. A plan
+    // made with this hazard moves no exit across an instruction that can fault.
+    HAZARD_RESUMES_FAULTS = 1 << 7,
 };
 
 struct hazards {
@@ -42,6 +45,8 @@ struct code_exit {
     struct probe_point point;
     enum exit_kind kind;
     struct operand target; // unless it is a return
+    // Operations of the plan that must run first, to bring the registers to what `point.view` says.
+    uint32_t first_op, op_count;
 };
 
 struct code_request {
@@ -59,6 +64,7 @@ struct code_plan {
     size_t loop_count;
     const struct code_exit *exits; // all the ways out, given even where a uretprobe is safe
     size_t exit_count;
+    const struct read_op *ops;
     // A uretprobe at the entry is safe in a process with none of these hazards. It always holds
     // HAZARD_FORBIDDEN, and HAZARD_ALWAYS if the entry was placed where none can be set.
     unsigned unsafe_with;

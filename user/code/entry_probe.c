@@ -27,8 +27,7 @@ static bool touches_safe_memory(const struct cfg_node *node, const struct regist
 
 bool can_pass_node(const struct cfg_node *node, const struct register_set *wanted) {
     const struct instruction *instruction = &node->instruction;
-    return instruction->flow == FLOW_NEXT && instruction->plain && !instruction->float_stack &&
-           !(instruction->vector_writes & wanted->vector) &&
+    return is_passable(instruction, wanted) &&
            (!instruction->operand.memory || touches_safe_memory(node, wanted));
 }
 

@@ -1,31 +1,43 @@
-// A `ret` is stepped. But each time that it runs, control came by exactly one of the ways that lead
-// to it, so probes on all of those, followed back as far as is certain, can stand in for it.
+// The kernel single-steps a probed `ret`, which is slow. But control reaches a `ret` by exactly one
+// of the jumps that lead to it, so probes on all those jumps can stand in for a probe on the `ret`.
+// The search for them walks back from the exit through straight code, which is called its epilogue
+// here, whatever it does. It stops at a call, and where the result can't be worked out in advance.
 #include <inttypes.h>
 
 #include "code/probe_placement.h"
 #include "code/stack_depth.h"
 
 enum {
-    MAX_MOVE = 48, // instructions on one way
+    MAX_EPILOGUE = 48, // instructions
     MAX_PROBES_PER_EXIT = 16,
     MAX_BRANCHES_PER_EXIT = 4, // a probed branch also traps when it goes the other way
     MAX_LOOP_SEARCH = 2048,    // instructions
 };
 
-// The state at the exit, in terms of the registers at some step before it.
-struct way {
+// The instructions from node `start` up to the exit, and how a probe before them sees past them.
+struct epilogue {
+    int32_t start;
     struct register_view view;
-    unsigned length;
+    // They do more than copy registers and set constants, so a read list must work out their
+    // effect. Of `view`, only the stack pointer is then valid.
+    bool replayed;
 };
 
 struct mover {
     const struct cfg *cfg;
-    int32_t entry;
-    struct register_set wanted;
-    enum exit_kind kind;
+    const struct code_request *request;
+    int32_t entry; // the node that has the entry's probe
     exit_list *exits;
-    size_t first;         // of those for this exit
-    VEC(uint32_t) visits; // by step: the last search that came by
+    read_op_list *ops;
+
+    // The exit in hand.
+    int32_t exit;
+    enum exit_kind kind;
+    struct register_set wanted;
+    size_t first; // of its probes in `exits`
+
+    // The search for loops.
+    VEC(uint32_t) visits; // by node: the last search that came by
     uint32_t search;
     node_list pending;
 };
@@ -35,7 +47,7 @@ static void mover_deinit(struct mover *mover) {
     vec_deinit(&mover->pending);
 }
 
-// ---- Registers ----
+// ---- Epilogues ----
 
 static bool move_stack_back(struct register_view *view, const struct instruction *instruction) {
     uint8_t holder = view->holder[CPU_SP];
@@ -72,27 +84,66 @@ static uint8_t earlier_holder(const struct register_set *wanted, unsigned reg,
     return narrow || *constant == source->displacement ? HOLDER_CONSTANT : CPU_NO_REGISTER;
 }
 
-// Makes the way start one step earlier. False if that would lose something wanted.
-static bool extend_way(const struct mover *mover, const struct cfg_node *node, struct way *way) {
-    const struct instruction *instruction = &node->instruction;
-    if (++way->length > MAX_MOVE || !can_pass_node(node, &mover->wanted) ||
-        (instruction->stores && mover->wanted.memory) || !move_stack_back(&way->view, instruction))
-        return false;
+// False if, before the instruction, a wanted value is neither in a register nor a constant.
+static bool move_registers_back(struct register_view *view, const struct register_set *wanted,
+                                const struct instruction *instruction) {
     for (unsigned reg = 0; reg < CPU_PC; reg++) {
-        uint8_t *holder = &way->view.holder[reg];
+        uint8_t *holder = &view->holder[reg];
         if (reg == CPU_SP || !(instruction->writes & register_bit(*holder)))
             continue;
-        bool is_wanted = mover->wanted.general & register_bit(reg);
-        *holder = is_wanted
-                      ? earlier_holder(&mover->wanted, reg, instruction, &way->view.constant[reg])
-                      : CPU_NO_REGISTER;
+        bool is_wanted = wanted->general & register_bit(reg);
+        *holder = is_wanted ? earlier_holder(wanted, reg, instruction, &view->constant[reg])
+                            : CPU_NO_REGISTER;
         if (is_wanted && *holder == CPU_NO_REGISTER)
             return false;
     }
     return true;
 }
 
-// ---- Ways ----
+// Makes the epilogue start one instruction earlier. False if no probe can see past that one.
+static bool extend_epilogue(const struct mover *mover, struct epilogue *epilogue) {
+    const struct cfg_node *node = &mover->cfg->nodes.items[--epilogue->start];
+    const struct instruction *instruction = &node->instruction;
+    // No result lies in the function's own frame, which is gone once it returns.
+    bool changes_result = instruction->stores && mover->wanted.memory &&
+                          depth_of_operand(node->depths, &instruction->operand) <= 0;
+    if (mover->exit - epilogue->start > MAX_EPILOGUE || changes_result ||
+        !is_passable(instruction, &mover->wanted) || !move_stack_back(&epilogue->view, instruction))
+        return false;
+    epilogue->replayed = epilogue->replayed || !can_pass_node(node, &mover->wanted) ||
+                         !move_registers_back(&epilogue->view, &mover->wanted, instruction);
+    return true;
+}
+
+// Gives the exit's probe the operations that work out what the epilogue does.
+static bool replay_epilogue(const struct mover *mover, const struct epilogue *epilogue,
+                            struct code_exit *exit) {
+    const struct cfg_node *first = &mover->cfg->nodes.items[epilogue->start];
+    uint64_t start = first->instruction.address;
+    struct replay replay = {
+        .code = {object_bytes(mover->cfg->object, start).data,
+                 mover->cfg->nodes.items[mover->exit].instruction.address - start},
+        .address = start,
+        .probe = exit->point.address,
+        .wanted = mover->wanted.general & ~register_bit(CPU_SP),
+        .frame_registers = register_bit(CPU_SP) |
+                           (first->depths.frame == DEPTH_UNKNOWN ? 0 : register_bit(CPU_FP)),
+        // A jump's target is needed only to tell whether it lies in the function.
+        .likely_values = mover->kind == EXIT_INDIRECT_JUMP,
+        .checks = !(mover->request->hazards & HAZARD_RESUMES_FAULTS),
+    };
+    struct register_view *view = &exit->point.view;
+    for (unsigned reg = 0; reg < CPU_PC; reg++)
+        if (reg != CPU_SP)
+            view->holder[reg] = replay.wanted & register_bit(reg) ? reg : CPU_NO_REGISTER;
+    exit->first_op = mover->ops->count;
+    if ((replay.wanted & register_bit(view->holder[CPU_SP])) || !arch_replay(&replay, mover->ops))
+        return false;
+    exit->op_count = mover->ops->count - exit->first_op;
+    return true;
+}
+
+// ---- Loops ----
 
 static void visit(struct mover *mover, int32_t index) {
     if (index != NO_NODE && mover->visits.items[index] != mover->search) {
@@ -101,7 +152,14 @@ static void visit(struct mover *mover, int32_t index) {
     }
 }
 
-// A probe on a branch that closes a loop would trap in every round.
+static void visit_cases(struct mover *mover, int32_t jump) {
+    AUTO(vec_deinit) node_list cases = {0};
+    jump_table_targets(mover->cfg, jump, &cases);
+    VEC_FOREACH (index, &cases)
+        visit(mover, *index);
+}
+
+// A probe on a branch in a loop would trap in every round.
 static bool may_be_in_loop(struct mover *mover, int32_t branch) {
     const struct cfg *cfg = mover->cfg;
     while (mover->visits.count < cfg->nodes.count)
@@ -112,9 +170,11 @@ static bool may_be_in_loop(struct mover *mover, int32_t branch) {
     for (unsigned i = 0; mover->pending.count; i++) {
         int32_t index = mover->pending.items[--mover->pending.count];
         const struct cfg_node *node = &cfg->nodes.items[index];
-        if ((i && index == branch) || i == MAX_LOOP_SEARCH || node->in_table)
+        if ((i && index == branch) || i == MAX_LOOP_SEARCH)
             return true;
-        // Go's jump after morestack closes no loop that matters.
+        if (node->in_table)
+            visit_cases(mover, index);
+        // Go's jump back to the entry after growing the stack is too rare to count.
         if (node->jumps_to != 0 || cfg->function->language != LANGUAGE_GO)
             visit(mover, node->jumps_to);
         if (node->continues)
@@ -123,19 +183,25 @@ static bool may_be_in_loop(struct mover *mover, int32_t branch) {
     return false;
 }
 
+// ---- Probes ----
+
 static bool add_probe(struct mover *mover, int32_t index, uint8_t condition,
-                      const struct way *way) {
+                      const struct epilogue *epilogue) {
     const struct instruction *instruction = &mover->cfg->nodes.items[index].instruction;
     if (instruction->probing == PROBING_REFUSED ||
         mover->exits->count - mover->first == MAX_PROBES_PER_EXIT)
         return false;
     struct code_exit exit = {.point = probe_point_on(instruction, condition), .kind = mover->kind};
-    exit.point.view = way->view;
+    exit.point.view = epilogue->view;
+    if (epilogue->replayed && !replay_epilogue(mover, epilogue, &exit))
+        return false;
     VEC_PUSH(mover->exits, exit);
     return true;
 }
 
-static bool cover_jump(struct mover *mover, int32_t index, bool taken, const struct way *way) {
+// Adds a probe that counts when the jump is taken, or else when it is not.
+static bool cover_jump(struct mover *mover, int32_t index, bool taken,
+                       const struct epilogue *epilogue) {
     const struct instruction *jump = &mover->cfg->nodes.items[index].instruction;
     if (jump->probing != PROBING_EMULATED)
         return false;
@@ -147,77 +213,98 @@ static bool cover_jump(struct mover *mover, int32_t index, bool taken, const str
             return false;
     }
     return add_probe(mover, index, taken ? jump->condition : condition_negated(jump->condition),
-                     way);
+                     epilogue);
 }
 
-static bool cover_node(struct mover *mover, int32_t index, const struct way *way);
+static bool cover_cheaply(struct mover *mover, const struct epilogue *epilogue);
 
-static bool cover_fall(struct mover *mover, int32_t from, const struct way *way) {
-    const struct cfg_node *node = &mover->cfg->nodes.items[from];
-    if (node->instruction.flow == FLOW_BRANCH)
-        return cover_jump(mover, from, false, way);
-    struct way longer = *way;
-    return extend_way(mover, node, &longer) && cover_node(mover, from, &longer);
+// Adds probes of which one counts whenever control comes to the epilogue from the instruction
+// before it. A stepped probe is of use only if jumps with cheaper ones lead there too.
+static bool cover_fall(struct mover *mover, const struct epilogue *epilogue, bool may_step) {
+    int32_t from = epilogue->start - 1;
+    if (mover->cfg->nodes.items[from].instruction.flow == FLOW_BRANCH)
+        return cover_jump(mover, from, false, epilogue);
+    struct epilogue longer = *epilogue;
+    return extend_epilogue(mover, &longer) &&
+           (cover_cheaply(mover, &longer) ||
+            (may_step && add_probe(mover, from, CONDITION_ALWAYS, &longer)));
 }
 
-static bool cover_arrivals(struct mover *mover, int32_t index, const struct way *way) {
+static bool cover_arrivals(struct mover *mover, const struct epilogue *epilogue) {
     const struct cfg *cfg = mover->cfg;
-    const struct cfg_node *node = &cfg->nodes.items[index];
-    if (index <= mover->entry || node->entered || node->borrowed)
+    const struct cfg_node *node = &cfg->nodes.items[epilogue->start];
+    if (epilogue->start <= mover->entry || node->entered || node->borrowed)
         return false;
-    for (int32_t i = node->first_jump; i != NO_NODE; i = cfg->nodes.items[i].next_jump)
-        if (cfg->nodes.items[i].reached && !cover_jump(mover, i, true, way))
-            return false;
-    return !node[-1].continues || cover_fall(mover, index - 1, way);
-}
-
-static bool has_emulated(const exit_list *exits, size_t from) {
-    for (size_t i = from; i < exits->count; i++)
-        if (!exits->items[i].point.stepped)
-            return true;
-    return false;
-}
-
-// Adds probes of which one counts whenever the step runs: before it if that is cheaper, else on it.
-static bool cover_node(struct mover *mover, int32_t index, const struct way *way) {
     size_t before = mover->exits->count;
-    if (mover->cfg->nodes.items[index].instruction.probing != PROBING_EMULATED &&
-        cover_arrivals(mover, index, way) && has_emulated(mover->exits, before))
+    for (int32_t i = node->first_jump; i != NO_NODE; i = cfg->nodes.items[i].next_jump)
+        if (cfg->nodes.items[i].reached && !cover_jump(mover, i, true, epilogue))
+            return false;
+    bool jumped_to = mover->exits->count > before;
+    return node[-1].continues ? cover_fall(mover, epilogue, jumped_to) : jumped_to;
+}
+
+// Adds probes of which one counts whenever the epilogue begins, and at least one is emulated.
+// False, with nothing added, if there are no such probes.
+static bool cover_cheaply(struct mover *mover, const struct epilogue *epilogue) {
+    if (mover->cfg->nodes.items[epilogue->start].instruction.probing == PROBING_EMULATED)
+        return add_probe(mover, epilogue->start, CONDITION_ALWAYS, epilogue);
+    size_t exits = mover->exits->count, ops = mover->ops->count;
+    if (cover_arrivals(mover, epilogue))
         return true;
-    mover->exits->count = before;
-    return add_probe(mover, index, CONDITION_ALWAYS, way);
+    mover->exits->count = exits;
+    mover->ops->count = ops;
+    return false;
 }
 
 // ---- Exits ----
 
-static struct error *choose_exit_probe(struct mover *mover, const struct code_request *request,
-                                       int32_t index, bool falls) {
+// What must be known at a jump through a pointer to tell where it leads.
+static struct register_set registers_of_jump(const struct operand *target) {
+    return (struct register_set){
+        .general = register_bit(target->base) | register_bit(target->index),
+        .memory = target->memory,
+    };
+}
+
+static bool place_probes(struct mover *mover, bool falls) {
+    const struct cfg_node *node = &mover->cfg->nodes.items[mover->exit];
+    const struct instruction *instruction = &node->instruction;
+    struct epilogue here = {.start = mover->exit, .view = register_view_unmoved()};
+    if (instruction->flow != FLOW_RETURN && node->depths.stack != DEPTH_UNKNOWN)
+        here.view.stack_offset = node->depths.stack;
+    if (instruction->flow == FLOW_BRANCH)
+        return instruction->condition != CONDITION_ALWAYS &&
+               add_probe(mover, mover->exit, instruction->condition ^ falls, &here);
+
+    // The site reads a jump's operand from the registers that it names, so those must be set.
+    struct epilogue moved = here;
+    moved.replayed = mover->kind == EXIT_INDIRECT_JUMP;
+    bool pinned = falls || mover->request->unmoved || mover->cfg->opaque ||
+                  (moved.replayed && (mover->wanted.general & register_bit(CPU_SP)));
+    return (!pinned && cover_cheaply(mover, &moved)) ||
+           add_probe(mover, mover->exit, CONDITION_ALWAYS, &here);
+}
+
+// `falls` means the exit by running on past the node into another function, and not by its jump.
+static struct error *choose_exit_probe(struct mover *mover, int32_t index, bool falls) {
     const struct cfg_node *node = &mover->cfg->nodes.items[index];
     const struct instruction *instruction = &node->instruction;
     bool returns = !falls && node->departure == DEPARTURE_RETURN;
     bool unknown = !falls && node->departure == DEPARTURE_UNKNOWN;
+    mover->exit = index;
     mover->kind = returns ? EXIT_RETURN : unknown ? EXIT_INDIRECT_JUMP : EXIT_TAIL_CALL;
     mover->first = mover->exits->count;
-    mover->wanted = returns ? request->result : (struct register_set){0};
+    mover->wanted = returns   ? mover->request->result
+                    : unknown ? registers_of_jump(&instruction->operand)
+                              : (struct register_set){0};
     if (mover->cfg->function->language == LANGUAGE_GO)
         mover->wanted.general |= register_bit(GO_G_REGISTER);
-
-    struct way way = {.view = register_view_unmoved()};
-    if (instruction->flow != FLOW_RETURN && node->depths.stack != DEPTH_UNKNOWN)
-        way.view.stack_offset = node->depths.stack;
-    bool placed;
-    if (instruction->flow == FLOW_BRANCH)
-        placed = instruction->condition != CONDITION_ALWAYS &&
-                 add_probe(mover, index, instruction->condition ^ falls, &way);
-    else if (unknown || falls || request->unmoved || mover->cfg->opaque)
-        placed = add_probe(mover, index, CONDITION_ALWAYS, &way);
-    else
-        placed = cover_node(mover, index, &way);
-    uint64_t destination =
-        falls ? cfg_fall_target(mover->cfg, node) : instruction_target(instruction);
-    if (!placed)
+    if (!place_probes(mover, falls))
         return error_create("the kernel can't probe its way out at %#" PRIx64,
                             instruction->address);
+
+    uint64_t destination =
+        falls ? cfg_fall_target(mover->cfg, node) : instruction_target(instruction);
     for (size_t i = mover->first; i < mover->exits->count && !returns; i++) {
         struct code_exit *exit = &mover->exits->items[i];
         exit->target = instruction->operand;
@@ -232,13 +319,15 @@ static struct error *choose_exit_probe(struct mover *mover, const struct code_re
 }
 
 struct error *choose_exit_probes(const struct cfg *cfg, const struct entry_probe *entry,
-                                 const struct code_request *request, exit_list *exits) {
-    AUTO(mover_deinit) struct mover mover = {.cfg = cfg, .entry = entry->node, .exits = exits};
+                                 const struct code_request *request, exit_list *exits,
+                                 read_op_list *ops) {
+    AUTO(mover_deinit)
+    struct mover mover = {cfg, request, entry->node, .exits = exits, .ops = ops};
     for (int32_t i = 0; (size_t)i < cfg->nodes.count; i++) {
         if (cfg->nodes.items[i].departure != DEPARTURE_NONE)
-            TRY(choose_exit_probe(&mover, request, i, false));
+            TRY(choose_exit_probe(&mover, i, false));
         if (cfg->nodes.items[i].falls_out)
-            TRY(choose_exit_probe(&mover, request, i, true));
+            TRY(choose_exit_probe(&mover, i, true));
     }
     return NULL;
 }

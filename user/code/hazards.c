@@ -122,12 +122,21 @@ static bool uses(const struct survey *survey, const char *symbol) {
     return survey->is_static && calls_own(survey, symbol);
 }
 
+static bool handles_signals(const struct survey *survey) {
+    return uses(survey, "sigaction") || uses(survey, "signal") || uses(survey, "__sysv_signal");
+}
+
+// Rust protects memory only to make a guard for the stack on which it reports a stack overflow.
+static bool may_resume_faults(const struct survey *survey) {
+    return handles_signals(survey) && uses(survey, "mprotect") &&
+           !defines(survey->object, "rust_eh_personality");
+}
+
 // A signal can interrupt even a function that calls nothing. That matters where the handler is
 // likely to throw, to take a backtrace, to switch fibers, or to cancel the thread.
 static void survey_signals(struct survey *survey) {
     unsigned kinds = survey->hazards.kinds;
-    bool handles =
-        uses(survey, "sigaction") || uses(survey, "signal") || uses(survey, "__sysv_signal");
+    bool handles = handles_signals(survey);
     if (handles && (uses(survey, "__cxa_throw") || defines(survey->object, "__cxa_throw")) &&
         find_throwing_handler(survey->scratch))
         note(survey, HAZARD_SIGNAL_STACK, "may throw", "from a signal handler");
@@ -169,5 +178,7 @@ struct hazards find_hazards(struct cfg *scratch, struct references *references,
             note(&survey, HAZARD_UNWINDS | HAZARD_WALKS, "has an unwinder of its own", place);
     }
     survey_signals(&survey);
+    if (may_resume_faults(&survey))
+        survey.hazards.kinds |= HAZARD_RESUMES_FAULTS;
     return survey.hazards;
 }

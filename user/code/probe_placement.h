@@ -28,7 +28,8 @@ MUST_USE struct error *choose_loop_probes(const struct cfg *cfg, const struct en
 typedef VEC(struct code_exit) exit_list;
 // Appends probes of which exactly one counts each time that control leaves the function.
 MUST_USE struct error *choose_exit_probes(const struct cfg *cfg, const struct entry_probe *entry,
-                                          const struct code_request *request, exit_list *exits);
+                                          const struct code_request *request, exit_list *exits,
+                                          read_op_list *ops);
 
 // A probe on the instruction that stands for the state right there.
 static inline struct probe_point probe_point_on(const struct instruction *instruction,
@@ -39,6 +40,14 @@ static inline struct probe_point probe_point_on(const struct instruction *instru
         .condition = condition,
         .stepped = instruction->probing != PROBING_EMULATED,
     };
+}
+
+// Whether a probe may be moved past the instruction, as far as control, the wanted vector registers
+// and the floating-point stack go. The general registers and its memory operand are for the caller.
+static inline bool is_passable(const struct instruction *instruction,
+                               const struct register_set *wanted) {
+    return instruction->flow == FLOW_NEXT && instruction->plain && !instruction->float_stack &&
+           !(instruction->vector_writes & wanted->vector);
 }
 
 // Whether a probe may be moved past the step with no risk of a fault in between, and with no change

@@ -164,17 +164,31 @@ static const struct site *make_entry(struct function_maker *maker) {
     return finish_site(maker, &draft);
 }
 
-static const struct site *make_exit(struct function_maker *maker, const struct code_exit *way) {
+// A register that the event does not carry has no copy there to be set.
+static void add_replay(struct site_draft *draft, const struct read_op *ops, size_t count) {
+    unsigned carried = draft->site.capture ? draft->site.capture->register_count : 0;
+    for (size_t i = 0; i < count; i++) {
+        struct read_op op = ops[i];
+        if (op.code == READ_SET_REGISTER && op.to >= carried)
+            op.code = READ_ADD;
+        ops_add(&draft->ops, op);
+    }
+}
+
+static const struct site *make_exit(struct function_maker *maker, const struct code_plan *code,
+                                    const struct code_exit *way) {
     static const enum site_kind KINDS[] = {
         [EXIT_RETURN] = SITE_KIND_RETURN,
         [EXIT_TAIL_CALL] = SITE_KIND_TAIL_CALL,
         [EXIT_INDIRECT_JUMP] = SITE_KIND_INDIRECT_JUMP,
     };
     struct site_draft draft = begin_site(maker, KINDS[way->kind], &way->point);
-    if (way->kind == EXIT_RETURN) {
+    if (way->kind == EXIT_RETURN)
         draft.site.capture =
             values_capture_result(maker->values, way->point.address, &way->point.view);
-    } else if (way->kind == EXIT_INDIRECT_JUMP) {
+    if (way->op_count)
+        add_replay(&draft, code->ops + way->first_op, way->op_count);
+    if (way->kind == EXIT_INDIRECT_JUMP) {
         ops_operand(&draft.ops, SLOT_TARGET, &way->target);
         ops_subtract(&draft.ops, SLOT_TARGET, SLOT_TARGET, CPU_PC);
     }
@@ -208,7 +222,7 @@ static bool add_exits_of_part(struct function_maker *maker, const struct functio
         if (code->exits[i].kind == EXIT_INDIRECT_JUMP)
             return false;
     for (size_t i = 0; i < code->exit_count; i++)
-        VEC_PUSH(exits, make_exit(maker, &code->exits[i]));
+        VEC_PUSH(exits, make_exit(maker, code, &code->exits[i]));
     return true;
 }
 
@@ -221,7 +235,7 @@ static struct site_list make_exits(struct function_maker *maker) {
         if (part && !followed && add_exits_of_part(maker, part, &exits))
             followed = part;
         if (!part || part != followed)
-            VEC_PUSH(&exits, make_exit(maker, way));
+            VEC_PUSH(&exits, make_exit(maker, maker->code, way));
     }
     return site_list_copy(maker->planner, &exits);
 }

@@ -1,11 +1,11 @@
 // Decodes with Zydis, and judges what the kernel does with a probe on each instruction.
 #include "arch/instruction.h"
 
-#include <Zydis/Zydis.h>
+#include "arch/x86_64/decode.h"
 
 static const struct operand NO_OPERAND = {.base = CPU_NO_REGISTER, .index = CPU_NO_REGISTER};
 
-static uint8_t general_register(ZydisRegister reg) {
+uint8_t general_register(ZydisRegister reg) {
     static const uint8_t by_encoding[] = {CPU_RAX, CPU_RCX, CPU_RDX, CPU_RBX, CPU_RSP, CPU_RBP,
                                           CPU_RSI, CPU_RDI, CPU_R8,  CPU_R9,  CPU_R10, CPU_R11,
                                           CPU_R12, CPU_R13, CPU_R14, CPU_R15};
