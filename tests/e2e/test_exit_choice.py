@@ -73,15 +73,43 @@ def test_signal_handler_of_cxx_matters_if_it_throws(work, handler, expected):
     assert with_uretprobe(work, *BOTH) == expected
 
 
+def test_walking_a_std_map_keeps_its_uretprobe(work):
+    work.build("""
+        #include <map>
+        extern "C" [[gnu::noinline]] int sum(const std::map<int, int> &map) {
+            int total = 0;
+            for (const auto &item : map) total += item.second;
+            return total;
+        }
+        extern "C" [[gnu::noinline]] void add(std::map<int, int> &map, int n) { map[n] = n; }
+        int main(int n, char **) { std::map<int, int> map; add(map, n); return sum(map); }
+        """, "g++ -O2", "main.cpp")
+    assert with_uretprobe(work, "sum", "add") == {"sum"}
+
+
 RUST = """
 #[inline(never)] fn leaf(n: usize) -> usize { n.wrapping_mul(3) }
 #[inline(never)] pub fn closed(n: usize) -> usize { leaf(n) ^ leaf(n >> 1) }
 #[inline(never)] fn may_panic(n: usize) -> usize { 100 / n }
-fn main() { let n = std::env::args().count(); println!("{}", closed(n) + may_panic(n)); }
+#[inline(never)] fn frees(text: String) -> usize { text.len() }
+fn main() {
+    let n = std::env::args().count();
+    println!("{}", closed(n) + may_panic(n) + frees(n.to_string()));
+}
 """
 
 
 def test_closed_rust_keeps_its_uretprobe(work):
     work.build(RUST, "rustc -O", "main.rs")
-    safe = {"main::leaf", "main::closed"}
+    safe = {"main::leaf", "main::closed", "main::frees"}
     assert with_uretprobe(work, *safe, "main::may_panic") == safe
+
+
+def test_rust_with_a_heap_profiler_frees_without_a_uretprobe(work):
+    work.write("profiler.c", """
+        #include <execinfo.h>
+        void __libc_free(void *);
+        void free(void *block) { void *frames[9]; backtrace(frames, 9); __libc_free(block); }""")
+    work.shell("gcc -shared -fPIC -o libprofiler.so profiler.c")
+    work.build(RUST, f"rustc -O -L. -lprofiler -Clink-arg=-Wl,-rpath,{work.path}", "main.rs")
+    assert with_uretprobe(work, "main::closed", "main::frees") == {"main::closed"}

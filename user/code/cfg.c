@@ -382,6 +382,17 @@ static struct error *classify_jump_out(struct walk *walk, struct cfg_node *node)
     return NULL;
 }
 
+// Whether the function takes the address of one of its own labels, as for a computed goto.
+static bool names_own_label(const struct cfg *cfg) {
+    VEC_FOREACH (node, &cfg->nodes) {
+        const struct instruction *instruction = &node->instruction;
+        if (instruction->operation == OPERATION_ASSIGN && !instruction->operand.memory &&
+            cfg_node_at(cfg, instruction_target(instruction)) > 0)
+            return true;
+    }
+    return false;
+}
+
 static void classify_indirect_jump(struct cfg *cfg, struct cfg_node *node) {
     if (node->in_table)
         return;
@@ -395,6 +406,9 @@ static void classify_indirect_jump(struct cfg *cfg, struct cfg_node *node) {
         node->departure = DEPARTURE_RETURN; // to the address that it has popped
     else
         node->departure = DEPARTURE_UNKNOWN;
+    if (node->departure == DEPARTURE_UNKNOWN && !cfg->opaque)
+        cfg->opaque =
+            jump_uses_array(cfg, (int32_t)(node - cfg->nodes.items)) || names_own_label(cfg);
 }
 
 // `last` has no step after it, yet control may pass it.

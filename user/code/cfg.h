@@ -96,3 +96,5 @@ typedef VEC(int32_t) node_list;
 // If the indirect jump goes through a table of the function's own labels, appends them, and perhaps
 // a few steps more: the table's length is not known.
 bool jump_table_targets(const struct cfg *cfg, int32_t jump, node_list *targets);
+// Whether the jump takes its target from an array, even one whose contents are not known.
+bool jump_uses_array(const struct cfg *cfg, int32_t jump);

@@ -21,6 +21,7 @@ enum hazard {
     // A handler may mend a fault and let the thread go on, as some garbage collectors do. A plan
     // made with this hazard moves no exit across an instruction that can fault.
     HAZARD_RESUMES_FAULTS = 1 << 7,
+    HAZARD_HEAP_PROFILER = 1 << 8, // the stack may be walked from inside malloc or free
 };
 
 struct hazards {
@@ -32,7 +33,7 @@ struct probe_point {
     uint64_t address;
     struct register_view view;
     uint8_t condition; // it counts only where this holds; see CONDITION_ALWAYS
-    bool stepped;      // the kernel can't emulate the instruction
+    bool stepped;      // it makes the kernel single-step the instruction
 };
 
 enum exit_kind {

@@ -26,7 +26,7 @@ struct epilogue {
 struct mover {
     const struct cfg *cfg;
     const struct code_request *request;
-    int32_t entry; // the node that has the entry's probe
+    const struct entry_probe *entry;
     exit_list *exits;
     read_op_list *ops;
 
@@ -185,6 +185,11 @@ static bool may_be_in_loop(struct mover *mover, int32_t branch) {
 
 // ---- Probes ----
 
+// An instruction that is stepped for the entry's probe is not stepped again for another.
+static bool shares_step(const struct mover *mover, int32_t index) {
+    return index == mover->entry->node && mover->entry->point.stepped;
+}
+
 static bool add_probe(struct mover *mover, int32_t index, uint8_t condition,
                       const struct epilogue *epilogue) {
     const struct instruction *instruction = &mover->cfg->nodes.items[index].instruction;
@@ -193,6 +198,7 @@ static bool add_probe(struct mover *mover, int32_t index, uint8_t condition,
         return false;
     struct code_exit exit = {.point = probe_point_on(instruction, condition), .kind = mover->kind};
     exit.point.view = epilogue->view;
+    exit.point.stepped &= !shares_step(mover, index);
     if (epilogue->replayed && !replay_epilogue(mover, epilogue, &exit))
         return false;
     VEC_PUSH(mover->exits, exit);
@@ -233,7 +239,7 @@ static bool cover_fall(struct mover *mover, const struct epilogue *epilogue, boo
 static bool cover_arrivals(struct mover *mover, const struct epilogue *epilogue) {
     const struct cfg *cfg = mover->cfg;
     const struct cfg_node *node = &cfg->nodes.items[epilogue->start];
-    if (epilogue->start <= mover->entry || node->entered || node->borrowed)
+    if (epilogue->start <= mover->entry->node || node->entered || node->borrowed)
         return false;
     size_t before = mover->exits->count;
     for (int32_t i = node->first_jump; i != NO_NODE; i = cfg->nodes.items[i].next_jump)
@@ -243,10 +249,11 @@ static bool cover_arrivals(struct mover *mover, const struct epilogue *epilogue)
     return node[-1].continues ? cover_fall(mover, epilogue, jumped_to) : jumped_to;
 }
 
-// Adds probes of which one counts whenever the epilogue begins, and at least one is emulated.
+// Adds probes of which one counts whenever the epilogue begins, and at least one adds no step.
 // False, with nothing added, if there are no such probes.
 static bool cover_cheaply(struct mover *mover, const struct epilogue *epilogue) {
-    if (mover->cfg->nodes.items[epilogue->start].instruction.probing == PROBING_EMULATED)
+    if (mover->cfg->nodes.items[epilogue->start].instruction.probing == PROBING_EMULATED ||
+        shares_step(mover, epilogue->start))
         return add_probe(mover, epilogue->start, CONDITION_ALWAYS, epilogue);
     size_t exits = mover->exits->count, ops = mover->ops->count;
     if (cover_arrivals(mover, epilogue))
@@ -322,7 +329,7 @@ struct error *choose_exit_probes(const struct cfg *cfg, const struct entry_probe
                                  const struct code_request *request, exit_list *exits,
                                  read_op_list *ops) {
     AUTO(mover_deinit)
-    struct mover mover = {cfg, request, entry->node, .exits = exits, .ops = ops};
+    struct mover mover = {cfg, request, entry, .exits = exits, .ops = ops};
     for (int32_t i = 0; (size_t)i < cfg->nodes.count; i++) {
         if (cfg->nodes.items[i].departure != DEPARTURE_NONE)
             TRY(choose_exit_probe(&mover, i, false));

@@ -178,6 +178,10 @@ struct hazards find_hazards(struct cfg *scratch, struct references *references,
             note(&survey, HAZARD_UNWINDS | HAZARD_WALKS, "has an unwinder of its own", place);
     }
     survey_signals(&survey);
+    // Rust's library takes a backtrace only in a panic, or when the program's own code asks.
+    if ((survey.hazards.kinds & HAZARD_WALKS) &&
+        (!defines(object, "rust_eh_personality") || defines(object, "malloc")))
+        survey.hazards.kinds |= HAZARD_HEAP_PROFILER;
     if (may_resume_faults(&survey))
         survey.hazards.kinds |= HAZARD_RESUMES_FAULTS;
     return survey.hazards;

@@ -126,6 +126,11 @@ static bool read_table(const struct cfg *cfg, uint64_t address, unsigned entry_s
     return targets->count > before;
 }
 
+bool jump_uses_array(const struct cfg *cfg, int32_t jump) {
+    struct table table;
+    return find_table(cfg, jump, &table);
+}
+
 bool jump_table_targets(const struct cfg *cfg, int32_t jump, node_list *targets) {
     struct table table;
     if (!find_table(cfg, jump, &table))

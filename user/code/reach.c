@@ -12,7 +12,8 @@ enum {
     // The kernel drops the pending returns below a new one, which may be on an alternate stack. Any
     // function can be interrupted, or be called by a handler.
     UNSAFE_IF_CLOSED = HAZARD_FORBIDDEN | HAZARD_SIGNAL_STACK,
-    UNSAFE_IF_OPEN = UNSAFE_IF_CLOSED | HAZARD_UNWINDS | HAZARD_WALKS | HAZARD_SWITCHES,
+    UNSAFE_IF_OPEN =
+        UNSAFE_IF_CLOSED | HAZARD_UNWINDS | HAZARD_WALKS | HAZARD_SWITCHES | HAZARD_HEAP_PROFILER,
     UNSAFE_ALWAYS = UNSAFE_IF_OPEN | HAZARD_ALWAYS,
 };
 
@@ -256,7 +257,7 @@ static void follow_edge(struct reach *reach, struct edge *edge, struct finding *
     if (edge->conduct == CONDUCT_HARMLESS)
         return;
     if (edge->conduct == CONDUCT_ALLOCATES) {
-        note_finding(worst, HAZARD_WALKS, edge, NULL);
+        note_finding(worst, HAZARD_HEAP_PROFILER, edge, NULL);
     } else if (edge->conduct >= CONDUCT_UNWINDS && edge->conduct <= CONDUCT_LOADS) {
         note_finding(worst, UNSAFE_ALWAYS, edge, conduct_phrase(edge->conduct));
     } else if (edge->conduct != CONDUCT_UNKNOWN || !edge->callee) {

@@ -22,6 +22,19 @@ static const struct family {
      "pthread_getspecific time clock clock_gettime gettimeofday rand rand_r random "
      // They end the process, so nothing is left to return to.
      "abort Exit stack_chk_fail stack_chk_fail_local assert_fail "
+     // What libstdc++'s containers and strings keep out of line, and that can't throw.
+     "ZSt18_Rb_tree_incrementPSt18_Rb_tree_node_base "
+     "ZSt18_Rb_tree_incrementPKSt18_Rb_tree_node_base "
+     "ZSt18_Rb_tree_decrementPSt18_Rb_tree_node_base "
+     "ZSt18_Rb_tree_decrementPKSt18_Rb_tree_node_base "
+     "ZSt29_Rb_tree_insert_and_rebalancebPSt18_Rb_tree_node_baseS0_RS_ "
+     "ZSt28_Rb_tree_rebalance_for_erasePSt18_Rb_tree_node_baseRS_ ZSt11_Hash_bytesPKvmm "
+     "ZNSt8__detail15_List_node_base7_M_hookEPS0_ ZNSt8__detail15_List_node_base9_M_unhookEv "
+     "ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7compareEPKc "
+     "ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE4findEcm "
+     "ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE4findEPKcmm "
+     "ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE5rfindEcm "
+     "ZNSt6chrono3_V212steady_clock3nowEv ZNSt6chrono3_V212system_clock3nowEv "
      // The compiler's own helpers.
      "divti3 udivti3 modti3 umodti3 udivmodti4 popcountdi2 muldc3 divdc3 powidf2 rust_probestack"},
     {CONDUCT_ALLOCATES,

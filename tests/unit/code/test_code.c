@@ -16,7 +16,7 @@ enum {
     RAX = 1 << CPU_RAX,
     RDI = 1 << CPU_RDI,
     RSI = 1 << CPU_RSI,
-    OPEN = HAZARD_UNWINDS | HAZARD_WALKS | HAZARD_SWITCHES,
+    OPEN = HAZARD_UNWINDS | HAZARD_WALKS | HAZARD_SWITCHES | HAZARD_HEAP_PROFILER,
 };
 
 static const struct code_request USUAL = {
@@ -210,20 +210,19 @@ static void test_exits_move_where_path_and_result_are_certain(void **state) {
     assert_int_equal(point->view.stack_offset, 8);
 
     expect_exits("joins", USUAL, "ret@5");
-    expect_exits("constant", USUAL, "ret@5");
-    expect_exits("computes_late", USUAL, "ret@5");
+    assert_int_equal(expect_exits("constant", USUAL, "ret@2")->op_count, 1);
+    assert_int_equal(expect_exits("computes_late", USUAL, "ret@2")->op_count, 1);
     expect_exits("leaves_loop", USUAL, "ret@5");
     expect_exits("switches", USUAL, "ret@4 ret@7");
     expect_exits("computes_jump", USUAL, "ret@4");
-    expect_exits("shared", USUAL, "ret@4");
+    expect_exits("shared", USUAL, "ret@2?e ret@2?ne");
+    assert_false(expect_exits("leaf", USUAL, "ret@0")->point.stepped); // the entry's step serves
 
     struct code_request request = USUAL;
     request.result.constants = true;
     point = &expect_exits("constant", request, "ret@2")->point;
     assert_int_equal(point->view.holder[CPU_RAX], HOLDER_CONSTANT);
     assert_int_equal(point->view.constant[CPU_RAX], -2);
-    request.result.general = 0;
-    expect_exits("shared", request, "ret@2?e ret@2?ne");
 }
 
 static void test_data_takes_no_probe(void **state) {
@@ -248,7 +247,7 @@ static void test_uretprobes_need_evidence(void **state) {
     expect_verdict("fences", 0, "calls nothing");
     expect_verdict("closed", 0, "only known code");
     expect_verdict("calls_reader", 0, "only known code");
-    expect_verdict("allocates", HAZARD_WALKS, "malloc");
+    expect_verdict("allocates", HAZARD_HEAP_PROFILER, "malloc");
     expect_verdict("reserves_and_calls", OPEN, "by a pointer");
     expect_verdict("jumps_to_puts", OPEN, "puts");
 
