@@ -1,10 +1,48 @@
-"""Arguments and results of Rust and Go functions."""
+"""Arguments and results of Rust and Go functions, and those of C++ that differ by library."""
 
 import pytest
 from harness import Workspace
 from test_values import seen
+from toolchains import newest
 
 pytestmark = pytest.mark.bpf
+
+SPANS_AND_STRINGS = r"""
+#include <span>
+#include <string>
+#include <vector>
+#define TRACED extern "C" __attribute__((noinline))
+struct Entry { int id; std::string name; };
+#define KEEP(x) asm volatile("" : : "r"(&x) : "memory")
+TRACED void t_spans(std::span<int> all, std::span<int, 2> two, std::span<const char> text,
+                    std::span<int> none, const std::span<std::string, 1> &names) {
+    KEEP(all); KEEP(two); KEEP(text); KEEP(none); KEEP(names);
+}
+TRACED void t_strings(std::string copy, const std::string &empty, const Entry *entry,
+                      const std::vector<std::string> &words) {
+    KEEP(copy); KEEP(empty); KEEP(*entry); KEEP(words);
+}
+int main() {
+    int numbers[] = {1, 2, 3};
+    std::string names[] = {"ann"};
+    t_spans(numbers, std::span(numbers).last<2>(), {"abc", 2}, {}, names);
+    Entry entry = {7, std::string(40, 'x')};
+    t_strings(std::string("a\0b", 3), "", &entry, {"to", "be"});
+}
+"""
+OLD_ABI = "-D_GLIBCXX_USE_CXX11_ABI=0"
+
+
+@pytest.mark.parametrize("compiler", [f"g++ -O2 {OLD_ABI}", f"clang++ {OLD_ABI}",
+                                      "clang++ -O2 -stdlib=libc++", "new"])
+def test_cxx_spans_and_strings(work: Workspace, compiler: str) -> None:
+    compiler = f"{newest('g++')} -O2" if compiler == "new" else compiler
+    program = work.build(SPANS_AND_STRINGS, f"{compiler} -g -std=c++20", "main.cc")
+    assert [arguments for _, arguments, _ in seen(work.record("-f", "t_*", "--", program))] == [
+        {"all": [1, 2, 3], "two": [2, 3], "text": "ab", "none": [], "names": ["ann"]},
+        {"copy": "a\0b", "empty": "", "entry": {"id": 7, "name": "x" * 40}, "words": ["to", "be"]},
+    ]
+
 
 RUST = """
 #![allow(dead_code)]

@@ -151,23 +151,38 @@ static const char *show_elements(struct viewer *viewer, const struct shape *elem
     return NULL;
 }
 
+// The number of elements of a sequence whose first is at `address`.
+static const char *inspect_length(struct inspector *inspector, const struct shape *shape,
+                                  struct source source, uint64_t address, uint64_t *length) {
+    const struct span *span = &shape->span;
+    *length = span->length;
+    if (span->length_kind == LENGTH_FIXED)
+        return NULL;
+    if (span->length_kind == LENGTH_HEADER)
+        return address
+                   ? inspect_word(inspector, (struct source){.at = address - span->length}, length)
+                   : WHY_INVALID;
+    const char *why = inspect_word(inspector, source_plus(source, span->length), length);
+    if (why || span->length_kind == LENGTH_COUNT)
+        return why;
+    uint64_t bytes = *length - address, stride = shape->target ? shape->target->size : 1;
+    if (!stride || bytes % stride || bytes > MAX_LENGTH)
+        return WHY_INVALID;
+    *length = bytes / stride;
+    return NULL;
+}
+
 static const char *show_sequence(struct viewer *viewer, const struct shape *shape,
                                  struct source source) {
     struct inspector *inspector = &viewer->inspector;
     const struct shape *element = shape->target;
-    uint64_t address, length, stride = element ? element->size : 1;
+    uint64_t address, length;
     const char *why = inspect_word(inspector, source_plus(source, shape->span.pointer), &address);
-    if (why || (why = inspect_word(inspector, source_plus(source, shape->span.length), &length)))
+    if (why || (why = inspect_length(inspector, shape, source, address, &length)))
         return why;
     if (!address && shape->span.nullable) {
         encode_null(&viewer->encoder);
         return NULL;
-    }
-    if (shape->span.ends) {
-        length -= address;
-        if (!stride || length % stride || length > MAX_LENGTH)
-            return WHY_INVALID;
-        length /= stride;
     }
     if (length > MAX_LENGTH)
         return shape->span.nullable ? WHY_LENGTH : WHY_INVALID;

@@ -216,21 +216,33 @@ static void follow_array(struct read_compiler *compiler, const struct shape *sha
         follow(compiler, shape->target, origin_plus(origin, i * shape->target->size));
 }
 
+// A slot that holds a sequence's number of elements or, for LENGTH_END, the address of its end.
+static unsigned load_length(struct read_compiler *compiler, const struct span *span,
+                            struct origin origin, struct address first) {
+    if (span->length_kind == LENGTH_FIXED)
+        return add(compiler, SLOT_ZERO, span->length);
+    if (span->length_kind != LENGTH_HEADER)
+        return load(compiler, origin_plus(origin, span->length), 8);
+    struct origin header = {.at = {first.slot, -span->length}};
+    send_bytes(compiler, header.at, 8);
+    return load(compiler, header, 8);
+}
+
 static void follow_sequence(struct read_compiler *compiler, const struct shape *shape,
                             struct origin origin) {
     const struct shape *element = shape->target;
     uint64_t stride = element ? element->size : 1;
     struct address first = load_address(compiler, origin_plus(origin, shape->span.pointer));
-    unsigned length = load(compiler, origin_plus(origin, shape->span.length), 8);
+    unsigned length = load_length(compiler, &shape->span, origin, first);
+    bool ends = shape->span.length_kind == LENGTH_END;
     if (element && element->follows) {
         if (first.slot == NO_SLOT)
             return;
         struct op_label null = skip_if(compiler, READ_JUMP_EQUAL, first.slot, SLOT_ZERO);
-        unsigned end =
-            shape->span.ends ? length : compute(compiler, READ_ADD, first.slot, length, stride, 0);
+        unsigned end = ends ? length : compute(compiler, READ_ADD, first.slot, length, stride, 0);
         loop(compiler, element, first, end, false);
         ops_place_label(&compiler->list, null);
-    } else if (shape->span.ends) {
+    } else if (ends) {
         unsigned bytes = compute(compiler, READ_SUBTRACT, length, first.slot, 0, 0);
         send(compiler, READ_ARRAY, first, bytes, 1);
     } else {
@@ -393,6 +405,9 @@ static uint64_t overhead(const struct value *value) {
     }
     if (shape->kind == SHAPE_POINTER && !is_aggregate(shape->target))
         bytes += shape->target->size;
+    const struct shape *shown = shape->kind == SHAPE_POINTER ? shape->target : shape;
+    if (shown->kind == SHAPE_SEQUENCE && shown->span.length_kind == LENGTH_HEADER)
+        bytes += 8;
     return bytes;
 }
 

@@ -45,10 +45,16 @@ struct field {
     bool otherwise;
 };
 
-// Where a sequence keeps its words.
+// Where a sequence keeps the address of its first element, and how its length is found.
 struct span {
-    uint64_t pointer, length;
-    bool ends;     // `length` holds the address of the end, not a count
+    uint64_t pointer; // an offset in the sequence
+    uint64_t length;  // see `length_kind`
+    enum length_kind {
+        LENGTH_COUNT,  // `length` is the offset of the number of elements
+        LENGTH_END,    // it is the offset of the address after the last element
+        LENGTH_FIXED,  // it is the number of elements
+        LENGTH_HEADER, // the number of elements lies `length` bytes before the first
+    } length_kind;
     bool nullable; // a null pointer is shown as null, not as empty
 };
 

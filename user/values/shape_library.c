@@ -40,7 +40,9 @@ static const struct shape *sequence_of_members(struct shaper *shaper, const stru
     if (!pointer.type || !length.type || pointer.type->kind != TYPE_POINTER ||
         length.type->size != 8)
         return NULL;
-    struct span span = {pointer.offset, length.offset, .ends = length.type->kind == TYPE_POINTER};
+    struct span span = {pointer.offset, length.offset,
+                        .length_kind =
+                            length.type->kind == TYPE_POINTER ? LENGTH_END : LENGTH_COUNT};
     return shape_sequence(shaper, type->size, span, element ? element : type_target(pointer.type),
                           nesting);
 }
@@ -101,17 +103,32 @@ static const struct type *find_type(struct shaper *shaper, const char *name) {
     return arena_copy(shaper->arena, &declared, sizeof declared);
 }
 
+// Under libstdc++'s old ABI a string is one pointer, to characters that follow a header.
+static const struct shape *cxx_shared_string(struct shaper *shaper, const struct type *element,
+                                             struct nesting nesting) {
+    struct span span = {.pointer = 0, .length = 24, .length_kind = LENGTH_HEADER};
+    return shape_sequence(shaper, 8, span, element, nesting);
+}
+
+// clang may only declare the plain strings, so they are known by their names.
 static const struct shape *cxx_string(struct shaper *shaper, const struct type *type,
                                       struct nesting nesting) {
-    if (!strstr(type->own_name, "std::allocator<char>") &&
-        !strstr(type->own_name, "std::__1::allocator<char>"))
-        return sequence_of_members(shaper, type, find(type, "_M_p"), find(type, "_M_string_length"),
-                                   NULL, nesting);
-    if (text_starts_with(type->own_name, "std::__1::"))
-        return shape_make(shaper, (struct shape){SHAPE_LIBCXX_STRING, .size = 24, .follows = true});
-    if (text_starts_with(type->own_name, "std::__cxx11::"))
-        return shape_sequence(shaper, 32, (struct span){.pointer = 0, .length = 8}, NULL, nesting);
-    return NULL;
+    if (strstr(type->own_name, "std::allocator<char>") ||
+        strstr(type->own_name, "std::__1::allocator<char>")) {
+        if (text_starts_with(type->own_name, "std::__1::"))
+            return shape_make(shaper,
+                              (struct shape){SHAPE_LIBCXX_STRING, .size = 24, .follows = true});
+        if (text_starts_with(type->own_name, "std::__cxx11::"))
+            return shape_sequence(shaper, 32, (struct span){.pointer = 0, .length = 8}, NULL,
+                                  nesting);
+        if (type->incomplete)
+            return cxx_shared_string(shaper, NULL, nesting);
+    }
+    struct found pointer = find(type, "_M_p");
+    if (type->size == 8 && pointer.type && pointer.type->kind == TYPE_POINTER)
+        return cxx_shared_string(shaper, type_target(pointer.type), nesting);
+    return sequence_of_members(shaper, type, pointer, find(type, "_M_string_length"), NULL,
+                               nesting);
 }
 
 static const struct shape *cxx_vector(struct shaper *shaper, const struct type *type,
@@ -130,7 +147,8 @@ static const struct shape *cxx_vector(struct shaper *shaper, const struct type *
         return NULL;
     const struct type *element =
         type->template_type_count ? type->template_types[0] : find_type(shaper, name);
-    return shape_sequence(shaper, 24, (struct span){.pointer = 0, .length = 8, .ends = true},
+    return shape_sequence(shaper, 24,
+                          (struct span){.pointer = 0, .length = 8, .length_kind = LENGTH_END},
                           element, nesting);
 }
 
@@ -139,6 +157,29 @@ static const struct shape *cxx_string_view(struct shaper *shaper, const struct t
     bool libcxx = text_starts_with(type->own_name, "std::__1::");
     struct span span = {.pointer = libcxx ? 0 : 8, .length = libcxx ? 8 : 0};
     return shape_sequence(shaper, 16, span, NULL, nesting);
+}
+
+// A span whose extent is fixed holds only a pointer, and its name ends with the extent.
+static const struct shape *cxx_span(struct shaper *shaper, const struct type *type,
+                                    struct nesting nesting) {
+    // The names in libstdc++, in libc++, and in older versions of libc++.
+    static const char *const members[][2] = {
+        {"_M_ptr", "_M_extent_value"}, {"__data_", "__size_"}, {"__data", "__size"}};
+    for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+        struct found pointer = find_within(type, members[i][0], 0);
+        if (!pointer.type || pointer.type->kind != TYPE_POINTER)
+            continue;
+        struct found length = find_within(type, members[i][1], 1);
+        if (length.type)
+            return sequence_of_members(shaper, type, pointer, length, NULL, nesting);
+        const char *extent = strrchr(type->own_name, ',');
+        char *end = NULL;
+        struct span span = {pointer.offset, extent ? strtoull(extent + 1, &end, 10) : 0,
+                            .length_kind = LENGTH_FIXED};
+        if (extent && end != extent + 1)
+            return shape_sequence(shaper, type->size, span, type_target(pointer.type), nesting);
+    }
+    return NULL;
 }
 
 static const struct shape *cxx_optional(struct shaper *shaper, const struct type *type,
@@ -182,8 +223,7 @@ static const struct shape *cxx_shape(struct shaper *shaper, const struct type *t
     if (after_std(type, "basic_string_view<char,"))
         return cxx_string_view(shaper, type, nesting);
     if (after_std(type, "span<"))
-        return sequence_of_members(shaper, type, find(type, "_M_ptr"),
-                                   find_within(type, "_M_extent_value", 1), NULL, nesting);
+        return cxx_span(shaper, type, nesting);
     if (after_std(type, "optional<"))
         return cxx_optional(shaper, type, nesting);
     if (after_std(type, "unique_ptr<"))
