@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/access_check.bpf.h"
+#include "bpf/arch/arch.bpf.h"
 #include "bpf/events.bpf.h"
 
 TABLE(read_ops, BPF_MAP_TYPE_ARRAY, 0, MAX_READ_OPS, struct read_op);
@@ -196,6 +197,11 @@ VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) 
         break;
     case READ_RECALL:
         *to = recall_word(state);
+        break;
+    case READ_THREAD_POINTER:
+        *to = thread_pointer();
+        begin_read(state, op, *to, 1);
+        state->chunk_flags = CHUNK_THREAD_POINTER;
         break;
     case READ_AND:
         *to = a & b;

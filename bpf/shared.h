@@ -35,6 +35,8 @@ enum read_code {
     READ_KEEP,         // keep a for this call, which SLOT_FRAME identifies within the process
     READ_RECALL,       // to = what was kept for this call, or 0; it is then forgotten
 
+    READ_THREAD_POINTER, // to = the thread pointer; sends the byte there, to tell its address
+
     // These work out what the instructions after a probe will do.
     READ_AND,          // to = a & b
     READ_OR,           // to = a | b
@@ -61,8 +63,9 @@ struct chunk {
 };
 
 enum {
-    CHUNK_FAULT = 1,     // `address` could not be read; `size` is 0
-    CHUNK_CONTINUES = 2, // the same read as the chunk before
+    CHUNK_FAULT = 1,          // `address` could not be read; `size` is 0
+    CHUNK_CONTINUES = 2,      // the same read as the chunk before
+    CHUNK_THREAD_POINTER = 4, // `address` is the thread pointer
 };
 
 // ---- Sites ----

@@ -115,6 +115,7 @@ struct fpu {
 };
 
 struct thread_struct {
+    unsigned long fsbase;
     struct fpu fpu; // from Linux 6.16 on it follows the task_struct instead
 };
 

@@ -205,6 +205,74 @@ def test_usdt_arguments_and_semaphore(work, compiler):
         ("shop:sale", [-1, 1 << 40, 7]), ("shop:sale", [1, 1, 7])]
 
 
+OPERANDS = r"""
+#include <pthread.h>
+#include <sys/sdt.h>
+#define PROBE(...) STAP_PROBEV(app, value, __VA_ARGS__)
+struct pair { char low; short high; } pairs[4] = {[3] = {-1, -2}};
+int table[8] = {10, 11, 12, 13, 14, 15, 16, 17};
+static long twin = 1;
+static __thread int own = 70, row[4] __attribute__((aligned(64))) = {80, 81, 82, 83};
+__thread char exported;
+double ratio = 0.25;
+void other_file(void);
+
+__attribute__((noinline)) void *probe(void *argument) {
+    long i = (long)argument;
+    own += i; row[i] += 100; exported = -i; twin += i;
+    __asm__ volatile("" ::: "memory");
+    PROBE(table[i], table[5], pairs[i | 1].high, twin, -7);
+    PROBE(own, row[i], row[1], exported);
+    PROBE(ratio, i * 1.5, (float)i / 4);
+    return 0;
+}
+
+int run(void) {
+    pthread_t thread;
+    probe((void *)2);
+    pthread_create(&thread, 0, probe, (void *)3);
+    pthread_join(thread, 0);
+    other_file();
+    return 0;
+}
+"""
+OTHER_FILE = r"""
+#include <sys/sdt.h>
+static long twin = 500;
+void other_file(void) {
+    twin++;
+    __asm__ volatile("" ::: "memory");
+    STAP_PROBE1(app, value, twin);
+}
+"""
+LIBRARY = "-fPIC -shared -o libprobes.so"
+
+
+@pytest.mark.parametrize("compiler", [
+    "gcc -O2", "gcc -O2 -fno-pie -no-pie", "gcc -O2 -fPIC -fuse-ld=lld", "gcc -O2 -static",
+    "gcc -O2 -masm=intel", "gcc -O2 -masm=intel -fno-pie -no-pie", "clang -O2",
+    f"gcc -O2 {LIBRARY}", f"gcc -O2 -ftls-model=initial-exec {LIBRARY}"])
+def test_usdt_operands(work, compiler):
+    work.write("probes.c", "#define SDT_USE_VARIADIC\n" + OPERANDS)
+    work.write("other.c", OTHER_FILE)
+    work.write("main.c", "int run(void); int main(void) { return run(); }")
+    work.shell(f"{compiler} -g probes.c other.c; gcc -o prog main.c ./libprobes.so"
+               if LIBRARY in compiler else f"{compiler} -g -o prog probes.c other.c main.c")
+    run = work.record("-f", "run", "--mark", "usdt:app:value", "--", "./prog")
+    assert [mark["a"] for mark in run.lines("mark")] == [
+        [12, 15, -2, 3, -7], [72, 182, 81, -2], [0.25, 3.0, 0.5],
+        [13, 15, -2, 6, -7], [73, 183, 81, -3], [0.25, 4.5, 0.75], [501]]
+
+
+def test_usdt_operand_whose_symbol_is_gone(work):
+    program = work.build("""#include <sys/sdt.h>
+        long count = 5;
+        int main(int argc, char **argv) { STAP_PROBE3(app, value, count, 2.5, argc); }""",
+                         "gcc -O2 -s")
+    [mark] = work.record("--mark", "usdt:app:value", "--", program).lines("mark")
+    assert mark["a"] == [{"?": "unknown location"}, {"?": "unknown location"}, 1]
+
+
 def test_usdt_in_python(work):
     script = "import gc; gc.disable(); gc.collect(1); gc.collect(0); gc.collect(1)"
     run = work.record("-f", "PyGC_Collect", "--mark", "usdt:python:gc__start", "--",

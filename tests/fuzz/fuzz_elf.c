@@ -1,6 +1,7 @@
 // Everything that is asked of a damaged ELF file, short of its DWARF entries.
 #include <sys/mman.h>
 
+#include "arch/arch.h"
 #include "base/io.h"
 #include "elf/usdt.h"
 
@@ -40,7 +41,10 @@ static void ask_everything(struct object *object) {
     object_is_runtime(object);
     object_dwarf(object);
     AUTO(arena_deinit) struct arena arena = {0};
-    usdt_probes(object, &arena, &count);
+    const struct usdt_probe *probes = usdt_probes(object, &arena, &count);
+    for (size_t i = 0; i < count; i++)
+        for (size_t a = 0; a < probes[i].argument_count; a++)
+            arch_usdt_operand(probes[i].arguments[a].operand);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

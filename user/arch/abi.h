@@ -30,13 +30,3 @@ struct passing {
 };
 
 struct passing arch_c_passing(const struct type *type);
-
-struct symbol_finder {
-    bool (*find)(void *context, const char *name, uint64_t *address);
-    void *context;
-};
-
-// Where a USDT argument is, which a note gives as an operand in the CPU's assembly language.
-// PIECE_MISSING for what a piece can't express. The caller sets the size, of at most 8 bytes.
-struct piece arch_usdt_operand(const struct symbol_finder *symbols, const char *text,
-                               struct arena *arena);

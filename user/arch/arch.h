@@ -10,3 +10,4 @@
 #include "arch/registers.h"
 #include "arch/replay.h"
 #include "arch/shadow_stack.h"
+#include "arch/usdt.h"

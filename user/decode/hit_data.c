@@ -10,13 +10,16 @@ static bool chunk_at(struct slice chunks, size_t at, struct chunk *chunk) {
     return chunk->size <= chunks.length - at - sizeof *chunk;
 }
 
+static size_t padded_size(const struct chunk *chunk) {
+    return sizeof *chunk + ((chunk->size + 7UL) & ~7UL);
+}
+
 // Searches the chunks that start from `at` up to `end`.
 static enum hit_data_end search(struct hit_data_reader *reader, size_t at, size_t end,
                                 uint64_t address, struct slice *bytes) {
     enum hit_data_end found = HIT_DATA_CUT;
     struct chunk chunk;
-    for (; at < end && chunk_at(reader->chunks, at, &chunk);
-         at += sizeof chunk + ((chunk.size + 7UL) & ~7UL)) {
+    for (; at < end && chunk_at(reader->chunks, at, &chunk); at += padded_size(&chunk)) {
         uint64_t offset = address - chunk.address;
         if (offset < chunk.size) {
             const char *data = reader->chunks.data + at + sizeof chunk;
@@ -71,6 +74,16 @@ enum hit_data_end hit_data_reader_string(struct hit_data_reader *reader, uint64_
             return HIT_DATA_WHOLE;
         address += length;
     }
+}
+
+bool hit_data_thread_pointer(const struct hit_data *hit_data, uint64_t *address) {
+    struct chunk chunk;
+    for (size_t at = 0; chunk_at(hit_data->chunks, at, &chunk); at += padded_size(&chunk))
+        if (chunk.flags & CHUNK_THREAD_POINTER) {
+            *address = chunk.address;
+            return true;
+        }
+    return false;
 }
 
 bool hit_data_first_address(const struct hit_data *hit_data, uint64_t *address) {

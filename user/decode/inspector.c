@@ -53,6 +53,9 @@ static const char *evaluate(struct inspector *inspector, const struct term *term
     case TERM_STATIC:
         why = inspect_load_bias(inspector, &a) ? NULL : WHY_LOCATION;
         break;
+    case TERM_THREAD:
+        why = hit_data_thread_pointer(inspector->hit_data, &a) ? NULL : WHY_LOCATION;
+        break;
     case TERM_KEPT:
         why = hit_data_first_address(inspector->hit_data, &a) ? NULL : WHY_LOCATION;
         break;

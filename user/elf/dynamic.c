@@ -5,7 +5,7 @@
 #include "base/order.h"
 #include "base/sort.h"
 
-static uint64_t value_of(const struct dynamic *dynamic, int64_t tag) {
+uint64_t dynamic_value(const struct dynamic *dynamic, int64_t tag) {
     for (size_t i = 0; i < dynamic->entry_count; i++)
         if (dynamic->entries[i].d_tag == tag)
             return dynamic->entries[i].d_un.d_val;
@@ -13,7 +13,7 @@ static uint64_t value_of(const struct dynamic *dynamic, int64_t tag) {
 }
 
 static struct slice view_table(const struct dynamic *dynamic, int64_t tag, uint64_t size) {
-    uint64_t address = value_of(dynamic, tag);
+    uint64_t address = dynamic_value(dynamic, tag);
     struct slice bytes = address ? elf_file_bytes(dynamic->file, address) : (struct slice){0};
     return size && size <= bytes.length ? (struct slice){bytes.data, size} : (struct slice){0};
 }
@@ -28,7 +28,7 @@ void dynamic_init(const struct elf_file *file, struct dynamic *dynamic) {
     while (dynamic->entry_count < bytes.length / sizeof(Elf64_Dyn) &&
            dynamic->entries[dynamic->entry_count].d_tag != DT_NULL)
         dynamic->entry_count++;
-    dynamic->table.names = view_table(dynamic, DT_STRTAB, value_of(dynamic, DT_STRSZ));
+    dynamic->table.names = view_table(dynamic, DT_STRTAB, dynamic_value(dynamic, DT_STRSZ));
 }
 
 void dynamic_deinit(struct dynamic *dynamic) {
@@ -66,8 +66,9 @@ static void load_relocations(struct dynamic *dynamic) {
         return;
     dynamic->has_relocations = true;
     if (dynamic->entries) {
-        add_relocations(dynamic, view_table(dynamic, DT_RELA, value_of(dynamic, DT_RELASZ)));
-        add_relocations(dynamic, view_table(dynamic, DT_JMPREL, value_of(dynamic, DT_PLTRELSZ)));
+        add_relocations(dynamic, view_table(dynamic, DT_RELA, dynamic_value(dynamic, DT_RELASZ)));
+        add_relocations(dynamic,
+                        view_table(dynamic, DT_JMPREL, dynamic_value(dynamic, DT_PLTRELSZ)));
     } else {
         static const char *const sections[] = {".rela.dyn", ".rela.plt", ".rela.iplt"};
         const struct elf_file *file = dynamic->file;
@@ -104,11 +105,11 @@ static uint64_t count_symbols(struct dynamic *dynamic) {
     const struct section *section = elf_file_section_of_type(dynamic->file, SHT_DYNSYM);
     if (section)
         return section->header.sh_size / sizeof(Elf64_Sym);
-    if (value_of(dynamic, DT_HASH)) {
-        struct cursor cursor = cursor_at(dynamic, value_of(dynamic, DT_HASH) + 4);
+    if (dynamic_value(dynamic, DT_HASH)) {
+        struct cursor cursor = cursor_at(dynamic, dynamic_value(dynamic, DT_HASH) + 4);
         return cursor_unsigned(&cursor, 4);
     }
-    uint64_t hash = value_of(dynamic, DT_GNU_HASH);
+    uint64_t hash = dynamic_value(dynamic, DT_GNU_HASH);
     uint64_t count = hash ? count_by_gnu_hash(cursor_at(dynamic, hash)) : 0;
     // That table leaves out imports, and says nothing of them when there are no exports.
     load_relocations(dynamic);

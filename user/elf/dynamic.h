@@ -25,6 +25,8 @@ struct dynamic {
 void dynamic_init(const struct elf_file *file, struct dynamic *dynamic);
 void dynamic_deinit(struct dynamic *dynamic);
 
+// The value of the first entry with that tag, or 0.
+uint64_t dynamic_value(const struct dynamic *dynamic, int64_t tag);
 // The string of the `index`th entry with that tag, or NULL. It may be a view of the file.
 const char *dynamic_string(const struct dynamic *dynamic, int64_t tag, size_t index);
 const struct symbol_table *dynamic_symbols(struct dynamic *dynamic);

@@ -271,6 +271,16 @@ bool object_is_runtime(const struct object *object) {
     return false;
 }
 
+bool object_is_program(const struct object *object) {
+    GElf_Ehdr header;
+    return (gelf_getehdr(object_elf(object), &header) && header.e_type == ET_EXEC) ||
+           (dynamic_value(&object->dynamic, DT_FLAGS_1) & DF_1_PIE);
+}
+
+uint64_t object_pointer_at(struct object *object, uint64_t address) {
+    return dynamic_pointer_at(&object->dynamic, address);
+}
+
 struct slice object_bytes(const struct object *object, uint64_t address) {
     return elf_file_bytes(object->file, address);
 }
@@ -377,6 +387,15 @@ bool object_find_only_symbol(struct object *object, const char *symbol, uint64_t
         if (each->address != *address)
             return false;
     return true;
+}
+
+bool object_has_symbol_at(struct object *object, const char *symbol, uint64_t address) {
+    functions_of(object);
+    struct slice name = slice_of(symbol);
+    for (const struct symbol *each = NULL; (each = symbols_named(&object->symbols, name, each));)
+        if (each->address == address)
+            return true;
+    return false;
 }
 
 const char *object_function_name(struct object *object, const struct function *function,

@@ -102,6 +102,10 @@ bool object_go_position(struct object *object, uint64_t address, struct go_posit
 bool object_is_stripped(struct object *object);
 // Whether it is libc, the loader, libstdc++, libgcc or one of their kind.
 bool object_is_runtime(const struct object *object);
+// Whether it was linked as a main program, and not as a library.
+bool object_is_program(const struct object *object);
+// The file's own address that the word at `address` holds once it is loaded and relocated.
+uint64_t object_pointer_at(struct object *object, uint64_t address);
 
 // The file's bytes from `address` to the end of their segment; empty if there are none. Only those
 // that are read take memory. They change if the file is written to.
@@ -130,6 +134,8 @@ const struct function *object_find_function(struct object *object, const char *s
 bool object_find_symbol(struct object *object, const char *symbol, uint64_t *address);
 // The same, but false if several things have that name, as statics of different sources may.
 bool object_find_only_symbol(struct object *object, const char *symbol, uint64_t *address);
+// Whether one of the symbols with that name is at that address.
+bool object_has_symbol_at(struct object *object, const char *symbol, uint64_t address);
 
 // The source name for `function->symbols.items[index]`: qualified, with template arguments, but no
 // result type, parameter list, ABI tag, anonymous namespace, clone suffix or hash. Go's type

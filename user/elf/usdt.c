@@ -1,6 +1,5 @@
 #include "elf/usdt.h"
 
-#include "arch/arch.h"
 #include "base/cursor.h"
 #include "elf/elf_file.h"
 
@@ -9,15 +8,21 @@ enum {
     MOST_ARGUMENTS = 12,
 };
 
-// Reads the "-4@" (a signed 4-byte integer) or "8f@" (a double) that may start an argument.
+// Whether it starts with a size, such as "-4@" (a signed 4-byte integer) or "8f@" (a double).
+static bool has_size(const char *text) {
+    size_t length = strspn(text, "-0123456789");
+    return length && text[length + (text[length] == 'f')] == '@';
+}
+
+// Reads the size, if there is one.
 static const struct type *parse_type(const char **text, struct arena *arena) {
     struct type *type = ARENA_NEW(arena, struct type);
     *type = (struct type){.kind = TYPE_INTEGER, .size = 8, .is_signed = true};
-    char *end;
-    long size = strtol(*text, &end, 10);
-    bool real = *end == 'f';
-    if (end[real] == '@') {
-        *text = end + real + 1;
+    if (has_size(*text)) {
+        char *end;
+        long size = strtol(*text, &end, 10);
+        bool real = *end == 'f';
+        *text = strchr(end, '@') + 1;
         type->size = size < 0 ? -(uint64_t)size : (uint64_t)size;
         type->is_signed = size < 0;
         type->kind = real ? TYPE_FLOAT : TYPE_INTEGER;
@@ -35,38 +40,23 @@ static const struct type *parse_type(const char **text, struct arena *arena) {
     return type;
 }
 
-static bool find_symbol(void *object, const char *name, uint64_t *address) {
-    return object_find_only_symbol(object, name, address);
+// Spaces separate the arguments, but an operand that has a size may hold some too, as in
+// "-4@DWORD PTR [rax]". The oldest notes have no sizes.
+static size_t argument_length(const char *text) {
+    size_t length = strcspn(text, " ");
+    while (has_size(text) && text[length] && text[length + 1] && !has_size(text + length + 1))
+        length += 1 + strcspn(text + length + 1, " ");
+    return length;
 }
 
-static struct variable parse_argument(struct object *object, const char *text, size_t index,
-                                      struct arena *arena) {
-    const struct type *type = parse_type(&text, arena);
-    struct piece *piece = ARENA_NEW(arena, struct piece);
-    if (type->kind != TYPE_UNKNOWN)
-        *piece = arch_usdt_operand(&(struct symbol_finder){find_symbol, object}, text, arena);
-    piece->size = type->size;
-    return (struct variable){
-        .name = arena_format(arena, "arg%zu", index),
-        .type = type,
-        .pieces = piece,
-        .piece_count = 1,
-        .listed = true,
-    };
-}
-
-// Spaces separate the arguments, but not within brackets.
-static void parse_arguments(struct object *object, const char *text, struct arena *arena,
-                            struct usdt_probe *probe) {
-    struct variable arguments[MOST_ARGUMENTS];
+static void parse_arguments(const char *text, struct arena *arena, struct usdt_probe *probe) {
+    struct usdt_argument arguments[MOST_ARGUMENTS];
     size_t count = 0;
     while (*(text += strspn(text, " ")) && count < MOST_ARGUMENTS) {
-        size_t length = 0;
-        for (int depth = 0; text[length] && (depth > 0 || text[length] != ' '); length++)
-            depth += !!strchr("([", text[length]) - !!strchr(")]", text[length]);
-        AUTO_FREE char *argument = str_copy_n(text, length);
-        arguments[count] = parse_argument(object, argument, count, arena);
-        count++;
+        size_t length = argument_length(text);
+        const char *operand = arena_string_n(arena, text, length);
+        const struct type *type = parse_type(&operand, arena);
+        arguments[count++] = (struct usdt_argument){type, operand};
         text += length;
     }
     probe->arguments = arena_copy(arena, arguments, count * sizeof *arguments);
@@ -90,7 +80,7 @@ static bool read_probe(struct object *object, struct cursor note, const struct s
     const struct segment *segment = elf_file_segment_at(object_file(object), semaphore + shift);
     if (semaphore && segment && (segment->header.p_flags & PF_W) && semaphore % 2 == 0)
         object_file_offset(object, semaphore + shift, &probe->semaphore_offset);
-    parse_arguments(object, arguments, arena, probe);
+    parse_arguments(arguments, arena, probe);
     return true;
 }
 

@@ -3,16 +3,19 @@
 
 #include "base/arena.h"
 #include "elf/object.h"
-#include "types/prototype.h"
+#include "types/type.h"
+
+struct usdt_argument {
+    const struct type *type; // an integer or a float of at most 8 bytes, or unknown
+    const char *operand;     // for arch_usdt_operand()
+};
 
 // One place in the code; a probe that was inlined or written twice has several of the same name.
 struct usdt_probe {
     const char *provider, *name;
     uint64_t address;          // of its nop, in an executable segment
     uint64_t semaphore_offset; // in the file, for the link's ref_ctr_offsets; 0 if it has none
-    // Named arg0, arg1 and so on. Each is an integer or a float in one piece, with DWARF register
-    // numbers; one whose place can't be expressed has a PIECE_MISSING.
-    const struct variable *arguments;
+    const struct usdt_argument *arguments;
     size_t argument_count;
 };
 

@@ -84,6 +84,7 @@ struct mark_place {
     uint64_t order; // among those at its address
     const struct variable *variables;
     size_t variable_count;
+    const struct usdt_probe *usdt; // NULL at a source line
 };
 
 struct mark_maker {
@@ -107,8 +108,11 @@ static void add_site(struct mark_maker *maker, const struct mark_place *place, s
     draft.site.mark_name = place->name;
     struct value_subject subject = {file->object, file->debug_info, file->code, function,
                                     .name = place->name};
-    draft.site.capture = values_capture_variables(maker->planner->values, &subject, place->address,
-                                                  place->variables, place->variable_count);
+    struct value_planner *values = maker->planner->values;
+    draft.site.capture = place->usdt
+                             ? values_capture_usdt(values, &subject, place->usdt)
+                             : values_capture_variables(values, &subject, place->address,
+                                                        place->variables, place->variable_count);
     if (function && function->language == LANGUAGE_GO)
         site_in_goroutine(&draft, file);
     VEC_PUSH(sites, site_finish(maker->planner, file, &draft));
@@ -151,7 +155,7 @@ static void add_line_mark(struct mark_maker *maker, struct mark *mark) {
         }
         VEC_PUSH(&maker->places,
                  (struct mark_place){mark->name, start->address, order_of(mark, start), variables,
-                                     names.count});
+                                     names.count, .usdt = NULL});
     }
     for (size_t i = 0; i < names.count; i++)
         if (!known[i])
@@ -170,16 +174,9 @@ static void add_usdt_mark(struct mark_maker *maker, struct mark *mark) {
         if (!text_equal(probe->provider, mark->provider) || !text_equal(probe->name, mark->probe))
             continue;
         mark->matched = true;
-        // The program gave its arguments no names, so they are recorded in order.
-        struct variable *arguments = arena_alloc(arena, probe->argument_count * sizeof *arguments);
-        for (size_t a = 0; a < probe->argument_count; a++) {
-            arguments[a] = probe->arguments[a];
-            arguments[a].name = NULL;
-            arguments[a].operand = true;
-        }
         // Its instruction comes after any line that begins there.
-        VEC_PUSH(&maker->places, (struct mark_place){mark->name, probe->address, UINT64_MAX,
-                                                     arguments, probe->argument_count});
+        VEC_PUSH(&maker->places,
+                 (struct mark_place){mark->name, probe->address, UINT64_MAX, .usdt = probe});
         if (probe->semaphore_offset)
             map_put(&maker->file->semaphores, probe->address, (void *)probe);
     }

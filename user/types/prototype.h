@@ -34,7 +34,6 @@ struct variable {
     size_t piece_count;
     bool listed;        // from a location list, so meant for exactly this address
     bool located_later; // its list gives it a place that is no constant somewhere, maybe not here
-    bool operand; // of a USDT probe: the instruction there names its place, and DWARF does not
     // Of a declared pointer such as write's `buf`: the parameter that says how many elements
     // (bytes, for `void *`) are valid at entry. Otherwise NULL.
     const struct variable *length;

@@ -3,9 +3,10 @@
 #include "base/order.h"
 
 uint64_t term_cost(const struct term *term) {
-    return term ? (term->kind == TERM_LOAD ? term->size : 0) + term_cost(term->a) +
-                      term_cost(term->b)
-                : 0;
+    if (!term)
+        return 0;
+    uint64_t own = term->kind == TERM_LOAD ? term->size : term->kind == TERM_THREAD ? 1 : 0;
+    return own + term_cost(term->a) + term_cost(term->b);
 }
 
 uint64_t part_size_within(const struct part *part, const struct shape *shape) {

@@ -118,6 +118,9 @@ static struct address evaluate(struct read_compiler *compiler, const struct term
                                     (term->reg == CPU_SP ? layout->view.stack_offset : 0)};
     case TERM_STATIC:
         return (struct address){layout->address ? CPU_PC : NO_SLOT, term->addend - layout->address};
+    case TERM_THREAD:
+        return (struct address){compute(compiler, READ_THREAD_POINTER, SLOT_ZERO, SLOT_ZERO, 0, 0),
+                                term->addend};
     case TERM_KEPT:
         slot = compute(compiler, READ_RECALL, SLOT_ZERO, SLOT_ZERO, 0, 0);
         break;

@@ -18,7 +18,7 @@ const struct term *term_register(struct arena *arena, unsigned reg, uint64_t add
 
 static bool ends_by_adding(const struct term *term) {
     return term->kind == TERM_CONSTANT || term->kind == TERM_REGISTER ||
-           term->kind == TERM_STATIC || term->kind == TERM_ADD;
+           term->kind == TERM_STATIC || term->kind == TERM_THREAD || term->kind == TERM_ADD;
 }
 
 const struct term *term_plus(struct arena *arena, const struct term *term, uint64_t addend) {

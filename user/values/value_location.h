@@ -21,6 +21,7 @@ enum term_kind {
     TERM_CONSTANT, // addend
     TERM_REGISTER, // reg + addend
     TERM_STATIC,   // where the file's address `addend` is loaded
+    TERM_THREAD,   // the thread pointer + addend
     TERM_KEPT,     // what the call's entry kept for its exit
     TERM_LOAD,     // the `size` bytes at a
     TERM_ADD,      // a + b * size + addend; `b` may be NULL

@@ -4,6 +4,7 @@
 #include "values/gate.h"
 #include "values/go_types.h"
 #include "values/reads.h"
+#include "values/usdt_locations.h"
 #include "values/value_rules.h"
 
 enum {
@@ -435,4 +436,17 @@ const struct capture *values_capture_variables(struct value_planner *planner,
     }
     struct register_view view = register_view_unmoved();
     return capture(planner, finish_list(&draft), address, &view);
+}
+
+const struct capture *values_capture_usdt(struct value_planner *planner,
+                                          const struct value_subject *subject,
+                                          const struct usdt_probe *probe) {
+    AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
+    for (size_t i = 0; i < probe->argument_count; i++) {
+        const struct usdt_argument *argument = &probe->arguments[i];
+        add_variable(&draft, &(struct variable){.type = argument->type},
+                     usdt_location(&planner->arena, subject, probe->address, argument), false);
+    }
+    struct register_view view = register_view_unmoved();
+    return capture(planner, finish_list(&draft), probe->address, &view);
 }

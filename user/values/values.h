@@ -31,6 +31,7 @@ struct value_subject {
     const struct prototype *prototype; // NULL if there is no type information
 };
 
+struct usdt_probe;
 struct value_planner;
 struct function_values;
 
@@ -57,8 +58,12 @@ const struct capture *values_capture_arguments(struct function_values *values, u
 const struct capture *values_capture_result(struct function_values *values, uint64_t address,
                                             const struct register_view *view);
 
-// For a checkpoint at `address`: the variables as they are there. Those with no name go to `a`.
+// For a checkpoint at `address`: the variables as they are there.
 const struct capture *values_capture_variables(struct value_planner *planner,
                                                const struct value_subject *subject,
                                                uint64_t address, const struct variable *variables,
                                                size_t count);
+// For a USDT probe: its arguments, which go to `a`.
+const struct capture *values_capture_usdt(struct value_planner *planner,
+                                          const struct value_subject *subject,
+                                          const struct usdt_probe *probe);

@@ -37,6 +37,11 @@ static __always_inline void copy_registers(const struct pt_regs *from, __u64 *to
     copy_other_registers(from, to);
 }
 
+// The address from which the current thread finds its thread-local variables.
+static __always_inline __u64 thread_pointer(void) {
+    return bpf_get_current_task_btf()->thread.fsbase;
+}
+
 // Whether a conditional jump with this condition code is taken.
 static __always_inline bool condition_holds(const struct pt_regs *registers, __u8 condition) {
     __u64 flags = registers->flags;

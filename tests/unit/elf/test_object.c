@@ -249,23 +249,14 @@ static void go_is_the_same_when_stripped(void **state) {
     assert_int_equal(position.arguments_size, 8);
 }
 
-static void expect_piece(const struct variable *argument, enum piece_kind kind, unsigned reg,
-                         int64_t offset) {
-    assert_int_equal(argument->pieces->kind, kind);
-    assert_int_equal(argument->pieces->reg, reg);
-    assert_int_equal(argument->pieces->offset, offset);
-    assert_int_equal(argument->pieces->size, argument->type->size);
-}
-
-static void usdt_notes_give_places(void **state) {
+static void usdt_notes_are_split_into_arguments(void **state) {
     (void)state;
     write_file("a.s", ".text; .type f, @function; f: nop; here: nop; ret\n"
-                      ".data; counter: .quad 0, 0, 0; semaphore: .short 0x1234\n"
+                      ".data; .quad 0; semaphore: .short 0x1234\n"
                       ".section .note.stapsdt, \"\", @note; .balign 4\n"
                       ".long 8, 2f - 1f, 3; .asciz \"stapsdt\"\n"
                       "1: .quad here, 0, semaphore; .asciz \"shop\", \"sale\"\n"
-                      ".asciz \"-4@%esi 1@%r9b 8@-24(%rbp) -2@$-5 8@16+counter(%rip) 8f@%xmm1 "
-                      "8@(%rax, %rdx, 8) 1@%ah 8@absent(%rip) 3@%rax %rdi\"\n"
+                      ".asciz \"-4@%esi 1@(%rax, %rdx, 8) 8f@QWORD PTR [rsp + 8] 3@%rax\"\n"
                       "2: .balign 4\n"
                       ".section .note.GNU-stack, \"\", @progbits\n");
     shell("gcc -shared -nostdlib -o a.so a.s");
@@ -280,23 +271,15 @@ static void usdt_notes_give_places(void **state) {
     assert_memory_equal(elf_file_read(object_file(object), probe->semaphore_offset, 2).data,
                         "\x34\x12", 2);
 
-    uint64_t counter;
-    assert_true(object_find_symbol(object, "counter", &counter));
-    const struct variable *argument = probe->arguments;
-    assert_int_equal(probe->argument_count, 11);
-    expect_piece(&argument[0], PIECE_REGISTER, 4, 0);
-    assert_string_equal(argument[0].type->name, "int32_t");
-    expect_piece(&argument[1], PIECE_REGISTER, 9, 0);
-    assert_string_equal(argument[1].type->name, "uint8_t");
-    expect_piece(&argument[2], PIECE_MEMORY, 6, -24);
-    assert_memory_equal(argument[3].pieces->bytes, "\xfb\xff", 2);
-    expect_piece(&argument[4], PIECE_STATIC, 0, (int64_t)counter + 16);
-    expect_piece(&argument[5], PIECE_REGISTER, 18, 0);
-    assert_int_equal(argument[5].type->kind, TYPE_FLOAT);
-    for (size_t i = 6; i < 10; i++)
-        assert_int_equal(argument[i].pieces->kind, PIECE_MISSING);
-    expect_piece(&argument[10], PIECE_REGISTER, 5, 0);
-    assert_string_equal(argument[10].name, "arg10");
+    static const char *const expected[][2] = {{"int32_t", "%esi"},
+                                              {"uint8_t", "(%rax, %rdx, 8)"},
+                                              {"double", "QWORD PTR [rsp + 8]"},
+                                              {"?", "%rax"}};
+    assert_int_equal(probe->argument_count, ARRAY_SIZE(expected));
+    for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+        assert_string_equal(probe->arguments[i].type->name, expected[i][0]);
+        assert_string_equal(probe->arguments[i].operand, expected[i][1]);
+    }
 }
 
 int main(void) {
@@ -310,7 +293,7 @@ int main(void) {
         SCRATCH_TEST(a_changed_file_yields_no_addresses),
         SCRATCH_TEST(a_replaced_file_is_not_a_changed_one),
         SCRATCH_TEST(go_is_the_same_when_stripped),
-        SCRATCH_TEST(usdt_notes_give_places),
+        SCRATCH_TEST(usdt_notes_are_split_into_arguments),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
