@@ -275,7 +275,12 @@ func main() {
 """
 
 
-@pytest.mark.parametrize("flags", ["", "-ldflags='-s -w'", "-buildmode=pie"])
+# lld leaves the addresses in a file's data to its relocations.
+STRIPPED_BY_LLD = "-buildmode=pie -ldflags='-s -w -linkmode=external -extldflags=-fuse-ld=lld'"
+
+
+@pytest.mark.parametrize("flags", ["", "-ldflags='-s -w'", "-buildmode=pie", STRIPPED_BY_LLD],
+                         ids=["plain", "stripped", "pie", "lld"])
 def test_go_panics(work, flags):
     program = work.build(GO, f"go build {flags}", "main.go")
     run = work.record("-f", "main.fail", "-f", "main.guarded", "--", program)

@@ -1,9 +1,8 @@
 #include "runtimes/go_runtime.h"
 
-#include <gelf.h>
-
 #include "base/cursor.h"
 #include "base/text.h"
+#include "elf/elf_file.h"
 
 static unsigned member_offset(struct debug_info *info, const char *type_name, const char *name) {
     const struct type *type = debug_info_find_type(info, type_name);
@@ -31,22 +30,21 @@ struct error *go_check_function(struct object *object, const struct function *fu
     return NULL;
 }
 
-static uint64_t word_at(struct slice bytes, uint64_t offset) {
-    struct cursor cursor = cursor_over(bytes.data, bytes.length);
-    cursor_seek(&cursor, offset);
-    return cursor_unsigned(&cursor, sizeof(uint64_t));
-}
-
 // The runtime's `moduledata` starts with the address of the function table's header, and then
-// with a slice that lies just after that header.
-static bool is_module(const struct object *object, struct slice bytes, uint64_t offset) {
+// with a slice that lies just after that header. lld leaves such addresses out of the file's data,
+// and has them only in its relocations.
+static bool is_module(struct object *object, uint64_t address) {
     enum {
         LARGEST_HEADER = 256
     };
     const uint64_t magic_mask = ~0xfULL, magic = 0x08010000fffffff0;
-    uint64_t header = word_at(bytes, offset), names = word_at(bytes, offset + sizeof header);
-    return names > header && names - header <= LARGEST_HEADER &&
-           (word_at(object_bytes(object, header), 0) & magic_mask) == magic;
+    uint64_t header = object_pointer_at(object, address);
+    uint64_t names = object_pointer_at(object, address + sizeof header);
+    if (names <= header || names - header > LARGEST_HEADER)
+        return false;
+    struct slice bytes = object_bytes(object, header);
+    struct cursor cursor = cursor_over(bytes.data, bytes.length);
+    return (cursor_unsigned(&cursor, sizeof magic) & magic_mask) == magic;
 }
 
 uint64_t go_types_address(struct object *object) {
@@ -55,14 +53,16 @@ uint64_t go_types_address(struct object *object) {
         return address;
     // Go 1.20 added the bounds of the coverage counters before it.
     uint64_t types_offset = object_go_version(object) < 20 ? 280 : 296;
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(object_elf(object), i, &segment); i++) {
-        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_W))
+    // The search goes backwards, since `moduledata` follows the large read-only tables.
+    const struct elf_file *file = object_file(object);
+    for (size_t i = file->segments.count; i--;) {
+        const GElf_Phdr *segment = &file->segments.items[i].header;
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
             continue;
-        struct slice bytes = object_bytes(object, segment.p_vaddr);
-        for (uint64_t at = -segment.p_vaddr % sizeof at; at < bytes.length; at += sizeof at)
-            if (is_module(object, bytes, at))
-                return word_at(bytes, at + types_offset);
+        uint64_t first = segment->p_vaddr + -segment->p_vaddr % sizeof first;
+        for (size_t word = object_bytes(object, first).length / sizeof first; word--;)
+            if (is_module(object, first + word * sizeof first))
+                return object_pointer_at(object, first + word * sizeof first + types_offset);
     }
     return 0;
 }
