@@ -59,11 +59,6 @@ struct instruction {
 // Bytes that can't be decoded give an implausible FLOW_STOP of length 1.
 void instruction_decode(struct slice bytes, uint64_t address, struct instruction *instruction);
 
-// Remembers short instructions, of which most in a program are repeats. Free it with free().
-NEVER_NULL struct instruction_cache *instruction_cache_create(void);
-void instruction_decode_cached(struct instruction_cache *cache, struct slice bytes,
-                               uint64_t address, struct instruction *instruction);
-
 static inline uint8_t condition_negated(uint8_t condition) {
     return condition == CONDITION_ALWAYS ? condition : condition ^ 1;
 }

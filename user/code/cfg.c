@@ -46,8 +46,8 @@ static void add_range(struct cfg *cfg, struct address_range range, bool borrowed
         VEC_RESERVE(&cfg->nodes, cfg->nodes.count + 1);
         struct cfg_node *node = &cfg->nodes.items[cfg->nodes.count++];
         node->borrowed = borrowed;
-        instruction_decode_cached(cfg->cache, (struct slice){bytes.data + at, bytes.length - at},
-                                  range.start + at, &node->instruction);
+        instruction_decode((struct slice){bytes.data + at, bytes.length - at}, range.start + at,
+                           &node->instruction);
     }
     VEC_PUSH(&cfg->ranges, (struct cfg_range){range.start, range.start + bytes.length, first,
                                               (int32_t)cfg->nodes.count - first});

@@ -50,14 +50,13 @@ struct cfg_range {
 struct cfg {
     struct object *object;
     Dwarf_CFI *cfi; // or NULL
-    struct instruction_cache *cache;
     const struct function *function;
     VEC(struct cfg_node) nodes; // range by range, so the entry is the first
     VEC(struct cfg_range) ranges;
     bool opaque; // an indirect jump may land on any step
 };
 
-// `object`, `cfi` and `cache` are set by the caller. A body can be read into again and again.
+// `object` and `cfi` are set by the caller. A body can be read into again and again.
 void cfg_deinit(struct cfg *cfg);
 
 // An error says why the function's code can't be understood with certainty.

@@ -27,9 +27,7 @@ struct code {
 struct code *code_create(struct object *object) {
     struct code *code = NEW(struct code);
     code->object = code->references.object = object;
-    code->cfg = (struct cfg){.object = object,
-                             .cfi = dwarf_getcfi_elf(object_elf(object)),
-                             .cache = instruction_cache_create()};
+    code->cfg = (struct cfg){.object = object, .cfi = dwarf_getcfi_elf(object_elf(object))};
     code->reach = (struct reach){.arena = &code->arena, .scratch = code->cfg};
     return code;
 }
@@ -39,7 +37,6 @@ void code_destroy(struct code *code) {
         return;
     if (code->cfg.cfi)
         dwarf_cfi_end(code->cfg.cfi);
-    free(code->cfg.cache);
     cfg_deinit(&code->cfg);
     references_deinit(&code->references);
     reach_deinit(&code->reach);

@@ -137,7 +137,9 @@ static bool may_resume_faults(const struct survey *survey) {
 static void survey_signals(struct survey *survey) {
     unsigned kinds = survey->hazards.kinds;
     bool handles = handles_signals(survey);
-    if (handles && (uses(survey, "__cxa_throw") || defines(survey->object, "__cxa_throw")) &&
+    // The search for such a handler reads all the code, so it is left out if it can add nothing.
+    if (handles && !(kinds & HAZARD_SIGNAL_STACK) &&
+        (uses(survey, "__cxa_throw") || defines(survey->object, "__cxa_throw")) &&
         find_throwing_handler(survey->scratch))
         note(survey, HAZARD_SIGNAL_STACK, "may throw", "from a signal handler");
     if ((kinds & HAZARD_WALKS) && handles && uses(survey, "backtrace"))

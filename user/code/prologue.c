@@ -8,10 +8,8 @@ enum {
 
 // It has no steps if the code can't be understood.
 static struct cfg read_cfg(struct object *object, const struct function *function) {
-    AUTO_FREE struct instruction_cache *cache = instruction_cache_create();
-    struct cfg cfg = {.object = object, .cache = cache};
+    struct cfg cfg = {.object = object};
     AUTO(error_destroyp) struct error *error = cfg_read(&cfg, function);
-    cfg.cache = NULL;
     if (error)
         cfg.nodes.count = 0;
     return cfg;

@@ -253,28 +253,38 @@ static void note_finding(struct finding *worst, unsigned unsafe_with, const stru
         *worst = (struct finding){unsafe_with | worst->unsafe_with, edge, phrase};
 }
 
-static void follow_edge(struct reach *reach, struct edge *edge, struct finding *worst) {
-    if (edge->conduct == CONDUCT_HARMLESS)
-        return;
-    if (edge->conduct == CONDUCT_ALLOCATES) {
-        note_finding(worst, HAZARD_HEAP_PROFILER, edge, NULL);
-    } else if (edge->conduct >= CONDUCT_UNWINDS && edge->conduct <= CONDUCT_LOADS) {
-        note_finding(worst, UNSAFE_ALWAYS, edge, conduct_phrase(edge->conduct));
-    } else if (edge->conduct != CONDUCT_UNKNOWN || !edge->callee) {
-        note_finding(worst, UNSAFE_IF_OPEN, edge, NULL);
-    } else if (reach->queue.count == MAX_REACHED) {
-        note_finding(worst, UNSAFE_IF_OPEN, NULL, "reaches too much code to check");
-    } else {
-        struct summary *next = summary_of(reach, edge);
-        if (next->search == reach->search)
-            return;
-        next->search = reach->search;
-        VEC_PUSH(&reach->queue, next);
-        if (next->danger)
-            note_finding(worst, UNSAFE_ALWAYS, edge, next->danger);
-        else if (next->opening)
-            note_finding(worst, UNSAFE_IF_OPEN, edge, next->opening);
+static bool needs_reading(const struct edge *edge) {
+    return edge->conduct == CONDUCT_UNKNOWN && edge->callee;
+}
+
+// Notes the callees that are known by name, and those whose code is not to be had.
+static void judge_names(const struct summary *summary, struct finding *worst) {
+    for (size_t i = 0; i < summary->edge_count; i++) {
+        const struct edge *edge = &summary->edges[i];
+        if (edge->conduct == CONDUCT_ALLOCATES)
+            note_finding(worst, HAZARD_HEAP_PROFILER, edge, NULL);
+        else if (edge->conduct >= CONDUCT_UNWINDS && edge->conduct <= CONDUCT_LOADS)
+            note_finding(worst, UNSAFE_ALWAYS, edge, conduct_phrase(edge->conduct));
+        else if (edge->conduct != CONDUCT_HARMLESS && !needs_reading(edge))
+            note_finding(worst, UNSAFE_IF_OPEN, edge, NULL);
     }
+}
+
+static void follow_edge(struct reach *reach, struct edge *edge, struct finding *worst) {
+    if (reach->queue.count == MAX_REACHED) {
+        note_finding(worst, UNSAFE_IF_OPEN, NULL, "reaches too much code to check");
+        return;
+    }
+    struct summary *next = summary_of(reach, edge);
+    if (next->search == reach->search)
+        return;
+    next->search = reach->search;
+    VEC_PUSH(&reach->queue, next);
+    if (next->danger)
+        note_finding(worst, UNSAFE_ALWAYS, edge, next->danger);
+    else if (next->opening)
+        note_finding(worst, UNSAFE_IF_OPEN, edge, next->opening);
+    judge_names(next, worst);
 }
 
 static struct finding search_reach(struct reach *reach, struct summary *root, unsigned present) {
@@ -285,15 +295,17 @@ static struct finding search_reach(struct reach *reach, struct summary *root, un
     reach->queue.count = 0;
     VEC_PUSH(&reach->queue, root);
     unsigned decisive = (present & UNSAFE_IF_OPEN & ~UNSAFE_IF_CLOSED) | HAZARD_ALWAYS;
-    for (size_t i = 0; i < reach->queue.count; i++) {
+    // Reading a function's code is the costly part, so names are judged first, and no function is
+    // read once the answer is known.
+    judge_names(root, &worst);
+    for (size_t i = 0; i < reach->queue.count && !(worst.unsafe_with & decisive); i++) {
         struct summary *summary = reach->queue.items[i];
-        for (size_t j = 0; j < summary->edge_count; j++)
-            follow_edge(reach, &summary->edges[j], &worst);
-        if (worst.unsafe_with & decisive) {
-            worst.unsafe_with = UNSAFE_ALWAYS;
-            break;
-        }
+        for (size_t j = 0; j < summary->edge_count && !(worst.unsafe_with & decisive); j++)
+            if (needs_reading(&summary->edges[j]))
+                follow_edge(reach, &summary->edges[j], &worst);
     }
+    if (worst.unsafe_with & decisive)
+        worst.unsafe_with = UNSAFE_ALWAYS;
     return worst;
 }
 
@@ -305,13 +317,16 @@ static const char *describe(struct reach *reach, const char *verb, const char *n
 
 static const char *find_own_objection(struct reach *reach, const struct cfg *cfg,
                                       const struct summary *summary,
-                                      const struct neighbours *neighbours) {
+                                      const struct neighbours *neighbours, unsigned present) {
     const char *name;
     const char *phrase = conduct_phrase(conduct_of_function(cfg->object, cfg->function, &name));
     if (phrase || summary->misuse)
         return phrase ? phrase : summary->misuse;
     if (summary->recursive)
         return "calls itself";
+    if (summary->edge_count && (present & UNSAFE_IF_CLOSED))
+        return present & HAZARD_FORBIDDEN ? "uretprobes are off"
+                                          : "may be interrupted by a risky signal handler";
     struct tail_search search = {.neighbours = neighbours};
     if (!has_unsafe_tail(reach, summary, &search))
         return NULL;
@@ -324,7 +339,7 @@ struct verdict reach_judge(struct reach *reach, const struct cfg *cfg,
     struct summary *summary = map_get(&reach->summaries, cfg->function->address);
     if (!summary)
         summary = summarise(reach, cfg);
-    const char *objection = find_own_objection(reach, cfg, summary, neighbours);
+    const char *objection = find_own_objection(reach, cfg, summary, neighbours, present);
     if (objection)
         return (struct verdict){UNSAFE_ALWAYS, objection};
     if (summary->edge_count == 0 && !summary->opening)

@@ -359,7 +359,32 @@ static bool describe(const ZydisDecoder *decoder, const ZydisDecoderContext *con
     return true;
 }
 
-void instruction_decode(struct slice bytes, uint64_t address, struct instruction *instruction) {
+static struct instruction_form find_form(const ZydisDecodedInstruction *decoded,
+                                         const struct instruction *instruction) {
+    const struct ZydisDecodedInstructionRawImm_ *immediate = &decoded->raw.imm[0];
+    unsigned displacement_size = decoded->raw.disp.size / 8;
+    struct instruction_form form = {.head_length = displacement_size ? decoded->raw.disp.offset
+                                                   : immediate->size ? immediate->offset
+                                                                     : decoded->length};
+    // In these a later byte can name a register, be part of the opcode, or be scaled.
+    bool regular = decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
+                   (decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX && !immediate->size);
+    if (!regular || decoded->address_width != 64 || decoded->mnemonic == ZYDIS_MNEMONIC_INT)
+        return (struct instruction_form){0};
+    if (instruction->operation == OPERATION_NOTHING)
+        return form;
+    if (displacement_size) {
+        form.number_size = displacement_size;
+    } else if (immediate->is_relative || instruction->operation == OPERATION_ASSIGN) {
+        form.number_size = immediate->size / 8;
+        form.is_unsigned = decoded->mnemonic == ZYDIS_MNEMONIC_MOV && instruction->narrow;
+        form.negated = decoded->mnemonic == ZYDIS_MNEMONIC_SUB;
+    }
+    return form;
+}
+
+struct instruction_form instruction_decode_afresh(struct slice bytes, uint64_t address,
+                                                  struct instruction *instruction) {
     const struct instruction invalid = {
         .address = address,
         .operand = NO_OPERAND,
@@ -377,7 +402,7 @@ void instruction_decode(struct slice bytes, uint64_t address, struct instruction
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     if (ZYAN_FAILED(
             ZydisDecoderDecodeInstruction(&decoder, &context, bytes.data, bytes.length, &decoded)))
-        return;
+        return (struct instruction_form){0};
 
     instruction->length = decoded.length;
     instruction->flow = judge_flow(&decoded);
@@ -390,7 +415,8 @@ void instruction_decode(struct slice bytes, uint64_t address, struct instruction
         instruction->plain = decoded.mnemonic != ZYDIS_MNEMONIC_INT3;
     } else if (!describe(&decoder, &context, &decoded, instruction)) {
         *instruction = invalid;
-        return;
+        return (struct instruction_form){0};
     }
     instruction->probing = judge_probing(&decoded, instruction);
+    return find_form(&decoded, instruction);
 }

@@ -2,7 +2,21 @@
 #pragma once
 
 #include <Zydis/Zydis.h>
-#include <stdint.h>
+
+#include "arch/instruction.h"
 
 // The `enum cpu_register` of which `reg` is the whole or a part, or CPU_NO_REGISTER.
 uint8_t general_register(ZydisRegister reg);
+
+// Which of an instruction's bytes its `struct instruction` depends on. All but the displacement of
+// its operand follows from the head. That also has the number that comes right after the head
+// added.
+struct instruction_form {
+    uint8_t head_length; // 0 if the instruction is not that regular
+    uint8_t number_size; // 0 if the displacement does not vary
+    bool is_unsigned, negated;
+};
+
+// `instruction_decode` without its cache.
+struct instruction_form instruction_decode_afresh(struct slice bytes, uint64_t address,
+                                                  struct instruction *instruction);
