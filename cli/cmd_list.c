@@ -78,6 +78,7 @@ static struct error *run_list(const struct arguments *arguments, int *status) {
     struct plan_options options = {.notices = console_notices(false)};
     TRY(plan_options_from_arguments(arguments, &options));
     options.values.vectors = true;
+    options.only_listing = true;
     struct debug_search search = {.debuginfod = arguments_flag(arguments, OPT_DEBUGINFOD),
                                   .notices = options.notices};
     AUTO(objects_destroyp) struct objects *objects = objects_create(&search);

@@ -7,6 +7,7 @@ import time
 from functools import cache, partial
 from pathlib import Path
 
+from exits import row_exits
 from measure import Finished, Trial, Word, cell, ratios, run, running, wait_until
 from table import spread
 from tools import PROGRAMS, RUNS, Bench, Row, debug_python, printing_script
@@ -179,5 +180,6 @@ def row_stats(bench: Bench) -> None:
     large.unlink()
 
 
-ROWS: dict[str, Row] = {"call": row_call, "placement": row_placement, "flood": row_flood,
+ROWS: dict[str, Row] = {"call": row_call, "placement": row_placement, "exits": row_exits,
+                        "flood": row_flood,
                         "sqlite": row_sqlite, "many": row_many, "first": row_first, "stats": row_stats}

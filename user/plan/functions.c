@@ -6,8 +6,8 @@
 #include "select/ranking.h"
 
 enum {
-    // Of the kernel's table of sites, this much is kept for the function in hand and for hooks, and
-    // as much again for the functions that are named exactly.
+    // Of the kernel's tables of sites and of operations, this much is kept for the function in hand
+    // and for hooks, and as much again for the functions that are named exactly.
     ROOM_TO_SPARE = 1 << 14,
     TRIES_WHEN_FULL = 8, // once this many functions have found no room, the rest are not tried
 };
@@ -44,9 +44,14 @@ static struct planned_function *find_planned(const struct taker *taker,
     return planned;
 }
 
+static bool tables_have_room(const struct planner *planner, unsigned room) {
+    return planner->site_count + room <= MAX_SITES &&
+           (planner->options.only_listing || planner->op_count + room <= MAX_READ_OPS);
+}
+
 static struct error *make_plan(struct taker *taker, const struct choice *choice,
                                const struct function_plan **plan) {
-    if (taker->planner->site_count > MAX_SITES - ROOM_TO_SPARE)
+    if (!tables_have_room(taker->planner, ROOM_TO_SPARE))
         return error_create("there are too many probes already");
     AUTO(vec_deinit) function_list wholes = {0};
     const struct planned_function *whole =
@@ -80,7 +85,7 @@ static bool run_has_room(const struct planner *planner, const struct choice *cho
     if (planner->options.slow_links &&
         planner->unnamed_count >= (minor ? SLOW_LINK_FUNCTIONS / 4 : SLOW_LINK_FUNCTIONS))
         return false;
-    return planner->site_count <= MAX_SITES - 2 * ROOM_TO_SPARE;
+    return tables_have_room(planner, 2 * ROOM_TO_SPARE);
 }
 
 static size_t sites_placed(const struct function_plan *plan, unsigned hazards) {

@@ -65,6 +65,7 @@ void planner_destroy(struct planner *planner) {
     MAP_FOREACH (slot, &planner->files)
         planned_file_deinit(slot->value);
     map_deinit(&planner->files);
+    map_deinit(&planner->read_lists);
     declarations_destroy(planner->declarations);
     selection_deinit(&planner->selection);
     programs_deinit(&planner->programs);

@@ -16,6 +16,7 @@ struct plan_options {
     struct value_options values;
     bool ret_exits_only;          // --exits ret, or a kernel whose uretprobes can trip seccomp
     bool shadow_stack_uretprobes; // see `struct features`
+    bool only_listing;            // the read lists need not fit in the kernel's table
     bool unmoved;                 // see `struct code_request`
     bool whole_main_file; // the default is every function of the first file, which is a library
     // In each file, the functions that are not named exactly take at most this many probe sites,

@@ -51,6 +51,8 @@ struct planner {
 
     struct map files; // `struct planned_file`, by object
     uint32_t site_count, function_count;
+    size_t op_count;                // in all distinct read lists
+    struct map read_lists;          // the set of their digests
     size_t unnamed_count;           // planned functions that are not named exactly
     size_t left_out, left_out_told; // functions, in all plans; and those that the user was told of
     struct map explained;           // the main programs whose choice the user was told of

@@ -1,5 +1,7 @@
 #include "plan/sites.h"
 
+#include <xxhash.h>
+
 #include "code/cfg.h"
 #include "elf/usdt.h"
 #include "runtimes/go_runtime.h"
@@ -48,6 +50,16 @@ static void add_capture(struct site_draft *draft, const struct capture *capture)
         draft->site.spec.flags |= SITE_VECTORS;
 }
 
+// The kernel's table of operations holds each distinct read list once.
+static void count_ops(struct planner *planner, const struct site *site) {
+    if (!site->spec.op_count)
+        return;
+    uint64_t digest = XXH3_64bits(site->ops, site->spec.op_count * sizeof *site->ops);
+    if (!map_get(&planner->read_lists, digest))
+        planner->op_count += site->spec.op_count;
+    map_put(&planner->read_lists, digest, planner);
+}
+
 struct site *site_finish(struct planner *planner, const struct planned_file *file,
                          struct site_draft *draft) {
     const struct capture *capture = draft->site.capture;
@@ -69,6 +81,7 @@ struct site *site_finish(struct planner *planner, const struct planned_file *fil
         site->spec.op_count = capture->op_count;
     }
     op_list_deinit(&draft->ops);
+    count_ops(planner, site);
     return site;
 }
 
