@@ -1,6 +1,7 @@
 // Zydis is slow, and nearly every instruction of a program is an earlier one with other numbers in
 // it. So each thread remembers instructions by their head: the bytes before any displacement or
 // immediate. No head is the start of another, so equal bytes are a match whatever follows them.
+#include <pthread.h>
 #include <string.h>
 
 #include "arch/instruction.h"
@@ -13,14 +14,29 @@ enum {
     READABLE = ZYDIS_MAX_INSTRUCTION_LENGTH + WORD, // so that a word can be read at any offset
 };
 
-static _Thread_local struct {
+struct cache {
     uint8_t shortest_heads[1 << 16]; // by the first two bytes; 0 if none has been seen
     struct cached_instruction {
         uint64_t head;
         struct instruction_form form;
         struct instruction instruction; // as it is when its number is 0
     } entries[1 << CACHE_BITS];
-} cache;
+};
+
+// Allocated on first use: as thread-local data it would come out of every thread's stack.
+static _Thread_local struct cache *cache;
+static pthread_key_t cache_key;
+
+static void create_key(void) {
+    pthread_key_create(&cache_key, free);
+}
+
+static void create_cache(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_key);
+    cache = NEW(struct cache);
+    pthread_setspecific(cache_key, cache);
+}
 
 static uint64_t first_bytes(const char *bytes, unsigned count) {
     uint64_t word;
@@ -29,7 +45,7 @@ static uint64_t first_bytes(const char *bytes, unsigned count) {
 }
 
 static struct cached_instruction *entry_for(uint64_t head) {
-    return &cache.entries[head * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+    return &cache->entries[head * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
 }
 
 // What the instruction's number adds to the displacement of its operand.
@@ -47,7 +63,7 @@ static void displace(struct instruction *instruction, uint64_t by) {
 }
 
 static const struct cached_instruction *find(const char *bytes) {
-    unsigned length = cache.shortest_heads[first_bytes(bytes, 2)];
+    unsigned length = cache->shortest_heads[first_bytes(bytes, 2)];
     for (; length && length <= WORD; length++) {
         uint64_t head = first_bytes(bytes, length);
         const struct cached_instruction *entry = entry_for(head);
@@ -59,7 +75,7 @@ static const struct cached_instruction *find(const char *bytes) {
 
 static void remember(const char *bytes, struct instruction_form form,
                      const struct instruction *instruction) {
-    uint8_t *shortest = &cache.shortest_heads[first_bytes(bytes, 2)];
+    uint8_t *shortest = &cache->shortest_heads[first_bytes(bytes, 2)];
     *shortest = *shortest ? MIN(*shortest, form.head_length) : form.head_length;
     uint64_t head = first_bytes(bytes, form.head_length);
     struct cached_instruction *entry = entry_for(head);
@@ -68,6 +84,8 @@ static void remember(const char *bytes, struct instruction_form form,
 }
 
 void instruction_decode(struct slice bytes, uint64_t address, struct instruction *instruction) {
+    if (!cache)
+        create_cache();
     char padded[READABLE];
     const char *start = bytes.data;
     if (bytes.length < READABLE) {
