@@ -499,7 +499,8 @@ def report(process: Process, name: str, result: gdb.Type) -> None:
     """Lets the call run. If it stops at a signal, gdb stays there."""
     if process.finish():
         shown = show_result(process, result)
-        if flush := process.symbol("fflush"):
+        # A static program may hold only the function that glibc flushes with at exit.
+        if flush := process.symbol("fflush") or process.symbol("_IO_flush_all"):
             process.call(flush, 0)
         say(f"{name} returned {shown}".rstrip())
         quietly("kill")
