@@ -1,6 +1,7 @@
 """Which exit a function gets, going by what else its program does. Nothing here records."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -46,8 +47,10 @@ def with_uretprobe(work, *names):
 ])
 def test_hazards_of_c(work, link, elsewhere, expected):
     work.build(PROGRAM.replace("ELSEWHERE", elsewhere), f"gcc -O2 {link}")
-    if link and expected == LEAF:
-        expected = NEITHER  # glibc's own use of signals and timers can't be told from the program's
+    # glibc's own use of signals can't be told from a static program's. 2.36 brings it; 2.41 doesn't.
+    symbols = subprocess.check_output(["nm", work.path / "prog"], text=True).split()
+    if link and expected == LEAF and "sigaction" in symbols:
+        expected = NEITHER
     assert with_uretprobe(work, *BOTH) == expected
 
 
