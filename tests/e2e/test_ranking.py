@@ -55,6 +55,14 @@ def test_vendored_c_comes_last(work):
     assert_in_order(ranks(work, "./prog"), "own", "zip")
 
 
+def test_what_the_program_calls_in_a_dependency_comes_before_the_rest_of_it(work):
+    work.write("vendor/zip.c", f"volatile int z; void unused(void) {{ {body('z += N;', 20)} }}\n"
+                               f"void called(void) {{ {body('z += N;', 2)} }}")
+    work.write("main.c", "void called(void); int main(void) { called(); }")
+    work.shell("gcc -g -o prog main.c vendor/zip.c")
+    assert_in_order(ranks(work, "./prog"), "called", "unused")
+
+
 def test_a_program_that_itself_lies_in_a_vendor_folder_is_its_own(work):
     work.write("vendor/app/deps/zip.c", f"volatile int z; void zip(void) {{ {body('z += N;', 99)} }}")
     work.write("vendor/app/main.c", "void zip(void); void own(void) {} int main(void) { zip(); }")
@@ -76,16 +84,19 @@ def test_go_main_module_comes_before_its_dependencies(work, flags):
                     "main.main", "example.com/app/store.Small", "example.com/dep.Big")
 
 
-def test_rust_own_crate_comes_before_its_workspace_and_its_dependencies(work):
+# A crate is known by the paths in its panic messages, or if it has none, by DWARF.
+@pytest.mark.parametrize(("statement", "flags"), [("v[N] += 1;", ""), ("v[N] = 1;", "-g")])
+def test_rust_own_crate_comes_before_its_workspace_and_its_dependencies(work, statement, flags):
     def library(count):
-        return f"pub fn run(v: &mut [u32]) {{ {body('v[N] += 1;', count)} }}"
+        return f"pub fn run(v: &mut [u32; 99]) {{ {body(statement, count)} }}"
 
     work.write("registry/fetched-1.2.3/src/lib.rs", library(99))
     work.write("member/src/lib.rs", library(30))
     work.write("src/main.rs", "fn small() {}\n"
                "fn main() { small(); member::run(&mut [0; 99]); fetched::run(&mut [0; 99]); }")
-    work.shell("rustc --crate-type lib --crate-name fetched $PWD/registry/fetched-1.2.3/src/lib.rs\n"
-               "rustc --crate-type lib --crate-name member member/src/lib.rs\n"
+    rustc = f"rustc {flags} --crate-type lib --crate-name"
+    work.shell(f"{rustc} fetched $PWD/registry/fetched-1.2.3/src/lib.rs\n"
+               f"{rustc} member member/src/lib.rs\n"
                "rustc --edition 2021 --crate-name app -o prog src/main.rs "
                "--extern fetched=libfetched.rlib --extern member=libmember.rlib")
     assert_in_order(ranks(work, "./prog"), "app::main", "app::small", "member::run", "fetched::run")

@@ -15,6 +15,7 @@ enum pattern_kind {
     PATTERN_THROUGH_SLOT = 1 << 5, // a call or a jump to what the address holds
     PATTERN_ADDRESS = 1 << 6,      // it computes the address from its own
     PATTERN_ABSOLUTE = 1 << 7,     // it holds the address as a constant
+    PATTERN_LOAD = 1 << 8,         // it reads what the address holds into a register
 };
 
 struct code_pattern {

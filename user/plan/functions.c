@@ -9,7 +9,9 @@ enum {
     // Of the kernel's tables of sites and of operations, this much is kept for the function in hand
     // and for hooks, and as much again for the functions that are named exactly.
     ROOM_TO_SPARE = 1 << 14,
-    TRIES_WHEN_FULL = 8, // once this many functions have found no room, the rest are not tried
+    FEWEST_SITES = 2,     // of a function: its entry and one exit
+    DEPENDENCY_SHARE = 3, // see `dependency_limit`
+    TRIES_WHEN_FULL = 8,  // once this many functions have found no room, the rest are not tried
 };
 
 // One way of tracing a function. Programs that load the same file may choose it differently.
@@ -28,6 +30,8 @@ struct taker {
     struct text_map wholes; // by name, the last function taken that is not a .part clone
     VEC(const struct function_plan *) taken;
     size_t sites; // of those taken that are not named exactly
+    // The number of sites beyond which no dependency's function is taken; 0 is no limit.
+    size_t dependency_limit;
 };
 
 static bool has_shadow_stack(const struct taker *taker) {
@@ -102,7 +106,8 @@ static bool take(struct taker *taker, const struct choice *choice) {
     if (!planned->plan)
         return true;
 
-    size_t limit = taker->planner->options.max_sites;
+    size_t limit = rank_is_of_dependency(choice->rank) ? taker->dependency_limit
+                                                       : taker->planner->options.max_sites;
     size_t sites = named ? 0 : sites_placed(planned->plan, taker->process.hazards);
     if (limit && taker->sites + sites > limit)
         return false;
@@ -114,6 +119,16 @@ static bool take(struct taker *taker, const struct choice *choice) {
         text_map_put(&taker->wholes, choice->name, length, planned);
     }
     return true;
+}
+
+// If the default can't take a program whole, it does not fill the room with the insides of the
+// program's dependencies, which would cost much and bury the program's own calls.
+static size_t dependency_limit(const struct planner *planner,
+                               const struct file_selection *selection) {
+    size_t limit = planner->options.max_sites;
+    bool is_cut = selection->choices.count * FEWEST_SITES > limit;
+    return is_cut && selection_uses_default(&planner->selection) ? howmany(limit, DEPENDENCY_SHARE)
+                                                                 : limit;
 }
 
 static int compare_places(const void *left, const void *right) {
@@ -132,8 +147,8 @@ void functions_plan(struct planner *planner, const struct image *image, struct p
                                       .loaded = loaded.items,
                                       .loaded_count = loaded.count}};
 
-    // A function takes at least two sites.
-    ranking_apply(selection, planner->options.max_sites / 2);
+    ranking_apply(selection, planner->options.max_sites / FEWEST_SITES);
+    taker.dependency_limit = dependency_limit(planner, selection);
     size_t failed_tries = 0;
     VEC_FOREACH (choice, &selection->choices) {
         // One function with a great many exits must not keep out all that come after it.

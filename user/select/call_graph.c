@@ -107,7 +107,9 @@ static void add_callees(struct builder *builder, uint32_t caller) {
     struct slice code = object_bytes(builder->object, range.start);
     code.length = MIN(code.length, range.end - range.start);
     struct pattern_search search = {
-        .kinds = PATTERN_CALL | PATTERN_JUMP | PATTERN_THROUGH_SLOT | PATTERN_ADDRESS,
+        // rustc loads a function's address from the GOT, and then calls the register.
+        .kinds =
+            PATTERN_LOAD | PATTERN_CALL | PATTERN_JUMP | PATTERN_THROUGH_SLOT | PATTERN_ADDRESS,
         .end = UINT64_MAX,
         .found = add_callee,
         .context = builder,

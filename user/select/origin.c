@@ -23,7 +23,7 @@ struct finder {
     size_t count;
 
     struct slice go_module;
-    struct text_map crates; // by name, the origin plus 1; crates of the workspace are absent
+    struct text_map crates; // by name, the origin plus 1
     const char *main_unit;  // the path of the source of `main`; or NULL
     const char *last_path;  // neighbours mostly share a source file
     bool last_was_fetched;
@@ -116,7 +116,32 @@ static void note_crate_folder(struct finder *finder, struct slice before) {
         set_crate(finder, (struct slice){name, end - name}, ORIGIN_DEPENDENCY);
 }
 
-// Even without DWARF, a program holds the path of each source file that can panic.
+static void note_crate_folders(struct finder *finder, struct slice rest) {
+    for (const char *at; rest.length && (at = memmem(rest.data, rest.length, "/src/", 5));) {
+        size_t before = at - rest.data;
+        note_crate_folder(finder, (struct slice){rest.data, before});
+        rest = (struct slice){at + 1, rest.length - before - 1};
+    }
+}
+
+// Asks DWARF where one function of each crate that is still unknown was written.
+static void find_crates_by_source(struct finder *finder) {
+    for (size_t i = 0; i < finder->count; i++) {
+        const struct function *function = &finder->functions[i];
+        if (function->language != LANGUAGE_RUST)
+            continue;
+        const char *name = object_function_name(finder->object, function, 0);
+        struct slice crate = rust_crate_of(name);
+        // `<Type as Trait>::method` may have been written in the crate of either.
+        if (*name == '<' || text_map_get(&finder->crates, crate.data, crate.length) ||
+            !rust_crate_is_own(crate))
+            continue;
+        const char *path = debug_info_position(finder->debug_info, function).file ?: "";
+        note_crate_folders(finder, slice_of(path));
+        set_crate(finder, crate, strstr(path, "/.cargo/") ? ORIGIN_DEPENDENCY : ORIGIN_WORKSPACE);
+    }
+}
+
 static void find_crates(struct finder *finder) {
     for (size_t i = 0; i < finder->count; i++) {
         if (finder->functions[i].language != LANGUAGE_RUST)
@@ -127,12 +152,9 @@ static void find_crates(struct finder *finder) {
             set_crate(finder, crate, ORIGIN_PROGRAM);
     }
     const struct elf_file *file = object_file(finder->object);
-    struct slice rest = elf_file_section_view(file, elf_file_section(file, ".rodata"));
-    for (const char *at; rest.length && (at = memmem(rest.data, rest.length, "/src/", 5));) {
-        size_t before = at - rest.data;
-        note_crate_folder(finder, (struct slice){rest.data, before});
-        rest = (struct slice){at + 1, rest.length - before - 1};
-    }
+    // Even without DWARF, a program holds the path of each source file that can panic.
+    note_crate_folders(finder, elf_file_section_view(file, elf_file_section(file, ".rodata")));
+    find_crates_by_source(finder);
 }
 
 static enum origin crate_origin(const struct finder *finder, struct slice crate) {

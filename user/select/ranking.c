@@ -24,6 +24,9 @@ enum {
     FOR_INSTANCE = 2 * DOUBLING,    // of a template or a generic
     FOR_BOILERPLATE = 2 * DOUBLING, // constructors, operators, initialisers and their like
 
+    // Of a dependency's functions, those that the program calls itself tell the most.
+    FOR_INTERNAL = 6 * DOUBLING,
+
     // How far from `main` a function is taken to be when only pointers lead to it, as they do to
     // handlers, virtual methods and the starts of threads.
     INDIRECT_DEPTH = 4,
@@ -39,6 +42,7 @@ struct node {
     float weight;
     uint8_t depth; // 1 for `main`, 2 for its callees and so on; 0 until it is known
     bool visited;
+    bool internal; // it is a dependency's, and only dependencies are seen to call it
 };
 
 typedef VEC(uint32_t) index_list;
@@ -105,6 +109,16 @@ static void weigh_from(const struct call_graph *graph, uint32_t root, struct nod
     }
 }
 
+static void find_internals(const struct call_graph *graph, const uint8_t *origins,
+                           struct node *nodes) {
+    for (size_t i = 0; i < graph->count; i++)
+        nodes[i].internal = origins[i] >= ORIGIN_DEPENDENCY;
+    for (size_t i = 0; i < graph->count; i++)
+        for (uint32_t call = graph->first[i];
+             origins[i] < ORIGIN_DEPENDENCY && call < graph->first[i + 1]; call++)
+            nodes[graph->callees.items[call]].internal = false;
+}
+
 // ---- Its name ----
 
 static int penalty_for_go_name(const char *symbol) {
@@ -133,7 +147,7 @@ static uint16_t score_of(struct object *object, const struct call_graph *graph, 
                          const struct node *node) {
     float score = BASE_SCORE + DOUBLING * log2f(1 + node->weight);
     score -= PER_DOUBLING_OF_CALL_SITES * log2f((float)MAX(graph->call_sites[index], 1));
-    int penalty = PER_CALL_FROM_MAIN * node->depth;
+    int penalty = PER_CALL_FROM_MAIN * node->depth + (node->internal ? FOR_INTERNAL : 0);
     if (graph->first[index] == graph->first[index + 1])
         penalty += FOR_LEAF;
     if (graph->functions[index].symbols.count)
@@ -145,6 +159,10 @@ static uint16_t score_of(struct object *object, const struct call_graph *graph, 
 
 static uint64_t rank_for(enum origin origin, uint16_t score) {
     return RANK_NAMED + 1 + origin * (BEST_SCORE + 1) + (BEST_SCORE - score);
+}
+
+bool rank_is_of_dependency(uint64_t rank) {
+    return rank >= rank_for(ORIGIN_DEPENDENCY, BEST_SCORE);
 }
 
 static uint8_t *find_origins(const struct file_selection *file, size_t count) {
@@ -201,6 +219,7 @@ static void rank_groups(struct file_selection *file, size_t room) {
     const struct function *main_function = object_find_function(file->object, "main.main")
                                                ?: object_find_function(file->object, "main");
     find_depths(&graph, main_function, nodes, &order);
+    find_internals(&graph, origins, nodes);
     VEC_FOREACH (index, &order)
         if (!nodes[*index].visited)
             weigh_from(&graph, *index, nodes);

@@ -11,6 +11,8 @@ enum {
     RANK_NAMED = 0
 };
 
+// Whether it is the rank of code that was fetched, vendored or installed.
+bool rank_is_of_dependency(uint64_t rank);
 // Sets the rank of each choice, and sorts them, the best first. A function, its clones and its
 // .part get the same rank, and the part comes last. `room` is about how many will be taken, or 0
 // for all: less work is spent on those that have no chance.

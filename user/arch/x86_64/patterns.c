@@ -10,6 +10,7 @@ enum {
     OPCODE_ESCAPE = 0x0f,
     OPCODE_SHORT_BRANCH = 0x70, // plus the condition
     OPCODE_BRANCH = 0x80,       // the same, after the escape
+    OPCODE_LOAD = 0x8b,
     OPCODE_LEA = 0x8d,
     OPCODE_CALL = 0xe8,
     OPCODE_JUMP = 0xe9,
@@ -51,6 +52,8 @@ static size_t read_pattern(const unsigned char *at, uint64_t source, struct code
         kind = PATTERN_BRANCH;
     } else if (at[0] == OPCODE_LEA && (at[1] & 0xc7) == 0x05) { // relative to rip
         kind = PATTERN_ADDRESS;
+    } else if (at[0] == OPCODE_LOAD && (at[1] & 0xc7) == 0x05) {
+        kind = PATTERN_LOAD;
     } else if (at[0] == OPCODE_INDIRECT && (at[1] == CALL_BY_SLOT || at[1] == JUMP_BY_SLOT)) {
         kind = PATTERN_THROUGH_SLOT;
     } else {
@@ -78,6 +81,8 @@ static unsigned sift_patterns(const unsigned char *at, unsigned kinds) {
         any |= matches(first, 0xf0, OPCODE_SHORT_BRANCH);
     if (kinds & PATTERN_THROUGH_SLOT)
         any |= matches(first, 0xff, OPCODE_INDIRECT) & matches(second, 0xcf, 0x05);
+    if (kinds & PATTERN_LOAD)
+        any |= matches(first, 0xff, OPCODE_LOAD) & matches(second, 0xc7, 0x05);
     if (kinds & PATTERN_ADDRESS)
         any |= matches(first, 0xff, OPCODE_LEA) & matches(second, 0xc7, 0x05);
     return (unsigned)_mm_movemask_epi8(any);
