@@ -3,11 +3,13 @@
 #include "debuginfo/dwarf_lines.h"
 #include "debuginfo/dwarf_prototype.h"
 #include "debuginfo/dwarf_scopes.h"
+#include "debuginfo/folding.h"
 
 struct debug_info {
     struct dwarf_index index;
     struct dwarf_types types;
     struct map prototypes; // by address
+    struct folding_search folding_search;
     Dwarf_CFI *eh_frame;
 };
 
@@ -24,6 +26,7 @@ void debug_info_destroy(struct debug_info *info) {
     if (info->eh_frame)
         dwarf_cfi_end(info->eh_frame);
     map_deinit(&info->prototypes);
+    folding_search_deinit(&info->folding_search);
     dwarf_types_deinit(&info->types);
     dwarf_index_deinit(&info->index);
     free(info);
@@ -59,6 +62,15 @@ const struct prototype *debug_info_prototype(struct debug_info *info,
         return NULL;
     map_put(&info->prototypes, function->address, prototype);
     return prototype;
+}
+
+const struct folding *debug_info_folding(struct debug_info *info, const struct function *function,
+                                         const char *name) {
+    return folding_find(&info->folding_search, &info->types, function, name);
+}
+
+bool debug_info_lacks_split_files(const struct debug_info *info) {
+    return info->index.split.said_missing || info->index.split.said_unusable;
 }
 
 struct source_position debug_info_position(struct debug_info *info,

@@ -14,6 +14,11 @@ DEFINE_GUARD(struct debug_info *, debug_info_destroy)
 // NULL if DWARF gives no types for the function.
 const struct prototype *debug_info_prototype(struct debug_info *info,
                                              const struct function *function);
+// NULL unless the code is that of several functions. `name` is the one of them that is meant.
+const struct folding *debug_info_folding(struct debug_info *info, const struct function *function,
+                                         const char *name);
+// Whether a .dwo or .dwp file that was needed so far was missing or could not be used.
+bool debug_info_lacks_split_files(const struct debug_info *info);
 // Where the function is defined.
 struct source_position debug_info_position(struct debug_info *info,
                                            const struct function *function);

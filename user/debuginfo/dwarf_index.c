@@ -22,6 +22,7 @@ void dwarf_index_deinit(struct dwarf_index *index) {
     map_deinit(&index->units);
     vec_deinit(&index->unit_dies);
     vec_deinit(&index->unit_spans);
+    vec_deinit(&index->units_with_lost_code);
     vec_deinit(&index->units_to_name);
     text_map_deinit(&index->types);
     text_map_deinit(&index->globals);
@@ -49,7 +50,9 @@ static bool get_named(const struct text_map *map, const char *name, Dwarf_Die *d
 
 // Spans
 
-static void add_spans(struct dwarf_index *index, Dwarf_Die *die, span_list *spans) {
+// Returns whether the entry has ranges, and all of them are code of the file.
+static bool add_spans(struct dwarf_index *index, Dwarf_Die *die, span_list *spans) {
+    bool whole = true;
     Dwarf_Addr base, start, end;
     bool first = true; // compilers list the entry's range first, even if a .cold part lies below it
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0; first = false) {
@@ -57,7 +60,10 @@ static void add_spans(struct dwarf_index *index, Dwarf_Die *die, span_list *span
         uint64_t offset;
         if (start > 1 && start < end && object_code_offset(index->object, start, &offset))
             VEC_PUSH(spans, (struct code_span){start, end, .die = *die, .entry = first});
+        else
+            whole = false;
     }
+    return whole && !first;
 }
 
 static int compare_spans(const void *left, const void *right) {
@@ -163,8 +169,7 @@ struct dwarf_unit *dwarf_index_unit(struct dwarf_index *index, Dwarf_Die *die) {
     return unit;
 }
 
-// The unit with the contents: the split one, if this is its skeleton.
-static struct dwarf_unit *open_unit(struct dwarf_index *index, Dwarf_Die *die) {
+struct dwarf_unit *dwarf_index_open(struct dwarf_index *index, Dwarf_Die *die) {
     struct dwarf_unit *unit = map_get(&index->units, (uintptr_t)die->cu);
     if (unit)
         return unit->die.cu == die->cu ? unit : dwarf_index_unit(index, &unit->die);
@@ -192,7 +197,8 @@ const die_list *dwarf_index_unit_dies(struct dwarf_index *index) {
         if (!die.addr)
             continue;
         VEC_PUSH(&index->unit_dies, die);
-        add_spans(index, &die, &index->unit_spans);
+        if (!add_spans(index, &die, &index->unit_spans))
+            VEC_PUSH(&index->units_with_lost_code, die);
         if (dwarf_dieoffset(&die) > index->size)
             index->size = dwarf_dieoffset(&die);
     }
@@ -203,7 +209,7 @@ const die_list *dwarf_index_unit_dies(struct dwarf_index *index) {
 struct dwarf_unit *dwarf_index_unit_at(struct dwarf_index *index, uint64_t address) {
     dwarf_index_unit_dies(index);
     struct code_span *span = next_span(&index->unit_spans, address, NULL);
-    return span ? open_unit(index, &span->die) : NULL;
+    return span ? dwarf_index_open(index, &span->die) : NULL;
 }
 
 struct walk {
@@ -274,7 +280,7 @@ struct dwarf_unit *dwarf_index_read(struct dwarf_index *index, Dwarf_Die *die) {
 }
 
 static struct dwarf_unit *read_listed_unit(struct dwarf_index *index, Dwarf_Die *die) {
-    return dwarf_index_read(index, &open_unit(index, die)->die);
+    return dwarf_index_read(index, &dwarf_index_open(index, die)->die);
 }
 
 // Functions
@@ -289,26 +295,49 @@ static size_t symbol_rank(const struct function *function, Dwarf_Die *die) {
     return rank;
 }
 
+// Visits the subprograms that are entered at the address, until `visit` returns true.
+static void visit_functions_at(struct dwarf_index *index, uint64_t address,
+                               bool (*visit)(void *context, Dwarf_Die *die), void *context) {
+    dwarf_index_unit_dies(index);
+    for (struct code_span *owner = NULL; (owner = next_span(&index->unit_spans, address, owner));) {
+        const span_list *spans = &read_listed_unit(index, &owner->die)->functions;
+        for (struct code_span *span = NULL; (span = next_span(spans, address, span));)
+            if (span->entry && span->start == address && visit(context, &span->die))
+                return;
+    }
+}
+
+struct best_entry {
+    const struct function *function;
+    size_t rank;
+    Dwarf_Die *die;
+};
+
+static bool keep_if_better(void *context, Dwarf_Die *die) {
+    struct best_entry *best = context;
+    size_t rank = symbol_rank(best->function, die);
+    if (rank < best->rank) {
+        best->rank = rank;
+        *best->die = *die;
+    }
+    return rank == 0;
+}
+
 // Where the linker has folded equal functions, several entries claim one address.
 bool dwarf_index_function(struct dwarf_index *index, const struct function *function,
                           Dwarf_Die *die) {
-    dwarf_index_unit_dies(index);
-    uint64_t address = function->address;
-    size_t best = SIZE_MAX;
-    struct code_span *owner = NULL;
-    while (best && (owner = next_span(&index->unit_spans, address, owner))) {
-        const span_list *spans = &read_listed_unit(index, &owner->die)->functions;
-        for (struct code_span *span = NULL; (span = next_span(spans, address, span));) {
-            if (!span->entry || span->start != address)
-                continue;
-            size_t rank = symbol_rank(function, &span->die);
-            if (rank < best) {
-                best = rank;
-                *die = span->die;
-            }
-        }
-    }
-    return best != SIZE_MAX;
+    struct best_entry best = {function, SIZE_MAX, die};
+    visit_functions_at(index, function->address, keep_if_better, &best);
+    return best.rank != SIZE_MAX;
+}
+
+static bool push_function(void *list, Dwarf_Die *die) {
+    VEC_PUSH((die_list *)list, *die);
+    return false;
+}
+
+void dwarf_index_functions_at(struct dwarf_index *index, uint64_t address, die_list *dies) {
+    visit_functions_at(index, address, push_function, dies);
 }
 
 bool dwarf_index_unplaced_function(struct dwarf_index *index, const struct function *function,
@@ -411,7 +440,7 @@ static bool name_next_unit(struct dwarf_index *index) {
                                     pending);
     if (index->units_named == pending->count)
         return false;
-    struct dwarf_unit *unit = open_unit(index, &pending->items[index->units_named++]);
+    struct dwarf_unit *unit = dwarf_index_open(index, &pending->items[index->units_named++]);
     if (!unit->named)
         die_walk(&unit->die, name_entry, &(struct walk){index, unit, .imports = pending});
     unit->named = true;

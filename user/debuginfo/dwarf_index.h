@@ -54,6 +54,7 @@ struct dwarf_index {
 
     bool listed;
     die_list unit_dies;
+    die_list units_with_lost_code; // those with no code, or with some that the linker dropped
     span_list unit_spans;
     uint64_t size; // of all units but the last, in bytes
 
@@ -74,12 +75,16 @@ struct dwarf_unit *dwarf_index_unit(struct dwarf_index *index, Dwarf_Die *die);
 // The same, with its contents indexed.
 struct dwarf_unit *dwarf_index_read(struct dwarf_index *index, Dwarf_Die *die);
 const die_list *dwarf_index_unit_dies(struct dwarf_index *index);
+// The contents of one of those: of its split unit, if it is a skeleton.
+struct dwarf_unit *dwarf_index_open(struct dwarf_index *index, Dwarf_Die *die);
 // The unit whose code holds the address, not yet read; or NULL.
 struct dwarf_unit *dwarf_index_unit_at(struct dwarf_index *index, uint64_t address);
 
 // The subprogram that is entered where the function is.
 bool dwarf_index_function(struct dwarf_index *index, const struct function *function,
                           Dwarf_Die *die);
+// Appends every subprogram that is entered at the address.
+void dwarf_index_functions_at(struct dwarf_index *index, uint64_t address, die_list *dies);
 // A subprogram of the function's name, in its unit, that has no address.
 bool dwarf_index_unplaced_function(struct dwarf_index *index, const struct function *function,
                                    Dwarf_Die *die);

@@ -97,11 +97,13 @@ static struct elf_file *try_path(char *path, const struct wanted *wanted) {
     return file;
 }
 
+static char *path_for_build_id(struct slice build_id) {
+    AUTO_FREE char *id = debug_cache_key(build_id);
+    return str_format(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
+}
+
 static struct elf_file *find_by_build_id(const struct wanted *wanted) {
-    if (!wanted->build_id.length)
-        return NULL;
-    AUTO_FREE char *id = debug_cache_key(wanted->build_id);
-    return try_path(str_format(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2), wanted);
+    return wanted->build_id.length ? try_path(path_for_build_id(wanted->build_id), wanted) : NULL;
 }
 
 // Links are resolved, since /lib/x.so has its debug file under /usr/lib/debug/usr/lib.
@@ -165,6 +167,27 @@ struct debug_file debug_file_find(const struct elf_file *binary,
     if (file)
         return (struct debug_file){file, is_as_safe(file, binary)};
     return (struct debug_file){find_fetched(&wanted), false};
+}
+
+void debug_file_add_places(struct buf *out, const struct elf_file *binary,
+                           const struct debug_search *search) {
+    struct slice build_id = elf_file_build_id(binary);
+    struct cursor link = read_link(binary, ".gnu_debuglink");
+    const char *name = cursor_string(&link);
+    if (!build_id.length && !name) {
+        buf_add_text(out, "no build id or debuglink by which to find any");
+        return;
+    }
+    buf_add_text(out, "none was found");
+    if (build_id.length) {
+        AUTO_FREE char *path = path_for_build_id(build_id);
+        buf_printf(out, " at %s%s", path, name ? ", or" : "");
+    }
+    if (name)
+        buf_printf(out, " as %s beside it, in .debug or under " DEBUG_DIRECTORY, name);
+    if (build_id.length)
+        buf_add_text(out,
+                     search->debuginfod ? ", or by debuginfod" : " (--debuginfod asks a server)");
 }
 
 bool debug_file_needs_shared(const struct elf_file *holder) {

@@ -15,6 +15,9 @@ struct debug_file {
 
 // The separate debug file, by build id, by debuglink, or from the cache or a debuginfod server.
 struct debug_file debug_file_find(const struct elf_file *binary, const struct debug_search *search);
+// Appends a clause that says where debug_file_find() looked in vain.
+void debug_file_add_places(struct buf *out, const struct elf_file *binary,
+                           const struct debug_search *search);
 // Whether dwz moved some of `holder`'s DWARF into a file that it shares with others.
 bool debug_file_needs_shared(const struct elf_file *holder);
 // That file; or NULL, after a notice.

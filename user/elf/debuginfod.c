@@ -59,7 +59,19 @@ static int download(const struct library *library, const char *build_id) {
     return fd;
 }
 
-// That no server has the file is not an error.
+// DEBUGINFOD_URLS without any user names and passwords, which don't belong in a log.
+static char *name_servers(void) {
+    struct buf names = {0};
+    AUTO_FREE char *urls = str_copy(getenv("DEBUGINFOD_URLS") ?: "");
+    for (char *rest, *url = strtok_r(urls, " ", &rest); url; url = strtok_r(NULL, " ", &rest)) {
+        const char *at = strrchr(url, '@');
+        buf_printf(&names, "%s%s", names.length ? ", " : "", at ? at + 1 : url);
+    }
+    return buf_take(&names);
+}
+
+// That no server gave the file is not an error. The library does not tell "not found" from the
+// other HTTP errors.
 static struct error *fetch(const char *build_id, const char *path, const struct notices *notices,
                            int *fd) {
     struct library library;
@@ -67,12 +79,14 @@ static struct error *fetch(const char *build_id, const char *path, const struct 
         return error_hint(error_create("%s", dlerror()), "install the package libdebuginfod1");
     notice(notices, NOTICE_INFO, "fetching the debug file of %s", path);
     int result = download(&library, build_id);
+    AUTO_FREE char *servers = name_servers();
     if (result >= 0)
         *fd = result;
     else if (result == -ENOENT)
-        notice(notices, NOTICE_INFO, "no debuginfod server has build id %s", build_id);
+        notice(notices, NOTICE_INFO, "%s does not have build id %s, or answered with an error",
+               servers, build_id);
     else
-        return error_errno(-result, "the download from DEBUGINFOD_URLS failed");
+        return error_errno(-result, "asking %s for build id %s failed", servers, build_id);
     return NULL;
 }
 

@@ -21,6 +21,7 @@ struct common_entry {
     unsigned encoding;
     bool augmented;
     uint64_t return_register;
+    uint64_t data_alignment; // the unit of the offsets that are called factored
     struct first_row row;
 };
 
@@ -59,7 +60,7 @@ static uint64_t read_pointer(struct cursor *cursor, unsigned encoding, uint64_t 
 }
 
 // Runs one instruction. False once the first row is known.
-static bool run_instruction(struct cursor *cursor, uint64_t return_register,
+static bool run_instruction(struct cursor *cursor, const struct common_entry *common,
                             struct first_row *row) {
     unsigned opcode = cursor_unsigned(cursor, 1);
     switch (opcode & 0xc0 ? opcode & 0xc0 : opcode) {
@@ -74,6 +75,13 @@ static bool run_instruction(struct cursor *cursor, uint64_t return_register,
         row->frame_register = cursor_uleb128(cursor);
         row->frame_offset = cursor_uleb128(cursor);
         return true;
+    case DW_CFA_def_cfa_sf:
+        row->frame_register = cursor_uleb128(cursor);
+        row->frame_offset = cursor_sleb128(cursor) * common->data_alignment;
+        return true;
+    case DW_CFA_def_cfa_offset_sf:
+        row->frame_offset = cursor_sleb128(cursor) * common->data_alignment;
+        return true;
     case DW_CFA_def_cfa_register:
         row->frame_register = cursor_uleb128(cursor);
         return true;
@@ -81,9 +89,15 @@ static bool run_instruction(struct cursor *cursor, uint64_t return_register,
         row->frame_offset = cursor_uleb128(cursor);
         return true;
     case DW_CFA_undefined:
-        row->unusual |= cursor_uleb128(cursor) == return_register;
+        row->unusual |= cursor_uleb128(cursor) == common->return_register;
+        return true;
+    case DW_CFA_offset_extended:
+    case DW_CFA_offset_extended_sf:
+        cursor_uleb128(cursor);
+        cursor_uleb128(cursor);
         return true;
     case DW_CFA_offset:
+    case DW_CFA_restore_extended:
     case DW_CFA_same_value:
     case DW_CFA_GNU_args_size:
         cursor_uleb128(cursor);
@@ -100,7 +114,7 @@ static bool run_instruction(struct cursor *cursor, uint64_t return_register,
 
 static struct first_row run_first_row(struct cursor cursor, const struct common_entry *common) {
     struct first_row row = common->row;
-    while (cursor_left(&cursor) && run_instruction(&cursor, common->return_register, &row))
+    while (cursor_left(&cursor) && run_instruction(&cursor, common, &row))
         ;
     return row;
 }
@@ -109,6 +123,7 @@ static struct common_entry read_common_entry(const Dwarf_CIE *cie) {
     struct common_entry common = {
         .augmented = cie->augmentation[0] == 'z',
         .return_register = cie->return_address_register,
+        .data_alignment = cie->data_alignment_factor,
     };
     struct cursor data = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
     for (const char *letter = cie->augmentation; *letter; letter++) {

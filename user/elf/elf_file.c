@@ -232,11 +232,15 @@ struct slice elf_file_section_bytes(const struct elf_file *file, const struct se
     return elf_file_keep(file, elf_file_section_view(file, section));
 }
 
+bool section_holds_plt(const struct section *section) {
+    return text_starts_with(section->name, ".plt") || text_equal(section->name, ".iplt");
+}
+
 bool elf_file_is_plt(const struct elf_file *file, uint64_t address) {
     VEC_FOREACH (section, &file->sections)
         if ((section->header.sh_flags & SHF_EXECINSTR) &&
             address - section->header.sh_addr < section->header.sh_size)
-            return text_starts_with(section->name, ".plt") || text_equal(section->name, ".iplt");
+            return section_holds_plt(section);
     return false;
 }
 

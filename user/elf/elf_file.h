@@ -74,6 +74,7 @@ const struct section *elf_file_section_of_type(const struct elf_file *file, unsi
 // A view, and a copy. Both are empty for NULL.
 struct slice elf_file_section_view(const struct elf_file *file, const struct section *section);
 struct slice elf_file_section_bytes(const struct elf_file *file, const struct section *section);
+bool section_holds_plt(const struct section *section);
 // Whether the section headers place `address` in a table of PLT stubs.
 bool elf_file_is_plt(const struct elf_file *file, uint64_t address);
 

@@ -54,6 +54,10 @@ static const char *suffixes_of(const char *symbol) {
     return end ? end : strchrnul(symbol + (*symbol == '.'), '.');
 }
 
+size_t name_length_without_suffixes(const char *symbol) {
+    return suffixes_of(symbol) - symbol;
+}
+
 static enum language language_of(const char *symbol) {
     if (legacy_rust_end(symbol) || (text_starts_with(symbol, "_R") && symbol[2] &&
                                     strchr("NIMXYC", symbol[2]) && strpbrk(symbol, digits)))

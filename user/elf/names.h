@@ -16,6 +16,9 @@ struct name_traits name_traits(const char *symbol);
 // its own from clang, so it sets `*doubtful`.
 size_t name_split_parent(const char *symbol, bool *doubtful);
 
+// The length of the symbol without what compilers append after a dot, such as `.isra.0`.
+size_t name_length_without_suffixes(const char *symbol);
+
 // Appends the name that object_function_name() promises. What can't be demangled stays as it is.
 void name_add_source(struct buf *out, const char *symbol, enum language language);
 // Appends a C++ symbol demangled in full, but for its result type and any suffix. Appends nothing

@@ -87,6 +87,9 @@ struct error *object_open(int fd, const char *path, const struct debug_search *s
         opened->search.data_root = arena_string(&opened->arena, opened->search.data_root);
     dynamic_init(opened->file, &opened->dynamic);
     const char *soname = dynamic_string(&opened->dynamic, DT_SONAME, 0);
+    // musl's loader is also its C library, and answers to that name whether or not it has a soname.
+    if (!soname && text_starts_with(basename(path), "ld-musl-"))
+        soname = "libc.so";
     opened->soname = soname ? arena_string(&opened->arena, soname) : NULL;
     read_layout(opened);
     TRY(object_check_unchanged(opened));
@@ -179,6 +182,19 @@ Dwarf *object_dwarf(struct object *object) {
 
 static const struct elf_file *dwarf_holder(const struct object *object) {
     return debug_image_is_in(object->file) ? object->file : object->debug_file.file;
+}
+
+void object_add_why_no_dwarf(struct buf *out, struct object *object) {
+    const struct elf_file *holder = dwarf_holder(object);
+    if (holder) {
+        buf_printf(out,
+                   debug_image_is_in(holder) ? "the debug information in %s can't be used"
+                                             : "its debug file %s holds only symbols",
+                   holder->path);
+        return;
+    }
+    buf_add_text(out, "it has no debug information, and ");
+    debug_file_add_places(out, object->file, &object->search);
 }
 
 const char *object_dwarf_path(const struct object *object) {

@@ -85,6 +85,8 @@ const struct dynamic *object_dynamic(const struct object *object);
 // From the file itself or its debug file; NULL if there is none. It may come from a cache that the
 // user can write, so check by decoding that an address from it starts an instruction.
 Dwarf *object_dwarf(struct object *object);
+// Appends the places where it was sought, for an object that has none.
+void object_add_why_no_dwarf(struct buf *out, struct object *object);
 // These two are only for an object that has DWARF: the file that it is in, and whether that has
 // been written to since it was opened. If so, what is read of the DWARF now can't be trusted.
 const char *object_dwarf_path(const struct object *object);

@@ -31,8 +31,10 @@ static void classify(const struct symbols *symbols, const struct elf_file *holde
     if (placed) {
         const GElf_Shdr *section = &holder->sections.items[entry->st_shndx].header;
         uint64_t end = section->sh_addr + section->sh_size;
-        if (!(section->sh_flags & SHF_EXECINSTR) || symbol->address < section->sh_addr ||
-            symbol->address >= end)
+        // mold gives each PLT stub a symbol, such as `printf$plt`.
+        if (!(section->sh_flags & SHF_EXECINSTR) ||
+            section_holds_plt(&holder->sections.items[entry->st_shndx]) ||
+            symbol->address < section->sh_addr || symbol->address >= end)
             return;
         symbol->limit = MIN(end, symbol->limit);
     }

@@ -69,6 +69,25 @@ static const char *signature_text(struct planner *planner, const struct prototyp
     return arena_string(&planner->arena, buf_text(&text));
 }
 
+// Types from --signature or --header are kept whole, since the user has said which function is
+// meant.
+static void note_folding(struct function_maker *maker, struct value_subject *subject) {
+    if (object_is_runtime(subject->object))
+        return; // its many names for one function are aliases
+    const struct folding *folding =
+        debug_info_folding(subject->debug_info, subject->function, subject->name);
+    if (!folding)
+        return;
+    maker->plan->also = folding->others;
+    if (!subject->prototype || subject->prototype == find_in_headers(maker) ||
+        find_declared(maker, DECLARED_BY_SIGNATURE))
+        return;
+    subject->folding = folding;
+    if (folding->prototypes[0])
+        maker->plan->signature =
+            signature_text(maker->planner, folding->prototypes[0], subject->name);
+}
+
 // ---- Sites ----
 
 // A moved probe could pass a mark, which would then seem to lie outside its function's call.
@@ -289,6 +308,7 @@ static struct error *make_function(struct function_maker *maker) {
         .prototype = describe(maker),
     };
     maker->plan->signature = signature_text(planner, subject.prototype, choice->name);
+    note_folding(maker, &subject);
     planner_note_option_error(planner, values_plan(planner->values, &subject, &maker->values));
 
     TRY(plan_code(maker, choice->function, &maker->code));

@@ -57,6 +57,7 @@ struct function_plan {
     uint32_t id; // from 0, in the order made
     const char *name;
     const char *signature; // NULL if there is no type information
+    struct strings also;   // the other functions that were folded into this code
     struct source_position position;
     struct object *object;
     const struct function *function;

@@ -26,6 +26,7 @@ struct planned_file {
     struct code *code;
     bool searched;                // its code has been searched for hazards
     const char *evidence;         // its name and why it has hazards, for people; or NULL
+    bool types_told;              // see plan/type_notices.h
     unsigned goroutine_id_offset; // in Go's `g`; 0 until it is needed
 
     // These sites depend on no main program.
@@ -56,6 +57,7 @@ struct planner {
     size_t unnamed_count;           // planned functions that are not named exactly
     size_t left_out, left_out_told; // functions, in all plans; and those that the user was told of
     struct map explained;           // the main programs whose choice the user was told of
+    unsigned untyped_told, folded_told; // notices; see plan/type_notices.h
     VEC(struct skipped_function) skipped;
     struct error *option_error; // the first one met in the file that is being planned
 };

@@ -23,6 +23,23 @@ static const char *find_lone_colon(const char *text) {
     return NULL;
 }
 
+// Whether a colon after this text belongs to the function's name: Go's `type:.eq.main.T`, or one
+// within brackets, as in `[abi:cxx11]`.
+static bool continues_name(const char *start, const char *end) {
+    int depth = 0;
+    for (const char *at = start; at < end; at++)
+        depth += (strchr("[<{", *at) != NULL) - (strchr("]>}", *at) != NULL);
+    return depth > 0 || text_starts_with(start, "type:") || text_starts_with(start, "go:");
+}
+
+// A path may hold colons too, so this is the last one that can't be part of the name.
+static const char *find_separator(const char *text) {
+    const char *colon = find_lone_colon(text), *next;
+    while (colon && (next = find_lone_colon(colon + 1)) && !continues_name(colon + 1, next))
+        colon = next;
+    return colon;
+}
+
 static bool follows(const char *name, const char *at, const char *before) {
     size_t length = strlen(before);
     return (size_t)(at - name) >= length && memcmp(at - length, before, length) == 0;
@@ -73,7 +90,7 @@ static const char *make_clue(struct arena *arena, const char *name) {
 }
 
 struct error *pattern_parse(struct arena *arena, const char *text, struct pattern *pattern) {
-    const char *colon = find_lone_colon(text);
+    const char *colon = find_separator(text);
     *pattern = (struct pattern){.text = text, .name = colon ? colon + 1 : text};
     if (colon == text)
         return error_create("'%s' has no file before its colon", text);

@@ -66,6 +66,15 @@ struct prototype {
     bool nonstandard; // DWARF says that it does not follow the calling convention
 };
 
+// Functions of the source whose code was equal, and was folded into one by the compiler or linker.
+struct folding {
+    struct strings others; // the names of all but the one that is meant
+    // Of each function, the one that is meant first; NULL where it is not known. Their locations
+    // mean nothing.
+    const struct prototype *const *prototypes;
+    size_t count;
+};
+
 struct source_position {
     const char *file; // NULL if unknown
     unsigned line;

@@ -15,6 +15,7 @@
 #define WHY_TYPE "unknown type"
 #define WHY_LENGTH "unknown length"
 #define WHY_LOCATION "unknown location"
+#define WHY_FOLDED "folded"
 #define WHY_INVALID "invalid"
 
 enum term_kind {

@@ -208,11 +208,36 @@ static bool number_fits(const struct test_context *context, long double *number)
     return is_integral(shape) || is_nullable(shape);
 }
 
+// Without types, the result is taken to be the first result register. That holds for C's integers
+// and pointers, but Go's error and Rust's None may be anywhere.
+static struct error *check_result_is_known(const struct rule *rule,
+                                           const struct value_subject *subject,
+                                           const struct value *result, bool typed) {
+    if (text_equal(location_why(&result->location), WHY_FOLDED))
+        return scanner_mistake(&rule->source, rule->comparison_at,
+                               "%s shares its code with a function whose result has another type",
+                               subject->name);
+    enum language language = subject->function->language;
+    for (size_t i = 0; !typed && i < rule->comparand_count; i++) {
+        const struct comparand *comparand = &rule->comparands[i];
+        if (language == LANGUAGE_GO || (language == LANGUAGE_RUST && comparand->name) ||
+            comparand->number != truncl(comparand->number))
+            return error_hint(scanner_mistake(&rule->source, comparand->at,
+                                              "this needs the types of %s, and %s has none for it",
+                                              subject->name, object_path(subject->object)),
+                              language == LANGUAGE_GO
+                                  ? "build it with `go build` or `go test -c`, which keep them"
+                                  : "build it with -g, or give --signature");
+    }
+    return NULL;
+}
+
 struct error *rule_failure_test(const struct rule *rule, const struct value_subject *subject,
                                 const struct value *result, bool typed, struct failure_test *test) {
     const struct scanner *source = &rule->source;
     if (!result)
         return scanner_mistake(source, rule->comparison_at, "%s returns nothing", subject->name);
+    TRY(check_result_is_known(rule, subject, result, typed));
     struct test_context context = {rule, result->shape,
                                    !typed || rule_match(rule, subject) == MATCH_EXACT};
     long double *operands = arena_alloc(source->arena, rule->comparand_count * sizeof *operands);

@@ -1,6 +1,7 @@
 #include "values/values.h"
 
 #include "base/text.h"
+#include "values/folded.h"
 #include "values/gate.h"
 #include "values/go_types.h"
 #include "values/reads.h"
@@ -389,8 +390,15 @@ struct error *values_plan(struct value_planner *planner, const struct value_subj
     struct error *error = NULL;
     struct function_locations located = {.kept = NULL};
     planner->shaper.debug_info = subject->debug_info;
+    struct value_subject shared = *subject;
+    if (subject->folding) {
+        shared.prototype = folded_prototype(&planner->arena, subject->prototype, subject->folding);
+        subject = &shared;
+    }
     if (subject->prototype)
         located = locate_function(&planner->arena, subject);
+    if (subject->folding)
+        folded_withhold(&planner->shaper, subject->prototype, subject->folding, &located.passed);
     *values = ARENA_NEW(&planner->arena, struct function_values);
     (*values)->planner = planner;
     (*values)->arguments = plan_arguments(planner, subject, &located, &error);

@@ -29,6 +29,7 @@ struct value_subject {
     const struct function *function;
     const char *name;                  // as the records call it
     const struct prototype *prototype; // NULL if there is no type information
+    const struct folding *folding; // NULL unless `prototype` is just one of several for this code
 };
 
 struct usdt_probe;
