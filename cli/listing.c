@@ -101,6 +101,12 @@ static struct row function_row(const struct listing *listing,
         buf_add_text(name, "  [the part that was not inlined]");
     else if (function->inlined)
         buf_add_text(name, "  [also inlined]");
+    if (function->also.count) {
+        buf_add_text(name, "  [folded with ");
+        text_add_printable(name, slice_of(function->also.items[0]));
+        buf_printf(name, function->also.count > 1 ? " and %zu more]" : "]",
+                   function->also.count - 1);
+    }
     return row;
 }
 
@@ -217,6 +223,8 @@ static void add_function_json(struct buf *out, const struct listing *listing,
     json_put_string(out, "file", object_path(function->object));
     put_address(out, "address", function->function->address);
     json_put_string(out, "signature", function->signature);
+    json_add_key(out, "also");
+    json_add_strings(out, function->also);
     json_put_string(out, "source", function->position.file);
     json_put_u64(out, "line", function->position.line);
     json_put_bool(out, "exported", function->function->exported);

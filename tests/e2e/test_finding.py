@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import socket
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -223,12 +224,125 @@ def test_build_id_inside_a_container(work: Workspace) -> None:
     expect_padding(live.finish())
 
 
+@pytest.mark.bpf
+@pytest.mark.parametrize("compiler, loader", [
+    ("gcc", "/lib64/ld-linux-x86-64.so.2"),
+    ("gcc -no-pie", "/lib64/ld-linux-x86-64.so.2 --inhibit-cache --library-path /lib --argv0 shop"),
+    ("musl-gcc", "/lib/ld-musl-x86_64.so.1 --"),
+])
+@pytest.mark.parametrize("wrapper", [[], ["env"]])
+def test_started_through_the_loader(work: Workspace, compiler: str, loader: str,
+                                    wrapper: list[str]) -> None:
+    work.build(PADDING, f"{compiler} -O2 -g")
+    recording = work.record("--", *wrapper, *loader.split(), "./prog")
+    files = {line["fn"]: line["file"] for line in recording.lines("fn")}
+    assert [name for name, file in files.items() if file.endswith("/prog")] == ["main", "padding"]
+    assert not any("/ld-" in file for file in files.values())
+    assert [(call["k"]["word"], call["r"]) for call in recording.calls_of("padding")] == [("linked", -2)]
+
+
+@pytest.mark.bpf
+def test_attached_to_a_program_that_the_loader_started(work: Workspace) -> None:
+    waiting = '{ chdir("/"), puts("ready"), fflush(0), getchar(), printf'
+    work.build(PADDING.replace("{ printf", waiting), "gcc -O2 -g -include unistd.h")
+    program = work.start("/lib64/ld-linux-x86-64.so.2", "./prog")
+    assert program.stdout and program.stdout.readline() == "ready\n"
+    live = work.attach(program.pid)
+    assert program.communicate("\n")[0] == "-2\n"
+    expect_padding(live.finish())
+
+
+@pytest.mark.parametrize("flags", ["", "-Wl,-z,now", "-fno-plt -no-pie"])
+def test_the_stubs_of_mold_are_no_functions(work: Workspace, flags: str) -> None:
+    work.build(PADDING, f"gcc -O2 -g -fuse-ld=mold {flags}")
+    assert sorted(listed(work, "./prog")) == ["main", "padding"]
+
+
+@pytest.mark.bpf
+def test_libc_names_musl_too(work: Workspace) -> None:
+    work.build('#include <unistd.h>\nint main(void) { return access("absent", 0) + 1; }', "musl-gcc")
+    recording = work.record("-f", "libc:access", "--", "./prog")
+    assert results(recording) == [("access", -1)]
+    assert recording.calls[0]["k"]["path"] == "absent"
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("name", ["./v1:2 [a]/shop:3", "shop:3"])
+def test_colons_in_a_path(work: Workspace, name: str) -> None:
+    work.build(PADDING)
+    work.shell("mkdir 'v1:2 [a]'; mv prog 'v1:2 [a]/shop:3'")
+    recording = work.record("-f", f"{name}:padding", "--tag", f"{name}:padding:word",
+                            "--", "./v1:2 [a]/shop:3")
+    expect_padding(recording)
+
+
+def test_colons_in_a_name(work: Workspace) -> None:
+    work.build("""package main
+type pair struct { name string; count int; other string }
+var seen = map[any]bool{pair{}: true}
+func main() { println(len(seen)) }
+""", "go build", "main.go")
+    [name] = listed(work, "./prog", "-f", "prog:type*eq.main.pair")
+    assert listed(work, "./prog", "-f", f"prog:{name}") == [name]
+
+
+@pytest.mark.bpf
+def test_frames_described_with_signed_offsets(work: Workspace) -> None:
+    """As Zig's own code generator writes them: DW_CFA_def_cfa_sf and DW_CFA_def_cfa_offset_sf."""
+    work.write("twice.s", """
+        .globl twice; .type twice, @function
+        twice: .cfi_startproc
+        .cfi_escape 0x12, 7, 0x7f, 0x13, 0x7f
+        lea (%rdi,%rdi), %eax; ret
+        .cfi_endproc; .size twice, . - twice
+        .section .note.GNU-stack
+    """)
+    work.build("int twice(int); int main(void) { return twice(21) - 42; }", "gcc twice.s")
+    assert results(work.record("--signature", "int twice(int n)", "--", "./prog")) == [("twice", 42)]
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("preparation, cause", [
+    ("strip --strip-debug prog",
+     f"none was found at /usr/lib/debug/.build-id/{BUILD_ID[:2]}/{BUILD_ID[2:]}.debug"),
+    ("objcopy --only-keep-debug prog gone; objcopy -g --add-gnu-debuglink=gone prog; rm gone",
+     "or as gone beside it, in .debug or under /usr/lib/debug"),
+    ("gcc -O2 -g1 -o prog main.c", "/prog does not describe them"),
+])
+def test_missing_types_are_explained_once(work: Workspace, preparation: str, cause: str) -> None:
+    work.build(PADDING, f"gcc -O2 -g -Wl,--build-id=0x{BUILD_ID}")
+    work.shell(preparation)
+    recording = work.record("-f", "padding", "--", "sh", "-c", "./prog; ./prog")
+    assert recording.stderr.count("no types for padding in") == 1
+    assert cause in recording.stderr
+    assert [call["a"][1] for call in recording.calls] == [4, 4]
+
+
+@pytest.mark.bpf
+def test_options_that_need_missing_types_are_refused(work: Workspace) -> None:
+    work.build("""package main
+import "errors"
+//go:noinline
+func get(id int) (*int, error) { if id == 99 { return nil, errors.New("none") }; return &id, nil }
+func main() { get(1); get(99) }
+""", "go build -ldflags=-w", "main.go")
+    for option, complaint in [("--fail-if=main.get:ret!=null", "this needs the types of main.get"),
+                              ("--tag=main.get:id", "it has no type information")]:
+        done = work.tracer("run", option, "--", "./prog")
+        assert done.returncode == 125 and complaint in done.stderr
+
+    recording = work.record("-f", "main.get", "--fail-if", "ret!=null", "--", "./prog")
+    assert "--fail-if is not applied to them" in recording.stderr
+    assert len(recording.calls) == 2 and not any(call.get("fail") for call in recording.calls)
+
+
 @dataclass
 class DebugServer:
     """Speaks the debuginfod protocol on loopback."""
 
     environment: dict[str, str] = field(default_factory=dict)
     requests: list[str] = field(default_factory=list)
+    failure: int | None = None  # the HTTP status of every answer
 
 
 @pytest.fixture
@@ -238,6 +352,9 @@ def server(work: Workspace) -> Iterator[DebugServer]:
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             state.requests.append(self.path)
+            if state.failure:
+                self.send_error(state.failure)
+                return
             known = self.path == f"/buildid/{BUILD_ID}/debuginfo"
             body = (work.path / "prog.debug").read_bytes() if known else b""
             self.send_response(200 if known else 404)
@@ -279,6 +396,23 @@ def test_debuginfod_failures_are_explained(work: Workspace, server: DebugServer)
     assert "from another build" in recording.stderr
     assert recording.stdout == "-2\n" and not recording.calls
     assert not list(work.path.glob(f".tracer/**/{BUILD_ID}*"))
+
+
+def test_a_failing_debuginfod_server_is_named(work: Workspace, server: DebugServer) -> None:
+    def ask(host: str) -> str:
+        environment = server.environment | {"DEBUGINFOD_URLS": f"http://me:secret@{host}"}
+        stderr = work.tracer("list", "--debuginfod", "./prog", env=environment).stderr
+        assert "secret" not in stderr
+        return stderr
+
+    build_split(work)
+    server.failure = 503
+    host = server.environment["DEBUGINFOD_URLS"].removeprefix("http://")
+    assert f"{host} did not give build id {BUILD_ID}" in ask(host)
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{not_listening.getsockname()[1]}"
+        assert f"asking {host} for build id {BUILD_ID} failed: Connection refused" in ask(host)
 
 
 @pytest.mark.parametrize("make, complaint", [

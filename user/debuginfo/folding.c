@@ -1,6 +1,7 @@
 #include "debuginfo/folding.h"
 
 #include "base/text.h"
+#include "debuginfo/dwarf_lines.h"
 #include "debuginfo/dwarf_prototype.h"
 #include "elf/names.h"
 
@@ -193,7 +194,9 @@ static const struct folding *make_folding(struct finder *finder, const char *nam
     const struct prototype **prototypes = arena_alloc(arena, count * sizeof *prototypes);
     for (size_t i = 0; finder->placed.addr && i < (count <= MOST_COMPARED ? count : 1); i++)
         prototypes[i] = read_prototype(finder, &finder->candidates.items[i]);
-    struct folding folding = {list_other_names(finder, name), prototypes, count};
+    struct folding folding = {list_other_names(finder, name), prototypes, .count = count};
+    if (finder->candidates.items->die.addr)
+        folding.position = dwarf_lines_declaration(finder->index, &finder->candidates.items->die);
     return arena_copy(arena, &folding, sizeof folding);
 }
 

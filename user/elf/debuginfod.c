@@ -83,8 +83,9 @@ static struct error *fetch(const char *build_id, const char *path, const struct 
     if (result >= 0)
         *fd = result;
     else if (result == -ENOENT)
-        notice(notices, NOTICE_INFO, "%s does not have build id %s, or answered with an error",
-               servers, build_id);
+        notice(notices, NOTICE_INFO,
+               "%s did not give build id %s: it is not there, or the server failed", servers,
+               build_id);
     else
         return error_errno(-result, "asking %s for build id %s failed", servers, build_id);
     return NULL;

@@ -79,6 +79,8 @@ static void note_folding(struct function_maker *maker, struct value_subject *sub
     if (!folding)
         return;
     maker->plan->also = folding->others;
+    if (folding->position.file)
+        maker->plan->position = folding->position;
     if (!subject->prototype || subject->prototype == find_in_headers(maker) ||
         find_declared(maker, DECLARED_BY_SIGNATURE))
         return;

@@ -158,6 +158,7 @@ static struct error *find_first_files(struct session *session, const char *execu
                                       object_list *files) {
     if (executable) {
         TRY(objects_add_program(session->objects, executable, files));
+        objects_look_behind_loader(session->objects, 0, session->options->command, files);
         objects_add_needed(session->objects, 0, files);
         return NULL;
     }

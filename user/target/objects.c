@@ -7,6 +7,7 @@
 #include "elf/libraries.h"
 #include "elf/root.h"
 #include "target/procfs.h"
+#include "target/program.h"
 
 struct objects {
     struct debug_search search;
@@ -93,6 +94,53 @@ static struct error *add_path(struct objects *objects, const char *root, const c
     return NULL;
 }
 
+// ---- The loader as a command ----
+
+// The C library can be run too, but it has a loader of its own.
+static bool is_loader(const struct object *object) {
+    return object_is_runtime(object) && !object_interpreter(object);
+}
+
+static struct object *find_listed_program(const object_list *list) {
+    VEC_FOREACH (object, list)
+        if (object_interpreter(*object) && !object_soname(*object) && !object_is_runtime(*object))
+            return *object;
+    return NULL;
+}
+
+// NULL if it can't be opened, which the loader will then say.
+static struct object *open_given_program(struct objects *objects, pid_t pid,
+                                         struct strings command) {
+    const char *given = program_given_to_loader(command);
+    AUTO_FREE char *directory = procfs_link(pid ?: getpid(), "cwd");
+    if (!given || !directory)
+        return NULL;
+    AUTO_FREE char *root = pid ? str_format("/proc/%d/root", pid) : NULL;
+    AUTO_FREE char *whole = *given == '/' ? str_copy(given) : str_format("%s/%s", directory, given);
+    AUTO_FREE char *path = real_path_in_root(root, whole);
+    struct object *program = NULL;
+    error_destroy(open_file(objects, open_in_root(root, path), path, root, &program));
+    return program;
+}
+
+void objects_look_behind_loader(struct objects *objects, pid_t pid, struct strings command,
+                                object_list *list) {
+    if (!list->count || !is_loader(list->items[0]))
+        return;
+    // A process that has been running for a while may have changed its directory and its command.
+    struct object *program = find_listed_program(list) ?: open_given_program(objects, pid, command);
+    if (!program)
+        return;
+    add_once(list, program);
+    size_t place = 0;
+    while (list->items[place] != program)
+        place++;
+    memmove(list->items + 1, list->items, place * sizeof *list->items);
+    list->items[0] = program;
+}
+
+// ---- A process's files ----
+
 struct error *objects_add_mapped(struct objects *objects, const struct mappings *mappings,
                                  object_list *list) {
     if (!mappings->list.count)
@@ -109,6 +157,13 @@ struct error *objects_add_mapped(struct objects *objects, const struct mappings 
             notice(objects->search.notices, NOTICE_DETAIL, "%s", error_message(error));
             text_map_put(&objects->unreadable, mapping->path, length, objects);
         }
+    }
+    if (list->count && is_loader(list->items[0])) {
+        AUTO(word_list_deinit) struct word_list command;
+        word_list_init(mappings->pid, "cmdline", &command);
+        objects_look_behind_loader(objects, mappings->pid,
+                                   (struct strings){command.words.items, command.words.count},
+                                   list);
     }
     return NULL;
 }

@@ -25,6 +25,10 @@ MUST_USE struct error *objects_add_mapped(struct objects *objects, const struct 
 // Appends a program in this process's view of the files.
 MUST_USE struct error *objects_add_program(struct objects *objects, const char *path,
                                            object_list *list);
+// If the first of the list is the dynamic loader, puts before it the program that `command` tells
+// it to run. `pid` is as below. objects_add_mapped() does this by itself.
+void objects_look_behind_loader(struct objects *objects, pid_t pid, struct strings command,
+                                object_list *list);
 // Appends the libraries that the first of the list will start with in process `pid`, or with 0 in a
 // child of this one, where they are not yet listed.
 void objects_add_needed(struct objects *objects, pid_t pid, object_list *list);

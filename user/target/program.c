@@ -46,3 +46,22 @@ static struct error *follow_interpreters(const char *path, int depth, char **exe
 struct error *program_executable(const char *path, char **executable) {
     return follow_interpreters(path, 0, executable);
 }
+
+// Of glibc's loader and musl's.
+static bool takes_value(const char *option) {
+    static const char *const options[] = {
+        "--library-path",         "--preload",           "--argv0", "--audit", "--inhibit-rpath",
+        "--glibc-hwcaps-prepend", "--glibc-hwcaps-mask",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+        if (text_equal(option, options[i]))
+            return true;
+    return false;
+}
+
+const char *program_given_to_loader(struct strings words) {
+    size_t at = 1;
+    while (at < words.count && text_starts_with(words.items[at], "--"))
+        at += 1 + takes_value(words.items[at]);
+    return at < words.count ? words.items[at] : NULL;
+}

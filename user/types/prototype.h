@@ -66,6 +66,11 @@ struct prototype {
     bool nonstandard; // DWARF says that it does not follow the calling convention
 };
 
+struct source_position {
+    const char *file; // NULL if unknown
+    unsigned line;
+};
+
 // Functions of the source whose code was equal, and was folded into one by the compiler or linker.
 struct folding {
     struct strings others; // the names of all but the one that is meant
@@ -73,11 +78,7 @@ struct folding {
     // mean nothing.
     const struct prototype *const *prototypes;
     size_t count;
-};
-
-struct source_position {
-    const char *file; // NULL if unknown
-    unsigned line;
+    struct source_position position; // of the one that is meant, if that is known
 };
 
 // Appends it as its language spells it, under `name`: "int open_db(const char *path, int mode)".
