@@ -72,15 +72,17 @@ static Elf_Data *data_of(Elf *elf, enum dwarf_section section) {
 static bool set_bytes(Elf *elf, const struct dwarf_sections *sections) {
     for (enum dwarf_section section = 0; section < DWARF_SECTION_COUNT; section++) {
         Elf_Data *data = data_of(elf, section);
-        if (!data)
+        // libdw asks for one or the other: for the raw data in 0.192, but not in 0.188.
+        Elf_Data *raw = elf_rawdata(elf_getscn(elf, section + 1), NULL);
+        if (!data || !raw)
             return false;
         struct slice bytes = sections->bytes[section];
         // libdw refuses DWARF with no .debug_info, unless it has frames. A type unit of DWARF 4
         // has none, nor has a file into which dwz moved only strings. So end an empty frame table.
         if (section == DWARF_FRAME && !bytes.length && !sections->bytes[DWARF_INFO].length)
             bytes = (struct slice){"\0\0\0", 4};
-        data->d_buf = (void *)bytes.data;
-        data->d_size = bytes.length;
+        data->d_buf = raw->d_buf = (void *)bytes.data;
+        data->d_size = raw->d_size = bytes.length;
     }
     return true;
 }
