@@ -46,7 +46,7 @@ def test_every_flag_in_the_help_is_taken(work: Workspace) -> None:
 
 def test_every_option_that_the_code_reads_is_offered_and_the_reverse() -> None:
     code = "".join(file.read_text() for file in (ROOT / "cli").glob("*.c"))
-    read = set(re.findall(r'\barguments,\s+"([a-z][a-z-]*)"', code))
+    read = {key.lower().replace("_", "-") for key in re.findall(r"\barguments,\s+OPT_(\w+)", code)}
     assert read == {flag[2:] for command in commands() for flag in flags_of(command)}
 
 
