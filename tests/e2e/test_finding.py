@@ -185,7 +185,7 @@ func same[T any](value T) T { return value }
 func main() { println((&Cart{3}).Total()) }
 """, f"go build -buildmode={mode} -ldflags='-s -w'", "main.go")
     recording = work.record("-f", "main.(*Cart).Total", "-f", "main.same", "--", "./prog")
-    assert recording.status == 0 and recording.stderr.startswith("3\n")
+    assert recording.status == 0 and "3" in recording.stderr.splitlines()
     assert [(call["fn"], call["parent"], call["open"]) for call in recording.calls] == [
         ("main.(*Cart).Total", None, False), ("main.same[...]", "main.(*Cart).Total", False)]
 

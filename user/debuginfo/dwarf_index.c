@@ -419,12 +419,15 @@ static void push_die(void *list, Dwarf_Die *die) {
 }
 
 static void list_units_to_name(struct dwarf_index *index) {
+    if (index->naming_began)
+        return;
     index->naming_began = true;
     const die_list *dies = dwarf_index_unit_dies(index);
-    // Go's linker puts all types in the first unit of the runtime.
+    // Go's linker puts all of Go's types in one of the runtime's units, so those come first.
     for (size_t i = 0; object_go_version(index->object) && i < dies->count; i++)
         if (text_equal(die_string(&dies->items[i], DW_AT_name) ?: "", "runtime"))
             VEC_PUSH(&index->units_to_name, dies->items[i]);
+    index->go_runtime_units = index->units_to_name.count;
     VEC_FOREACH (die, dies)
         VEC_PUSH(&index->units_to_name, *die);
 }
@@ -432,8 +435,6 @@ static void list_units_to_name(struct dwarf_index *index) {
 // Indexes the definitions of one more unit. False if none is left.
 static bool name_next_unit(struct dwarf_index *index) {
     die_list *pending = &index->units_to_name;
-    if (!index->naming_began)
-        list_units_to_name(index);
     // The type units of split files come last, when all of those files have been opened.
     while (index->units_named == pending->count && index->files_named < index->split.used.count)
         split_file_visit_type_units(index->split.used.items[index->files_named++], push_die,
@@ -447,20 +448,24 @@ static bool name_next_unit(struct dwarf_index *index) {
     return true;
 }
 
+// Goes no further than the first `most_units` units.
 static bool find_named(struct dwarf_index *index, const struct text_map *map, const char *name,
-                       Dwarf_Die *die) {
+                       size_t most_units, Dwarf_Die *die) {
     while (!get_named(map, name, die))
-        if (!name_next_unit(index))
+        if (index->units_named >= most_units || !name_next_unit(index))
             return false;
     return true;
 }
 
 bool dwarf_index_find_type(struct dwarf_index *index, const char *name, Dwarf_Die *die) {
-    return find_named(index, &index->types, name, die);
+    list_units_to_name(index);
+    bool is_go = index->go_runtime_units && strchr(name, '.');
+    return find_named(index, &index->types, name, is_go ? index->go_runtime_units : SIZE_MAX, die);
 }
 
 bool dwarf_index_find_global(struct dwarf_index *index, const char *name, Dwarf_Die *die) {
-    return find_named(index, &index->globals, name, die);
+    list_units_to_name(index);
+    return find_named(index, &index->globals, name, SIZE_MAX, die);
 }
 
 bool dwarf_index_name_is_inlined(struct dwarf_index *index, const char *name) {

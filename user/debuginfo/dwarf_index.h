@@ -61,6 +61,7 @@ struct dwarf_index {
     // Definitions are indexed one unit at a time, until the name that is sought turns up.
     bool naming_began;
     die_list units_to_name;
+    size_t go_runtime_units;         // how many of those, at the front, are of Go's runtime
     size_t units_named, files_named; // so far, of those units and of the split files
     struct text_map types, globals;  // Dwarf_Die by qualified name
     bool inlined_named;

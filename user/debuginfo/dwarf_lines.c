@@ -20,7 +20,7 @@ struct source_position dwarf_lines_declaration(struct dwarf_index *index, Dwarf_
 
 struct source_position dwarf_lines_position(struct dwarf_index *index, uint64_t address) {
     struct dwarf_unit *unit = dwarf_index_unit_at(index, address);
-    struct line_table table = line_table_open(unit ? &unit->skeleton : NULL);
+    struct line_table table = line_table_open(index, unit ? &unit->skeleton : NULL);
     for (size_t at = line_table_seek(&table, address); at < table.count; at++) {
         struct line_row row = line_table_row(&table, at);
         if (row.address != address)
@@ -115,7 +115,7 @@ static bool is_statement(struct dwarf_index *index, const struct line_table *tab
 }
 
 static void search_unit(struct dwarf_index *index, Dwarf_Die *unit, struct line_search *search) {
-    struct line_table table = line_table_open(unit);
+    struct line_table table = line_table_open(index, unit);
     const char *last_file = NULL;
     bool matches = false;
     for (size_t at = 0; at < table.count; at++) {

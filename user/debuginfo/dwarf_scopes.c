@@ -173,7 +173,7 @@ static void scopes_init(struct scopes *scopes, struct dwarf_index *index,
                         const struct code_span *span, const struct line_start *start) {
     Dwarf_Die function = span->die;
     struct dwarf_unit *unit = dwarf_index_unit(index, &function);
-    *scopes = (struct scopes){index, span, start, .table = line_table_open(&unit->skeleton)};
+    *scopes = (struct scopes){index, span, start, .table = line_table_open(index, &unit->skeleton)};
     add_scope(scopes, &function, 0);
     if (start->opens_function)
         return;

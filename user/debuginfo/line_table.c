@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 
-struct line_table line_table_open(Dwarf_Die *unit) {
+struct line_table line_table_open(struct dwarf_index *index, Dwarf_Die *unit) {
+    object_read_dwarf_lines(index->object);
     struct line_table table = {.unit = unit};
     if (!unit || dwarf_getsrclines(unit, &table.lines, &table.count) != 0)
         table.count = 0;
@@ -49,6 +50,7 @@ struct unit_file unit_file_of(struct dwarf_index *index, Dwarf_Die *die, unsigne
         (number == 0 && version < 5))
         return (struct unit_file){0};
     Dwarf_Die *owner = &dwarf_index_unit(index, &unit)->skeleton;
+    object_read_dwarf_lines(index->object);
     if (dwarf_getsrcfiles(owner, &files, NULL) != 0)
         return (struct unit_file){0};
     return (struct unit_file){owner, dwarf_filesrc(files, number, NULL, NULL)};

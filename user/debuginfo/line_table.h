@@ -18,7 +18,7 @@ struct line_table {
 };
 
 // Empty if `unit` is NULL or has no table.
-struct line_table line_table_open(Dwarf_Die *unit);
+struct line_table line_table_open(struct dwarf_index *index, Dwarf_Die *unit);
 struct line_row line_table_row(const struct line_table *table, size_t at);
 // The first row at or after the address.
 size_t line_table_seek(const struct line_table *table, uint64_t address);

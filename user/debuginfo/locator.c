@@ -72,6 +72,7 @@ static void add_inlined_places(struct locator *locator, uint64_t address, place_
     struct dwarf_unit *unit = dwarf_index_unit_at(&locator->index, address);
     if (!unit)
         return;
+    object_read_dwarf_lines(locator->index.object);
     const struct code_span *span = dwarf_index_span_at(&locator->index, address);
     Dwarf_Die scope = span ? span->die : (Dwarf_Die){0};
     for (unsigned depth = 0; span && depth < DEEPEST_SCOPE && descend(&scope, address); depth++) {

@@ -56,7 +56,8 @@ static struct error *add_section(struct split_file *file, const struct section *
     TRY(debug_section_init(file->elf, section, &stored->source));
     if (!read_now && !stored->source.compression)
         return NULL;
-    return debug_section_copy(file->elf, &stored->source, &stored->copy);
+    TRY(debug_section_allocate(&stored->source, &stored->copy));
+    return debug_section_read(file->elf, &stored->source, stored->copy);
 }
 
 // Empty unless all of the part could be read.

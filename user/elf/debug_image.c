@@ -12,7 +12,6 @@ enum {
 struct loading {
     const struct elf_file *file;
     struct debug_section sections[DWARF_SECTION_COUNT]; // zeros for one that is absent
-    bool needs_copy[DWARF_SECTION_COUNT];
     char **copies;
     struct error *errors[DWARF_SECTION_COUNT];
     _Atomic size_t taken;
@@ -22,6 +21,10 @@ bool debug_image_is_in(const struct elf_file *file) {
     return elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info");
 }
 
+static bool needs_patch(const struct elf_file *file) {
+    return elf_file_section(file, ".debug_sup");
+}
+
 static struct error *list_sections(struct loading *loading) {
     VEC_FOREACH (section, &loading->file->sections) {
         enum dwarf_section kind = dwarf_section_named(debug_section_name(section), "");
@@ -29,7 +32,9 @@ static struct error *list_sections(struct loading *loading) {
             continue;
         TRY(debug_section_init(loading->file, section, &loading->sections[kind]));
         // libdw checks an abbreviation only once, so those must not change.
-        loading->needs_copy[kind] |= loading->sections[kind].compression || kind == DWARF_ABBREV;
+        if (loading->sections[kind].compression || kind == DWARF_ABBREV ||
+            (kind == DWARF_INFO && needs_patch(loading->file)))
+            TRY(debug_section_allocate(&loading->sections[kind], &loading->copies[kind]));
     }
     return NULL;
 }
@@ -37,9 +42,9 @@ static struct error *list_sections(struct loading *loading) {
 static void copy_next_sections(void *context) {
     struct loading *loading = context;
     for (size_t kind; (kind = loading->taken++) < DWARF_SECTION_COUNT;)
-        if (loading->sections[kind].section && loading->needs_copy[kind])
+        if (loading->copies[kind] && kind != DWARF_LINE)
             loading->errors[kind] =
-                debug_section_copy(loading->file, &loading->sections[kind], &loading->copies[kind]);
+                debug_section_read(loading->file, &loading->sections[kind], loading->copies[kind]);
 }
 
 static struct error *copy_sections(struct loading *loading) {
@@ -58,8 +63,7 @@ static struct error *copy_sections(struct loading *loading) {
 static struct error *load(const struct elf_file *file, struct debug_image *image) {
     if (elf_file_changed(file))
         return error_create("the file was written to after it was opened");
-    bool needs_patch = elf_file_section(file, ".debug_sup");
-    struct loading loading = {file, .needs_copy[DWARF_INFO] = needs_patch, .copies = image->copies};
+    struct loading loading = {file, .copies = image->copies};
     TRY(list_sections(&loading));
     TRY(copy_sections(&loading));
 
@@ -70,11 +74,14 @@ static struct error *load(const struct elf_file *file, struct debug_image *image
                                    ? (struct slice){image->copies[kind], debug->size}
                                    : elf_file_section_view(file, debug->section);
     }
-    if (needs_patch && !sections.bytes[DWARF_TYPES].length) {
+    if (needs_patch(file) && !sections.bytes[DWARF_TYPES].length) {
         TRY(dwarf_patch_supplementary(image->copies[DWARF_INFO], sections.bytes[DWARF_INFO].length,
                                       sections.bytes[DWARF_ABBREV], &image->abbreviations));
         sections.bytes[DWARF_ABBREV] = buf_slice(&image->abbreviations);
     }
+    image->file = file;
+    if (image->copies[DWARF_LINE])
+        image->unread_lines = loading.sections[DWARF_LINE];
     return dwarf_handle_open(&sections, NULL, &image->dwarf);
 }
 
@@ -84,6 +91,16 @@ struct error *debug_image_init(const struct elf_file *file, struct debug_image *
     if (error)
         debug_image_deinit(image);
     return error_wrap(error, "can't use the debug information in %s", file->path);
+}
+
+struct error *debug_image_read_lines(struct debug_image *image) {
+    struct debug_section lines = image->unread_lines;
+    image->unread_lines.section = NULL;
+    struct error *error =
+        lines.section ? debug_section_read(image->file, &lines, image->copies[DWARF_LINE]) : NULL;
+    if (error)
+        memset(image->copies[DWARF_LINE], 0, lines.size);
+    return error ? error_wrap(error, "can't use the line tables in %s", image->file->path) : NULL;
 }
 
 void debug_image_deinit(struct debug_image *image) {

@@ -81,15 +81,19 @@ static char *allocate(size_t size) {
     return memory;
 }
 
-struct error *debug_section_copy(const struct elf_file *file, const struct debug_section *debug,
-                                 char **copy) {
-    const struct section *section = debug->section;
+struct error *debug_section_allocate(const struct debug_section *debug, char **copy) {
     if (!(*copy = allocate(debug->size + 1)))
-        return error_create("there is not enough memory for %s", section->name);
+        return error_create("there is not enough memory for %s", debug->section->name);
     (*copy)[debug->size] = '\0';
+    return NULL;
+}
+
+struct error *debug_section_read(const struct elf_file *file, const struct debug_section *debug,
+                                 char *copy) {
+    const struct section *section = debug->section;
     bool whole = debug->compression
-                     ? decompress(file, debug, *copy)
-                     : elf_file_copy(file, section->header.sh_offset, debug->size, *copy);
+                     ? decompress(file, debug, copy)
+                     : elf_file_copy(file, section->header.sh_offset, debug->size, copy);
     if (debug->compression)
         elf_file_trim(file);
     return whole ? NULL : error_create("%s is damaged", section->name);

@@ -17,6 +17,8 @@ const char *debug_section_name(const struct section *section);
 MUST_USE struct error *debug_section_init(const struct elf_file *file,
                                           const struct section *section,
                                           struct debug_section *debug);
-// The whole section, decompressed, and a NUL. The caller frees `*copy`, also on failure.
-MUST_USE struct error *debug_section_copy(const struct elf_file *file,
-                                          const struct debug_section *debug, char **copy);
+// Room for the section and a NUL, which takes memory only as it is filled. The caller frees it.
+MUST_USE struct error *debug_section_allocate(const struct debug_section *debug, char **copy);
+// Puts the whole section there, decompressed.
+MUST_USE struct error *debug_section_read(const struct elf_file *file,
+                                          const struct debug_section *debug, char *copy);

@@ -32,7 +32,8 @@ void dynamic_init(const struct elf_file *file, struct dynamic *dynamic) {
 }
 
 void dynamic_deinit(struct dynamic *dynamic) {
-    vec_deinit(&dynamic->relocations);
+    vec_deinit(&dynamic->symbolic);
+    vec_deinit(&dynamic->relative);
 }
 
 const char *dynamic_string(const struct dynamic *dynamic, int64_t tag, size_t index) {
@@ -47,36 +48,36 @@ static int compare_relocations(const void *left, const void *right) {
     return COMPARE(a->r_offset, b->r_offset);
 }
 
-static void add_relocations(struct dynamic *dynamic, struct slice view) {
-    struct slice bytes = elf_file_align(dynamic->file, view);
-    const Elf64_Rela *relocations = (const Elf64_Rela *)bytes.data;
-    size_t count = bytes.length / sizeof *relocations, next = 0;
-    if (count && !dynamic->sorted) {
-        while (++next < count && relocations[next - 1].r_offset < relocations[next].r_offset)
-            ;
-        dynamic->sorted = relocations;
-        dynamic->sorted_count = next;
+static void add_relocations(struct slice table, bool relative, relocation_list *list) {
+    for (size_t at = 0; at + sizeof(Elf64_Rela) <= table.length; at += sizeof(Elf64_Rela)) {
+        Elf64_Rela relocation;
+        memcpy(&relocation, table.data + at, sizeof relocation);
+        if ((ELF64_R_TYPE(relocation.r_info) == arch.relocation_relative) == relative)
+            VEC_PUSH(list, relocation);
     }
-    for (; next < count; next++)
-        VEC_PUSH(&dynamic->relocations, relocations[next]);
 }
 
-static void load_relocations(struct dynamic *dynamic) {
-    if (dynamic->has_relocations)
-        return;
-    dynamic->has_relocations = true;
+// The relative relocations, or all the others.
+static const relocation_list *relocations_of(struct dynamic *dynamic, bool relative) {
+    relocation_list *list = relative ? &dynamic->relative : &dynamic->symbolic;
+    bool *loaded = relative ? &dynamic->has_relative : &dynamic->has_symbolic;
+    if (*loaded)
+        return list;
+    *loaded = true;
     if (dynamic->entries) {
-        add_relocations(dynamic, view_table(dynamic, DT_RELA, dynamic_value(dynamic, DT_RELASZ)));
-        add_relocations(dynamic,
-                        view_table(dynamic, DT_JMPREL, dynamic_value(dynamic, DT_PLTRELSZ)));
+        add_relocations(view_table(dynamic, DT_RELA, dynamic_value(dynamic, DT_RELASZ)), relative,
+                        list);
+        add_relocations(view_table(dynamic, DT_JMPREL, dynamic_value(dynamic, DT_PLTRELSZ)),
+                        relative, list);
     } else {
         static const char *const sections[] = {".rela.dyn", ".rela.plt", ".rela.iplt"};
         const struct elf_file *file = dynamic->file;
         for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
-            add_relocations(dynamic,
-                            elf_file_section_view(file, elf_file_section(file, sections[i])));
+            add_relocations(elf_file_section_view(file, elf_file_section(file, sections[i])),
+                            relative, list);
     }
-    VEC_SORT_BY(&dynamic->relocations, r_offset);
+    VEC_SORT_BY(list, r_offset);
+    return list;
 }
 
 static struct cursor cursor_at(const struct dynamic *dynamic, uint64_t address) {
@@ -112,10 +113,8 @@ static uint64_t count_symbols(struct dynamic *dynamic) {
     uint64_t hash = dynamic_value(dynamic, DT_GNU_HASH);
     uint64_t count = hash ? count_by_gnu_hash(cursor_at(dynamic, hash)) : 0;
     // That table leaves out imports, and says nothing of them when there are no exports.
-    load_relocations(dynamic);
-    for (size_t i = 0; i < dynamic->sorted_count; i++)
-        count = MAX(count, ELF64_R_SYM(dynamic->sorted[i].r_info) + 1);
-    VEC_FOREACH (relocation, &dynamic->relocations)
+    const relocation_list *symbolic = relocations_of(dynamic, false);
+    VEC_FOREACH (relocation, symbolic)
         count = MAX(count, ELF64_R_SYM(relocation->r_info) + 1);
     return count;
 }
@@ -137,21 +136,21 @@ const struct symbol_table *dynamic_symbols(struct dynamic *dynamic) {
     return table;
 }
 
-static const Elf64_Rela *find_relocation(const Elf64_Rela *table, size_t count, uint64_t address) {
+static const Elf64_Rela *find_relocation(const relocation_list *list, uint64_t address) {
     Elf64_Rela key = {.r_offset = address};
-    return count ? bsearch(&key, table, count, sizeof key, compare_relocations) : NULL;
+    return list->count ? bsearch(&key, list->items, list->count, sizeof key, compare_relocations)
+                       : NULL;
 }
 
 const Elf64_Rela *dynamic_relocation_at(struct dynamic *dynamic, uint64_t address) {
-    load_relocations(dynamic);
-    return find_relocation(dynamic->sorted, dynamic->sorted_count, address)
-               ?: find_relocation(dynamic->relocations.items, dynamic->relocations.count, address);
+    return find_relocation(relocations_of(dynamic, false), address);
 }
 
+// Most linkers store the address in the word as well as in its relocation. lld leaves the word 0.
 uint64_t dynamic_pointer_at(struct dynamic *dynamic, uint64_t address) {
-    const Elf64_Rela *relocation = dynamic_relocation_at(dynamic, address);
-    if (relocation && ELF64_R_TYPE(relocation->r_info) == arch.relocation_relative)
-        return relocation->r_addend;
     struct cursor cursor = cursor_at(dynamic, address);
-    return cursor_unsigned(&cursor, 8);
+    uint64_t stored = cursor_unsigned(&cursor, 8);
+    const Elf64_Rela *relocation =
+        stored ? NULL : find_relocation(relocations_of(dynamic, true), address);
+    return relocation ? (uint64_t)relocation->r_addend : stored;
 }

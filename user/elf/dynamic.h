@@ -10,16 +10,16 @@ struct symbol_table {
     const Elf64_Versym *versions; // one for each symbol, or NULL
 };
 
+typedef VEC(Elf64_Rela) relocation_list;
+
 struct dynamic {
     const struct elf_file *file;
     const Elf64_Dyn *entries;
     size_t entry_count;
     struct symbol_table table; // until dynamic_symbols() is called, only a view of the names
-    // Linkers sort most relocations by address, and those are searched where they lie in the file.
-    const Elf64_Rela *sorted;
-    size_t sorted_count;
-    VEC(Elf64_Rela) relocations; // the others, by address
-    bool has_symbols, has_relocations;
+    // By address. The relative ones may be millions, and are seldom needed, so they are kept apart.
+    relocation_list symbolic, relative;
+    bool has_symbols, has_symbolic, has_relative;
 };
 
 void dynamic_init(const struct elf_file *file, struct dynamic *dynamic);
@@ -31,7 +31,8 @@ uint64_t dynamic_value(const struct dynamic *dynamic, int64_t tag);
 const char *dynamic_string(const struct dynamic *dynamic, int64_t tag, size_t index);
 const struct symbol_table *dynamic_symbols(struct dynamic *dynamic);
 
-// The relocation of the word at `address`, or NULL. A static program's are found too.
+// The relocation of the word at `address`; NULL if it has none, or a relative one. A static
+// program's are found too.
 const Elf64_Rela *dynamic_relocation_at(struct dynamic *dynamic, uint64_t address);
 // The file's own address that the word at `address` holds once loaded; 0 if it can't be read.
 uint64_t dynamic_pointer_at(struct dynamic *dynamic, uint64_t address);

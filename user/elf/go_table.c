@@ -85,8 +85,9 @@ static const char *file_at(const struct go_table *table, const struct go_functio
 
 // These are written in Go, but take their arguments on the stack as assembly does.
 static bool is_cgo_stub(const char *name) {
-    return name && (strstr(name, "._Cfunc_") || strstr(name, "._C2func_") ||
-                    text_ends_with(name, "._cgo_cmalloc"));
+    const char *at = name ? strstr(name, "._") : NULL;
+    return at && (strstr(at, "._Cfunc_") || strstr(at, "._C2func_") ||
+                  text_ends_with(at, "._cgo_cmalloc"));
 }
 
 // `limit` is the next function's entry; the padding before it is left out. C code that Go's linker
@@ -119,8 +120,17 @@ static unsigned format_of(struct slice bytes) {
     }
 }
 
-// Go 1.26 no longer fills in the header's field, but the runtime's own description has it.
+static bool is_module(struct dynamic *dynamic, uint64_t address, uint64_t table, uint64_t names) {
+    return dynamic_pointer_at(dynamic, address) == table &&
+           dynamic_pointer_at(dynamic, address + MODULE_NAMES) == names;
+}
+
+// Finds where Go's code starts. Go 1.26 no longer puts that in the table's header, but it is in
+// runtime.moduledata, which has a section of its own unless the system's linker merged that away.
 static uint64_t find_text(struct dynamic *dynamic, uint64_t table, uint64_t names) {
+    const struct section *module = elf_file_section(dynamic->file, ".go.module");
+    if (module && is_module(dynamic, module->header.sh_addr, table, names))
+        return dynamic_pointer_at(dynamic, module->header.sh_addr + MODULE_TEXT);
     uint64_t text = dynamic_pointer_at(dynamic, table + HEADER_TEXT);
     if (text)
         return text;
@@ -131,8 +141,7 @@ static uint64_t find_text(struct dynamic *dynamic, uint64_t table, uint64_t name
         uint64_t end = header->p_vaddr + elf_file_bytes(dynamic->file, header->p_vaddr).length;
         for (uint64_t at = header->p_vaddr & -POINTER_SIZE; at < end && end - at > MODULE_TEXT;
              at += POINTER_SIZE)
-            if (dynamic_pointer_at(dynamic, at) == table &&
-                dynamic_pointer_at(dynamic, at + MODULE_NAMES) == names)
+            if (is_module(dynamic, at, table, names))
                 return dynamic_pointer_at(dynamic, at + MODULE_TEXT);
     }
     return 0;

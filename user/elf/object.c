@@ -180,6 +180,13 @@ Dwarf *object_dwarf(struct object *object) {
     return object->image.dwarf;
 }
 
+void object_read_dwarf_lines(struct object *object) {
+    AUTO(error_destroyp) struct error *error = debug_image_read_lines(&object->image);
+    error_keep_first(&error, debug_image_read_lines(&object->shared_image));
+    if (error)
+        notice(object->search.notices, NOTICE_INFO, "%s", error_message(error));
+}
+
 static const struct elf_file *dwarf_holder(const struct object *object) {
     return debug_image_is_in(object->file) ? object->file : object->debug_file.file;
 }

@@ -85,6 +85,9 @@ const struct dynamic *object_dynamic(const struct object *object);
 // From the file itself or its debug file; NULL if there is none. It may come from a cache that the
 // user can write, so check by decoding that an address from it starts an instruction.
 Dwarf *object_dwarf(struct object *object);
+// Call this before asking libdw about lines or source files. A compressed table of those is read
+// only now, since Go programs seldom need theirs.
+void object_read_dwarf_lines(struct object *object);
 // Appends the places where it was sought, for an object that has none.
 void object_add_why_no_dwarf(struct buf *out, struct object *object);
 // These two are only for an object that has DWARF: the file that it is in, and whether that has
