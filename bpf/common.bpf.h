@@ -9,7 +9,8 @@ const volatile __u64 wakeup_mark;   // the call ring's fill at which the tracer 
 const volatile bool follow_children;
 
 // Changed by the tracer while the programs run.
-bool recording;
+bool recording;     // probes send events
+bool holding;       // gates hold threads
 __u32 starting_pid; // a child of the tracer's that has yet to exec its program
 // Changed by the programs.
 __u64 lost_events;     // all that did not fit in the call ring
@@ -22,14 +23,17 @@ __u64 lost_control_events;
         __uint(max_entries, size);                                                                 \
     } name SEC(".maps")
 
-#define TABLE(name, kind, flags, count, value_type)                                                \
+#define KEYED_TABLE(name, kind, flags, count, key_type, value_type)                                \
     struct {                                                                                       \
         __uint(type, kind);                                                                        \
         __uint(map_flags, flags);                                                                  \
         __uint(max_entries, count);                                                                \
-        __type(key, __u32);                                                                        \
+        __type(key, key_type);                                                                     \
         __type(value, value_type);                                                                 \
     } name SEC(".maps")
+
+#define TABLE(name, kind, flags, count, value_type)                                                \
+    KEYED_TABLE(name, kind, flags, count, __u32, value_type)
 
 enum {
     PIECE_SIZE = 2048,    // the most that one chunk holds
@@ -45,6 +49,8 @@ struct thread_memory {
     __u64 last_address; // of the latest probe that fired,
     __u64 last_generation; // and its link
     __u64 loop_frame;      // of a call that is branching back to its entry
+    __u64 leases_checked;  // when its pending uretprobes were last looked at,
+    __u32 least_depth;     // and the fewest that it has had since
 
     __u32 next_op, end_op, first_op;
     __u32 budget;
@@ -66,8 +72,8 @@ _Static_assert(sizeof(struct thread_memory) - offsetof(struct thread_memory, eve
 RING(call_ring, CPU_PAGE_SIZE); // sized before loading
 RING(control_ring, 2 << 20);
 TABLE(threads, BPF_MAP_TYPE_TASK_STORAGE, BPF_F_NO_PREALLOC, 0, struct thread_memory);
-TABLE(processes, BPF_MAP_TYPE_HASH, 0, 16384, __u32);   // the followed ones, and their flags
-TABLE(losses, BPF_MAP_TYPE_HASH, 0, 8192, struct loss); // by thread
+TABLE(processes, BPF_MAP_TYPE_HASH, 0, MAX_PROCESSES, __u32); // the followed ones, and their flags
+TABLE(losses, BPF_MAP_TYPE_HASH, 0, 8192, struct loss);       // by thread
 
 // A `task_address` is that of a task_struct, which only helpers can read.
 typedef __u64 task_address;
@@ -92,10 +98,17 @@ static __always_inline __u32 visible_pid(task_address task) {
     return visible_tid((task_address)TASK_READ(task, group_leader));
 }
 
-// Starts an event about `task`, for the caller to submit; NULL if the ring is full.
-static __always_inline struct control_event *begin_control(void *ring, task_address task,
-                                                           enum control_kind kind, __u32 value) {
-    struct control_event *event = bpf_ringbuf_reserve(ring, sizeof *event, 0);
+// The flags of the task's process, or NULL if it is not followed.
+static __always_inline __u32 *process_flags(task_address task) {
+    __u32 pid = visible_pid(task);
+    return bpf_map_lookup_elem(&processes, &pid);
+}
+
+// Starts a record of that size with an event about `task`, for the caller to submit. NULL if the
+// ring is full.
+static __always_inline struct control_event *
+begin_control(void *ring, __u32 size, task_address task, enum control_kind kind, __u32 value) {
+    struct control_event *event = bpf_ringbuf_reserve(ring, size, 0);
     if (!event) {
         __sync_fetch_and_add(&lost_control_events, 1);
         return NULL;
@@ -109,17 +122,22 @@ static __always_inline struct control_event *begin_control(void *ring, task_addr
 }
 
 VERIFIED_ONCE int send_control(task_address task, enum control_kind kind, __u32 value) {
-    struct control_event *event = begin_control(&control_ring, task, kind, value);
+    struct control_event *event = begin_control(&control_ring, sizeof *event, task, kind, value);
     if (event)
-        bpf_ringbuf_submit(event, kind == CONTROL_PROCESS_EXIT ? 0 : BPF_RB_NO_WAKEUP);
+        bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
     return 0;
+}
+
+// The current thread's in user space. Unlike a raw tracepoint's argument, they can be read without
+// a helper.
+static __always_inline const struct pt_regs *own_registers(void) {
+    return (const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
 }
 
 // Lets a waiting thread of the tracer run, also on a kernel that does not preempt: reading a
 // task's memory passes a scheduling point. Only for sleepable programs.
 static __always_inline void offer_cpu(void) {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
     __u8 byte;
-    bpf_copy_from_user_task(&byte, sizeof byte, (void *)registers->ip, task, 0);
+    bpf_copy_from_user_task(&byte, sizeof byte, (void *)own_registers()->ip,
+                            bpf_get_current_task_btf(), 0);
 }

@@ -4,7 +4,7 @@
 
 #include "bpf/common.bpf.h"
 
-RING(gate_ring, 256 << 10);
+RING(gate_ring, 1 << 20);
 
 // The CPUs on which a real-time thread of the tracer's waits for gates, or -1.
 int catcher_cpus[2] = {-1, -1};
@@ -19,6 +19,7 @@ enum {
 
 struct gate_wait {
     __u64 number, opened;
+    bool yields;
 };
 
 static __always_inline __u64 *gate_slot(const struct gate_wait *wait) {
@@ -35,7 +36,8 @@ static __always_inline bool gate_is_over(const struct gate_wait *wait) {
 
 static long spin_atomic(__u32 round, struct gate_wait *wait) {
     int cpu = (int)bpf_get_smp_processor_id();
-    if ((cpu == catcher_cpus[0] || cpu == catcher_cpus[1]) && gate_is(wait, GATE_WAITING))
+    if (wait->yields && (cpu == catcher_cpus[0] || cpu == catcher_cpus[1]) &&
+        gate_is(wait, GATE_WAITING))
         return bpf_ktime_get_ns() - wait->opened > YIELD_AFTER_NS;
     return gate_is_over(wait);
 }
@@ -56,21 +58,31 @@ static __always_inline __u64 user_stack_pointer(task_address task) {
     return pointer;
 }
 
-// False if there is nothing to wait for.
-static __noinline bool open_gate(task_address task, enum control_kind kind, __u32 value,
-                                 struct gate_wait *wait) {
-    struct control_event *event = begin_control(&gate_ring, task, kind, value);
-    if (!event)
-        return false;
-    wait->number = 0;
-    if (recording) {
+// Starts an event about `task`, for one of the calls below to send; NULL if the ring is full.
+static __always_inline struct control_event *begin_gate(task_address task, enum control_kind kind,
+                                                        __u32 value) {
+    struct control_event *event = begin_control(&gate_ring, sizeof *event, task, kind, value);
+    if (event)
+        event->stack_pointer = user_stack_pointer(task);
+    return event;
+}
+
+// Sends the event, and holds nobody.
+static __always_inline void pass_gate(struct control_event *event) {
+    if (event)
+        bpf_ringbuf_submit(event, BPF_RB_FORCE_WAKEUP);
+}
+
+// Sends the event. False if there is nothing to wait for.
+static __always_inline bool open_gate(struct control_event *event, struct gate_wait *wait) {
+    if (event && holding) {
         wait->number = __sync_fetch_and_add(&gate_count, 1) % 0x7fffffff + 1;
         wait->opened = event->time;
+        wait->yields = !(event->flags & CONTROL_SPINS) || catcher_cpus[1] < 0;
         *gate_slot(wait) = wait->number * GATE_STATES + GATE_WAITING;
+        event->gate = wait->number;
     }
-    event->gate = wait->number;
-    event->stack_pointer = user_stack_pointer(task);
-    bpf_ringbuf_submit(event, BPF_RB_FORCE_WAKEUP);
+    pass_gate(event);
     return wait->number;
 }
 
@@ -80,19 +92,24 @@ static __always_inline void expire_gate(const struct gate_wait *wait) {
     __sync_val_compare_and_swap(gate_slot(wait), base + GATE_CLAIMED, base + GATE_EXPIRED);
 }
 
-// For tracepoints. `task` is the current thread, or its child that has not yet run.
-static __always_inline void hold_task(task_address task, enum control_kind kind, __u32 value) {
+VERIFIED_ONCE int wait_atomic(__u64 number, __u64 opened, __u32 yields) {
+    struct gate_wait wait = {number, opened, yields};
+    bpf_loop(1 << 23, spin_atomic, &wait, 0);
+    expire_gate(&wait);
+    return 0;
+}
+
+// For tracepoints. The event is about the current thread, or its child that has not yet run.
+static __always_inline void hold_at_gate(struct control_event *event) {
     struct gate_wait wait = {0};
-    if (open_gate(task, kind, value, &wait)) {
-        bpf_loop(1 << 23, spin_atomic, &wait, 0);
-        expire_gate(&wait);
-    }
+    if (open_gate(event, &wait))
+        wait_atomic(wait.number, wait.opened, wait.yields);
 }
 
 // For uprobes.
 VERIFIED_ONCE int hold_current(enum control_kind kind) {
     struct gate_wait wait = {0};
-    if (open_gate(bpf_get_current_task(), kind, 0, &wait)) {
+    if (open_gate(begin_gate(bpf_get_current_task(), kind, 0), &wait)) {
         bpf_loop(1 << 23, spin_sleepable, &wait, 0);
         expire_gate(&wait);
     }

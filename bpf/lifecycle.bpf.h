@@ -2,7 +2,8 @@
 // every process of the machine, and leave the others alone.
 #pragma once
 
-#include "bpf/gates.bpf.h"
+#include "bpf/debuggers.bpf.h"
+#include "bpf/stamps.bpf.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -18,31 +19,92 @@ static __always_inline __u32 followed_pid(task_address task) {
     return bpf_map_lookup_elem(&processes, &pid) ? pid : 0;
 }
 
+// Only the child of a probed process has breakpoints and needs links, so no other is held.
 SEC("raw_tp/sched_process_fork")
 int BPF_PROG(on_fork, task_address parent, task_address child) {
-    __u32 parent_pid = TASK_READ(child, tgid) == TASK_READ(parent, tgid) ? 0 : followed_pid(parent);
-    if (!parent_pid)
+    const __u32 *parent_flags =
+        TASK_READ(child, tgid) == TASK_READ(parent, tgid) ? NULL : process_flags(parent);
+    if (!parent_flags)
         return 0;
-    if (!follow_children)
-        return send_control(child, CONTROL_FORK, parent_pid);
-    __u32 pid = visible_pid(child), flags = 0;
-    if (bpf_map_update_elem(&processes, &pid, &flags, BPF_ANY))
+    __u32 pid = visible_pid(child), flags = *parent_flags & ~PROCESS_ROOT;
+    if (follow_children && bpf_map_update_elem(&processes, &pid, &flags, BPF_ANY)) {
         __sync_fetch_and_add(&lost_control_events, 1);
+        return 0;
+    }
+    struct control_event *event = begin_gate(child, CONTROL_FORK, visible_pid(parent));
+    if (!event)
+        return 0;
+    if (TASK_READ(child, mm) == TASK_READ(parent, mm))
+        event->flags |= CONTROL_SHARES_MEMORY;
+    if (has_debugger(child))
+        event->flags |= CONTROL_HAS_DEBUGGER;
+    if (follow_children && flags & PROCESS_PROBED)
+        hold_at_gate(event);
     else
-        hold_task(child, CONTROL_FORK, parent_pid);
+        pass_gate(event);
+    return 0;
+}
+
+// False if the command line does not fit the event.
+VERIFIED_ONCE int send_idle_exec(__u32 by_thread, __u64 file, __u64 directory) {
+    task_address task = bpf_get_current_task();
+    struct idle_exec *exec;
+    if (TASK_READ(task, mm, arg_end) - TASK_READ(task, mm, arg_start) > sizeof exec->command)
+        return false;
+    exec = (void *)begin_control(&gate_ring, sizeof *exec, task, CONTROL_EXEC, by_thread);
+    if (!exec)
+        return true;
+    exec->event.flags = CONTROL_IDLE;
+    exec->event.file_stamp = file;
+    exec->event.directory_stamp = directory;
+    __u64 start = TASK_READ(task, mm, arg_start), size = TASK_READ(task, mm, arg_end) - start;
+    bool read = size <= sizeof exec->command &&
+                bpf_probe_read_user(exec->command, size, (const void *)start) == 0;
+    exec->command_size = read ? size : 0;
+    pass_gate(&exec->event);
+    return true;
+}
+
+// Lets the exec pass if the tracer has found its program idle before, and knows its directory.
+VERIFIED_ONCE int pass_idle_exec(__u32 by_thread, __u64 file, __u64 directory) {
+    __u32 *flags = process_flags(bpf_get_current_task());
+    const __u32 *idle_flags = bpf_map_lookup_elem(&known_stamps, &file);
+    if (!flags || !idle_flags || *flags & (PROCESS_PROBED | PROCESS_ROOT) ||
+        !bpf_map_lookup_elem(&known_stamps, &directory) ||
+        !send_idle_exec(by_thread, file, directory))
+        return false;
+    *flags = *idle_flags;
+    return true;
+}
+
+VERIFIED_ONCE int hold_exec(__u32 by_thread, __u64 file, __u64 directory) {
+    task_address task = bpf_get_current_task();
+    struct control_event *event = begin_gate(task, CONTROL_EXEC, by_thread);
+    if (!event)
+        return 0;
+    event->file_stamp = file;
+    event->directory_stamp = directory;
+    if (has_debugger(task))
+        event->flags |= CONTROL_HAS_DEBUGGER;
+    hold_at_gate(event);
     return 0;
 }
 
 SEC("raw_tp/sched_process_exec")
 int BPF_PROG(on_exec, task_address task, int old_tid) {
-    __u32 pid = followed_pid(task);
-    if (!pid)
+    __u32 *flags = process_flags(task);
+    if (!flags)
         return 0;
-    if (pid == starting_pid)
+    if (visible_pid(task) == starting_pid)
         starting_pid = 0;
     // The thread may have taken over its leader's id.
     bpf_task_storage_delete(&threads, bpf_get_current_task_btf());
-    hold_task(task, CONTROL_EXEC, old_tid != TASK_READ(task, tgid));
+    __u32 by_thread = old_tid != TASK_READ(task, tgid);
+    __u64 file = file_stamp((__u64)TASK_READ(task, mm, exe_file), STAMP_PROGRAM);
+    __u64 directory = directory_stamp(task);
+    *flags &= ~PROCESS_IDLE;
+    if (!pass_idle_exec(by_thread, file, directory))
+        hold_exec(by_thread, file, directory);
     return 0;
 }
 
@@ -50,7 +112,8 @@ SEC("raw_tp/task_rename")
 int BPF_PROG(on_rename, task_address task, const char *name) {
     if (!followed_pid(task))
         return 0;
-    struct control_event *event = begin_control(&control_ring, task, CONTROL_THREAD_NAME, 1);
+    struct control_event *event =
+        begin_control(&control_ring, sizeof *event, task, CONTROL_THREAD_NAME, 1);
     if (event) {
         bpf_probe_read_kernel_str(event->name, sizeof event->name, name);
         bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
@@ -79,10 +142,14 @@ int BPF_PROG(on_exit, task_address task) {
     bool alone = !together && !group->group_exec_task;
     send_control(task, CONTROL_THREAD_EXIT, !alone);
     if (alone && current->pid == current->tgid && group->live.counter)
-        send_control(task, CONTROL_LEADER_EXIT, 0);
+        pass_gate(begin_gate(task, CONTROL_LEADER_EXIT, 0));
     // Several threads can find that none is left; one of them wins the delete.
-    if (group->live.counter == 0 && bpf_map_delete_elem(&processes, &pid) == 0)
-        send_control(task, CONTROL_PROCESS_EXIT,
-                     together ? group->group_exit_code : current->exit_code);
+    if (group->live.counter || bpf_map_delete_elem(&processes, &pid))
+        return 0;
+    struct control_event *event = begin_gate(
+        task, CONTROL_PROCESS_EXIT, together ? group->group_exit_code : current->exit_code);
+    if (event)
+        event->cpu_time = group->sum_sched_runtime + current->se.sum_exec_runtime;
+    pass_gate(event);
     return 0;
 }

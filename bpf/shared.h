@@ -97,7 +97,8 @@ enum {
 
 // A probe's attach cookie is its site's number, below the generation of its link.
 enum {
-    COOKIE_GENERATION_SHIFT = 32
+    COOKIE_GENERATION_SHIFT = 32,
+    LINK_SLOTS = 1 << 16, // no two open links have the same generation modulo this
 };
 
 // ---- Events of the call ring ----
@@ -141,15 +142,40 @@ struct loss {
 // ---- Events of the control ring and the gate ring ----
 
 enum control_kind {
-    CONTROL_FORK,         // `pid` is the new process, and `value` its parent
-    CONTROL_EXEC,         // `value` is 1 if a thread other than the leader did it
-    CONTROL_THREAD_EXIT,  // `value` is 1 if the thread ends because its whole process does
-    CONTROL_LEADER_EXIT,  // follows that, if it was the main thread and others go on
-    CONTROL_PROCESS_EXIT, // `value` is the wait status
+    // Of the control ring, which is drained together with the calls.
+    CONTROL_THREAD_EXIT, // `value` is 1 if the thread ends because its whole process does
     CONTROL_THREAD_NAME, // `value` is 1 if the name is new, 0 if the thread has hit its first probe
     CONTROL_SIGNAL,      // `value` is a signal that is about to end the process
-    CONTROL_LIBRARIES,   // the loader has changed the list of libraries
-    CONTROL_DEEP,        // the thread is near the kernel's limit of pending uretprobes
+
+    // Of the gate ring: what can change the probes that a process needs.
+    CONTROL_FORK,         // `pid` is the new process, and `value` its parent
+    CONTROL_EXEC,         // `value` is 1 if a thread other than the leader did it
+    CONTROL_LEADER_EXIT,  // the main thread has exited, and others go on
+    CONTROL_PROCESS_EXIT, // `value` is the wait status
+    CONTROL_DEEP,         // the thread is near the kernel's limit of pending uretprobes
+    CONTROL_OLD_LEASE,    // a pending uretprobe keeps every link on the machine from closing
+    CONTROL_FROZEN,       // a thread of the frozen process has come back from a system call
+    CONTROL_ATTACHING,    // the thread is about to ptrace thread `value`; 0 if that is unknown
+    CONTROL_DEBUGGED,     // it has begun to ptrace a thread of process `value`
+    // These tell of the addresses in `range`.
+    CONTROL_CODE_MAPPED,     // a file was mapped as code
+    CONTROL_DATA_MAPPED,     // a file that has probes was mapped, and not as code
+    CONTROL_REMAPPED,        // watched memory was replaced, moved, unmapped or given other rights
+    CONTROL_DISCARDED,       // the private pages of watched memory were thrown away
+    CONTROL_MADE_EXECUTABLE, // other memory was, and may hold a copy of probed code
+    CONTROL_MOVING,          // this memory is about to be moved over watched memory
+};
+
+enum {
+    CONTROL_SPINS = 1, // the thread must wait where it is: seizing would not stop it in time
+    CONTROL_SHARES_MEMORY = 2, // the new process has its parent's memory, as after vfork
+    CONTROL_HAS_DEBUGGER = 4,  // some other program ptraces the thread
+    CONTROL_BY_LOADER = 8,     // glibc's loader made the mapping
+    CONTROL_IDLE = 16,         // an exec that needed no gate: see `struct idle_exec`
+};
+
+struct user_range {
+    __u64 start, end;
 };
 
 struct control_event {
@@ -158,9 +184,21 @@ struct control_event {
     __u32 pid, tid;
     __u32 value;
     __u32 gate; // the number of the gate at which the thread waits, or 0
-    __u32 unused;
+    __u32 flags;
     __u64 stack_pointer; // of the thread that waits
+    struct user_range range;
+    __u64 inode; // of the file that was mapped
+    // A stamp stands for a path, and for a file's contents too. Only BPF knows how it is made.
+    __u64 file_stamp, directory_stamp; // what was mapped or executed; the working directory
+    __u64 cpu_time;                    // of a process that has exited
     char name[16];
+};
+
+// The process may be gone before the tracer can look at it, so the event brings its command line.
+struct idle_exec {
+    struct control_event event;
+    __u32 command_size;
+    char command[2044];
 };
 
 // A gate's state is its number times GATE_STATES, plus one of these.
@@ -177,9 +215,28 @@ enum {
     GATE_TIMEOUT_NS = 50 * 1000 * 1000,
 };
 
-// Flags of a followed process.
+// The name of the tracer's threads that use ptrace. They are not debuggers.
+#define GATE_THREAD_NAME "tracer-gate"
+
+// ---- Followed processes ----
+
 enum {
     PROCESS_NO_URETPROBES = 1, // so the depth of its calls is of no concern
+    PROCESS_PROBED = 2,        // it may have breakpoints, so its forks and its memory are watched
+    PROCESS_IDLE = 4,          // nothing can be selected in it before its next exec
+    PROCESS_ROOT = 8,          // the user named it, so each of its execs is a gate
+};
+
+enum {
+    MAX_PROCESSES = 16384,
+    MAX_WATCHED_RANGES = 32,
+};
+
+// The memory of a probed process that holds breakpoints, or did.
+struct memory_watch {
+    __u32 count;
+    __u32 copy_checks; // how many more small CONTROL_MADE_EXECUTABLE gates it gets
+    struct user_range ranges[MAX_WATCHED_RANGES];
 };
 
 // ---- A thread that is off its CPU ----

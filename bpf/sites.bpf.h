@@ -3,10 +3,16 @@
 
 #include "bpf/arch/arch.bpf.h"
 #include "bpf/gates.bpf.h"
+#include "bpf/leases.bpf.h"
 #include "bpf/reads.bpf.h"
 #include "bpf/vectors.bpf.h"
 
 TABLE(sites, BPF_MAP_TYPE_ARRAY, 0, MAX_SITES, struct site_spec);
+// Every trap, whether or not it sends an event: the program pays for them all.
+TABLE(site_hits, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, MAX_SITES, __u64);
+
+// By generation: links whose probes send nothing, although the kernel has yet to remove them.
+bool silent_links[LINK_SLOTS];
 
 // Leaves room for the calls that slip past a missed gate.
 enum {
@@ -119,7 +125,12 @@ int on_site(struct pt_regs *registers) {
     __u64 cookie = bpf_get_attach_cookie(registers);
     __u32 id = (__u32)cookie;
     const struct site_spec *site = bpf_map_lookup_elem(&sites, &id);
-    if (!recording || !site || site->flags & SITE_MUTED)
+    __u64 *hits = bpf_map_lookup_elem(&site_hits, &id);
+    if (!site || !hits)
+        return 0;
+    __sync_fetch_and_add(hits, 1);
+    if (!recording || site->flags & SITE_MUTED ||
+        silent_links[(cookie >> COOKIE_GENERATION_SHIFT) % LINK_SLOTS])
         return 0;
     if (site->condition != CONDITION_ALWAYS && !condition_holds(registers, site->condition))
         return 0;
@@ -134,7 +145,7 @@ int on_site(struct pt_regs *registers) {
         is_repeat(state, registers->ip, cookie >> COOKIE_GENERATION_SHIFT))
         return 0;
     if (site->flags & SITE_GATE)
-        return hold_current(CONTROL_LIBRARIES);
+        return hold_current(CONTROL_REMAPPED);
     if (!state)
         return count_loss(0, ~0ULL);
     if (state->owner != task->pid)
@@ -156,6 +167,8 @@ int on_site(struct pt_regs *registers) {
         hold_deep_call(state);
     state->event.cpu = bpf_get_smp_processor_id();
     state->event.time = bpf_ktime_get_ns();
+    if (site->flags & SITE_ARMS_RETURN)
+        watch_leases(state, task->utask->depth);
     send_hit(state, site, registers);
     return 0;
 }

@@ -2,3 +2,4 @@
 // which libbpf reads all of the kernel's types: see probe/kernel_types.h.
 #include "bpf/lifecycle.bpf.h"
 #include "bpf/sites.bpf.h"
+#include "bpf/syscalls.bpf.h"

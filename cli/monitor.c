@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/console.h"
@@ -55,12 +56,19 @@ static void show_progress(void *context, const struct progress *progress) {
         "tracer: %s calls, %s/s, %s lost, %s written%s", format_count(progress->calls).text,
         format_count(progress->rate).text, format_count(progress->lost).text,
         format_size(progress->bytes).text, progress->paused ? ", paused" : "");
-    if (may_draw() || (!monitor->shares_terminal && tcgetpgrp(STDERR_FILENO) == getpgrp()))
+    bool is_visible =
+        may_draw() || (!monitor->shares_terminal && tcgetpgrp(STDERR_FILENO) == getpgrp());
+    if (is_visible && pthread_mutex_trylock(&monitor->lock) == 0) {
         draw_status(monitor, status);
+        pthread_mutex_unlock(&monitor->lock);
+    }
 }
 
 static size_t show_tree(void *context, struct slice text) {
-    draw_status(context, "");
+    struct monitor *monitor = context;
+    if (pthread_mutex_trylock(&monitor->lock))
+        return 0;
+    draw_status(monitor, "");
     size_t shown = 0;
     while (shown < text.length) {
         // A pipe that polls as ready is only sure to take PIPE_BUF bytes without blocking, so write
@@ -72,6 +80,7 @@ static size_t show_tree(void *context, struct slice text) {
             break;
         shown += count;
     }
+    pthread_mutex_unlock(&monitor->lock);
     return shown;
 }
 
@@ -79,8 +88,10 @@ static void show_notice(void *context, enum notice_level level, const char *text
     struct monitor *monitor = context;
     if (level == NOTICE_DETAIL || (monitor->quiet && level != NOTICE_ERROR))
         return;
+    pthread_mutex_lock(&monitor->lock);
     draw_status(monitor, "");
     console_say(text);
+    pthread_mutex_unlock(&monitor->lock);
 }
 
 void monitor_init(bool quiet, bool starts_program, struct monitor *monitor) {
@@ -88,6 +99,7 @@ void monitor_init(bool quiet, bool starts_program, struct monitor *monitor) {
     *monitor = (struct monitor){
         .notices = {show_notice, monitor},
         .display = {monitor, show_progress, show_tree},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
         .quiet = quiet,
         .status_wanted = !quiet && isatty(STDERR_FILENO) && !text_equal(terminal, "dumb"),
         .shares_terminal = starts_program,

@@ -2,11 +2,17 @@
 // a status line.
 #pragma once
 
-#include "record/recorder.h"
+#include <pthread.h>
+
+#include "base/notice.h"
+#include "sinks/display.h"
 
 struct monitor {
     struct notices notices;
     struct display display;
+    // Notices come from a thread that may wait for standard error. While it does, the display
+    // shows nothing.
+    pthread_mutex_t lock;
     bool quiet;
     bool status_wanted;
     bool shares_terminal; // the program writes to it too

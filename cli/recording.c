@@ -23,8 +23,10 @@ const struct option_group recording_options = {
         {OPT_HANG_AFTER, "hang-after", 0, "TIME", "report each call that has been open this long",
          NULL},
         {OPT_MAX_OVERHEAD, "max-overhead", 0, "PERCENT|off",
-         "mute the hottest functions once probes take this much of a thread's time; default 25. "
-         "Never one named exactly, nor one with under 50,000 calls",
+         "after about a second's worth (attach: 0.25), keep all that tracing costs under this "
+         "share "
+         "of the program's CPU time, by muting functions or not probing them; default 25. A "
+         "function that is named exactly is never muted",
          NULL},
         {OPT_NO_FOLLOW, "no-follow", 0, NULL, "leave child processes alone", NULL},
         {OPT_PAUSED, "paused", 0, NULL, "start with no probes in place, until `tracer ctl resume`",
@@ -123,15 +125,16 @@ static struct error *read_options(const struct arguments *arguments,
                                   struct recorder_options *options) {
     TRY(location_from_arguments(arguments, &options->location));
     TRY(plan_options_from_arguments(arguments, &options->plan));
-    TRY(read_failure_options(arguments, &options->failures));
-    TRY(read_writer_options(arguments, &options->writer));
-    if (options->command.count && options->writer.stream && text_equal(options->writer.stream, "-"))
+    TRY(read_failure_options(arguments, &options->pipeline.sinks.failures));
+    TRY(read_writer_options(arguments, &options->pipeline.writer));
+    if (options->command.count && options->pipeline.writer.stream &&
+        text_equal(options->pipeline.writer.stream, "-"))
         return error_hint(
             error_create("-o - works only with attach: standard output is the program's"),
             "give -o a file or a named pipe");
-    options->max_value = DEFAULT_MAX_VALUE;
-    TRY(arguments_count(arguments, OPT_MAX_VALUE, &options->max_value));
-    if (!options->max_value)
+    options->pipeline.max_value = DEFAULT_MAX_VALUE;
+    TRY(arguments_count(arguments, OPT_MAX_VALUE, &options->pipeline.max_value));
+    if (!options->pipeline.max_value)
         return error_create("--max-value must be 1 or more");
     TRY(read_ring_size(arguments, &options->ring_size));
     TRY(arguments_time(arguments, OPT_HANG_AFTER, &options->hang_after));
@@ -141,7 +144,7 @@ static struct error *read_options(const struct arguments *arguments,
     options->follow = !arguments_flag(arguments, OPT_NO_FOLLOW);
     options->debuginfod = arguments_flag(arguments, OPT_DEBUGINFOD);
     options->paused = arguments_flag(arguments, OPT_PAUSED);
-    options->live = arguments_flag(arguments, OPT_LIVE);
+    options->pipeline.sinks.live = arguments_flag(arguments, OPT_LIVE);
     options->capture_output = arguments_flag(arguments, OPT_CAPTURE_OUTPUT);
     options->chrome = !arguments_flag(arguments, OPT_NO_CHROME);
     options->print_graph = arguments_flag(arguments, OPT_PRINT_GRAPH);
@@ -175,6 +178,6 @@ struct error *record_from_arguments(const struct arguments *arguments,
     AUTO(monitor_deinit) struct monitor monitor;
     monitor_init(arguments_flag(arguments, OPT_QUIET), options.command.count, &monitor);
     options.notices = &monitor.notices;
-    options.display = monitor.display;
+    options.pipeline.sinks.display = monitor.display;
     return record(&options, result);
 }

@@ -27,6 +27,7 @@ enum {
     BPF_ANY = 0,
     BPF_NOEXIST = 1,
     BPF_F_NO_PREALLOC = 1,
+    BPF_F_MMAPABLE = 1024,
     BPF_LOCAL_STORAGE_GET_F_CREATE = 1,
     BPF_RB_NO_WAKEUP = 1,
     BPF_RB_FORCE_WAKEUP = 2,
@@ -44,6 +45,21 @@ enum {
     VM_WRITE = 0x2,
     VM_PFNMAP = 0x400,
     VM_IO = 0x4000,
+};
+
+// Arguments of system calls.
+enum {
+    PROT_EXEC = 4,
+    MAP_SHARED = 1,
+    MAP_FIXED = 0x10,
+    MAP_ANONYMOUS = 0x20,
+    MAP_DENYWRITE = 0x800,
+    MREMAP_FIXED = 2,
+    MADV_DONTNEED = 4,
+    MADV_DONTNEED_LOCKED = 24,
+    PTRACE_TRACEME = 0,
+    PTRACE_ATTACH = 16,
+    PTRACE_SEIZE = 0x4206,
 };
 
 // x86-64. Its layout is ABI.
@@ -81,6 +97,7 @@ struct signal_struct {
     int group_exit_code;
     struct task_struct *group_exec_task;
     unsigned int flags;
+    unsigned long long sum_sched_runtime;
 };
 
 struct sigaction {
@@ -91,7 +108,16 @@ struct k_sigaction {
     struct sigaction sa;
 };
 
+enum hprobe_state {
+    HPROBE_LEASED
+};
+
+struct hprobe {
+    enum hprobe_state state;
+};
+
 struct return_instance {
+    struct hprobe hprobe; // from Linux 6.13 on
     unsigned long stack;
     unsigned long orig_ret_vaddr;
     struct return_instance *next;
@@ -119,12 +145,77 @@ struct thread_struct {
     struct fpu fpu; // from Linux 6.16 on it follows the task_struct instead
 };
 
+struct timespec64 {
+    long long tv_sec;
+    long tv_nsec;
+};
+
+struct inode {
+    unsigned long i_ino;
+    long long i_size;
+    struct timespec64 i_ctime;   // until Linux 6.5
+    struct timespec64 __i_ctime; // until Linux 6.10
+    long long i_ctime_sec;
+    unsigned int i_ctime_nsec;
+};
+
+struct qstr {
+    unsigned long long hash_len;
+};
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct fs_struct {
+    struct path pwd;
+};
+
+struct mm_struct {
+    unsigned long arg_start, arg_end;
+    struct file *exe_file;
+};
+
+struct list_head {
+    struct list_head *next;
+};
+
+struct sched_entity {
+    unsigned long long sum_exec_runtime;
+};
+
 struct task_struct {
     int pid, tgid;
     int exit_code;
     void *stack;
     char comm[16];
-    struct task_struct *group_leader;
+    unsigned int ptrace;
+    struct task_struct *group_leader, *parent;
+    struct list_head ptraced, ptrace_entry;
+    struct sched_entity se;
+    struct mm_struct *mm;
+    struct fs_struct *fs;
+    struct files_struct *files;
     struct pid *thread_pid;
     struct signal_struct *signal;
     unsigned long nvcsw, nivcsw;

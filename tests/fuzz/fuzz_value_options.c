@@ -59,12 +59,13 @@ static void check_decoding(const struct capture *arguments, const struct capture
     struct decoder *decoder = decoder_create(100);
     AUTO(buf_deinit) struct buf json = {0};
     AUTO(buf_deinit) struct buf packed = {0};
-    buf_add_char(&json, '{');
-    decode_arguments(decoder, arguments, &hit_data, &json);
-    buf_add_char(&json, ',');
-    decode_result(decoder, result, &hit_data, &json);
-    buf_add_char(&json, '}');
-    require(json_scan_check(buf_slice(&json)).length);
+    struct event_values values;
+    decode_arguments(decoder, arguments, &hit_data, &values);
+    require(json_scan_check(values.args).length && json_scan_check(values.kwargs).length);
+    require(!values.lossy.length || json_scan_check(values.lossy).length);
+    require(!values.literal.length || json_scan_check(values.literal).length);
+    decode_result(decoder, result, &hit_data, &values);
+    require(json_scan_check(values.result).length);
     for (size_t i = 0; i < capture_argument_count(arguments); i++) {
         packed.length = 0;
         if (decode_snapshot(decoder, arguments, &hit_data, i, &packed))

@@ -56,8 +56,7 @@ struct accessor_instruction {
 // How compilers write a function that only returns a member or a constant, so that a read list can
 // work out its result without calling it. Each list ends with NULL.
 struct accessor_patterns {
-    uint8_t breakpoint;          // a probe puts this in place of an instruction's first byte
-    const char *const *prologue; // each may be there or not, in this order
+    const char *const *prologue;                // each may be there or not, in this order
     const struct accessor_instruction *results; // one of these follows,
     const char *constant;                       // or this, with an unsigned 32-bit address;
     struct accessor_instruction member;         // then perhaps this,
@@ -65,3 +64,6 @@ struct accessor_patterns {
 };
 
 extern const struct accessor_patterns arch_accessor_patterns;
+
+// A probe puts this in place of an instruction's first byte.
+extern const uint8_t arch_breakpoint;

@@ -1,6 +1,5 @@
 #include "decode/values.h"
 
-#include "base/json.h"
 #include "base/order.h"
 #include "decode/show.h"
 
@@ -14,6 +13,7 @@ enum {
 struct decoder {
     struct viewer viewer;
     size_t max_value;
+    struct buf text;            // what the latest `struct event_values` points into
     struct buf lossy, literals; // for the current line; each item after a comma
 };
 
@@ -28,6 +28,7 @@ void decoder_destroy(struct decoder *decoder) {
     if (!decoder)
         return;
     buf_deinit(&decoder->viewer.text);
+    buf_deinit(&decoder->text);
     buf_deinit(&decoder->lossy);
     buf_deinit(&decoder->literals);
     free(decoder);
@@ -73,31 +74,39 @@ static inline bool add_value(struct decoder *decoder, const struct value *value,
     return false;
 }
 
-static void add_list(struct buf *out, const char *key, const struct buf *items) {
-    json_add_key(out, key);
+// Appends the items as a JSON array, if there are any, and returns how long that is.
+static inline size_t add_list(struct buf *out, const struct buf *items) {
+    if (!items->length)
+        return 0;
     buf_add_char(out, '[');
     buf_add(out, items->data + 1, items->length - 1);
     buf_add_char(out, ']');
+    return items->length + 1;
 }
 
-static inline void add_notes(const struct decoder *decoder, struct buf *out) {
-    if (decoder->lossy.length)
-        add_list(out, "lossy", &decoder->lossy);
-    if (decoder->literals.length)
-        add_list(out, "literal", &decoder->literals);
+// Adds the notes to the values that were written, after which the text no longer moves.
+static inline void add_notes(struct decoder *decoder, struct event_values *values) {
+    struct buf *out = &decoder->text;
+    size_t start = out->length, lossy = add_list(out, &decoder->lossy);
+    size_t literal = add_list(out, &decoder->literals);
+    values->lossy = (struct slice){out->data + start, lossy};
+    values->literal = (struct slice){out->data + start + lossy, literal};
 }
 
 void decode_arguments(struct decoder *decoder, const struct capture *capture,
-                      const struct hit_data *hit_data, struct buf *out) {
+                      const struct hit_data *hit_data, struct event_values *values) {
     const struct value_list *list = begin(decoder, capture, hit_data);
-    buf_add_text(out, "\"a\":[");
+    struct buf *out = &decoder->text;
+    out->length = 0;
+    buf_add_char(out, '[');
     for (size_t i = 0; i < list->unnamed_count; i++) {
         if (i)
             buf_add_char(out, ',');
         if (add_value(decoder, &list->values[i], out))
             buf_printf(&decoder->lossy, ",\"a[%zu]\"", i);
     }
-    buf_add_text(out, "],\"k\":{");
+    buf_add_text(out, "]{");
+    size_t kwargs_start = out->length - 1;
     for (size_t i = list->unnamed_count; i < list->count; i++) {
         const struct value *value = &list->values[i];
         if (i > list->unnamed_count)
@@ -109,7 +118,11 @@ void decode_arguments(struct decoder *decoder, const struct capture *capture,
         }
     }
     buf_add_char(out, '}');
-    add_notes(decoder, out);
+    size_t end = out->length;
+    add_notes(decoder, values);
+    values->args = (struct slice){out->data, kwargs_start};
+    values->kwargs = (struct slice){out->data + kwargs_start, end - kwargs_start};
+    values->result = (struct slice){0};
 }
 
 // ---- Results ----
@@ -192,10 +205,11 @@ static bool has_failed(struct inspector *inspector, const struct value_list *lis
 }
 
 bool decode_result(struct decoder *decoder, const struct capture *capture,
-                   const struct hit_data *hit_data, struct buf *out) {
+                   const struct hit_data *hit_data, struct event_values *values) {
     const struct value_list *list = begin(decoder, capture, hit_data);
+    struct buf *out = &decoder->text;
     bool lossy = false;
-    buf_add_text(out, "\"r\":");
+    out->length = 0;
     if (list->count == 1) {
         lossy = add_value(decoder, list->values, out);
     } else if (!list->count) {
@@ -209,7 +223,10 @@ bool decode_result(struct decoder *decoder, const struct capture *capture,
     }
     if (lossy)
         buf_add_text(&decoder->lossy, ",\"r\"");
-    add_notes(decoder, out);
+    size_t end = out->length;
+    add_notes(decoder, values);
+    values->args = values->kwargs = (struct slice){0};
+    values->result = (struct slice){out->data, end};
     return list->test_count && has_failed(&decoder->viewer.inspector, list);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decode/hit_data.h"
+#include "format/event.h"
 #include "values/values.h"
 
 // Scratch space and limits; one for each thread that decodes.
@@ -10,12 +11,12 @@ struct decoder;
 struct decoder *decoder_create(size_t max_value);
 void decoder_destroy(struct decoder *decoder);
 
-// Appends `"a":[…],"k":{…}`, and `,"lossy":[…]` if any value is.
+// What these two give is valid until either is called again.
 void decode_arguments(struct decoder *decoder, const struct capture *capture,
-                      const struct hit_data *hit_data, struct buf *out);
-// Appends `"r":…`, and `,"lossy":["r"]` if it is. Returns whether --fail-if matches it.
+                      const struct hit_data *hit_data, struct event_values *values);
+// Returns whether --fail-if matches the result.
 bool decode_result(struct decoder *decoder, const struct capture *capture,
-                   const struct hit_data *hit_data, struct buf *out);
+                   const struct hit_data *hit_data, struct event_values *values);
 // Appends the JSON value that --tag names, if the capture has one and it could be read.
 bool decode_tag(struct decoder *decoder, const struct capture *capture,
                 const struct hit_data *hit_data, struct buf *out);

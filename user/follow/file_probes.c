@@ -12,41 +12,79 @@ static void wanted_deinit(struct wanted *wanted) {
     vec_deinit(&wanted->returns);
 }
 
-static void add_sites(site_vec *sites, struct site_list list, const struct probe_policy *policy) {
+static void add_sites(site_vec *sites, struct site_list list) {
     for (size_t i = 0; i < list.count; i++)
-        if (!map_get(policy->refused_sites, list.items[i]->id))
-            VEC_PUSH(sites, list.items[i]);
+        VEC_PUSH(sites, list.items[i]);
+}
+
+// For a hook or a mark.
+static void add_if_possible(site_vec *sites, const struct site *site,
+                            const struct file_probes *file, const struct probe_policy *policy) {
+    if (!map_get(&policy->functions->refused_sites, site->id) &&
+        !layout_has_lost(&file->layout, site))
+        VEC_PUSH(sites, site);
+}
+
+bool file_probes_lack(const struct file_probes *file, const struct function_plan *function) {
+    if (!file->layout.lost.count)
+        return false;
+    AUTO(vec_deinit) site_vec sites = {0};
+    function_add_sites(function, &sites);
+    VEC_FOREACH (site, &sites)
+        if (layout_has_lost(&file->layout, *site))
+            return true;
+    return false;
 }
 
 // Exits come first and entries last. So no entry is placed before its exits are, and at a shared
 // address the entry runs first.
-static void choose_sites(const struct file_plan *plan, const struct probe_policy *policy,
+static void choose_sites(const struct file_probes *file, const struct probe_policy *policy,
                          struct wanted *wanted) {
+    const struct file_plan *plan = file->plan->plan;
     AUTO(vec_deinit) site_vec entries = {0};
     for (size_t i = 0; i < plan->function_count; i++) {
         const struct function_plan *function = plan->functions[i];
         const struct function_state *state = function_state(policy->functions, function);
-        if (state->muted || state->refused)
+        if (!function_is_active(state) || file_probes_lack(file, function))
             continue;
-        bool by_uretprobe = function_uses_uretprobe(function, policy->hazards);
+        bool by_uretprobe =
+            function_uses_uretprobe(function, policy->hazards) && state->exits != EXITS_BY_PROBES;
         if (by_uretprobe)
             VEC_PUSH(&wanted->returns, function->uretprobe);
-        if (!by_uretprobe || policy->deep)
-            add_sites(&wanted->sites, function->exits, policy);
-        add_sites(&wanted->sites, function->loops, policy);
+        if (!by_uretprobe || policy->deep || state->exits == EXITS_BY_BOTH)
+            add_sites(&wanted->sites, function->exits);
+        add_sites(&wanted->sites, function->loops);
         VEC_PUSH(&entries, function->entry);
     }
-    add_sites(&wanted->sites, (struct site_list){&plan->loader, plan->loader != NULL}, policy);
-    if (policy->hooks)
-        add_sites(&wanted->sites, plan->hooks, policy);
+    // The functions of the C library itself may be left by a longjmp or an exit of its own making.
+    unsigned hooks =
+        file->plan->file->is_runtime && !entries.count ? policy->runtime_hooks : policy->hooks;
+    for (size_t i = 0; i < plan->hooks.count; i++)
+        if (hooks >> plan->hooks.items[i]->kind & 1)
+            add_if_possible(&wanted->sites, plan->hooks.items[i], file, policy);
     for (size_t i = plan->marks.count; i--;) // at a shared address, the last runs first
-        add_sites(&wanted->sites, (struct site_list){&plan->marks.items[i], 1}, policy);
-    add_sites(&wanted->sites, (struct site_list){entries.items, entries.count}, policy);
+        add_if_possible(&wanted->sites, plan->marks.items[i], file, policy);
+    add_sites(&wanted->sites, (struct site_list){entries.items, entries.count});
+}
+
+static uint64_t digest_of(const site_vec *sites) {
+    return sites->count ? XXH3_64bits(sites->items, sites->count * sizeof *sites->items) : 0;
+}
+
+size_t file_probes_pending(const struct file_probes *file, const struct probe_policy *policy,
+                           bool *differ) {
+    AUTO(wanted_deinit) struct wanted wanted = {0};
+    choose_sites(file, policy, &wanted);
+    bool new_sites = digest_of(&wanted.sites) != file->sites.digest;
+    bool new_returns = digest_of(&wanted.returns) != file->returns.digest;
+    *differ = new_sites || new_returns;
+    return (new_sites ? wanted.sites.count : 0) + (new_returns ? wanted.returns.count : 0);
 }
 
 static struct link_request request_for(const struct file_probes *file, pid_t pid,
                                        const site_vec *sites) {
-    return (struct link_request){pid, object_fd(file->object), {sites->items, sites->count}, false};
+    return (struct link_request){
+        pid, object_fd(file->plan->file->object), {sites->items, sites->count}, false};
 }
 
 // Returns whether there were any.
@@ -59,12 +97,13 @@ static bool note_refusals(const struct file_probes *file, const struct probe_pol
         if (site->function)
             function_state(policy->functions, site->function)->refused = true;
         else
-            map_put(policy->refused_sites, site->id, (void *)site);
+            map_put(&policy->functions->refused_sites, site->id, (void *)site);
         notice(policy->notices, NOTICE_INFO,
                "skipped %s: the kernel will not probe the instruction at 0x%" PRIx64 " in %s",
                site->function ? site->function->name : site->mark_name ?: "a runtime hook",
-               site->address, object_path(file->object));
+               site->address, object_path(file->plan->file->object));
     }
+    function_table_recount(policy->functions, file->plan);
     return refused.count;
 }
 
@@ -72,48 +111,51 @@ static bool note_refusals(const struct file_probes *file, const struct probe_pol
 static struct error *open_if_different(const struct file_probes *file,
                                        const struct probe_policy *policy, const site_vec *sites,
                                        struct held_link *fresh, bool *try_again) {
-    uint64_t digest =
-        sites->count ? XXH3_64bits(sites->items, sites->count * sizeof *sites->items) : 0;
+    uint64_t digest = digest_of(sites);
     if (digest == fresh->digest)
         return NULL;
     *fresh = (struct held_link){.digest = digest, .count = sites->count};
     struct link_request request = request_for(file, policy->pid, sites);
-    TRY(object_check_unchanged(file->object));
+    TRY(object_check_unchanged(file->plan->file->object));
     struct error *error = link_open(policy->probes, &request, &fresh->link);
     *try_again = error && note_refusals(file, policy, &request);
-    return error_wrap(error, "%s in process %d", object_path(file->object), policy->pid);
+    return error_wrap(error, "%s in process %d", object_path(file->plan->file->object),
+                      policy->pid);
 }
 
-static void close_unless_same(struct probes *probes, struct link *link, const struct link *kept) {
-    if (link != kept)
-        link_close(probes, link);
+static void close_unless_same(struct file_probes *file, struct probes *probes, struct link *link,
+                              const struct link *kept) {
+    if (link && link != kept)
+        file->close_ticket = link_close(probes, link);
+}
+
+static void set_links(struct file_probes *file, struct probes *probes, struct held_link sites,
+                      struct held_link returns) {
+    file->plan->holders += (size_t)(sites.link != NULL) - (file->sites.link != NULL);
+    close_unless_same(file, probes, file->returns.link, returns.link);
+    close_unless_same(file, probes, file->sites.link, sites.link);
+    file->sites = sites;
+    file->returns = returns;
 }
 
 static struct error *try_update(struct file_probes *file, const struct probe_policy *policy,
-                                struct probe_changes *changes, bool *try_again) {
+                                bool *try_again) {
     AUTO(wanted_deinit) struct wanted wanted = {0};
-    choose_sites(file->plan, policy, &wanted);
+    choose_sites(file, policy, &wanted);
     struct held_link sites = file->sites, returns = file->returns;
     struct error *error = open_if_different(file, policy, &wanted.returns, &returns, try_again)
                               ?: open_if_different(file, policy, &wanted.sites, &sites, try_again);
-    if (error) {
-        close_unless_same(policy->probes, returns.link, file->returns.link);
-        return error;
-    }
-    changes->placed |= sites.link && sites.link != file->sites.link;
-    changes->withdrawn |= returns.count < file->returns.count;
-    close_unless_same(policy->probes, file->returns.link, returns.link);
-    close_unless_same(policy->probes, file->sites.link, sites.link);
-    file->sites = sites;
-    file->returns = returns;
-    return NULL;
+    if (error)
+        close_unless_same(file, policy->probes, returns.link, file->returns.link);
+    else
+        set_links(file, policy->probes, sites, returns);
+    return error;
 }
 
-struct error *file_probes_update(struct file_probes *file, const struct probe_policy *policy,
-                                 struct probe_changes *changes) {
+struct error *file_probes_update(struct file_probes *file, const struct probe_policy *policy) {
     for (;;) {
         bool try_again = false;
-        struct error *error = try_update(file, policy, changes, &try_again);
+        struct error *error = try_update(file, policy, &try_again);
         if (!try_again)
             return error;
         error_destroy(error);
@@ -121,9 +163,9 @@ struct error *file_probes_update(struct file_probes *file, const struct probe_po
 }
 
 void file_probes_close(struct file_probes *file, struct probes *probes) {
-    link_close(probes, file->returns.link);
-    link_close(probes, file->sites.link);
-    file->sites = file->returns = (struct held_link){0};
+    link_silence(probes, file->sites.link);
+    link_silence(probes, file->returns.link);
+    set_links(file, probes, (struct held_link){0}, (struct held_link){0});
 }
 
 // When a link closes, the kernel clears its breakpoints from every process that no other covers.
@@ -132,7 +174,7 @@ void file_probes_strip(const struct file_probes *file, const struct probe_policy
     if (!file->sites.link)
         return;
     AUTO(wanted_deinit) struct wanted wanted = {0};
-    choose_sites(file->plan, policy, &wanted);
+    choose_sites(file, policy, &wanted);
     struct link_request request = request_for(file, other, &wanted.sites);
     request.silent = true;
     struct link *link;

@@ -1,8 +1,7 @@
 // The links that hold one file's probes in one process.
 #pragma once
 
-#include "follow/functions.h"
-#include "probe/link.h"
+#include "follow/layout.h"
 
 struct held_link {
     struct link *link;
@@ -11,35 +10,40 @@ struct held_link {
 };
 
 struct file_probes {
-    struct object *object;
-    const struct file_plan *plan;
+    struct plan_state *plan;
+    struct layout layout;
     struct held_link sites, returns;
+    unsigned hazards; // those that the links were chosen for
+    bool withheld;    // it should have links and has none, and a gap says so
+    bool retired;     // the process no longer runs it, and its links are closing
+    uint64_t close_ticket;
 };
 
 // What decides which of a plan's sites a process gets.
 struct probe_policy {
     struct probes *probes;
     struct function_table *functions;
-    struct map *refused_sites; // hooks and marks, by id
     const struct notices *notices;
     pid_t pid;
     unsigned hazards;
-    bool hooks;
+    // The kinds of hook that its calls need, as bits by `enum site_kind`: in any file, and in the
+    // C library and its kind, which offer much that no program uses.
+    unsigned hooks, runtime_hooks;
     // Its calls nest too deeply for uretprobes, so every exit has its own probe. The uretprobes
     // stay all the same: nothing else sees the end of a call that has already made a tail call.
     bool deep;
 };
 
-struct probe_changes {
-    bool placed;    // a link was opened
-    bool withdrawn; // probes are going that an open call may need
-};
-
+// Whether the function has a probe in code that the process has lost.
+bool file_probes_lack(const struct file_probes *file, const struct function_plan *function);
+// How many sites `file_probes_update` would place, and whether it would change anything.
+size_t file_probes_pending(const struct file_probes *file, const struct probe_policy *policy,
+                           bool *differ);
 // Replaces links where they differ from what is wanted, with no moment in which a call is missed or
 // seen twice. A function or site that the kernel refuses is noted, and left out from then on.
 MUST_USE struct error *file_probes_update(struct file_probes *file,
-                                          const struct probe_policy *policy,
-                                          struct probe_changes *changes);
+                                          const struct probe_policy *policy);
+// Its probes send no event from here on.
 void file_probes_close(struct file_probes *file, struct probes *probes);
 // Takes the file's breakpoints out of another process.
 void file_probes_strip(const struct file_probes *file, const struct probe_policy *policy,

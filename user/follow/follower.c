@@ -1,335 +1,353 @@
 #include "follow/follower.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <semaphore.h>
 
 #include "base/clock.h"
-#include "target/shadow_stack.h"
+#include "base/order.h"
+#include "follow/gate_events.h"
+#include "probe/watch.h"
 
-struct traced {
-    pid_t pid;
-    VEC(struct file_probes) files; // the main program first
-    struct process_facts facts;
-    // Until the loader has passed its gate this often, files that are not yet mapped are kept.
-    unsigned gates_to_come;
-    unsigned earlier_hazards; // before the latest came
-    uint64_t hazards_since;
-    bool deep;
-    bool leader_gone; // a link made now would see nothing
+enum {
+    COUNT_INTERVAL_NS = 10 * MILLISECOND, // of the probes' hits
+    CPU_INTERVAL_NS = 50 * MILLISECOND,
+    TIDY_INTERVAL_NS = 100 * MILLISECOND,
+    // While something waits for links to close, which wakes nobody.
+    WAIT_POLL_MILLISECONDS = 1,
+    // The catchers are given this long to finish with the last events.
+    SETTLE_NS = 100 * MILLISECOND,
+};
+
+struct command {
+    enum command_kind {
+        COMMAND_RESUME,
+        COMMAND_PAUSE,
+        COMMAND_STOP,
+        COMMAND_OPEN_CALLS, // the only one whose sender does not wait
+    } kind;
+    struct map functions;
+    sem_t done;
 };
 
 struct follower {
-    struct follower_parts parts;
-    struct map processes, refused_sites;
-    bool paused;
+    struct probes *probes;
+    struct gates *gates;
+    struct updates updates;
+    struct function_table functions;
+    struct budget *budget;
+    struct tree tree;
+    struct lease_breaker leases;
+
+    struct mailbox commands;
+    struct command *command; // the one that is being carried out
+    uint64_t command_time;
+    pthread_t thread;
+    bool has_thread;
+
+    pid_t root;
+    uint64_t counted, cpu_read, tidied;
+    uint64_t control_losses, losses_checked;
 };
 
-struct follower *follower_create(const struct follower_parts *parts) {
-    struct follower *follower = NEW(struct follower);
-    follower->parts = *parts;
-    follower->paused = true;
-    return follower;
+// ---- The budget ----
+
+static void read_cpu_time(struct follower *follower, uint64_t now) {
+    uint64_t time = follower->tree.exited_cpu_time;
+    follower->tree.exited_cpu_time = 0;
+    MAP_FOREACH (slot, &follower->tree.processes) {
+        struct traced *process = slot->value;
+        uint64_t total = procfs_cpu_time(process->pid);
+        if (total > process->cpu_time) {
+            time += total - process->cpu_time;
+            process->cpu_time = total;
+        }
+    }
+    budget_add_cpu_time(follower->budget, time);
+    follower->cpu_read = now;
 }
 
-static void close_links(struct follower *follower, struct traced *process) {
-    VEC_FOREACH (file, &process->files)
-        file_probes_close(file, follower->parts.probes);
+static void keep_to_budget(struct follower *follower, uint64_t now) {
+    budget_count_hits(follower->budget, now);
+    follower->counted = now;
+    if (budget_is_spent(follower->budget) || now - follower->cpu_read >= CPU_INTERVAL_NS)
+        read_cpu_time(follower, now);
+    if (budget_is_spent(follower->budget))
+        budget_cut(follower->budget);
 }
 
-void follower_remove(struct follower *follower, pid_t pid) {
-    struct traced *process = map_remove(&follower->processes, pid);
-    if (!process)
-        return;
-    close_links(follower, process);
-    vec_deinit(&process->files);
-    free(process);
+// ---- Events that were lost ----
+
+// Makes up for events about processes that did not fit in their rings.
+static void rescan(struct follower *follower, uint64_t since) {
+    struct tree *tree = &follower->tree;
+    AUTO(vec_deinit) pid_list pids = {0};
+    MAP_FOREACH (slot, &tree->processes)
+        VEC_PUSH(&pids, (pid_t)slot->key);
+    for (size_t i = pids.count; i--;) {
+        struct traced *process = tree_find(tree, pids.items[i]);
+        if (watch_follows(follower->probes, process->pid)) {
+            tree_mark_stale(tree, process);
+            continue;
+        }
+        announce_vanished(&tree->announcer, process->pid);
+        tree_remove(tree, process);
+        VEC_SWAP_REMOVE(&pids, i);
+    }
+    tree->lost_events = true;
+    tree_adopt(tree, follower->root, &pids);
+    updates_send_gap(&follower->updates, follower->root, since, GAP_CLOSED,
+                     "events about processes were lost");
+}
+
+static void check_losses(struct follower *follower, uint64_t now) {
+    uint64_t losses = probes_loss_counts(follower->probes).control;
+    if (losses != follower->control_losses)
+        rescan(follower, follower->losses_checked);
+    follower->control_losses = losses;
+    follower->losses_checked = now;
+}
+
+// ---- Commands ----
+
+static void begin_resume(struct follower *follower) {
+    struct tree *tree = &follower->tree;
+    tree->paused = false;
+    watch_set_holding(follower->probes, true);
+    // While it was paused, no gate told of a library.
+    MAP_FOREACH (slot, &tree->processes) {
+        struct traced *process = slot->value;
+        process->awaited = true;
+        process->is_starting = false;
+        placement_set_flags(&tree->placement, process);
+        tree_mark_stale(tree, process);
+    }
+}
+
+static void begin_pause(struct follower *follower) {
+    follower->tree.paused = true;
+    MAP_FOREACH (slot, &follower->tree.processes)
+        VEC_FOREACH (file, &((struct traced *)slot->value)->files)
+            file_probes_close(file, follower->probes);
+}
+
+static void take_commands(struct follower *follower) {
+    for (struct command *command; (command = mailbox_receive(&follower->commands));) {
+        if (command->kind == COMMAND_OPEN_CALLS) {
+            lease_take_open_calls(&follower->leases, &command->functions);
+            map_deinit(&command->functions);
+            free(command);
+            continue;
+        }
+        follower->command = command;
+        follower->command_time = clock_monotonic();
+        (command->kind == COMMAND_RESUME ? begin_resume : begin_pause)(follower);
+    }
+}
+
+static bool is_carried_out(struct follower *follower, uint64_t now) {
+    enum command_kind kind = follower->command->kind;
+    if (kind == COMMAND_RESUME) {
+        MAP_FOREACH (slot, &follower->tree.processes)
+            if (((struct traced *)slot->value)->awaited)
+                return false;
+        return true;
+    }
+    // Until the breakpoints are gone, a process that maps a probed file must still be held.
+    if (follower->tree.processes.count &&
+        !links_are_closed(follower->probes, links_last_ticket(follower->probes)))
+        return false;
+    watch_set_holding(follower->probes, false);
+    return kind == COMMAND_PAUSE || gates_are_settled(follower->gates) ||
+           now - follower->command_time > SETTLE_NS;
+}
+
+// ---- The thread ----
+
+static void take_news(struct follower *follower) {
+    take_commands(follower);
+    for (struct hold *hold; (hold = gates_next(follower->gates));)
+        gate_event_apply(&follower->tree, &follower->leases, hold);
+    for (struct image_plan *plan; (plan = planning_next(follower->tree.planning));) {
+        tree_take_plan(&follower->tree, plan);
+        image_plan_destroy(plan);
+    }
+}
+
+static void do_timed_work(struct follower *follower, uint64_t now) {
+    if (now - follower->counted >= COUNT_INTERVAL_NS) {
+        keep_to_budget(follower, now);
+        check_losses(follower, now);
+    }
+    if (now - follower->tidied >= TIDY_INTERVAL_NS) {
+        tree_tidy(&follower->tree);
+        follower->tidied = now;
+    }
+}
+
+// Each turn takes in all that has happened before it does one piece of work, so that the budget
+// sees a burst of new processes as a whole.
+static void *work(void *argument) {
+    struct follower *follower = argument;
+    struct tree *tree = &follower->tree;
+    struct pollfd waits[] = {{follower->commands.fd, POLLIN, 0},
+                             {gates_fd(follower->gates), POLLIN, 0},
+                             {planning_fd(tree->planning), POLLIN, 0}};
+    for (;;) {
+        take_news(follower);
+        do_timed_work(follower, clock_monotonic());
+        tree_mark_changed(tree);
+        bool worked = tree_work(tree);
+        uint64_t now = clock_monotonic();
+        bool waiting = tree_release_waiters(tree, now);
+        if (!worked)
+            lease_advance(&follower->leases, now);
+        if (follower->command && is_carried_out(follower, now)) {
+            bool stop = follower->command->kind == COMMAND_STOP;
+            if (stop)
+                budget_count_hits(follower->budget, now);
+            sem_post(&TAKE(follower->command)->done);
+            if (stop)
+                return NULL;
+        }
+        waiting |= follower->command || follower->leases.step == LEASE_OVERLAP ||
+                   follower->leases.step == LEASE_SUSPENDED;
+        if (!worked)
+            poll(waits, ARRAY_SIZE(waits),
+                 waiting        ? WAIT_POLL_MILLISECONDS
+                 : tree->paused ? TIDY_INTERVAL_NS / MILLISECOND
+                                : COUNT_INTERVAL_NS / MILLISECOND);
+    }
+}
+
+static struct error *add_first(struct follower *follower, const struct image_plan *first,
+                               bool awaits_exec) {
+    struct tree *tree = &follower->tree;
+    if (awaits_exec) {
+        watch_await_exec(follower->probes, first->pid);
+        TRY(watch_follow(follower->probes, first->pid, PROCESS_ROOT));
+        struct traced *process = process_create(first->pid, ROLE_STARTED);
+        process->is_root = process->awaits_exec = true;
+        process->flags = PROCESS_ROOT;
+        tree_add(tree, process);
+    } else {
+        AUTO(vec_deinit) pid_list pids = {0};
+        VEC_PUSH(&pids, first->pid);
+        tree_adopt(tree, first->pid, &pids);
+    }
+    if (tree_find(tree, first->pid))
+        placement_adopt(&tree->placement, tree_find(tree, first->pid), first);
+    return NULL;
+}
+
+DEFINE_GUARD(struct follower *, follower_destroy)
+
+struct error *follower_create(const struct follower_options *options,
+                              const struct image_plan *first, bool awaits_exec,
+                              struct follower **follower) {
+    AUTO(follower_destroyp) struct follower *made = NEW(struct follower);
+    struct probes *probes = made->probes = options->probes;
+    made->root = first->pid;
+    made->losses_checked = clock_monotonic();
+    TRY(updates_init(options->notices, &made->updates));
+    TRY(mailbox_init(&made->commands));
+    TRY(gates_create(probes, &made->gates));
+    made->budget = budget_create(&options->budget, probes, &made->functions, &made->updates);
+    made->leases = (struct lease_breaker){.probes = probes,
+                                          .functions = &made->functions,
+                                          .budget = made->budget,
+                                          .updates = &made->updates};
+    made->tree = (struct tree){
+        .placement = {probes, made->gates, &made->functions, made->budget, &made->updates,
+                      .only_default = options->only_default},
+        .announcer = {.probes = probes, .updates = &made->updates},
+        .follows_children = options->follows_children,
+        .paused = true,
+    };
+    TRY(planning_create(options->planner, options->objects, &made->tree.planning));
+    TRY(add_first(made, first, awaits_exec));
+    int failure = pthread_create(&made->thread, NULL, work, made);
+    if (failure)
+        return error_errno(failure, "can't start a thread");
+    made->has_thread = true;
+    *follower = TAKE(made);
+    return NULL;
+}
+
+static void carry_out(struct follower *follower, enum command_kind kind) {
+    struct command command = {.kind = kind};
+    sem_init(&command.done, 0, 0);
+    mailbox_send(&follower->commands, &command);
+    TEMP_FAILURE_RETRY(sem_wait(&command.done));
+}
+
+void follower_resume(struct follower *follower) {
+    carry_out(follower, COMMAND_RESUME);
+}
+
+void follower_pause(struct follower *follower) {
+    carry_out(follower, COMMAND_PAUSE);
+}
+
+void follower_stop(struct follower *follower) {
+    if (follower->has_thread) {
+        carry_out(follower, COMMAND_STOP);
+        pthread_join(follower->thread, NULL);
+    }
+    follower->has_thread = false;
+    tree_deinit(&follower->tree);
+    gates_destroy(TAKE(follower->gates));
+    planning_destroy(TAKE(follower->tree.planning));
 }
 
 void follower_destroy(struct follower *follower) {
     if (!follower)
         return;
-    while (follower->processes.count)
-        follower_remove(follower, (pid_t)map_next(&follower->processes, NULL)->key);
-    map_deinit(&follower->processes);
-    map_deinit(&follower->refused_sites);
+    follower_stop(follower);
+    budget_destroy(follower->budget);
+    function_table_deinit(&follower->functions);
+    mailbox_deinit(&follower->commands);
+    updates_deinit(&follower->updates);
     free(follower);
 }
 
-bool follower_has(const struct follower *follower, pid_t pid) {
-    return map_get(&follower->processes, pid);
+void follower_suspend(struct follower *follower, bool suspended) {
+    if (!follower->gates)
+        return;
+    gates_set_seizing(follower->gates, !suspended);
+    while (suspended && gates_have_seized(follower->gates))
+        poll(NULL, 0, WAIT_POLL_MILLISECONDS);
 }
 
-size_t follower_count(const struct follower *follower) {
-    return follower->processes.count;
+int follower_updates_fd(const struct follower *follower) {
+    return follower->updates.mailbox.fd;
 }
 
-void follower_list(const struct follower *follower, pid_list *pids) {
-    MAP_FOREACH (slot, &follower->processes)
-        VEC_PUSH(pids, (pid_t)slot->key);
+struct update *follower_next_update(struct follower *follower) {
+    return mailbox_receive(&follower->updates.mailbox);
+}
+
+void follower_answer_open_calls(struct follower *follower, struct map *functions) {
+    if (!follower->has_thread) {
+        map_deinit(functions);
+        return;
+    }
+    struct command *command = NEW(struct command);
+    *command = (struct command){.kind = COMMAND_OPEN_CALLS, .functions = *functions};
+    *functions = (struct map){0};
+    mailbox_send(&follower->commands, command);
 }
 
 size_t follower_function_count(const struct follower *follower) {
-    size_t count = 0;
-    VEC_FOREACH (state, &follower->parts.functions->states)
-        count += state->plan && !state->muted && !state->refused;
-    return count;
+    return follower->functions.active_count;
 }
 
-static struct traced *find_or_add(struct follower *follower, pid_t pid) {
-    struct traced *process = map_get(&follower->processes, pid);
-    if (!process) {
-        process = NEW(struct traced);
-        process->pid = pid;
-        map_put(&follower->processes, pid, process);
-    }
-    return process;
+uint64_t follower_bill(const struct follower *follower) {
+    return budget_bill(follower->budget);
 }
 
-static void add_hazards(struct traced *process, unsigned hazards) {
-    // Fibers that arrive with a library could run under functions that were judged without them.
-    if (process->facts.hazards && hazards & ~process->facts.hazards & HAZARD_SWITCHES)
-        hazards |= HAZARD_FORBIDDEN;
-    process->facts.hazards |= hazards;
-}
-
-static void register_functions(struct follower *follower, const struct file_plan *plan,
-                               unsigned hazards) {
-    for (size_t i = 0; i < plan->function_count; i++) {
-        const struct function_plan *function = plan->functions[i];
-        function_table_add(follower->parts.functions, function)->cost =
-            function_cost(follower->parts.costs, function, hazards);
-    }
-}
-
-// Takes the object's entry out of the process's list, or makes an empty one.
-static struct file_probes take_file(struct traced *process, struct object *object) {
-    for (size_t i = 0; i < process->files.count; i++) {
-        struct file_probes file = process->files.items[i];
-        if (file.object == object) {
-            VEC_SWAP_REMOVE(&process->files, i);
-            return file;
-        }
-    }
-    return (struct file_probes){.object = object};
-}
-
-static struct image image_of(const struct traced *process, const object_list *objects) {
-    return (struct image){
-        .objects = objects->items,
-        .count = objects->count,
-        .role = ROLE_ATTACHED,
-        .shadow_stack =
-            objects->count && process_may_use_shadow_stack(process->pid, objects->items[0]),
-    };
-}
-
-// Makes these the process's files, and plans them. An error leaves them all planned.
-static struct error *set_files(struct follower *follower, struct traced *process,
-                               const object_list *objects) {
-    struct image image = image_of(process, objects);
-    add_hazards(process, planner_hazards(follower->parts.planner, &image).kinds);
-    struct error *error = NULL;
-    __typeof__(process->files) files = {0};
-    VEC_FOREACH (object, objects) {
-        struct file_probes file = take_file(process, *object);
-        const struct file_plan *before = file.plan;
-        error_keep_first(&error,
-                         planner_plan_file(follower->parts.planner, &image, *object, &file.plan));
-        if (file.plan != before)
-            register_functions(follower, file.plan, process->facts.hazards);
-        VEC_PUSH(&files, file);
-    }
-    close_links(follower, process);
-    vec_deinit(&process->files);
-    process->files = files;
-    return error;
-}
-
-static struct probe_policy policy_for(struct follower *follower, const struct traced *process) {
-    struct probe_policy policy = {
-        .probes = follower->parts.probes,
-        .functions = follower->parts.functions,
-        .refused_sites = &follower->refused_sites,
-        .notices = follower->parts.notices,
-        .pid = process->pid,
-        .hazards = process->facts.hazards,
-        .deep = process->deep,
-    };
-    VEC_FOREACH (file, &process->files)
-        policy.hooks |= file->plan->function_count > 0;
-    return policy;
-}
-
-static struct error *place(struct follower *follower, struct traced *process,
-                           struct probe_changes *changes) {
-    struct probe_policy policy = policy_for(follower, process);
-    struct error *error = NULL;
-    if (process->leader_gone)
-        error = error_create("the main thread of process %d has exited, so the kernel lets no "
-                             "new probe see its other threads",
-                             process->pid);
-    else if (!follower->paused)
-        VEC_FOREACH (file, &process->files)
-            error_keep_first(&error,
-                             error_unless(file_probes_update(file, &policy, changes), ESRCH));
-    struct process_facts facts = process->facts;
-    if (process->deep && !error)
-        facts.hazards |= HAZARD_FORBIDDEN;
-    pairing_set_process(follower->parts.pairing, process->pid, facts, clock_monotonic());
-    probes_update_process(follower->parts.probes, process->pid,
-                          facts.hazards & HAZARD_FORBIDDEN ? PROCESS_NO_URETPROBES : 0);
-    return error;
-}
-
-struct error *follower_add_first(struct follower *follower, pid_t pid, const object_list *files) {
-    struct traced *process = find_or_add(follower, pid);
-    TRY(set_files(follower, process, files));
-    struct image image = image_of(process, files);
-    planner_explain(follower->parts.planner, &image);
-    return place(follower, process, &(struct probe_changes){0});
-}
-
-static struct address_range program_range(const struct mappings *mappings) {
-    struct address_range range = {mappings->list.items[0].start, mappings->list.items[0].end};
-    VEC_FOREACH (mapping, &mappings->list)
-        if (mapping->main)
-            range.end = mapping->end;
-    return range;
-}
-
-static bool is_exec(enum process_change change) {
-    return change == PROCESS_EXECUTED || change == PROCESS_EXECUTED_BY_THREAD;
-}
-
-static struct error *find_files(struct follower *follower, struct traced *process,
-                                enum process_change change, object_list *objects) {
-    AUTO(mappings_deinit) struct mappings mappings;
-    TRY(mappings_init(process->pid, &mappings));
-    TRY(objects_add_mapped(follower->parts.objects, &mappings, objects));
-    process->facts.program = program_range(&mappings);
-    process->leader_gone = mappings.pid != process->pid;
-
-    // The libraries decide how the program's own functions are probed, so look ahead to them.
-    if (is_exec(change)) {
-        objects_add_needed(follower->parts.objects, process->pid, objects);
-        process->gates_to_come = LOADER_GATES_AT_START;
-    } else if (change == PROCESS_LIBRARIES && process->gates_to_come && --process->gates_to_come) {
-        VEC_FOREACH (file, &process->files)
-            if (!object_list_has(objects, file->object))
-                VEC_PUSH(objects, file->object);
-    }
-    return NULL;
-}
-
-static struct error *replan(struct follower *follower, struct traced *process,
-                            enum process_change change, struct probe_changes *changes) {
-    if (change == PROCESS_DEEP) {
-        process->deep = true;
-        return NULL;
-    }
-    if (is_exec(change)) {
-        process->facts.hazards = 0;
-        process->deep = false;
-    }
-    AUTO(vec_deinit) object_list objects = {0};
-    struct error *error = find_files(follower, process, change, &objects);
-    if (change == PROCESS_EXECUTED_BY_THREAD || (error && change == PROCESS_EXECUTED)) {
-        close_links(follower, process);
-        process->files.count = 0;
-    }
-    if (!error) {
-        VEC_FOREACH (file, &process->files)
-            changes->withdrawn |=
-                !is_exec(change) && file->sites.link && !object_list_has(&objects, file->object);
-        return set_files(follower, process, &objects);
-    }
-    error = error_unless(error_unless(error, ESRCH), ENOENT);
-    // A library that could not be read may do anything.
-    if (error)
-        process->facts.hazards |= HAZARD_FORBIDDEN;
-    return error;
-}
-
-struct error *follower_update(struct follower *follower, pid_t pid, enum process_change change,
-                              struct probe_changes *changes) {
-    struct traced *process = find_or_add(follower, pid);
-    unsigned hazards = process->facts.hazards;
-    struct error *error = replan(follower, process, change, changes);
-    struct error *unplaced = place(follower, process, changes);
-    bool more_hazards = process->facts.hazards & ~hazards;
-    if (more_hazards) {
-        process->earlier_hazards = hazards;
-        process->hazards_since = clock_monotonic();
-    }
-    if (unplaced && more_hazards) {
-        close_links(follower, process);
-        changes->withdrawn = true;
-    }
-    // The new code must not run while a uretprobe that it makes unsafe can still be set.
-    if (changes->withdrawn && more_hazards)
-        links_wait_closed(follower->parts.probes);
-    error_keep_first(&error, unplaced);
-    return error;
-}
-
-static bool can_leave_by_jump(const struct function_plan *function) {
-    for (size_t i = 0; i < function->exits.count; i++)
-        if (function->exits.items[i]->kind != SITE_KIND_RETURN)
-            return true;
-    return false;
-}
-
-static bool is_unwatched(const struct call *call, const void *argument) {
-    const struct traced *process = argument;
-    const struct function_plan *function = call->function;
-    if ((pid_t)call->pid != process->pid)
-        return false;
-    // One that has lost its uretprobe may be past the probe on its jump already.
-    if (call->time < process->hazards_since && can_leave_by_jump(function) &&
-        function_uses_uretprobe(function, process->earlier_hazards) &&
-        !function_uses_uretprobe(function, process->facts.hazards))
-        return true;
-    VEC_FOREACH (file, &process->files)
-        if (file->object == function->object)
-            return !file->sites.link;
-    return true;
-}
-
-void follower_end_unwatched_calls(struct follower *follower, pid_t pid) {
-    const struct traced *process = map_get(&follower->processes, pid);
-    if (process)
-        pairing_abandon(follower->parts.pairing, is_unwatched, process, "unprobed",
-                        clock_monotonic());
-}
-
-void follower_lose_probes(struct follower *follower, pid_t pid) {
-    struct traced *process = map_get(&follower->processes, pid);
-    if (process)
-        close_links(follower, process);
-    follower_end_unwatched_calls(follower, pid);
-}
-
-void follower_strip(struct follower *follower, pid_t parent, pid_t child) {
-    const struct traced *process = map_get(&follower->processes, parent);
-    if (!process)
-        return;
-    struct probe_policy policy = policy_for(follower, process);
-    VEC_FOREACH (file, &process->files)
-        file_probes_strip(file, &policy, child);
-}
-
-struct error *follower_place(struct follower *follower) {
-    follower->paused = false;
-    struct error *error = NULL;
-    MAP_FOREACH (slot, &follower->processes) {
-        struct traced *process = slot->value;
-        process->leader_gone = procfs_live_thread(process->pid) != process->pid;
-        error_keep_first(&error, place(follower, process, &(struct probe_changes){0}));
-    }
-    return error;
-}
-
-void follower_pause(struct follower *follower) {
-    follower->paused = true;
-    MAP_FOREACH (slot, &follower->processes)
-        close_links(follower, slot->value);
+void follower_list_refused(const struct follower *follower, function_plan_list *functions) {
+    VEC_FOREACH (state, &follower->functions.states)
+        if (state->refused)
+            VEC_PUSH(functions, state->plan);
 }

@@ -5,45 +5,36 @@
 
 #include "format/json_syntax.h"
 
-enum key {
-    KEY_P,
-    KEY_T,
-    KEY_ID,
-    KEY_PAR,
-    KEY_CI,
-    KEY_TH,
-    KEY_GO,
-    KEY_FN,
-    KEY_ALT,
-    KEY_A,
-    KEY_K,
-    KEY_R,
-    KEY_X,
-    KEY_WHY,
-    KEY_FAIL,
-    KEY_D,
-    KEY_TAG,
-    KEY_LITERAL,
-    KEY_OTHER,
+// The keys that `struct record` has a field for.
+enum field {
+    FIELD_P,
+    FIELD_T,
+    FIELD_ID,
+    FIELD_PAR,
+    FIELD_CI,
+    FIELD_TH,
+    FIELD_GO,
+    FIELD_FN,
+    FIELD_ALT,
+    FIELD_A,
+    FIELD_K,
+    FIELD_R,
+    FIELD_X,
+    FIELD_WHY,
+    FIELD_FAIL,
+    FIELD_D,
+    FIELD_TAG,
+    FIELD_LITERAL,
+    FIELD_OTHER,
 };
 
-static const char *const key_names[KEY_OTHER] = {
-    [KEY_P] = "p",     [KEY_T] = "t",     [KEY_ID] = "id",
-    [KEY_PAR] = "par", [KEY_CI] = "ci",   [KEY_TH] = "th",
-    [KEY_GO] = "go",   [KEY_FN] = "fn",   [KEY_ALT] = "alt",
-    [KEY_A] = "a",     [KEY_K] = "k",     [KEY_R] = "r",
-    [KEY_X] = "x",     [KEY_WHY] = "why", [KEY_FAIL] = "fail",
-    [KEY_D] = "d",     [KEY_TAG] = "tag", [KEY_LITERAL] = "literal",
-};
-
-static const char *const kind_names[] = {
-    [RECORD_UNKNOWN] = "",        [RECORD_IN] = "in",           [RECORD_OUT] = "out",
-    [RECORD_OPEN] = "open",       [RECORD_MARK] = "mark",       [RECORD_META] = "meta",
-    [RECORD_FN] = "fn",           [RECORD_PROC] = "proc",       [RECORD_STACK] = "stack",
-    [RECORD_HANG] = "hang",       [RECORD_LOST] = "lost",       [RECORD_GAP] = "gap",
-    [RECORD_MUTED] = "muted",     [RECORD_PAUSED] = "paused",   [RECORD_RESUMED] = "resumed",
-    [RECORD_EXEC] = "exec",       [RECORD_ROTATED] = "rotated", [RECORD_END] = "end",
-    [RECORD_SKIPPED] = "skipped",
+static const char *const field_keys[FIELD_OTHER] = {
+    [FIELD_P] = KEY_P,     [FIELD_T] = KEY_T,     [FIELD_ID] = KEY_ID,
+    [FIELD_PAR] = KEY_PAR, [FIELD_CI] = KEY_CI,   [FIELD_TH] = KEY_TH,
+    [FIELD_GO] = KEY_GO,   [FIELD_FN] = KEY_FN,   [FIELD_ALT] = KEY_ALT,
+    [FIELD_A] = KEY_A,     [FIELD_K] = KEY_K,     [FIELD_R] = KEY_R,
+    [FIELD_X] = KEY_X,     [FIELD_WHY] = KEY_WHY, [FIELD_FAIL] = KEY_FAIL,
+    [FIELD_D] = KEY_D,     [FIELD_TAG] = KEY_TAG, [FIELD_LITERAL] = KEY_LITERAL,
 };
 
 // The string's place among the names, or `count`.
@@ -71,69 +62,69 @@ static uint64_t number_or(struct slice value, uint64_t most, uint64_t otherwise)
 }
 
 // Takes any value of any key.
-static void store_member(struct record *record, enum key key, struct slice value) {
+static void store_member(struct record *record, enum field field, struct slice value) {
     struct slice given = json_scan_type(value) == JSON_SCAN_NULL ? (struct slice){0} : value;
-    switch (key) {
-    case KEY_P:
+    switch (field) {
+    case FIELD_P:
         record->has_kind = json_scan_type(value) == JSON_SCAN_STRING;
         if (record->has_kind)
             record->kind =
-                find_name(value, kind_names, ARRAY_SIZE(kind_names)) % ARRAY_SIZE(kind_names);
+                find_name(value, record_kind_names, RECORD_KIND_COUNT) % RECORD_KIND_COUNT;
         break;
-    case KEY_T:
+    case FIELD_T:
         json_scan_time(value, &record->time);
         break;
-    case KEY_ID:
+    case FIELD_ID:
         record->id_json = given;
         record->id = id_of(value);
         break;
-    case KEY_PAR:
+    case FIELD_PAR:
         record->has_parent = given.length;
         record->parent = id_of(value);
         break;
-    case KEY_CI:
+    case FIELD_CI:
         record->cpu = (int)number_or(value, INT_MAX, -1);
         break;
-    case KEY_TH:
+    case FIELD_TH:
         record->thread = given;
         break;
-    case KEY_GO:
+    case FIELD_GO:
         record->goroutine = number_or(value, UINT64_MAX, 0);
         break;
-    case KEY_FN:
+    case FIELD_FN:
         record->fn = given;
         break;
-    case KEY_ALT:
+    case FIELD_ALT:
         record->alt = number_or(value, UINT32_MAX - 1, 0);
         break;
-    case KEY_A:
+    case FIELD_A:
         record->args = value;
         break;
-    case KEY_K:
+    case FIELD_K:
         record->kwargs = value;
         break;
-    case KEY_R:
+    case FIELD_R:
         record->result = value;
         break;
-    case KEY_X:
+    case FIELD_X:
         record->raised = given;
         break;
-    case KEY_WHY:
+    case FIELD_WHY:
         record->why = given;
         break;
-    case KEY_FAIL:
+    case FIELD_FAIL:
         record->fail = value.data[0] == 't';
         break;
-    case KEY_D:
+    case FIELD_D:
         record->has_duration = json_scan_seconds(value, &record->duration);
         break;
-    case KEY_TAG:
+    case FIELD_TAG:
         record->tag = given;
         break;
-    case KEY_LITERAL:
+    case FIELD_LITERAL:
         record->literal = given;
         break;
-    case KEY_OTHER:
+    case FIELD_OTHER:
         break;
     }
 }
@@ -151,7 +142,7 @@ static const char *parse_member(struct record_parser *parser, const char *at,
     const char *value = json_syntax_space(at + 1),
                *end = json_syntax_value(value, 1, &parser->too_deep);
     if (end)
-        store_member(record, find_name((struct slice){key, key_end - key}, key_names, KEY_OTHER),
+        store_member(record, find_name((struct slice){key, key_end - key}, field_keys, FIELD_OTHER),
                      (struct slice){value, end - value});
     return end;
 }
@@ -204,8 +195,8 @@ ALWAYS_INLINE bool take_number(const char **at, const char *key, uint64_t most, 
 }
 
 ALWAYS_INLINE void take_id(const char **at, struct record *record) {
-    const char *start = *at + strlen(",\"id\":");
-    if (take_number(at, ",\"id\":", UINT64_MAX, &record->id))
+    const char *start = *at + strlen(MEMBER(KEY_ID));
+    if (take_number(at, MEMBER(KEY_ID), UINT64_MAX, &record->id))
         record->id_json = (struct slice){start, *at - start};
 }
 
@@ -241,7 +232,7 @@ static bool remember_second(struct record_parser *parser, const char *string) {
 }
 
 ALWAYS_INLINE void take_time(struct record_parser *parser, const char **at, struct record *record) {
-    const char *start = after(*at, ",\"t\":");
+    const char *start = after(*at, MEMBER(KEY_T));
     if (!start || *start != '"')
         return;
     const char *fraction = start + sizeof parser->second, *end = after(fraction + 9, "Z\"");
@@ -255,7 +246,7 @@ ALWAYS_INLINE void take_time(struct record_parser *parser, const char **at, stru
 }
 
 ALWAYS_INLINE void take_duration(const char **at, struct record *record) {
-    const char *start = after(*at, ",\"d\":");
+    const char *start = after(*at, MEMBER(KEY_D));
     uint64_t nanoseconds;
     if (start && json_syntax_is_digit(start[0]) && start[1] == '.' &&
         read_nine_digits(start + 2, &nanoseconds) && ends_member(start[11])) {
@@ -272,16 +263,16 @@ ALWAYS_INLINE const char *take_entry(struct record_parser *parser, const char *a
     record->has_kind = true;
     take_time(parser, &at, record);
     take_id(&at, record);
-    record->has_parent = take_number(&at, ",\"par\":", UINT64_MAX, &record->parent);
-    if (take_number(&at, ",\"ci\":", INT_MAX, &number))
+    record->has_parent = take_number(&at, MEMBER(KEY_PAR), UINT64_MAX, &record->parent);
+    if (take_number(&at, MEMBER(KEY_CI), INT_MAX, &number))
         record->cpu = (int)number;
-    take_string(&at, ",\"th\":", &record->thread);
-    take_number(&at, ",\"go\":", UINT64_MAX, &record->goroutine);
-    take_string(&at, ",\"fn\":", &record->fn);
-    if (take_number(&at, ",\"alt\":", UINT32_MAX - 1, &number))
+    take_string(&at, MEMBER(KEY_TH), &record->thread);
+    take_number(&at, MEMBER(KEY_GO), UINT64_MAX, &record->goroutine);
+    take_string(&at, MEMBER(KEY_FN), &record->fn);
+    if (take_number(&at, MEMBER(KEY_ALT), UINT32_MAX - 1, &number))
         record->alt = number;
-    take_value(parser, &at, ",\"a\":", &record->args);
-    take_value(parser, &at, ",\"k\":", &record->kwargs);
+    take_value(parser, &at, MEMBER(KEY_A), &record->args);
+    take_value(parser, &at, MEMBER(KEY_K), &record->kwargs);
     return at;
 }
 
@@ -290,8 +281,8 @@ ALWAYS_INLINE const char *take_exit(struct record_parser *parser, const char *at
     record->kind = RECORD_OUT;
     record->has_kind = true;
     take_id(&at, record);
-    take_string(&at, ",\"fn\":", &record->fn);
-    take_value(parser, &at, ",\"r\":", &record->result);
+    take_string(&at, MEMBER(KEY_FN), &record->fn);
+    take_value(parser, &at, MEMBER(KEY_R), &record->result);
     take_duration(&at, record);
     return at;
 }
@@ -299,10 +290,10 @@ ALWAYS_INLINE const char *take_exit(struct record_parser *parser, const char *at
 // Up to the end of the first member, or further; or up to the closing brace if there is none.
 ALWAYS_INLINE const char *parse_start(struct record_parser *parser, const char *at,
                                       struct record *record) {
-    const char *rest = after(at, "{\"p\":\"in\"");
+    const char *rest = after(at, LINE_START(KIND_IN));
     if (rest)
         return take_entry(parser, rest, record);
-    rest = after(at, "{\"p\":\"out\"");
+    rest = after(at, LINE_START(KIND_OUT));
     if (rest)
         return take_exit(parser, rest, record);
     if (*at != '{')

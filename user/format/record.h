@@ -2,32 +2,7 @@
 #pragma once
 
 #include "format/json_scan.h"
-
-enum {
-    RECORD_VERSION = 1
-};
-
-enum record_kind {
-    RECORD_UNKNOWN, // an object with no `p`, or one that this version doesn't know
-    RECORD_IN,
-    RECORD_OUT,
-    RECORD_OPEN,
-    RECORD_MARK,
-    RECORD_META,
-    RECORD_FN,
-    RECORD_PROC,
-    RECORD_STACK,
-    RECORD_HANG,
-    RECORD_LOST,
-    RECORD_GAP,
-    RECORD_MUTED,
-    RECORD_PAUSED,
-    RECORD_RESUMED,
-    RECORD_ROTATED,
-    RECORD_EXEC,
-    RECORD_END,
-    RECORD_SKIPPED,
-};
+#include "format/names.h"
 
 // The keys that most lines have are taken apart; `json_scan_member(record->line, key)` gives any
 // other. Slices are JSON values (format/json_scan.h), and a number that is absent is 0 unless it

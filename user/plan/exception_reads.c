@@ -153,7 +153,7 @@ static void find_standard_base(struct op_list *ops, struct op_label none) {
 static void take_instruction(struct op_list *ops, const char *bytes, struct op_label other) {
     struct op_label rest = ops_label(ops);
     ops_load(ops, A, CODE, 0, 1);
-    ops_jump_if(ops, A, arch_accessor_patterns.breakpoint, rest);
+    ops_jump_if(ops, A, arch_breakpoint, rest);
     ops_jump_unless(ops, A, (unsigned char)bytes[0], other);
     ops_place_label(ops, rest);
     ops_jump_unless_bytes(ops, CODE, 1, bytes + 1, strlen(bytes) - 1, other);

@@ -25,7 +25,6 @@ enum site_kind {
     SITE_KIND_GO_RECOVER, // `goroutine` goes on, and its calls below `frame` are over
     SITE_KIND_GO_FATAL,   // nothing recovered the goroutine's panic
     SITE_KIND_GO_EXIT,    // runtime.Goexit
-    SITE_KIND_LOADER,     // the list of libraries has changed
 };
 
 struct function_plan;
@@ -83,7 +82,6 @@ struct file_plan {
     size_t left_out;
     struct site_list marks; // by address, and there in the order in which the program passes them
     struct site_list hooks; // wanted only while the process has a function probed
-    const struct site *loader; // always wanted; NULL unless the file holds a loader
 };
 
 static inline bool function_uses_uretprobe(const struct function_plan *function, unsigned hazards) {

@@ -237,7 +237,6 @@ static const struct file_plan *idle_plan(struct planner *planner, struct planned
     if (!file->idle_plan) {
         file->marks = marks_plan(planner, file);
         struct file_plan plan = {.object = file->object, .marks = file->marks};
-        plan.loader = runtime_hooks_plan_loader(planner, file);
         file->idle_plan = arena_copy(&planner->arena, &plan, sizeof plan);
     }
     return file->idle_plan;

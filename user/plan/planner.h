@@ -9,6 +9,8 @@
 enum {
     // With `slow_links`, the most functions of the whole run, besides those named exactly.
     SLOW_LINK_FUNCTIONS = 50,
+    // As `max_sites` under --max-overhead. Placing and removing them takes a quarter of a second.
+    DEFAULT_MAX_SITES = 24000,
 };
 
 struct plan_options {

@@ -30,7 +30,7 @@ struct planned_file {
     unsigned goroutine_id_offset; // in Go's `g`; 0 until it is needed
 
     // These sites depend on no main program.
-    const struct file_plan *idle_plan; // marks and the loader's site; NULL until it is needed
+    const struct file_plan *idle_plan;              // only marks; NULL until it is needed
     const struct file_plan *shadow_stack_idle_plan; // the same for a process that has one
     struct site_list marks, hooks;
     bool has_hooks;

@@ -165,13 +165,3 @@ struct site_list runtime_hooks_plan(struct planner *planner, struct planned_file
     vec_deinit(&maker.sites);
     return hooks;
 }
-
-const struct site *runtime_hooks_plan_loader(struct planner *planner, struct planned_file *file) {
-    const struct function *function = object_find_function(file->object, "_dl_debug_state");
-    struct probe_point point;
-    if (!function || !site_point_at(file, function->address, &point))
-        return NULL;
-    struct site_draft draft = site_begin(SITE_KIND_LOADER, &point);
-    draft.site.spec.flags = SITE_GATE;
-    return site_finish(planner, file, &draft);
-}

@@ -5,5 +5,3 @@
 #include "plan/planner_state.h"
 
 struct site_list runtime_hooks_plan(struct planner *planner, struct planned_file *file);
-// The gate at which the dynamic loader reports a change of libraries, or NULL.
-const struct site *runtime_hooks_plan_loader(struct planner *planner, struct planned_file *file);

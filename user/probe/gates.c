@@ -1,12 +1,13 @@
 #include "probe/gates.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
+#include <signal.h>
 
 #include "base/clock.h"
-#include "base/units.h"
+#include "base/mailbox.h"
+#include "base/order.h"
 #include "probe/internal.h"
 #include "probe/pinned.h"
 #include "target/seize.h"
@@ -17,172 +18,288 @@ enum {
     MAX_CATCHERS = 2,
     FIRST_POLL_NS = 20 * MICROSECOND,
     LONGEST_POLL_NS = 2 * MILLISECOND,
+    BACKSTOP_NS = 500 * MILLISECOND, // after `gate_hold_limit`
 };
 
-// A recorder that is stuck, on its standard error say, must not keep the program waiting.
-static const uint64_t longest_hold = 15 * SECOND;
-
-struct hold {
-    struct control_event event; // first, so that the recorder's pointer leads back here
+struct caught {
+    struct hold hold; // first, so that a pointer to it leads back here
     struct catcher *catcher;
     struct seizure seizure;
-    bool handed_over;     // the recorder has had it
-    bool released;        // and is done with it
-    _Atomic bool in_time; // it was stopped before it ran on
-};
-
-// Carries pointers from one thread to another.
-struct channel {
-    int from, to;
+    bool released, mattered;
+    bool unproven;           // it had left the gate, so only its stack shows if it is still there
+    _Atomic bool in_time;    // it did not run on before it was released
+    _Atomic unsigned unseen; // of a CONTROL_ATTACHING: the catchers that have yet to give way
 };
 
 struct catcher {
     struct gates *gates;
-    pthread_t thread;
-    struct channel released; // NULL means stop
-    VEC(struct hold *) holds;
+    int cpu;
+    pthread_t thread;     // changes under the gates' lock
+    struct mailbox inbox; // holds that are released, and CONTROL_ATTACHING ones
+    VEC(struct caught *) holds;
+    // Left by a thread that ends in order to let go, for the one that takes over.
+    struct caught *request;
+    pthread_t predecessor;
+    pid_t predecessor_id;
 };
 
 struct gates {
     struct probes *probes;
-    pthread_mutex_t ring_lock;
+    pthread_mutex_t lock; // for the ring, so that events are passed on in order
     struct ring ring;
-    _Atomic size_t on_the_way; // events taken from the ring, but not yet by the recorder
-    _Atomic size_t seized;
-    _Atomic bool seizing;
-    struct channel caught;
+    struct mailbox outbox;
+    _Atomic size_t unsettled; // events taken from the ring, and not yet done with
+    _Atomic bool seizing, stopping;
     struct catcher catchers[MAX_CATCHERS];
     size_t catcher_count;
 };
 
-static struct error *channel_init(struct channel *channel) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK))
-        return error_errno(errno, "can't make a pipe");
-    // Room for a pointer to a thread of every process that can be followed.
-    fcntl(ends[1], F_SETPIPE_SZ, 1 << 20);
-    *channel = (struct channel){ends[0], ends[1]};
-    return NULL;
-}
-
-static void channel_deinit(struct channel *channel) {
-    closep(&channel->from);
-    closep(&channel->to);
-}
-
-static void channel_send(const struct channel *channel, struct hold *hold) {
-    while (write(channel->to, &hold, sizeof hold) < 0)
-        poll(&(struct pollfd){channel->to, POLLOUT, 0}, 1, -1);
-}
-
-static bool channel_receive(const struct channel *channel, struct hold **hold) {
-    return read(channel->from, hold, sizeof *hold) == sizeof *hold;
+static struct tracer_bpf__bss *shared_with(const struct gates *gates) {
+    return gates->probes->skeleton->bss;
 }
 
 static bool move_gate(struct gates *gates, uint32_t gate, enum gate_state from,
                       enum gate_state to) {
     __u64 base = (__u64)gate * GATE_STATES;
-    return gate && __sync_bool_compare_and_swap(
-                       &gates->probes->skeleton->bss->gate_states[gate % GATE_SLOTS], base + from,
-                       base + to);
+    return gate && __sync_bool_compare_and_swap(&shared_with(gates)->gate_states[gate % GATE_SLOTS],
+                                                base + from, base + to);
 }
 
-static bool read_event(struct gates *gates, struct control_event *event) {
-    struct slice record;
-    pthread_mutex_lock(&gates->ring_lock);
-    ring_begin(&gates->ring);
-    bool found = ring_peek(&gates->ring, &record);
-    if (found) {
-        memcpy(event, record.data, sizeof *event);
-        gates->on_the_way++;
-        ring_advance(&gates->ring, record);
-        ring_end(&gates->ring);
-    }
-    pthread_mutex_unlock(&gates->ring_lock);
-    return found;
+bool gates_begin_seizure(struct gates *gates) {
+    __atomic_add_fetch(&shared_with(gates)->seized_count, 1, __ATOMIC_SEQ_CST);
+    if (gates->seizing && !__atomic_load_n(&shared_with(gates)->attaching_count, __ATOMIC_SEQ_CST))
+        return true;
+    gates_end_seizure(gates);
+    return false;
 }
 
-static void catch_thread(struct catcher *catcher, const struct control_event *event) {
-    struct gates *gates = catcher->gates;
-    struct hold *hold = NEW(struct hold);
-    hold->event = *event;
-    hold->catcher = catcher;
-    VEC_PUSH(&catcher->holds, hold);
+void gates_end_seizure(struct gates *gates) {
+    __atomic_sub_fetch(&shared_with(gates)->seized_count, 1, __ATOMIC_SEQ_CST);
+}
 
+static void destroy_caught(struct gates *gates, struct caught *caught) {
+    free((void *)caught->hold.command.data);
+    free(caught);
+    gates->unsettled--;
+}
+
+// ---- Catching ----
+
+static void seize_thread(struct gates *gates, struct caught *caught) {
+    const struct control_event *event = &caught->hold.event;
     // A thread that gave way to this one is still in the kernel. One that has long gone on may be
     // in a system call, which seizing would interrupt.
     bool waiting = move_gate(gates, event->gate, GATE_WAITING, GATE_CLAIMED);
     bool gave_way = event->gate && gates->probes->features.realtime &&
-                    (event->kind == CONTROL_FORK || event->kind == CONTROL_EXEC) &&
+                    event->kind != CONTROL_DEEP &&
                     clock_monotonic() - event->time < GATE_TIMEOUT_NS;
-    gates->seized++;
-    if (gates->seizing && (waiting || gave_way))
-        seize_begin((pid_t)event->tid, &hold->seizure);
-    gates->seized -= hold->seizure.state == SEIZE_NONE;
-    // If it can't be seized, it goes on spinning until the recorder is done or the gate expires.
-    if (hold->seizure.state != SEIZE_NONE)
-        hold->in_time = move_gate(gates, event->gate, GATE_CLAIMED, GATE_RELEASED);
+    // If it is not seized, it goes on spinning until it is released or the gate expires.
+    if (event->flags & CONTROL_SPINS || !(waiting || gave_way) || !gates_begin_seizure(gates))
+        return;
+    seize_begin((pid_t)event->tid, &caught->seizure);
+    if (caught->seizure.state == SEIZE_NONE) {
+        gates_end_seizure(gates);
+        return;
+    }
+    caught->in_time = move_gate(gates, event->gate, GATE_CLAIMED, GATE_RELEASED);
+    caught->unproven = !caught->in_time;
 }
 
-static void advance(struct catcher *catcher, struct hold *hold) {
-    if (hold->seizure.state == SEIZE_STOPPING)
-        seize_poll(&hold->seizure);
-    if (!hold->handed_over && hold->seizure.state != SEIZE_STOPPING) {
-        if (hold->seizure.state == SEIZE_STOPPED && !hold->in_time)
-            hold->in_time = seize_stack_pointer(&hold->seizure) == hold->event.stack_pointer;
-        hold->handed_over = true;
-        channel_send(&catcher->gates->caught, hold);
+// The thread that asks spins meanwhile, perhaps on the other catcher's CPU, so both use this one.
+static void ask_to_give_way(struct gates *gates, struct caught *request) {
+    move_gate(gates, request->hold.event.gate, GATE_WAITING, GATE_CLAIMED);
+    request->unseen = gates->catcher_count;
+    for (size_t i = 0; i < gates->catcher_count; i++) {
+        pinned_thread_move(gates->catchers[i].thread, sched_getcpu());
+        mailbox_send(&gates->catchers[i].inbox, request);
     }
-    if (hold->seizure.state != SEIZE_STOPPED)
+}
+
+static void catch_event(struct catcher *catcher, struct slice record) {
+    struct gates *gates = catcher->gates;
+    struct caught *caught = NEW(struct caught);
+    struct hold *hold = &caught->hold;
+    memcpy(&hold->event, record.data, sizeof hold->event);
+    gates->unsettled++;
+    if (hold->event.kind == CONTROL_ATTACHING) {
+        ask_to_give_way(gates, caught);
         return;
-    if (!hold->released && clock_monotonic() - hold->event.time < longest_hold)
+    }
+    if (hold->event.flags & CONTROL_IDLE) {
+        const struct idle_exec *exec = (const struct idle_exec *)record.data;
+        hold->command =
+            (struct slice){mem_copy(exec->command, exec->command_size), exec->command_size};
+    }
+    seize_thread(gates, caught);
+    if (caught->seizure.state != SEIZE_NONE) {
+        caught->catcher = catcher;
+        VEC_PUSH(&catcher->holds, caught);
+    }
+    mailbox_send(&gates->outbox, caught);
+}
+
+// False if the ring is empty.
+static bool catch_next(struct catcher *catcher) {
+    struct gates *gates = catcher->gates;
+    struct slice record;
+    pthread_mutex_lock(&gates->lock);
+    ring_begin(&gates->ring);
+    bool found = !gates->stopping && ring_peek(&gates->ring, &record);
+    if (found) {
+        catch_event(catcher, record);
+        ring_advance(&gates->ring, record);
+        ring_end(&gates->ring);
+    }
+    pthread_mutex_unlock(&gates->lock);
+    return found;
+}
+
+// ---- Letting go ----
+
+// For a hold that is released, and whose thread is no longer seized.
+static void finish(struct gates *gates, struct caught *caught) {
+    if (!caught->mattered || caught->in_time || caught->hold.missed) {
+        destroy_caught(gates, caught);
         return;
-    hold->in_time = false;
-    seize_end(&hold->seizure);
+    }
+    caught->hold.missed = true;
+    caught->catcher = NULL;
+    mailbox_send(&gates->outbox, caught);
+}
+
+// With `now`, a stopped thread is let go although it has not been released.
+static void advance(struct gates *gates, struct caught *caught, bool now) {
+    struct seizure *seizure = &caught->seizure;
+    if (seizure->state == SEIZE_NONE)
+        return;
+    if (seizure->state == SEIZE_STOPPING)
+        seize_poll(seizure);
+    if (seizure->state == SEIZE_STOPPED) {
+        if (caught->unproven)
+            caught->in_time = seize_stack_pointer(seizure) == caught->hold.event.stack_pointer;
+        caught->unproven = false;
+        bool overdue = clock_monotonic() - caught->hold.event.time > gate_hold_limit + BACKSTOP_NS;
+        if (caught->released || now || overdue) {
+            caught->in_time &= caught->released;
+            seize_end(seizure);
+        }
+    }
+    if (seizure->state == SEIZE_NONE)
+        gates_end_seizure(gates);
 }
 
 // Returns whether any thread has yet to stop or die.
 static bool advance_holds(struct catcher *catcher) {
-    bool unsettled = false;
+    bool stopping = false;
     size_t kept = 0;
     VEC_FOREACH (item, &catcher->holds) {
-        struct hold *hold = *item;
-        bool was_seized = hold->seizure.state != SEIZE_NONE;
-        advance(catcher, hold);
-        catcher->gates->seized -= was_seized && hold->seizure.state == SEIZE_NONE;
-        unsettled |= hold->seizure.state == SEIZE_STOPPING;
-        if (hold->released && hold->seizure.state == SEIZE_NONE)
-            free(hold);
+        struct caught *caught = *item;
+        advance(catcher->gates, caught, false);
+        stopping |= caught->seizure.state == SEIZE_STOPPING;
+        if (caught->released && caught->seizure.state == SEIZE_NONE)
+            finish(catcher->gates, caught);
         else
-            catcher->holds.items[kept++] = hold;
+            catcher->holds.items[kept++] = caught;
     }
     catcher->holds.count = kept;
-    return unsettled;
+    return stopping;
 }
 
-// False once it is told to stop.
-static bool take_releases(struct catcher *catcher) {
-    for (struct hold *hold; channel_receive(&catcher->released, &hold); hold->released = true)
-        if (!hold)
+// ---- Giving way to a debugger ----
+
+static void *work(void *argument);
+
+static void finish_request(struct catcher *catcher, struct caught *request) {
+    if (--request->unseen == 0) {
+        move_gate(catcher->gates, request->hold.event.gate, GATE_CLAIMED, GATE_RELEASED);
+        destroy_caught(catcher->gates, request);
+    }
+    pinned_thread_move(pthread_self(), catcher->cpu);
+}
+
+// A thread that has not yet stopped can't be detached, but the kernel lets go of it when its
+// ptracer ends. So another thread takes this one's place. False if there is to be none.
+static bool start_successor(struct catcher *catcher, struct caught *request) {
+    struct gates *gates = catcher->gates;
+    catcher->request = request;
+    catcher->predecessor = pthread_self();
+    catcher->predecessor_id = gettid();
+    pthread_t successor;
+    pthread_mutex_lock(&gates->lock);
+    AUTO(error_destroyp)
+    struct error *error =
+        gates->stopping ? error_create("the gates are closing")
+                        : pinned_thread_start(sched_getcpu(), gates->probes->features.realtime,
+                                              work, catcher, &successor);
+    if (!error)
+        catcher->thread = successor;
+    pthread_mutex_unlock(&gates->lock);
+    return !error;
+}
+
+static void take_over(struct catcher *catcher) {
+    pthread_join(catcher->predecessor, NULL);
+    // A thread can be joined a moment before the kernel lets go of its tracees.
+    while (tgkill(getpid(), catcher->predecessor_id, 0) == 0)
+        nanosleep(&(struct timespec){.tv_nsec = FIRST_POLL_NS}, NULL);
+    VEC_FOREACH (item, &catcher->holds) {
+        struct caught *caught = *item;
+        if (caught->seizure.state != SEIZE_NONE) {
+            caught->seizure.state = SEIZE_NONE;
+            caught->in_time &= caught->released;
+            gates_end_seizure(catcher->gates);
+        }
+    }
+    finish_request(catcher, TAKE(catcher->request));
+}
+
+// Lets go of the thread that another program is about to ptrace. False if this thread must end.
+static bool give_way(struct catcher *catcher, struct caught *request) {
+    uint32_t target = request->hold.event.value;
+    bool still_seized = false;
+    VEC_FOREACH (item, &catcher->holds) {
+        if (!target || (*item)->hold.event.tid == target) {
+            advance(catcher->gates, *item, true);
+            still_seized |= (*item)->seizure.state != SEIZE_NONE;
+        }
+    }
+    if (still_seized && start_successor(catcher, request))
+        return false;
+    catcher->request = NULL;
+    finish_request(catcher, request);
+    return true;
+}
+
+// ---- The catchers ----
+
+// False if this thread must end.
+static bool read_inbox(struct catcher *catcher) {
+    for (void *item; (item = mailbox_receive(&catcher->inbox));) {
+        struct caught *caught = item;
+        if (item == catcher)
             return false;
+        if (caught->hold.event.kind != CONTROL_ATTACHING)
+            caught->released = true;
+        else if (!give_way(catcher, caught))
+            return false;
+    }
     return true;
 }
 
 // When this thread ends, the kernel lets go of all that it has seized.
 static void *work(void *argument) {
     struct catcher *catcher = argument;
-    struct pollfd waits[] = {{catcher->gates->ring.fd, POLLIN, 0},
-                             {catcher->released.from, POLLIN, 0}};
-    for (long interval = FIRST_POLL_NS; take_releases(catcher);) {
-        for (struct control_event event; read_event(catcher->gates, &event);) {
-            catch_thread(catcher, &event);
+    pthread_setname_np(pthread_self(), GATE_THREAD_NAME);
+    if (catcher->request)
+        take_over(catcher);
+    struct pollfd waits[] = {{catcher->gates->ring.fd, POLLIN, 0}, {catcher->inbox.fd, POLLIN, 0}};
+    for (long interval = FIRST_POLL_NS; read_inbox(catcher);) {
+        while (catch_next(catcher))
             interval = FIRST_POLL_NS;
-        }
-        bool unsettled = advance_holds(catcher);
-        struct timespec timeout = {.tv_sec = !unsettled, .tv_nsec = interval};
+        bool stopping = advance_holds(catcher);
+        struct timespec timeout = {.tv_nsec = stopping ? interval : BACKSTOP_NS / 5};
         ppoll(waits, ARRAY_SIZE(waits), catcher->holds.count ? &timeout : NULL, NULL);
-        if (interval < LONGEST_POLL_NS)
-            interval += interval / 2;
+        interval = MIN(interval + interval / 2, LONGEST_POLL_NS);
     }
     return NULL;
 }
@@ -190,17 +307,17 @@ static void *work(void *argument) {
 static struct error *add_catcher(struct gates *gates, int cpu) {
     struct catcher *catcher = &gates->catchers[gates->catcher_count];
     bool realtime = gates->probes->features.realtime;
-    catcher->gates = gates;
-    TRY(channel_init(&catcher->released));
+    *catcher = (struct catcher){.gates = gates, .cpu = cpu};
+    TRY(mailbox_init(&catcher->inbox));
+    pthread_mutex_lock(&gates->lock);
     struct error *error = pinned_thread_start(cpu, realtime, work, catcher, &catcher->thread);
-    if (error) {
-        channel_deinit(&catcher->released);
-        return error;
-    }
-    if (realtime)
+    if (!error && realtime)
         gates->probes->skeleton->data->catcher_cpus[gates->catcher_count] = cpu;
-    gates->catcher_count++;
-    return NULL;
+    gates->catcher_count += !error;
+    pthread_mutex_unlock(&gates->lock);
+    if (error)
+        mailbox_deinit(&catcher->inbox);
+    return error;
 }
 
 DEFINE_GUARD(struct gates *, gates_destroy)
@@ -209,11 +326,10 @@ struct error *gates_create(struct probes *probes, struct gates **gates) {
     AUTO(gates_destroyp) struct gates *made = NEW(struct gates);
     made->probes = probes;
     gates_set_seizing(made, true);
-    made->caught = (struct channel){-1, -1};
-    pthread_mutex_init(&made->ring_lock, NULL);
+    pthread_mutex_init(&made->lock, NULL);
     const struct bpf_map *map = probes->skeleton->maps.gate_ring;
     TRY(ring_init(bpf_map__fd(map), bpf_map__max_entries(map), &made->ring));
-    TRY(channel_init(&made->caught));
+    TRY(mailbox_init(&made->outbox));
 
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed))
@@ -228,16 +344,25 @@ struct error *gates_create(struct probes *probes, struct gates **gates) {
 void gates_destroy(struct gates *gates) {
     if (!gates)
         return;
-    for (size_t i = 0; i < gates->catcher_count; i++) {
-        struct catcher *catcher = &gates->catchers[i];
-        channel_send(&catcher->released, NULL);
+    // The catchers take no more events, and none hands over to another thread.
+    pthread_mutex_lock(&gates->lock);
+    gates->stopping = true;
+    pthread_mutex_unlock(&gates->lock);
+    struct catcher *end = gates->catchers + gates->catcher_count;
+    for (struct catcher *catcher = gates->catchers; catcher < end; catcher++) {
+        mailbox_send(&catcher->inbox, catcher);
         pthread_join(catcher->thread, NULL);
-        VEC_FOREACH (hold, &catcher->holds)
-            free(*hold);
-        vec_deinit(&catcher->holds);
-        channel_deinit(&catcher->released);
     }
-    channel_deinit(&gates->caught);
+    for (struct caught *caught; (caught = mailbox_receive(&gates->outbox));)
+        if (!caught->catcher)
+            destroy_caught(gates, caught);
+    for (struct catcher *catcher = gates->catchers; catcher < end; catcher++) {
+        VEC_FOREACH (caught, &catcher->holds)
+            destroy_caught(gates, *caught);
+        vec_deinit(&catcher->holds);
+        mailbox_deinit(&catcher->inbox);
+    }
+    mailbox_deinit(&gates->outbox);
     ring_deinit(&gates->ring);
     free(gates);
 }
@@ -247,33 +372,40 @@ void gates_set_seizing(struct gates *gates, bool seizing) {
 }
 
 bool gates_have_seized(const struct gates *gates) {
-    return gates->seized;
+    return __atomic_load_n(&shared_with(gates)->seized_count, __ATOMIC_SEQ_CST);
 }
 
 int gates_fd(const struct gates *gates) {
-    return gates->caught.from;
+    return gates->outbox.fd;
 }
 
-const struct control_event *gates_next(struct gates *gates) {
-    struct hold *hold;
-    if (!channel_receive(&gates->caught, &hold))
-        return NULL;
-    gates->on_the_way--;
-    return &hold->event;
+struct hold *gates_next(struct gates *gates) {
+    return mailbox_receive(&gates->outbox);
 }
 
-bool gates_pending(struct gates *gates) {
+void gates_release(struct gates *gates, struct hold *hold, bool mattered) {
+    struct caught *caught = (struct caught *)hold;
+    caught->mattered = mattered;
+    if (caught->catcher) {
+        mailbox_send(&caught->catcher->inbox, caught);
+        return;
+    }
+    caught->in_time = move_gate(gates, hold->event.gate, GATE_CLAIMED, GATE_RELEASED);
+    finish(gates, caught);
+}
+
+bool gates_is_holding(const struct gates *gates, const struct hold *hold) {
+    uint32_t gate = hold->event.gate;
+    return ((const struct caught *)hold)->in_time ||
+           __atomic_load_n(&shared_with(gates)->gate_states[gate % GATE_SLOTS], __ATOMIC_SEQ_CST) ==
+               (__u64)gate * GATE_STATES + GATE_CLAIMED;
+}
+
+bool gates_are_settled(struct gates *gates) {
     struct slice record;
-    pthread_mutex_lock(&gates->ring_lock);
+    pthread_mutex_lock(&gates->lock);
     ring_begin(&gates->ring);
-    bool pending = gates->on_the_way || ring_peek(&gates->ring, &record);
-    pthread_mutex_unlock(&gates->ring_lock);
-    return pending;
-}
-
-bool gates_release(struct gates *gates, const struct control_event *event) {
-    struct hold *hold = (struct hold *)event;
-    bool in_time = move_gate(gates, event->gate, GATE_CLAIMED, GATE_RELEASED) || hold->in_time;
-    channel_send(&hold->catcher->released, hold);
-    return in_time;
+    bool settled = !gates->unsettled && !ring_peek(&gates->ring, &record);
+    pthread_mutex_unlock(&gates->lock);
+    return settled;
 }

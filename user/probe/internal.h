@@ -6,18 +6,24 @@
 #include "base/map.h"
 #include "probe/probes.h"
 
+struct added_site {
+    const struct site *site;
+    uint32_t first_op;
+};
+
 struct probes {
     struct tracer_bpf *skeleton;
     struct features features;
     struct ring call_ring, control_ring;
-    struct closer *closer;
     struct nudgers *nudgers; // started for the first site that reads vector registers
 
-    VEC(struct added_site {
-        const struct site *site;
-        uint32_t first_op;
-    }) sites;                 // by id
+    struct added_site *sites; // by id. It never moves, since another thread reads it.
+    const uint64_t *site_hits;
     struct text_map op_lists; // each distinct read list, to where it starts plus one
     uint32_t op_count;
-    uint32_t generation; // of the newest link
+
+    uint32_t generation;          // of the newest link
+    bool slots_taken[LINK_SLOTS]; // by the generations of the links that exist
+    VEC(struct link *) closing;   // oldest first
+    uint64_t close_count;
 };

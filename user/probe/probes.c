@@ -2,17 +2,19 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "probe/closer.h"
 #include "probe/internal.h"
+#include "probe/link.h"
 #include "probe/multi_link.h"
 #include "probe/nudgers.h"
 #include "probe/type_excerpt.h"
 
 enum {
-    LOG_TAIL = 2000
+    LOG_TAIL = 2000,
+    SITE_HITS_SIZE = MAX_SITES * sizeof(uint64_t),
 };
 
 // libbpf has one printer for the whole process.
@@ -67,7 +69,7 @@ struct error *probes_create(const struct probes_options *options, struct probes 
     libbpf_set_print(print_libbpf);
     AUTO(probes_destroyp) struct probes *made = NEW(struct probes);
     made->features = options->features;
-    made->closer = closer_create();
+    made->sites = mem_zeroed(MAX_SITES, sizeof *made->sites);
     AUTO_CLOSE int types = -1;
     struct tracer_bpf *skeleton = made->skeleton = open_programs(&types);
     if (!skeleton)
@@ -79,6 +81,11 @@ struct error *probes_create(const struct probes_options *options, struct probes 
                           "`tracer doctor` checks this machine; TRACER_DEBUG_BPF=1 shows why");
     TRY(map_ring(skeleton->maps.call_ring, &made->call_ring));
     TRY(map_ring(skeleton->maps.control_ring, &made->control_ring));
+    void *hits =
+        mmap(NULL, SITE_HITS_SIZE, PROT_READ, MAP_SHARED, bpf_map__fd(skeleton->maps.site_hits), 0);
+    if (hits == MAP_FAILED)
+        return error_errno(errno, "can't map the probes' counters");
+    made->site_hits = hits;
     *probes = TAKE(made);
     return NULL;
 }
@@ -89,9 +96,12 @@ void probes_destroy(struct probes *probes) {
     nudgers_destroy(probes->nudgers);
     ring_deinit(&probes->call_ring);
     ring_deinit(&probes->control_ring);
+    if (probes->site_hits)
+        munmap((void *)probes->site_hits, SITE_HITS_SIZE);
     tracer_bpf__destroy(probes->skeleton);
-    closer_destroy(probes->closer);
-    vec_deinit(&probes->sites);
+    links_wait_closed(probes);
+    vec_deinit(&probes->closing);
+    free(probes->sites);
     text_map_deinit(&probes->op_lists);
     free(probes);
     libbpf_notices = NULL;
@@ -155,50 +165,22 @@ struct error *probes_add_site(struct probes *probes, const struct site *site) {
     if (site->spec.flags & SITE_VECTORS && !probes->nudgers)
         probes->nudgers = nudgers_create(bpf_map__fd(probes->skeleton->maps.nudge_rings),
                                          probes->features.realtime);
-    while (probes->sites.count <= site->id)
-        VEC_PUSH(&probes->sites, (struct added_site){0});
-    probes->sites.items[site->id] = (struct added_site){site, first_op};
+    probes->sites[site->id] = (struct added_site){site, first_op};
     return NULL;
 }
 
 const struct site *probes_site(const struct probes *probes, uint32_t id) {
-    return id < probes->sites.count ? probes->sites.items[id].site : NULL;
+    return id < MAX_SITES ? probes->sites[id].site : NULL;
 }
 
 void probes_mute_site(struct probes *probes, const struct site *site) {
     if (site && probes_site(probes, site->id))
-        write_spec(probes, site, probes->sites.items[site->id].first_op, SITE_MUTED);
+        write_spec(probes, site, probes->sites[site->id].first_op, SITE_MUTED);
 }
 
-static int processes_map(const struct probes *probes) {
-    return bpf_map__fd(probes->skeleton->maps.processes);
-}
-
-struct error *probes_follow(struct probes *probes, pid_t pid, uint32_t flags) {
-    int failure = bpf_map_update_elem(processes_map(probes), &pid, &flags, BPF_ANY);
-    return failure ? error_errno(-failure, "can't follow process %d", pid) : NULL;
-}
-
-void probes_unfollow(struct probes *probes, pid_t pid) {
-    bpf_map_delete_elem(processes_map(probes), &pid);
-}
-
-bool probes_follows(const struct probes *probes, pid_t pid) {
-    uint32_t flags;
-    return bpf_map_lookup_elem(processes_map(probes), &pid, &flags) == 0;
-}
-
-void probes_update_process(struct probes *probes, pid_t pid, uint32_t flags) {
-    bpf_map_update_elem(processes_map(probes), &pid, &flags, BPF_EXIST);
-}
-
-bool probes_follows_any(const struct probes *probes) {
-    uint32_t pid;
-    return bpf_map_get_next_key(processes_map(probes), NULL, &pid) == 0;
-}
-
-void probes_await_exec(struct probes *probes, pid_t pid) {
-    probes->skeleton->bss->starting_pid = pid;
+uint64_t probes_site_hits(const struct probes *probes, const struct site *site) {
+    return site->id < MAX_SITES ? __atomic_load_n(&probes->site_hits[site->id], __ATOMIC_RELAXED)
+                                : 0;
 }
 
 struct loss_counts probes_loss_counts(const struct probes *probes) {

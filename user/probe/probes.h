@@ -1,4 +1,5 @@
-// The loaded BPF programs, with their sites, followed processes and rings.
+// The loaded BPF programs, with their sites and rings. One thread adds and mutes sites, and opens
+// and closes links; the other calls are for any thread.
 #pragma once
 
 #include <sys/types.h>
@@ -25,10 +26,10 @@ DEFINE_GUARD(struct probes *, probes_destroy)
 const struct features *probes_features(const struct probes *probes);
 // Holds `struct call_event`s.
 struct ring *probes_call_ring(struct probes *probes);
-// Holds the `struct control_event`s at which no thread waits.
+// Holds the `struct control_event`s about threads and signals.
 struct ring *probes_control_ring(struct probes *probes);
 
-// While off, probes emit nothing and gates hold nobody.
+// While off, probes emit nothing.
 void probes_set_recording(struct probes *probes, bool recording);
 
 // Makes the site known to the kernel, if it is not yet. It must outlive the probes.
@@ -36,17 +37,8 @@ MUST_USE struct error *probes_add_site(struct probes *probes, const struct site 
 // NULL if it was never added.
 const struct site *probes_site(const struct probes *probes, uint32_t id);
 void probes_mute_site(struct probes *probes, const struct site *site);
-
-// Reports the process's forks, execs and exit. `flags` are PROCESS_ ones.
-MUST_USE struct error *probes_follow(struct probes *probes, pid_t pid, uint32_t flags);
-void probes_unfollow(struct probes *probes, pid_t pid);
-// False once it has exited.
-bool probes_follows(const struct probes *probes, pid_t pid);
-// Changes the flags of a process that is followed.
-void probes_update_process(struct probes *probes, pid_t pid, uint32_t flags);
-bool probes_follows_any(const struct probes *probes);
-// This process emits nothing until it has called exec.
-void probes_await_exec(struct probes *probes, pid_t pid);
+// How often it has trapped, whether or not it sent an event.
+uint64_t probes_site_hits(const struct probes *probes, const struct site *site);
 
 struct loss_counts {
     uint64_t calls;    // events that did not fit in the call ring

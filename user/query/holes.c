@@ -58,7 +58,7 @@ static void add_loss(struct holes *holes, const struct traced_thread *thread, ui
 
 static void add_gap(struct holes *holes, const struct record *record,
                     const struct run_facts *facts) {
-    uint64_t pid = record_number(record, "pid"), end = record->time + record->duration;
+    uint64_t pid = record_number(record, KEY_PID), end = record->time + record->duration;
     // It is nearly always one of the newest.
     for (size_t index = facts->processes.count; index--;) {
         if (facts->processes.items[index]->pid == pid) {

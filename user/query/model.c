@@ -11,5 +11,5 @@ const char *outcome_name(enum outcome outcome) {
 }
 
 struct slice call_parent_id(const struct traced_call *call) {
-    return call->parent ? call->parent->id_json : json_scan_member(call->entry, "par");
+    return call->parent ? call->parent->id_json : json_scan_member(call->entry, KEY_PAR);
 }

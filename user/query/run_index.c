@@ -154,8 +154,8 @@ struct traced_thread *run_index_thread(struct run_index *run_index, struct slice
 }
 
 bool run_index_is_new_run(struct run_index *run_index, const struct record *meta) {
-    uint64_t part = record_number(meta, "part");
-    const char *run = text_of(run_index, json_scan_member(meta->line, "run"));
+    uint64_t part = record_number(meta, KEY_PART);
+    const char *run = text_of(run_index, json_scan_member(meta->line, KEY_RUN));
     return !text_equal(run, run_index->facts.run ?: "") || (part && part <= run_index->facts.part);
 }
 
@@ -167,11 +167,11 @@ static bool add_meta(struct run_index *run_index, const struct record *record) {
         facts->ended = false;
         facts->part = 0;
     }
-    keep_text(run_index, record, "run", &facts->run);
-    keep_text(run_index, record, "host", &facts->host);
-    keep_text(run_index, record, "cluster", &facts->cluster);
-    facts->node = record_number(record, "node");
-    uint64_t part = record_number(record, "part") ?: facts->part + 1;
+    keep_text(run_index, record, KEY_RUN, &facts->run);
+    keep_text(run_index, record, KEY_HOST, &facts->host);
+    keep_text(run_index, record, KEY_CLUSTER, &facts->cluster);
+    facts->node = record_number(record, KEY_NODE);
+    uint64_t part = record_number(record, KEY_PART) ?: facts->part + 1;
     uint64_t missing = part - facts->part - 1;
     facts->missing_parts += missing;
     facts->part = part;
@@ -180,22 +180,22 @@ static bool add_meta(struct run_index *run_index, const struct record *record) {
 
 static void add_fn(struct run_index *run_index, const struct record *record) {
     struct traced_function *function = run_index_function(run_index, record->fn, record->alt);
-    keep_text(run_index, record, "file", &function->file);
-    keep_text(run_index, record, "src", &function->source);
-    keep_text(run_index, record, "sig", &function->signature);
-    function->line = record_number(record, "line");
-    json_scan_seconds(json_scan_member(record->line, "cost"), &function->cost);
+    keep_text(run_index, record, KEY_FILE, &function->file);
+    keep_text(run_index, record, KEY_SRC, &function->source);
+    keep_text(run_index, record, KEY_SIG, &function->signature);
+    function->line = record_number(record, KEY_LINE);
+    json_scan_seconds(json_scan_member(record->line, KEY_COST), &function->cost);
 }
 
 static void add_proc(struct run_index *run_index, const struct record *record) {
-    struct slice event = json_scan_member(record->line, "ev");
-    if (json_scan_equals(event, "thread")) {
-        keep_text(run_index, record, "name", &run_index_thread(run_index, record->thread)->name);
+    struct slice event = json_scan_member(record->line, KEY_EV);
+    if (json_scan_equals(event, EV_THREAD)) {
+        keep_text(run_index, record, KEY_NAME, &run_index_thread(run_index, record->thread)->name);
         return;
     }
-    struct traced_process *process = process_of(run_index, record_number(record, "pid"));
-    keep_text(run_index, record, "name", &process->name);
-    if (json_scan_equals(event, "exit"))
+    struct traced_process *process = process_of(run_index, record_number(record, KEY_PID));
+    keep_text(run_index, record, KEY_NAME, &process->name);
+    if (json_scan_equals(event, EV_EXIT))
         process->exit_time = record->time;
 }
 
@@ -206,7 +206,7 @@ static void add_muted(struct run_index *run_index, const struct record *record) 
         if (muted->function == function)
             return;
     VEC_PUSH(&run_index->facts.muted,
-             (struct muted_function){function, record->time, record_number(record, "calls")});
+             (struct muted_function){function, record->time, record_number(record, KEY_CALLS)});
 }
 
 static void end_pause(struct run_index *run_index, uint64_t time) {
@@ -221,7 +221,7 @@ bool run_index_add_line(struct run_index *run_index, const struct record *record
     case RECORD_META:
         return add_meta(run_index, record);
     case RECORD_SKIPPED:
-        facts->skipped_lines += record_number(record, "lines");
+        facts->skipped_lines += record_number(record, KEY_LINES);
         return true;
     case RECORD_FN:
         add_fn(run_index, record);
@@ -230,7 +230,7 @@ bool run_index_add_line(struct run_index *run_index, const struct record *record
         add_proc(run_index, record);
         break;
     case RECORD_LOST:
-        facts->lost += record_number(record, "n");
+        facts->lost += record_number(record, KEY_N);
         break;
     case RECORD_GAP:
         facts->gaps++;

@@ -271,7 +271,7 @@ static const struct walk_step *take_line(struct walk *walk, const struct record 
         walk->run_start = walk->run_end = 0;
     }
     // A part restates what earlier ones said, which is news only where those are missing.
-    bool restated = json_scan_type(json_scan_member(record->line, "again")) == JSON_SCAN_BOOL;
+    bool restated = json_scan_type(json_scan_member(record->line, KEY_AGAIN)) == JSON_SCAN_BOOL;
     if (restated && !walk->lines_missing)
         return NULL;
     if (!restated)

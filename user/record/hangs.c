@@ -1,7 +1,7 @@
-#include "base/json.h"
+#include "record/hangs.h"
+
 #include "base/units.h"
-#include "format/lines.h"
-#include "record/session.h"
+#include "probe/thread_reader.h"
 #include "sinks/stack_text.h"
 
 enum {
@@ -10,16 +10,38 @@ enum {
     HANGS_UNWOUND_AT_ONCE = 16,
 };
 
-static void tell_hang(struct session *session, const struct call *call,
+struct hangs {
+    uint64_t limit;
+    struct pipeline *pipeline;
+    const struct notices *notices;
+    struct thread_reader *threads;
+    uint64_t newest; // the id of the newest call that has been reported
+    uint64_t shown;
+};
+
+struct hangs *hangs_create(uint64_t limit, const struct features *features,
+                           struct pipeline *pipeline, const struct notices *notices) {
+    struct hangs *hangs = NEW(struct hangs);
+    *hangs = (struct hangs){limit, pipeline, notices, .threads = thread_reader_create(features)};
+    return hangs;
+}
+
+void hangs_destroy(struct hangs *hangs) {
+    if (hangs)
+        thread_reader_destroy(hangs->threads);
+    free(hangs);
+}
+
+static void tell_hang(struct hangs *hangs, const struct call *call,
                       const struct thread_stack *stack, uint64_t now) {
     AUTO(buf_deinit) struct buf text = {0};
-    journal_describe_call(&session->journal, call, &text);
+    pipeline_describe_call(hangs->pipeline, call, &text);
     buf_printf(&text, " has been open for %s in thread %u.%u",
                format_duration(now - call->time).text, call->pid, call->tid);
     const struct call *caller = call->parent;
     for (int shown = 0; caller && shown < CALLERS_SHOWN; caller = caller->parent, shown++) {
         buf_add_text(&text, "\n  called from ");
-        journal_describe_call(&session->journal, caller, &text);
+        pipeline_describe_call(hangs->pipeline, caller, &text);
     }
     if (caller)
         buf_add_text(&text, "\n  …");
@@ -27,41 +49,38 @@ static void tell_hang(struct session *session, const struct call *call,
         buf_add_text(&text, "\n  the thread is ");
         stack_describe(&text, stack);
     }
-    if (++session->hangs_shown == HANGS_SHOWN)
+    if (++hangs->shown == HANGS_SHOWN)
         buf_add_text(&text, "\n  further hangs go to the record only");
-    notice(&session->notices, NOTICE_INFO, "hang: %s", buf_text(&text));
+    notice(hangs->notices, NOTICE_INFO, "hang: %s", buf_text(&text));
 }
 
 // Only a call with no hung call beneath it is unwound and shown. `unwinder` may be NULL.
-static void add_hang(struct session *session, const struct call *call, bool innermost,
+static void add_hang(struct hangs *hangs, const struct call *call, bool innermost,
                      struct unwinder *unwinder, uint64_t now) {
     pid_t tid = (pid_t)call->tid;
     struct thread_stack stack;
-    bool blocked = innermost && unwinder && pairing_is_on_thread(session->journal.pairing, call) &&
+    bool blocked = innermost && unwinder &&
+                   pairing_is_on_thread(pipeline_pairing(hangs->pipeline), call) &&
                    unwinder_unwind(unwinder, (pid_t)call->pid, tid,
-                                   thread_reader_read(session->hung_threads, tid), &stack);
+                                   thread_reader_read(hangs->threads, tid), &stack);
 
-    struct buf *out = journal_begin(&session->journal, "hang", now);
-    json_put_u64(out, "id", call->id);
-    json_put_string(out, "fn", call->function->name);
-    line_add_thread(out, call->pid, call->tid);
-    json_add_key(out, "d");
-    json_add_seconds(out, now - call->time);
-    if (blocked)
-        stack_put_json(out, &stack);
-    journal_end(&session->journal);
-    if (innermost && session->hangs_shown < HANGS_SHOWN)
-        tell_hang(session, call, blocked ? &stack : NULL, now);
+    struct named_function *function =
+        function_names_find(pipeline_names(hangs->pipeline), call->function);
+    pipeline_emit(hangs->pipeline,
+                  (struct event){RECORD_HANG, now, call->pid, call->tid, &function->name,
+                                 .hang = {call->id, now - call->time, blocked ? &stack : NULL}},
+                  call);
+    if (innermost && hangs->shown < HANGS_SHOWN)
+        tell_hang(hangs, call, blocked ? &stack : NULL, now);
 }
 
-void session_watch_hangs(struct session *session, uint64_t now) {
-    uint64_t limit = session->options->hang_after;
+void hangs_check(struct hangs *hangs, uint64_t now) {
     AUTO(vec_deinit) VEC(const struct call *) hung = {0};
     AUTO(map_deinit) struct map callers = {0};
     for (const struct call *call = NULL;
-         limit && (call = pairing_next_open(session->journal.pairing, call)) &&
-         call->time + limit <= now;) {
-        if (call->id <= session->last_hang)
+         (call = pairing_next_open(pipeline_pairing(hangs->pipeline), call)) &&
+         call->time + hangs->limit <= now;) {
+        if (call->id <= hangs->newest)
             continue;
         VEC_PUSH(&hung, call);
         if (call->parent)
@@ -72,8 +91,7 @@ void session_watch_hangs(struct session *session, uint64_t now) {
     VEC_FOREACH (call, &hung) {
         bool innermost = !map_get(&callers, (*call)->id);
         unwound += innermost;
-        add_hang(session, *call, innermost, unwound <= HANGS_UNWOUND_AT_ONCE ? unwinder : NULL,
-                 now);
-        session->last_hang = (*call)->id;
+        add_hang(hangs, *call, innermost, unwound <= HANGS_UNWOUND_AT_ONCE ? unwinder : NULL, now);
+        hangs->newest = (*call)->id;
     }
 }

@@ -7,8 +7,13 @@
 #include "base/clock.h"
 #include "base/order.h"
 #include "base/units.h"
+#include "probe/watch.h"
 #include "query/describe.h"
 #include "record/control.h"
+#include "record/hangs.h"
+#include "record/summary.h"
+#include "record/survey.h"
+#include "sinks/sinks.h"
 #include "target/signals.h"
 
 enum {
@@ -19,7 +24,12 @@ enum {
 };
 
 struct loop {
-    struct session *session;
+    struct child *child;
+    int child_status;                  // a wait status, once it has been waited for
+    const struct run *run;             // while the control socket is open
+    const struct recording *recording; // while it has its parts
+    struct survey *survey;             // NULL unless one is going on
+    struct hangs *hangs;               // NULL without --hang-after
     struct signals *signals;
     int poller, listener;
     VEC(int) clients;   // those whose request has yet to come
@@ -29,13 +39,14 @@ struct loop {
     uint64_t last_progress, last_calls;
 };
 
-struct error *loop_create(pid_t program, struct loop **loop) {
+struct error *loop_create(struct child *child, struct loop **loop) {
     AUTO(loop_destroyp) struct loop *made = NEW(struct loop);
+    made->child = child;
     made->listener = made->stop_requester = -1;
     made->poller = epoll_create1(EPOLL_CLOEXEC);
     if (made->poller < 0)
         return error_errno(errno, "can't wait for events");
-    TRY(signals_create(program, &made->signals));
+    TRY(signals_create(child->pid, &made->signals));
     *loop = TAKE(made);
     return NULL;
 }
@@ -43,6 +54,7 @@ struct error *loop_create(pid_t program, struct loop **loop) {
 void loop_destroy(struct loop *loop) {
     if (!loop)
         return;
+    hangs_destroy(loop->hangs);
     closep(&loop->poller);
     signals_destroy(loop->signals);
     closep(&loop->listener);
@@ -58,61 +70,63 @@ static struct error *watch(const struct loop *loop, int fd, uint32_t mode) {
     return NULL;
 }
 
-struct error *loop_open_control(struct loop *loop, struct session *session) {
-    loop->session = session;
+struct error *loop_open_control(struct loop *loop, const struct run *run,
+                                const struct notices *notices) {
+    loop->run = run;
     // Some shared file systems hold no sockets, which is no reason not to record.
-    session_tell_problem(session, error_hint(control_listen(session->run, &loop->listener),
-                                             "`tracer ctl` will not work on this run"));
+    AUTO(error_destroyp) struct error *error = control_listen(run, &loop->listener);
+    if (error)
+        notice(notices, NOTICE_ERROR, "%s\n  `tracer ctl` will not work on this run",
+               error_message(error));
     return watch(loop, loop->listener, 0);
 }
 
-struct error *loop_watch(struct loop *loop) {
-    const struct session *session = loop->session;
+struct error *loop_watch(struct loop *loop, const struct recording *recording) {
+    loop->recording = recording;
+    if (recording->options->hang_after)
+        loop->hangs =
+            hangs_create(recording->options->hang_after, probes_features(recording->probes),
+                         recording->pipeline, recording->notices);
     TRY(watch(loop, signals_fd(loop->signals), 0));
-    TRY(watch(loop, gates_fd(session->gates), 0));
+    TRY(watch(loop, follower_updates_fd(recording->follower), 0));
     // A busy ring is never empty, so only its explicit wake-ups count.
-    TRY(watch(loop, probes_call_ring(session->probes)->fd, EPOLLET));
-    return watch(loop, probes_control_ring(session->probes)->fd, EPOLLET);
+    return watch(loop, probes_call_ring(recording->probes)->fd, EPOLLET);
 }
 
-static void reap_child(struct session *session) {
-    int status;
-    if (child_reap(&session->child, &status))
-        session->root.status = status;
+static void reap_child(struct loop *loop) {
+    if (child_reap(loop->child, &loop->child_status) && loop->recording)
+        processes_set_root_status(loop->recording->processes, loop->child_status);
 }
 
-// Stops for Ctrl-Z, but with no thread seized: that one would stay stopped too.
+// Stops for Ctrl-Z.
 static void suspend(struct loop *loop, int number) {
-    struct session *session = loop->session;
-    if (session->gates) {
-        gates_set_seizing(session->gates, false);
-        for (; gates_have_seized(session->gates); poll(NULL, 0, 1))
-            session_serve_gates(session);
-    }
+    if (loop->recording)
+        follower_suspend(loop->recording->follower, true);
     signals_stop(loop->signals, number);
-    if (session->gates)
-        gates_set_seizing(session->gates, true);
+    if (loop->recording)
+        follower_suspend(loop->recording->follower, false);
 }
 
 static void take_signals(struct loop *loop) {
     struct signal_requests requests = signals_take(loop->signals);
-    reap_child(loop->session);
+    reap_child(loop);
     loop->stopping |= requests.end;
     if (requests.stop_for)
         suspend(loop, requests.stop_for);
 }
 
 static void accept_client(struct loop *loop) {
-    int connection = control_accept(loop->session->run, loop->listener);
+    int connection = control_accept(loop->run, loop->listener);
     if (connection < 0)
         return;
     VEC_PUSH(&loop->clients, connection);
-    session_tell_problem(loop->session, watch(loop, connection, EPOLLONESHOT));
+    // If it can't be watched, its client waits until the recording ends.
+    error_destroy(watch(loop, connection, EPOLLONESHOT));
 }
 
 // Does nothing unless the descriptor is a client's.
 static void serve_client(struct loop *loop, int connection) {
-    struct session *session = loop->session;
+    const struct recording *recording = loop->recording;
     size_t at = 0;
     while (at < loop->clients.count && loop->clients.items[at] != connection)
         at++;
@@ -127,42 +141,44 @@ static void serve_client(struct loop *loop, int connection) {
         loop->stop_requester = connection;
         return;
     }
-    session_drain(session);
+    drain_now(recording->drain);
     if (request == REQUEST_PAUSE)
-        session_pause(session);
+        drain_pause(recording->drain);
     else if (request == REQUEST_RESUME)
-        session_resume(session);
+        drain_resume(recording->drain);
     else if (request == REQUEST_ROTATE)
-        writer_rotate(session->journal.writer);
-    writer_flush(session->journal.writer);
+        writer_rotate(pipeline_writer(recording->pipeline));
+    writer_flush(pipeline_writer(recording->pipeline));
     AUTO(buf_deinit) struct buf status = {0};
-    session_add_status(session, session->paused ? "paused" : "recording", &status);
+    summary_add_status(recording, drain_is_paused(recording->drain) ? "paused" : "recording",
+                       &status);
     control_answer(connection, buf_slice(&status));
 }
 
 void loop_close_control(struct loop *loop) {
-    if (!loop->session)
+    if (!loop->run)
         return;
-    control_close(loop->session->run, &loop->listener);
+    control_close(TAKE(loop->run), &loop->listener);
     VEC_FOREACH (client, &loop->clients)
         close(*client);
     vec_deinit(&loop->clients);
     if (loop->stop_requester >= 0)
-        session_add_status(loop->session, "stopped", &loop->last_status);
+        summary_add_status(loop->recording, "stopped", &loop->last_status);
+    loop->recording = NULL;
 }
 
 static void show_progress(struct loop *loop, uint64_t now) {
-    const struct session *session = loop->session;
-    const struct display *display = &session->options->display;
+    const struct recording *recording = loop->recording;
+    const struct display *display = &recording->options->pipeline.sinks.display;
     if (now - loop->last_progress < PROGRESS_INTERVAL)
         return;
-    uint64_t calls = pairing_call_count(session->journal.pairing);
+    uint64_t calls = pairing_call_count(pipeline_pairing(recording->pipeline));
     struct progress progress = {
         .calls = calls,
         .rate = (calls - loop->last_calls) * SECOND / (now - loop->last_progress),
-        .lost = session->losses_seen.calls,
-        .bytes = writer_bytes(session->journal.writer),
-        .paused = session->paused,
+        .lost = drain_lost(recording->drain),
+        .bytes = writer_bytes(pipeline_writer(recording->pipeline)),
+        .paused = drain_is_paused(recording->drain),
     };
     display->progress(display->context, &progress);
     loop->last_progress = now;
@@ -172,64 +188,79 @@ static void show_progress(struct loop *loop, uint64_t now) {
 // A started program's descendants are recorded to their end, as a daemon's must be. An attach ends
 // with its process.
 static bool is_over(struct loop *loop, uint64_t now) {
-    struct session *session = loop->session;
-    const struct recorder_options *options = session->options;
-    if (loop->stopping || writer_error(session->journal.writer) ||
-        (options->duration && now - session->started >= options->duration))
+    const struct recording *recording = loop->recording;
+    const struct recorder_options *options = recording->options;
+    const struct root *root = processes_root(recording->processes);
+    if (loop->stopping || writer_error(pipeline_writer(recording->pipeline)) ||
+        (options->duration && now - recording->started >= options->duration))
         return true;
-    if (!session->root.ended || session->child.pid)
+    if (!root->ended || loop->child->pid)
         return false;
-    size_t left = follower_count(session->follower);
+    size_t left = processes_count(recording->processes);
     if (!left)
-        return !probes_follows_any(session->probes) && !gates_pending(session->gates);
-    if (now - session->root.end_time < DESCENDANT_GRACE || loop->told_of_descendants)
+        return !watch_follows_any(recording->probes);
+    if (now - root->end_time < DESCENDANT_GRACE || loop->told_of_descendants)
         return false;
     loop->told_of_descendants = true;
     if (options->command.count)
-        notice(&session->notices, NOTICE_INFO,
+        notice(recording->notices, NOTICE_INFO,
                "the program has ended; still recording %s, until Ctrl-C or `tracer ctl stop`",
                describe_count(left, "descendant").text);
     return !options->command.count;
 }
 
-void loop_run(struct loop *loop) {
-    struct session *session = loop->session;
-    loop->last_progress = session->overhead.window_start = clock_monotonic();
-    affinity_init(loop->last_progress, &session->affinity);
+static void wait_and_serve(struct loop *loop, int milliseconds) {
+    struct epoll_event events[8];
+    int count = epoll_wait(loop->poller, events, ARRAY_SIZE(events), milliseconds);
+    for (int i = 0; i < count; i++) {
+        if (events[i].data.fd == signals_fd(loop->signals))
+            take_signals(loop);
+        else if (events[i].data.fd == loop->listener)
+            accept_client(loop);
+        else
+            serve_client(loop, events[i].data.fd);
+    }
+}
+
+static void end_survey(struct loop *loop) {
+    survey_end(TAKE(loop->survey), loop->recording->pipeline, loop->recording->notices);
+}
+
+uint64_t loop_run(struct loop *loop) {
+    const struct recording *recording = loop->recording;
+    struct affinity *affinity = drain_affinity(recording->drain);
+    if (!recording->options->command.count)
+        loop->survey = survey_begin(probes_features(recording->probes), recording->processes,
+                                    follower_function_count(recording->follower),
+                                    drain_is_paused(recording->drain));
+    uint64_t now = loop->last_progress = clock_monotonic();
+    affinity_init(now, affinity);
     signals_start(loop->signals);
     // The first ticks are short, for whoever waits for the first call.
-    int tick = 1;
-    for (uint64_t now = loop->last_progress; !is_over(loop, now);) {
-        struct epoll_event events[8];
-        int count = epoll_wait(loop->poller, events, ARRAY_SIZE(events), tick);
-        tick = MIN(2 * tick, TICK_MILLISECONDS);
-        for (int i = 0; i < count; i++) {
-            if (events[i].data.fd == signals_fd(loop->signals))
-                take_signals(loop);
-            else if (events[i].data.fd == loop->listener)
-                accept_client(loop);
-            else
-                serve_client(loop, events[i].data.fd);
-        }
-        session_serve_gates(session);
+    for (int tick = 1; !is_over(loop, now); tick = MIN(2 * tick, TICK_MILLISECONDS)) {
+        wait_and_serve(loop, tick);
         uint64_t drained = clock_monotonic();
-        session_drain(session);
-        affinity_update(&session->affinity, drained);
-        session_limit_overhead(session, drained);
-        session_end_survey(session, false);
-        session_watch_hangs(session, drained);
-        writer_flush(session->journal.writer);
-        if (session->live)
-            live_flush(session->live);
+        drain_now(recording->drain);
+        affinity_update(affinity, drained);
+        if (loop->survey && survey_is_done(loop->survey))
+            end_survey(loop);
+        if (loop->hangs)
+            hangs_check(loop->hangs, drained);
+        sinks_flush(pipeline_sinks(recording->pipeline));
         now = clock_monotonic();
         show_progress(loop, now);
     }
-    affinity_deinit(&session->affinity);
+    affinity_deinit(affinity);
+    drain_stop(recording->drain);
+    if (loop->survey)
+        end_survey(loop);
+    return now;
 }
 
-void loop_finish(struct loop *loop) {
+int loop_finish(struct loop *loop) {
     if (loop->stop_requester >= 0)
         control_answer(take_fd(&loop->stop_requester), buf_slice(&loop->last_status));
-    for (take_signals(loop); loop->session->child.pid; take_signals(loop))
+    for (take_signals(loop); loop->child->pid; take_signals(loop))
         poll(&(struct pollfd){signals_fd(loop->signals), POLLIN, 0}, 1, -1);
+    return loop->child_status;
 }

@@ -8,6 +8,8 @@
 #include "base/task.h"
 #include "base/units.h"
 #include "record/loop.h"
+#include "record/notice_queue.h"
+#include "record/summary.h"
 #include "target/program.h"
 
 enum {
@@ -15,19 +17,46 @@ enum {
     RECORDING_PRIORITY = -10,
     // Without multi-uprobe links, removing each probe takes about this long.
     SLOW_LINK_TIME = 120 * MILLISECOND,
+    // What the program may pay before --max-overhead begins to count.
+    RUN_ALLOWANCE = SECOND,
+    ATTACH_ALLOWANCE = 250 * MILLISECOND,
+    // The tracer's first words come before the program's, unless standard error is blocked.
+    FIRST_WORDS_PATIENCE = 100 * MILLISECOND,
 };
 
-static void log_and_show(void *context, enum notice_level level, const char *text) {
-    struct session *session = context;
-    pthread_mutex_lock(&session->notice_lock);
-    if (session->run)
-        run_log(session->run, text);
-    session->options->notices->show(session->options->notices->context, level, text);
-    pthread_mutex_unlock(&session->notice_lock);
+// What a recording is made of. Only this file sees it whole.
+struct recorder {
+    const struct recorder_options *options;
+    struct notices notices;
+    struct notice_queue *to_user, *to_log; // NULL until there may be threads
+    struct plan_options plan_options;
+    pid_t root;
+    struct word_list root_command; // of a process that was attached to
+    struct child child;
+    struct objects *objects;
+    struct planner *planner;
+    struct loop *loop;
+    struct recording recording;
+};
+
+static void write_to_log(void *run, enum notice_level level, const char *text) {
+    (void)level;
+    run_log(run, text);
 }
 
-static struct error *find_process(struct session *session) {
-    pid_t pid = session->options->pid;
+static void log_and_show(void *context, enum notice_level level, const char *text) {
+    struct recorder *recorder = context;
+    const struct notices *user = recorder->options->notices;
+    if (recorder->to_log)
+        notice_queue_add(recorder->to_log, level, text);
+    if (!recorder->to_user)
+        user->show(user->context, level, text);
+    else if (level != NOTICE_DETAIL)
+        notice_queue_add(recorder->to_user, level, text);
+}
+
+static struct error *find_process(struct recorder *recorder) {
+    pid_t pid = recorder->options->pid;
     struct process_status status;
     if (!procfs_status(pid, &status))
         return error_hint(error_create("there is no process %d", pid),
@@ -40,15 +69,16 @@ static struct error *find_process(struct session *session) {
     if (status.state == 'Z' && procfs_live_thread(pid) == pid)
         return error_create("process %d (%s) has already ended", pid, status.name);
     if (status.process != pid)
-        notice(&session->notices, NOTICE_INFO, "%d is a thread of process %d", pid, status.process);
-    session->root.pid = status.process;
-    word_list_init(procfs_live_thread(status.process), "cmdline", &session->root.command);
+        notice(&recorder->notices, NOTICE_INFO, "%d is a thread of process %d", pid,
+               status.process);
+    recorder->root = status.process;
+    word_list_init(procfs_live_thread(status.process), "cmdline", &recorder->root_command);
     return NULL;
 }
 
 // `*executable` is the file that holds the program's code.
-static struct error *fork_program(struct session *session, char **executable, int *start_errno) {
-    const struct recorder_options *options = session->options;
+static struct error *fork_program(struct recorder *recorder, char **executable, int *start_errno) {
+    const struct recorder_options *options = recorder->options;
     AUTO_FREE char *path = NULL;
     struct error *error;
     {
@@ -61,8 +91,8 @@ static struct error *fork_program(struct session *session, char **executable, in
         return error;
     }
     struct child_options child = {path, options->command, options->user, options->capture_output};
-    TRY(child_init(&child, &session->child));
-    session->root.pid = session->child.pid;
+    TRY(child_init(&child, &recorder->child));
+    recorder->root = recorder->child.pid;
     return NULL;
 }
 
@@ -74,39 +104,36 @@ static void raise_limits(void) {
     setpriority(PRIO_PROCESS, 0, RECORDING_PRIORITY);
 }
 
-static struct error *create_planner(struct session *session, const struct features *features) {
-    struct plan_options *plan = &session->plan_options;
-    *plan = session->options->plan;
+static struct error *create_planner(struct recorder *recorder, const struct features *features) {
+    struct plan_options *plan = &recorder->plan_options;
+    *plan = recorder->options->plan;
     plan->ret_exits_only |= !features->uretprobes;
     plan->shadow_stack_uretprobes = features->shadow_stack_uretprobes;
+    plan->all_programs = !recorder->options->max_overhead;
+    plan->max_sites = plan->all_programs ? 0 : DEFAULT_MAX_SITES;
     plan->slow_links = !features->multi_links;
-    plan->command = session->options->command;
+    plan->command = recorder->options->command;
     plan->values.vectors = features->vectors;
-    plan->user = session->options->owner;
-    plan->notices = &session->notices;
-    return planner_create(plan, &session->planner);
+    plan->user = recorder->options->owner;
+    plan->notices = &recorder->notices;
+    return planner_create(plan, &recorder->planner);
 }
 
-static struct error *create_store(struct session *session) {
-    const struct recorder_options *options = session->options;
-    TRY(run_create(&options->location, options->owner, &session->run));
-    session->objects = objects_create(&(struct debug_search){
+static struct error *create_store(struct recorder *recorder) {
+    const struct recorder_options *options = recorder->options;
+    struct recording *recording = &recorder->recording;
+    TRY(run_create(&options->location, options->owner, &recording->run));
+    recorder->to_log = notice_queue_create(&(struct notices){write_to_log, recording->run});
+    recorder->to_user = notice_queue_create(options->notices);
+    recorder->objects = objects_create(&(struct debug_search){
         .data_root = options->location.data_root,
-        .cache_dir = run_cache_path(session->run),
+        .cache_dir = run_cache_path(recording->run),
         .owner = options->owner,
         .debuginfod = options->debuginfod,
-        .notices = &session->notices,
+        .notices = &recorder->notices,
     });
-    session->live = options->live ? live_create(&options->display) : NULL;
-    struct journal_options journal = {
-        .writer = options->writer,
-        .failures = options->failures,
-        .max_value = options->max_value,
-        .functions = &session->functions,
-        .live = session->live,
-    };
-    journal.writer.notices = &session->notices;
-    return journal_init(session->run, &journal, &session->journal);
+    return pipeline_create(&options->pipeline, recording->run, &recorder->notices,
+                           &recording->pipeline);
 }
 
 struct loading {
@@ -121,78 +148,66 @@ static void load_programs(void *context) {
 }
 
 // The two take about as long as each other, and need nothing of each other.
-static struct error *load_while_planning(struct session *session, const struct features *features,
-                                         const object_list *files) {
+static struct error *load_while_planning(struct recorder *recorder, const struct features *features,
+                                         const object_list *files, struct image_plan **plan) {
     struct loading loading = {
-        .options = {*features, session->options->ring_size, session->options->follow,
-                    &session->notices},
-        .probes = &session->probes,
+        .options = {*features, recorder->options->ring_size, recorder->options->follow,
+                    &recorder->notices},
+        .probes = &recorder->recording.probes,
     };
     struct task task;
     task_start(&task, load_programs, &loading);
-    struct error *option_error = planner_plan_image(
-        session->planner, &(struct image){.objects = files->items, .count = files->count});
+    *plan = image_plan_create(recorder->planner, recorder->root,
+                              recorder->child.pid ? ROLE_STARTED : ROLE_ATTACHED, files);
     task_finish(&task);
-    error_keep_first(&loading.error, option_error);
+    error_keep_first(&loading.error, TAKE((*plan)->option_error));
     return loading.error;
 }
 
-static struct error *create_follower(struct session *session) {
-    TRY(probe_costs_measure(session->probes, &session->costs));
-    TRY(gates_create(session->probes, &session->gates));
-    if (session->options->hang_after)
-        session->hung_threads = thread_reader_create(probes_features(session->probes));
-    session->follower = follower_create(&(struct follower_parts){
-        .planner = session->planner,
-        .objects = session->objects,
-        .probes = session->probes,
-        .pairing = session->journal.pairing,
-        .functions = &session->functions,
-        .costs = &session->costs,
-        .notices = &session->notices,
-    });
+static struct error *follow(struct recorder *recorder, const struct image_plan *first) {
+    const struct recorder_options *options = recorder->options;
+    const struct plan_options *plan = &options->plan;
+    struct recording *recording = &recorder->recording;
+    struct follower_options follower = {
+        .planner = recorder->planner,
+        .objects = recorder->objects,
+        .probes = recording->probes,
+        .budget = {.limit = options->max_overhead,
+                   .allowance = recorder->child.pid ? RUN_ALLOWANCE : ATTACH_ALLOWANCE},
+        .follows_children = options->follow,
+        .only_default = !plan->functions.count && !plan->sources.count && !plan->signatures.count &&
+                        !plan->marks.count,
+        .notices = &recorder->notices,
+    };
+    TRY(probe_costs_measure(recording->probes, &follower.budget.costs));
+    pipeline_set_costs(recording->pipeline, &follower.budget.costs);
+    TRY(follower_create(&follower, first, recorder->child.pid, &recording->follower));
+    recording->processes = processes_create(recorder->root, recorder->child.pid,
+                                            recording->pipeline, recording->probes);
+    recording->drain = drain_create(&(struct drain_parts){recording->probes, recording->follower,
+                                                          recording->pipeline, recording->processes,
+                                                          &recorder->notices});
     return NULL;
 }
 
-static struct error *find_first_files(struct session *session, const char *executable,
+static struct error *find_first_files(struct recorder *recorder, const char *executable,
                                       object_list *files) {
     if (executable) {
-        TRY(objects_add_program(session->objects, executable, files));
-        objects_look_behind_loader(session->objects, 0, session->options->command, files);
-        objects_add_needed(session->objects, 0, files);
+        TRY(objects_add_program(recorder->objects, executable, files));
+        objects_look_behind_loader(recorder->objects, 0, recorder->options->command, files);
+        objects_add_needed(recorder->objects, 0, files);
         return NULL;
     }
     AUTO(mappings_deinit) struct mappings mappings;
-    TRY(mappings_init(session->root.pid, &mappings));
-    return objects_add_mapped(session->objects, &mappings, files);
+    TRY(mappings_init(recorder->root, &mappings));
+    return objects_add_mapped(recorder->objects, &mappings, files);
 }
 
-static struct error *place_probes(struct session *session, const object_list *files) {
-    pid_t root = session->root.pid;
-    TRY(follower_add_first(session->follower, root, files));
-    if (session->child.pid) {
-        probes_await_exec(session->probes, root);
-        TRY(probes_follow(session->probes, root, 0));
-    } else {
-        AUTO(vec_deinit) pid_list pids = {0};
-        VEC_PUSH(&pids, root);
-        session_adopt(session, &pids);
-    }
-    if (!probes_features(session->probes)->multi_links) {
-        size_t count = follower_function_count(session->follower);
-        notice(&session->notices, count > SLOW_LINK_FUNCTIONS / 5 ? NOTICE_INFO : NOTICE_DETAIL,
-               "this kernel has no multi-uprobe links, so removing the probes will take about %s",
-               format_duration(count * SLOW_LINK_TIME).text);
-    }
-    if (session->options->paused) {
-        session_pause(session);
-        return NULL;
-    }
-    TRY(follower_place(session->follower));
-    probes_set_recording(session->probes, true);
-    if (!session->child.pid)
-        session_find_new_libraries(session);
-    return NULL;
+static void warn_of_slow_links(const struct recorder *recorder) {
+    size_t count = follower_function_count(recorder->recording.follower);
+    notice(&recorder->notices, count > SLOW_LINK_FUNCTIONS / 5 ? NOTICE_INFO : NOTICE_DETAIL,
+           "this kernel has no multi-uprobe links, so removing the probes will take about %s",
+           format_duration(count * SLOW_LINK_TIME).text);
 }
 
 // The program's streams are its own: their other ends must see it close them.
@@ -202,104 +217,91 @@ static void let_go_of_streams(void) {
     dup2(nothing, STDOUT_FILENO);
 }
 
-static void begin(struct session *session) {
-    session->started = clock_monotonic();
-    writer_flush(session->journal.writer);
-    if (session->child.pid) {
-        let_go_of_streams();
-        child_start(&session->child);
-    } else {
-        session_begin_survey(session);
-    }
-}
-
-static struct error *prepare(struct session *session, struct loop **loop, int *start_errno) {
+static struct error *prepare(struct recorder *recorder, int *start_errno) {
     TRY(procfs_check());
     AUTO_FREE char *executable = NULL;
-    TRY(session->options->command.count ? fork_program(session, &executable, start_errno)
-                                        : find_process(session));
+    TRY(recorder->options->command.count ? fork_program(recorder, &executable, start_errno)
+                                         : find_process(recorder));
     struct features features;
     TRY(features_detect(&features));
-    TRY(create_planner(session, &features));
-    TRY(loop_create(session->child.pid, loop));
+    TRY(create_planner(recorder, &features));
+    TRY(loop_create(&recorder->child, &recorder->loop));
     raise_limits();
-    TRY(create_store(session));
-    TRY(loop_open_control(*loop, session));
+    TRY(create_store(recorder));
+    TRY(loop_open_control(recorder->loop, recorder->recording.run, &recorder->notices));
     AUTO(vec_deinit) object_list files = {0};
-    TRY(find_first_files(session, executable, &files));
-    TRY(load_while_planning(session, &features, &files));
-    TRY(create_follower(session));
-    TRY(loop_watch(*loop));
-    return place_probes(session, &files);
-}
-
-static void remove_probes(struct session *session) {
-    probes_set_recording(session->probes, false);
-    gates_destroy(TAKE(session->gates));
-    session_settle_losses(session);
-    follower_pause(session->follower);
-    session_end_survey(session, true);
-    if (session->live)
-        live_finish(session->live);
-}
-
-static void destroy_probes(struct session *session) {
-    gates_destroy(TAKE(session->gates));
-    if (session->follower)
-        follower_pause(session->follower);
-    thread_reader_destroy(TAKE(session->hung_threads));
-    probes_destroy(TAKE(session->probes));
-}
-
-// All but the run and the child.
-static void session_deinit(struct session *session) {
-    follower_destroy(session->follower);
-    journal_deinit(&session->journal);
-    live_destroy(session->live);
-    planner_destroy(session->planner);
-    objects_destroy(session->objects);
-    function_table_deinit(&session->functions);
-    overhead_deinit(&session->overhead);
-    map_deinit(&session->dying);
-    text_map_deinit(&session->problems);
-    word_list_deinit(&session->root.command);
+    TRY(find_first_files(recorder, executable, &files));
+    AUTO(image_plan_destroyp) struct image_plan *first = NULL;
+    TRY(load_while_planning(recorder, &features, &files, &first));
+    TRY(follow(recorder, first));
+    if (!features.multi_links)
+        warn_of_slow_links(recorder);
+    return loop_watch(recorder->loop, &recorder->recording);
 }
 
 // Records until the end. An error means that the program could not be started after all.
-static struct error *run_to_end(struct session *session, struct loop *loop, int *start_errno) {
-    begin(session);
-    loop_run(loop);
-    remove_probes(session);
-    *start_errno = child_exec_error(&session->child);
+static struct error *run_to_end(struct recorder *recorder, uint64_t *finished, int *start_errno) {
+    struct recording *recording = &recorder->recording;
+    drain_start(recording->drain, recorder->options->paused);
+    recording->started = clock_monotonic();
+    writer_flush(pipeline_writer(recording->pipeline));
+    if (recorder->child.pid) {
+        notice_queue_flush(recorder->to_user, FIRST_WORDS_PATIENCE);
+        let_go_of_streams();
+        child_start(&recorder->child);
+    }
+    *finished = loop_run(recorder->loop);
+    *start_errno = child_exec_error(&recorder->child);
     if (*start_errno)
-        return error_errno(*start_errno, "can't run '%s'", session->options->command.items[0]);
+        return error_errno(*start_errno, "can't run '%s'", recorder->options->command.items[0]);
     return NULL;
 }
 
+static struct error *conclude(struct recorder *recorder, uint64_t finished) {
+    const struct word_list *found = &recorder->root_command;
+    struct strings command = recorder->options->command.count
+                                 ? recorder->options->command
+                                 : (struct strings){found->words.items, found->words.count};
+    setpriority(PRIO_PROCESS, 0, 0);
+    return summary_conclude(&recorder->recording, recorder->planner, command, &recorder->child,
+                            finished);
+}
+
+// All but the loop and the child. A run that has not started leaves no files.
+static void destroy_parts(struct recorder *recorder, bool started) {
+    struct recording *recording = &recorder->recording;
+    if (recorder->loop)
+        loop_close_control(recorder->loop);
+    follower_destroy(recording->follower);
+    probes_destroy(recording->probes);
+    drain_destroy(recording->drain);
+    processes_destroy(recording->processes);
+    pipeline_destroy(recording->pipeline);
+    planner_destroy(recorder->planner);
+    objects_destroy(recorder->objects);
+    word_list_deinit(&recorder->root_command);
+    notice_queue_destroy(TAKE(recorder->to_log));
+    (started ? run_destroy : run_discard)(recording->run);
+    notice_queue_destroy(TAKE(recorder->to_user));
+}
+
 struct error *record(const struct recorder_options *options, struct recorder_result *result) {
-    struct session session = {
+    struct recorder recorder = {
         .options = options,
-        .notices = {log_and_show, &session},
-        .notice_lock = PTHREAD_MUTEX_INITIALIZER,
+        .notices = {log_and_show, &recorder},
         .child = {.start = -1},
-        .overhead = {.limit = options->max_overhead},
+        .recording = {.options = options, .notices = &recorder.notices},
     };
-    AUTO(loop_destroyp) struct loop *loop = NULL;
-    struct error *error = prepare(&session, &loop, &result->start_errno)
-                              ?: run_to_end(&session, loop, &result->start_errno);
+    uint64_t finished = 0;
+    struct error *error = prepare(&recorder, &result->start_errno)
+                              ?: run_to_end(&recorder, &finished, &result->start_errno);
     bool started = !error;
-    if (started) {
-        setpriority(PRIO_PROCESS, 0, 0);
-        error = session_conclude(&session);
-    }
-    destroy_probes(&session);
-    if (loop)
-        loop_close_control(loop);
-    session_deinit(&session);
-    (started ? run_destroy : run_discard)(TAKE(session.run));
     if (started)
-        loop_finish(loop);
-    child_deinit(&session.child);
-    result->exit_code = exit_code_of(session.root.status);
+        error = conclude(&recorder, finished);
+    destroy_parts(&recorder, started);
+    if (started)
+        result->exit_code = exit_code_of(loop_finish(recorder.loop));
+    loop_destroy(recorder.loop);
+    child_deinit(&recorder.child);
     return error;
 }

@@ -4,9 +4,7 @@
 #include <sys/types.h>
 
 #include "plan/planner.h"
-#include "sinks/display.h"
-#include "sinks/failures.h"
-#include "store/writer.h"
+#include "record/pipeline.h"
 
 struct recorder_options {
     struct strings command;              // the program to start, followed by a NULL; or none
@@ -16,15 +14,13 @@ struct recorder_options {
 
     struct location location;
     struct plan_options plan;
-    struct failure_options failures;
-    struct writer_options writer;
-    uint64_t max_value, ring_size;
+    struct pipeline_options pipeline;
+    uint64_t ring_size;
     uint64_t hang_after; // 0 is never
-    double max_overhead; // a share of a thread's time; 0 is no limit
-    bool follow, debuginfod, paused, live, capture_output, chrome, print_graph;
+    double max_overhead; // a share of the traced threads' CPU time; 0 is no limit
+    bool follow, debuginfod, paused, capture_output, chrome, print_graph;
 
     const struct notices *notices;
-    struct display display;
 };
 
 struct recorder_result {

@@ -1,146 +1,155 @@
+#include "record/summary.h"
+
 #include "base/clock.h"
 #include "base/io.h"
-#include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "format/lines.h"
+#include "format/document.h"
 #include "query/describe.h"
-#include "record/session.h"
 #include "report/formats.h"
+#include "sinks/sinks.h"
 
-static void put_counts(const struct session *session, struct buf *out) {
-    json_put_u64(out, "calls", pairing_call_count(session->journal.pairing));
-    json_put_u64(out, "in_flight", pairing_in_flight(session->journal.pairing));
-    json_put_u64(out, "lost", session->losses_seen.calls);
+static void put_count(cJSON *object, const char *key, uint64_t count) {
+    cJSON_AddNumberToObject(object, key, (double)count);
 }
 
-static void put_muted(const struct session *session, struct buf *out) {
-    json_add_key(out, "muted");
-    buf_add_char(out, '[');
-    VEC_FOREACH (state, &session->functions.states) {
-        if (state->muted) {
-            json_add_comma(out);
-            json_add_string(out, state->plan->name);
-        }
-    }
-    buf_add_char(out, ']');
+static void put_calls(const struct recording *recording, cJSON *object) {
+    const struct pairing *pairing = pipeline_pairing(recording->pipeline);
+    put_count(object, "calls", pairing_call_count(pairing));
+    put_count(object, "in_flight", pairing_in_flight(pairing));
+    put_count(object, "lost", drain_lost(recording->drain));
 }
 
-void session_add_status(const struct session *session, const char *state, struct buf *out) {
-    buf_add_text(out, "{\"ok\":true");
-    json_put_string(out, "run_id", run_id(session->run));
-    json_put_string(out, "state", state);
-    json_put_u64(out, "pid", session->root.pid);
-    json_put_u64(out, "wall_ms", (clock_monotonic() - session->started) / MILLISECOND);
-    put_counts(session, out);
-    json_put_u64(out, "bytes", writer_bytes(session->journal.writer));
-    json_put_u64(out, "part", writer_part(session->journal.writer));
-    json_put_u64(out, "processes", follower_count(session->follower));
-    json_put_u64(out, "functions", follower_function_count(session->follower));
-    put_muted(session, out);
-    buf_add_char(out, '}');
+// What tracing has cost, and what was given up to keep that down.
+static void put_overhead(const struct recording *recording, cJSON *object) {
+    cJSON *muted = cJSON_AddArrayToObject(object, "muted");
+    VEC_FOREACH (function, &pipeline_names(recording->pipeline)->functions)
+        if (function->muted)
+            cJSON_AddItemToArray(muted, document_text(function->name.text));
+    put_count(object, "unprobed", pipeline_counts(recording->pipeline)->unprobed);
+    cJSON_AddNumberToObject(object, "overhead_seconds",
+                            (double)follower_bill(recording->follower) / SECOND);
 }
 
-static void put_skipped(const struct session *session, struct buf *out) {
-    json_add_key(out, "skipped");
-    buf_add_char(out, '[');
-    size_t count;
-    const struct skipped_function *skipped = planner_skipped(session->planner, &count);
-    for (size_t i = 0; i < count; i++)
-        skipped_function_add_json(out, &skipped[i]);
-    VEC_FOREACH (state, &session->functions.states)
-        if (state->refused)
-            skipped_function_add_json(
-                out,
-                &(struct skipped_function){state->plan->name, object_path(state->plan->object),
-                                           "the kernel will not probe one of its instructions"});
-    buf_add_char(out, ']');
+void summary_add_status(const struct recording *recording, const char *state, struct buf *out) {
+    const struct writer *writer = pipeline_writer(recording->pipeline);
+    AUTO(cJSON_Deletep) cJSON *status = cJSON_CreateObject();
+    cJSON_AddTrueToObject(status, "ok");
+    cJSON_AddStringToObject(status, "run_id", run_id(recording->run));
+    cJSON_AddStringToObject(status, "state", state);
+    put_count(status, "pid", processes_root(recording->processes)->pid);
+    put_count(status, "wall_ms", (clock_monotonic() - recording->started) / MILLISECOND);
+    put_calls(recording, status);
+    put_count(status, "bytes", writer_bytes(writer));
+    put_count(status, "part", writer_part(writer));
+    put_count(status, "processes", processes_count(recording->processes));
+    put_count(status, "functions", follower_function_count(recording->follower));
+    put_overhead(recording, status);
+    document_add(out, status);
 }
 
-static struct strings command_of(const struct session *session) {
-    const struct word_list *found = &session->root.command;
-    return session->options->command.count
-               ? session->options->command
-               : (struct strings){found->words.items, found->words.count};
-}
-
-struct summary {
-    struct session *session;
+struct conclusion {
+    const struct recording *recording;
+    struct planner *planner;
+    struct strings command;
     uint64_t finished;
 };
 
+static void put_skipped(const struct conclusion *conclusion, cJSON *summary) {
+    AUTO(buf_deinit) struct buf json = {0};
+    buf_add_char(&json, '[');
+    size_t count;
+    const struct skipped_function *skipped = planner_skipped(conclusion->planner, &count);
+    for (size_t i = 0; i < count; i++)
+        skipped_function_add_json(&json, &skipped[i]);
+    AUTO(vec_deinit) function_plan_list refused = {0};
+    follower_list_refused(conclusion->recording->follower, &refused);
+    VEC_FOREACH (function, &refused)
+        skipped_function_add_json(
+            &json, &(struct skipped_function){(*function)->name, object_path((*function)->object),
+                                              "the kernel will not probe one of its instructions"});
+    buf_add_char(&json, ']');
+    cJSON_AddRawToObject(summary, "skipped", buf_text(&json));
+}
+
 static struct error *write_summary(void *context, int fd) {
-    const struct summary *summary = context;
-    struct session *session = summary->session;
-    const struct root *root = &session->root;
-    const struct error *store_error = writer_error(session->journal.writer);
-    const struct failures *failures = session->journal.failures;
-    bool failed = (root->ended && root->status) || failures_count(failures) || store_error;
+    const struct conclusion *conclusion = context;
+    const struct recording *recording = conclusion->recording;
+    const struct root *root = processes_root(recording->processes);
+    const struct event_counts *counts = pipeline_counts(recording->pipeline);
+    const struct error *store_error = writer_error(pipeline_writer(recording->pipeline));
+    bool failed = (root->ended && root->status) || counts->failures || store_error;
+    uint64_t started = run_started(recording->run);
+    uint64_t finished = pipeline_wall_time(recording->pipeline, conclusion->finished);
+
+    AUTO(cJSON_Deletep) cJSON *summary = cJSON_CreateObject();
+    cJSON_AddStringToObject(summary, "status", failed ? "fail" : "ok");
+    cJSON_AddItemToObject(summary, "exit_code",
+                          root->ended ? cJSON_CreateNumber(exit_code_of(root->status))
+                                      : cJSON_CreateNull());
+    cJSON_AddItemToObject(summary, "command", document_texts(conclusion->command));
+    cJSON_AddStringToObject(summary, "run_id", run_id(recording->run));
+    put_count(summary, "pid", root->pid);
+    cJSON_AddItemToObject(summary, "started_at", document_time(started));
+    cJSON_AddItemToObject(summary, "finished_at", document_time(finished));
+    put_count(summary, "wall_ms", finished > started ? (finished - started) / MILLISECOND : 0);
+    cJSON_AddStringToObject(summary, "tracer_version", TRACER_VERSION);
+    cJSON_AddItemToObject(summary, "store_error",
+                          document_text(store_error ? error_message(store_error) : NULL));
+    put_calls(recording, summary);
+    put_count(summary, "gaps", counts->gaps);
+    put_overhead(recording, summary);
+    cJSON_AddItemToObject(summary, "passed_over",
+                          document_texts(planner_passed_over(conclusion->planner)));
+    put_skipped(conclusion, summary);
+    cJSON_AddItemToObject(summary, "unmatched",
+                          document_texts(planner_unmatched(conclusion->planner)));
+    sinks_put_summary(pipeline_sinks(recording->pipeline), summary);
 
     AUTO(buf_deinit) struct buf out = {0};
-    buf_add_char(&out, '{');
-    json_put_string(&out, "status", failed ? "fail" : "ok");
-    if (root->ended)
-        json_put_i64(&out, "exit_code", exit_code_of(root->status));
-    else
-        json_put_string(&out, "exit_code", NULL);
-    json_add_key(&out, "command");
-    json_add_strings(&out, command_of(session));
-    json_put_string(&out, "run_id", run_id(session->run));
-    json_put_u64(&out, "pid", root->pid);
-    uint64_t started = run_started(session->run);
-    uint64_t finished = summary->finished + session->journal.wall_offset;
-    json_put_time(&out, "started_at", started);
-    json_put_time(&out, "finished_at", finished);
-    json_put_u64(&out, "wall_ms", finished > started ? (finished - started) / MILLISECOND : 0);
-    json_put_string(&out, "tracer_version", TRACER_VERSION);
-    json_put_string(&out, "error", failures_error(failures));
-    json_put_string(&out, "store_error", store_error ? error_message(store_error) : NULL);
-    put_counts(session, &out);
-    json_put_u64(&out, "gaps", session->gaps);
-    put_muted(session, &out);
-    put_skipped(session, &out);
-    json_add_key(&out, "unmatched");
-    json_add_strings(&out, planner_unmatched(session->planner));
-    failures_add_json(failures, &out);
-    buf_add_text(&out, "}\n");
+    document_add(&out, summary);
+    buf_add_char(&out, '\n');
     return io_write(fd, RUN_SUMMARY, buf_slice(&out));
 }
 
 static struct error *write_chrome(void *context, int fd) {
-    struct session *session = context;
-    return report_write(report_chrome, run_path(session->run), fd, RUN_CHROME, &session->notices);
+    const struct recording *recording = ((const struct conclusion *)context)->recording;
+    return report_write(report_chrome, run_path(recording->run), fd, RUN_CHROME,
+                        recording->notices);
 }
 
 static struct error *write_graph(void *context, int fd) {
-    struct session *session = context;
-    return report_write(report_graph, run_path(session->run), fd, "the call graph", NULL);
+    const struct recording *recording = ((const struct conclusion *)context)->recording;
+    return report_write(report_graph, run_path(recording->run), fd, "the call graph", NULL);
 }
 
-static void put_output(struct buf *out, const char *key, struct relay *relay) {
-    if (!relay)
-        return;
-    AUTO(buf_deinit) struct buf kept = {0};
-    relay_add_kept(relay, &kept);
-    json_add_key(out, key);
-    json_add_slice(out, buf_slice(&kept));
-}
-
-static void end_record(struct session *session, uint64_t now) {
-    struct buf *out = session->journal.out;
-    if (session->options->command.count && session->root.ended) {
-        line_begin_untimed(out, "exec");
-        json_add_key(out, "cmd");
-        json_add_strings(out, session->options->command);
-        json_put_i64(out, "rc", exit_code_of(session->root.status));
-        put_output(out, "out", session->child.out);
-        put_output(out, "err", session->child.err);
-        line_end(out);
+static void add_exec(const struct recording *recording, const struct child *child) {
+    AUTO(buf_deinit) struct buf out = {0};
+    AUTO(buf_deinit) struct buf err = {0};
+    if (child->out) {
+        relay_add_kept(child->out, &out);
+        relay_add_kept(child->err, &err);
     }
-    journal_begin(&session->journal, "end", now);
-    put_counts(session, out);
-    journal_end(&session->journal);
-    writer_finish(session->journal.writer);
+    struct slice kept[] = {buf_slice(&out), buf_slice(&err)};
+    struct event event = {.kind = RECORD_EXEC};
+    event.exec.command = recording->options->command;
+    event.exec.exit_code = exit_code_of(processes_root(recording->processes)->status);
+    event.exec.out = child->out ? &kept[0] : NULL;
+    event.exec.err = child->out ? &kept[1] : NULL;
+    pipeline_emit(recording->pipeline, event, NULL);
+}
+
+static void end_record(const struct recording *recording, const struct child *child) {
+    const struct pairing *pairing = pipeline_pairing(recording->pipeline);
+    if (recording->options->command.count && processes_root(recording->processes)->ended)
+        add_exec(recording, child);
+    pipeline_emit(
+        recording->pipeline,
+        (struct event){RECORD_END, clock_monotonic(),
+                       .end = {pairing_call_count(pairing), pairing_in_flight(pairing),
+                               drain_lost(recording->drain), follower_bill(recording->follower)}},
+        NULL);
+    sinks_finish(pipeline_sinks(recording->pipeline));
 }
 
 static void add_unless_zero(struct buf *out, uint64_t count, const char *noun, const char *after) {
@@ -148,39 +157,49 @@ static void add_unless_zero(struct buf *out, uint64_t count, const char *noun, c
         buf_printf(out, ", %s%s", describe_count(count, noun).text, after);
 }
 
-static void tell_summary(struct session *session, uint64_t finished) {
-    failures_finish(session->journal.failures);
-    struct strings unmatched = planner_unmatched(session->planner);
+static void tell_summary(const struct conclusion *conclusion) {
+    const struct recording *recording = conclusion->recording;
+    planner_explain_end(conclusion->planner);
+    struct strings unmatched = planner_unmatched(conclusion->planner);
     for (size_t i = 0; i < unmatched.count; i++)
-        notice(&session->notices, NOTICE_INFO, "nothing ever matched '%s'", unmatched.items[i]);
+        notice(recording->notices, NOTICE_INFO, "nothing ever matched '%s'", unmatched.items[i]);
 
-    const struct pairing *pairing = session->journal.pairing;
+    const struct pairing *pairing = pipeline_pairing(recording->pipeline);
+    const struct event_counts *counts = pipeline_counts(recording->pipeline);
     AUTO(buf_deinit) struct buf text = {0};
     buf_printf(&text, "%s in %s", describe_count(pairing_call_count(pairing), "call").text,
-               format_duration(finished - session->started).text);
+               format_duration(conclusion->finished - recording->started).text);
     if (pairing_in_flight(pairing))
         buf_printf(&text, ", %s never returned", format_count(pairing_in_flight(pairing)).text);
-    add_unless_zero(&text, failures_count(session->journal.failures), "failure", "");
-    add_unless_zero(&text, session->muted, "function", " muted");
-    add_unless_zero(&text, session->gaps, "gap", "");
-    add_unless_zero(&text, session->losses_seen.calls, "event", " lost (raise --ring-size)");
-    notice(&session->notices, NOTICE_INFO, "%s\n  the files are in %s; `tracer report` reads them",
-           buf_text(&text), run_path(session->run));
+    add_unless_zero(&text, counts->failures, "failure", "");
+    add_unless_zero(&text, counts->muted, "function", " muted");
+    add_unless_zero(&text, counts->unprobed, "function", " not probed");
+    add_unless_zero(&text, counts->gaps, "gap", "");
+    add_unless_zero(&text, drain_lost(recording->drain), "event", " lost (raise --ring-size)");
+    if (counts->muted || counts->unprobed)
+        buf_printf(&text,
+                   "\n  tracing cost the program about %s; -f NAME keeps one function, and "
+                   "--max-overhead off all",
+                   format_duration(follower_bill(recording->follower)).text);
+    notice(recording->notices, NOTICE_INFO, "%s\n  the files are in %s; `tracer report` reads them",
+           buf_text(&text), run_path(recording->run));
 }
 
-struct error *session_conclude(struct session *session) {
-    struct summary summary = {session, clock_monotonic()};
-    end_record(session, summary.finished);
-    const struct error *store_error = writer_error(session->journal.writer);
+struct error *summary_conclude(const struct recording *recording, struct planner *planner,
+                               struct strings command, const struct child *child,
+                               uint64_t finished) {
+    struct conclusion conclusion = {recording, planner, command, finished};
+    end_record(recording, child);
+    const struct error *store_error = writer_error(pipeline_writer(recording->pipeline));
     struct error *error = NULL;
     if (store_error)
         error = error_create("the record is incomplete: %s", error_message(store_error));
-    if (!error && session->options->chrome)
-        error = run_write_file(session->run, RUN_FILE_CHROME, write_chrome, session);
-    if (!error && session->options->print_graph)
-        error = run_write_file(session->run, RUN_FILE_GRAPH, write_graph, session);
+    if (!error && recording->options->chrome)
+        error = run_write_file(recording->run, RUN_FILE_CHROME, write_chrome, &conclusion);
+    if (!error && recording->options->print_graph)
+        error = run_write_file(recording->run, RUN_FILE_GRAPH, write_graph, &conclusion);
     error_keep_first(&error,
-                     run_write_file(session->run, RUN_FILE_SUMMARY, write_summary, &summary));
-    tell_summary(session, summary.finished);
+                     run_write_file(recording->run, RUN_FILE_SUMMARY, write_summary, &conclusion));
+    tell_summary(&conclusion);
     return error;
 }

@@ -93,7 +93,7 @@ static void add_mark(struct loader *loader, const struct walk_step *step) {
     if (!step->thread || (loader->flags & FOREST_TAGGED && !record->tag.length))
         return;
     struct node *node =
-        add_node(loader, mark_named(loader->forest, json_scan_member(record->line, "name")),
+        add_node(loader, mark_named(loader->forest, json_scan_member(record->line, KEY_NAME)),
                  step->thread, record->goroutine);
     node->start = record->time;
     node->caller = number_of(step->call);

@@ -6,25 +6,8 @@
 #include "base/arena.h"
 #include "base/buf.h"
 #include "base/vec.h"
+#include "sinks/snapshot_taker.h"
 #include "types/prototype.h"
-
-enum snapshot_outcome {
-    SNAPSHOT_NOT_WANTED,
-    SNAPSHOT_STORED,
-    SNAPSHOT_PAST_DEPTH,
-    SNAPSHOT_TOO_LARGE,
-    SNAPSHOT_WRITE_FAILED,
-    SNAPSHOT_SERIALIZE_FAILED,
-};
-
-struct snapshot_result {
-    enum snapshot_outcome outcome;
-    uint64_t hash; // see `snapshot_is_hashed`
-};
-
-static inline bool snapshot_is_hashed(struct snapshot_result snapshot) {
-    return snapshot.outcome != SNAPSHOT_NOT_WANTED && snapshot.outcome != SNAPSHOT_SERIALIZE_FAILED;
-}
 
 struct failed_argument {
     const char *name; // NULL if unknown

@@ -1,9 +1,11 @@
-#include "sinks/failures.h"
-
+// The sink that turns each failure into a trace of the calls involved, with snapshots of their
+// arguments. The first few traces are a NOTICE_INFO and the next thousand or so a NOTICE_DETAIL.
+// After that a failure is only counted, unless it is fatal or of a new kind.
 #include "base/json.h"
 #include "base/map.h"
 #include "base/units.h"
 #include "sinks/failure_trace.h"
+#include "sinks/sink.h"
 #include "store/snapshots.h"
 
 // Each class has allowances of its own, so that a flood of one failure can't hide a rare one or
@@ -40,84 +42,33 @@ struct failures {
     struct failure_options options;
     struct decoder *decoder;
     const struct notices *notices;
-    struct snapshots *snapshots;
+    struct snapshot_taker *snapshots;
     struct buf scratch;
 
     struct tally tallies[CLASS_COUNT];
     struct map kinds;
     uint64_t count, shown, kept;
     struct buf kept_json;
-    char *error;
-    bool error_is_fatal, told_of_write_failure;
+    char *error; // the trace that best explains the run: the first fatal one, else the first
+    bool error_is_fatal;
 };
 
-struct failures *failures_create(const struct failure_options *options, struct run *run,
-                                 struct decoder *decoder, const struct notices *notices) {
+static void *failures_create(const struct sink_setup *setup) {
     struct failures *failures = NEW(struct failures);
-    failures->options = *options;
-    failures->decoder = decoder;
-    failures->notices = notices;
-    failures->snapshots = snapshots_create(run);
+    failures->options = setup->options->failures;
+    failures->decoder = setup->decoder;
+    failures->notices = setup->notices;
+    failures->snapshots = setup->snapshots;
     return failures;
 }
 
-void failures_destroy(struct failures *failures) {
-    if (!failures)
-        return;
-    snapshots_destroy(failures->snapshots);
+static void failures_destroy(void *sink) {
+    struct failures *failures = sink;
     buf_deinit(&failures->scratch);
     buf_deinit(&failures->kept_json);
     map_deinit(&failures->kinds);
     free(failures->error);
     free(failures);
-}
-
-static enum snapshot_outcome store_snapshot(struct failures *failures, uint64_t hash,
-                                            struct slice bytes, uint64_t *writes_left) {
-    if (failures->options.cache_max && bytes.length > failures->options.cache_max)
-        return SNAPSHOT_TOO_LARGE;
-    if (snapshots_reuse(failures->snapshots, hash, bytes))
-        return SNAPSHOT_STORED;
-    if (!*writes_left)
-        return SNAPSHOT_PAST_DEPTH;
-    AUTO(error_destroyp) struct error *error = snapshots_write(failures->snapshots, hash, bytes);
-    if (!error) {
-        --*writes_left;
-        return SNAPSHOT_STORED;
-    }
-    if (!failures->told_of_write_failure)
-        notice(failures->notices, NOTICE_INFO, "a snapshot was not written: %s",
-               error_message(error));
-    failures->told_of_write_failure = true;
-    return SNAPSHOT_WRITE_FAILED;
-}
-
-static struct snapshot_result take_snapshot(struct failures *failures, const struct call *call,
-                                            size_t index, uint64_t *writes_left) {
-    if (failures->options.mode == SNAPSHOT_NONE)
-        return (struct snapshot_result){.outcome = SNAPSHOT_NOT_WANTED};
-    failures->scratch.length = 0;
-    if (!decode_snapshot(failures->decoder, call->function->entry->capture, &call->arguments, index,
-                         &failures->scratch))
-        return (struct snapshot_result){.outcome = SNAPSHOT_SERIALIZE_FAILED};
-    struct slice bytes = buf_slice(&failures->scratch);
-    uint64_t hash = snapshot_hash(bytes);
-    return (struct snapshot_result){store_snapshot(failures, hash, bytes, writes_left), hash};
-}
-
-void failures_snapshot_call(struct failures *failures, const struct call *call, struct buf *out) {
-    if (failures->options.mode != SNAPSHOT_ALL)
-        return;
-    uint64_t writes_left = UINT64_MAX;
-    size_t count = capture_argument_count(call->function->entry->capture);
-    buf_add_text(out, ",\"snap\":[");
-    for (size_t i = 0; i < count; i++) {
-        struct snapshot_result snapshot = take_snapshot(failures, call, i, &writes_left);
-        struct file_name hash = snapshot_hash_text(snapshot.hash);
-        json_add_comma(out);
-        json_add_string(out, snapshot_is_hashed(snapshot) ? hash.text : NULL);
-    }
-    buf_add_char(out, ']');
 }
 
 static void add_frame(struct failures *failures, const struct call *call, uint64_t *writes_left,
@@ -137,7 +88,7 @@ static void add_frame(struct failures *failures, const struct call *call, uint64
         decode_argument(failures->decoder, capture, &call->arguments, i, &failures->scratch);
         const char *value = arena_string(&trace->arena, buf_text(&failures->scratch));
         frame.arguments[i] = (struct failed_argument){
-            info.name, info.type, value, take_snapshot(failures, call, i, writes_left)};
+            info.name, info.type, value, snapshot_take(failures->snapshots, call, i, writes_left)};
     }
     VEC_PUSH(&trace->frames, frame);
 }
@@ -214,27 +165,32 @@ static void tell(struct failures *failures, const struct failure_trace *trace, b
     }
 }
 
-void failures_add(struct failures *failures, const char *cause, bool fatal, uint32_t pid,
-                  uint32_t tid, const struct call *innermost) {
-    enum failure_class class = classify(failures, cause, fatal, innermost);
+static void failures_add(void *sink, const struct event *event, const struct call *innermost) {
+    struct failures *failures = sink;
+    const struct failure *failure = event->failure;
+    if (!failure)
+        return;
+    enum failure_class class = classify(failures, failure->cause, failure->fatal, innermost);
     const struct allowance *allowance = &allowances[class];
     struct tally *tally = &failures->tallies[class];
     failures->count++;
     if (++tally->count > allowance->traced || tally->bytes_traced > MOST_BYTES_TRACED)
         return;
     AUTO(failure_trace_deinit)
-    struct failure_trace trace = {.cause = cause,
-                                  .fatal = fatal,
-                                  .pid = pid,
-                                  .tid = tid,
-                                  .snapshot_directory = snapshots_path(failures->snapshots)};
+    struct failure_trace trace = {.cause = failure->cause,
+                                  .fatal = failure->fatal,
+                                  .pid = event->pid,
+                                  .tid = event->tid,
+                                  .snapshot_directory =
+                                      snapshot_taker_directory(failures->snapshots)};
     add_frames(failures, innermost, &trace);
     tell(failures, &trace, tally->count <= allowance->shown, tally);
     if (tally->count <= allowance->kept && tally->bytes_kept < MOST_BYTES_KEPT)
         keep(failures, &trace, tally);
 }
 
-void failures_finish(const struct failures *failures) {
+static void failures_finish(void *sink) {
+    const struct failures *failures = sink;
     if (failures->shown == failures->count)
         return;
     notice(failures->notices, NOTICE_INFO,
@@ -244,18 +200,19 @@ void failures_finish(const struct failures *failures) {
            format_count(failures->kept).text);
 }
 
-uint64_t failures_count(const struct failures *failures) {
-    return failures->count;
+static void failures_put_summary(void *sink, cJSON *summary) {
+    struct failures *failures = sink;
+    AUTO_FREE char *kept = str_format("[%s]", buf_text(&failures->kept_json));
+    cJSON_AddItemToObject(summary, "error", document_text(failures->error));
+    cJSON_AddRawToObject(summary, "failures", kept);
+    cJSON_AddNumberToObject(summary, "failures_omitted",
+                            (double)(failures->count - failures->kept));
 }
 
-const char *failures_error(const struct failures *failures) {
-    return failures->error;
-}
-
-void failures_add_json(const struct failures *failures, struct buf *out) {
-    json_add_key(out, "failures");
-    buf_add_char(out, '[');
-    buf_add(out, failures->kept_json.data, failures->kept_json.length);
-    buf_add_char(out, ']');
-    json_put_u64(out, "failures_omitted", failures->count - failures->kept);
-}
+const struct sink_type failures_sink = {
+    .create = failures_create,
+    .destroy = failures_destroy,
+    .add = failures_add,
+    .finish = failures_finish,
+    .put_summary = failures_put_summary,
+};

@@ -1,10 +1,10 @@
-#include "sinks/live.h"
-
+// The sink that shows the call tree as it happens, for --live.
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/units.h"
 #include "query/describe.h"
-#include "sinks/display.h"
+#include "sinks/sink.h"
 
 enum {
     BACKLOG = 1 << 20,
@@ -21,15 +21,17 @@ struct live {
     uint64_t skipped;
 };
 
-struct live *live_create(const struct display *display) {
+static void *live_create(const struct sink_setup *setup) {
+    if (!setup->options->live)
+        return NULL;
     struct live *live = NEW(struct live);
-    live->display = *display;
+    live->display = setup->options->display;
     return live;
 }
 
-void live_destroy(struct live *live) {
-    if (live)
-        buf_deinit(&live->text);
+static void live_destroy(void *sink) {
+    struct live *live = sink;
+    buf_deinit(&live->text);
     free(live);
 }
 
@@ -47,7 +49,7 @@ static void begin_line(struct live *live, uint32_t tid, const struct call *paren
     buf_printf(&live->text, "%7u  %*s", tid, 2 * depth, "");
 }
 
-static void add_exit(struct live *live, const struct record *line, const struct call *call) {
+static void add_exit(struct live *live, const struct exit_event *exit, const struct call *call) {
     if (live->unfinished != call->id) {
         begin_line(live, call->tid, call->parent);
         buf_add_text(&live->text, "} ");
@@ -55,40 +57,47 @@ static void add_exit(struct live *live, const struct record *line, const struct 
     }
     live->unfinished = 0;
     buf_add_char(&live->text, ' ');
-    if (line->result.length)
-        describe_outcome(&live->text, OUTCOME_RESULT, line->result, WIDTH);
-    else if (line->raised.length)
-        describe_outcome(&live->text, OUTCOME_RAISED, line->raised, WIDTH);
-    else
-        describe_outcome(&live->text, OUTCOME_UNKNOWN, line->why, WIDTH);
-    buf_printf(&live->text, "  %s\n", format_duration(line->duration).text);
+    if (exit->values.result.length) {
+        describe_outcome(&live->text, OUTCOME_RESULT, exit->values.result, WIDTH);
+    } else {
+        AUTO(buf_deinit) struct buf text = {0};
+        json_add_slice(&text, exit->why.length ? exit->why : exit->raised);
+        describe_outcome(&live->text, exit->why.length ? OUTCOME_UNKNOWN : OUTCOME_RAISED,
+                         buf_slice(&text), WIDTH);
+    }
+    buf_printf(&live->text, "  %s\n", format_duration(exit->duration).text);
 }
 
-static void add_mark(struct live *live, const struct record *line, const struct call *around) {
-    const char *dot = memchr(line->thread.data, '.', line->thread.length);
-    begin_line(live, dot ? strtoul(dot + 1, NULL, 10) : 0, around);
+static void add_mark(struct live *live, const struct event *event, const struct call *around) {
+    begin_line(live, event->tid, around);
     buf_add_text(&live->text, "* ");
-    describe_text(&live->text, json_scan_member(line->line, "name"), WIDTH);
+    describe_name(&live->text, event->entry.mark_name, WIDTH);
     buf_add_char(&live->text, ' ');
-    describe_arguments(&live->text, line->args, line->kwargs, WIDTH);
+    describe_arguments(&live->text, event->entry.values.args, event->entry.values.kwargs, WIDTH);
     buf_add_char(&live->text, '\n');
 }
 
-void live_add(struct live *live, const struct record *line, const struct call *call) {
+static void live_add(void *sink, const struct event *event, const struct call *call) {
+    struct live *live = sink;
+    if (event->kind != RECORD_IN && event->kind != RECORD_OUT && event->kind != RECORD_MARK)
+        return;
     if (live->skipped || live->text.length > BACKLOG) {
         live->skipped++;
-    } else if (line->kind == RECORD_OUT) {
-        add_exit(live, line, call);
-    } else if (line->kind == RECORD_MARK) {
-        add_mark(live, line, call);
+    } else if (event->kind == RECORD_OUT) {
+        add_exit(live, &event->exit, call);
+    } else if (event->kind == RECORD_MARK) {
+        add_mark(live, event, call);
     } else {
         begin_line(live, call->tid, call->parent);
-        describe_invocation(&live->text, call->function->name, line->args, line->kwargs, WIDTH);
+        describe_invocation(&live->text, call->function->name, event->entry.values.args,
+                            event->entry.values.kwargs, WIDTH);
         live->unfinished = call->id;
     }
 }
 
-void live_flush(struct live *live) {
+// Shows what there is room for. Past a backlog, lines are left out and counted.
+static void live_flush(void *sink) {
+    struct live *live = sink;
     finish_line(live);
     if (live->skipped && live->text.length < BACKLOG / 2) {
         buf_printf(&live->text, "… %s not shown; the record has them\n",
@@ -102,10 +111,20 @@ void live_flush(struct live *live) {
     memmove(live->text.data, live->text.data + shown, live->text.length);
 }
 
-void live_finish(struct live *live) {
+// Gives the reader a short while to take the rest.
+static void live_finish(void *sink) {
+    struct live *live = sink;
     live_flush(live);
     for (int tries = 0; (live->text.length || live->skipped) && tries < FINISH_TRIES; tries++) {
         usleep(FINISH_PAUSE_MICROSECONDS);
         live_flush(live);
     }
 }
+
+const struct sink_type live_sink = {
+    .create = live_create,
+    .destroy = live_destroy,
+    .add = live_add,
+    .flush = live_flush,
+    .finish = live_finish,
+};

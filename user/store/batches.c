@@ -180,7 +180,7 @@ static bool take_irregular(struct batcher *batcher, struct block *block, struct 
 }
 
 static struct error *check_version(const struct batcher *batcher, const struct record *meta) {
-    struct slice stated = json_scan_member(meta->line, "v");
+    struct slice stated = json_scan_member(meta->line, KEY_V);
     uint64_t version;
     if (!stated.length || (json_scan_u64(stated, &version) && version <= RECORD_VERSION))
         return NULL;

@@ -60,7 +60,7 @@ static struct error *read_first_records(const char *path, struct overview *overv
     for (int i = 0;
          i < FIRST_RECORDS && !overview->command.list.count && (record = reader_next(reader)); i++)
         if (record->kind == RECORD_PROC)
-            set_command(json_scan_member(record->line, "cmd"), overview);
+            set_command(json_scan_member(record->line, KEY_CMD), overview);
     return NULL;
 }
 

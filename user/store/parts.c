@@ -9,6 +9,7 @@
 #include "base/order.h"
 #include "base/text.h"
 #include "format/json_scan.h"
+#include "format/names.h"
 #include "store/catalog.h"
 #include "store/temporary.h"
 
@@ -83,7 +84,7 @@ static uint64_t read_part_number(int fd) {
     const char *end = size > 0 ? memchr(text, '\n', size) : NULL;
     uint64_t number = 0;
     if (end)
-        json_scan_u64(json_scan_member(json_scan_check((struct slice){text, end - text}), "part"),
+        json_scan_u64(json_scan_member(json_scan_check((struct slice){text, end - text}), KEY_PART),
                       &number);
     return number;
 }

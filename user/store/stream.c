@@ -9,11 +9,10 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "base/json.h"
 #include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "format/lines.h"
+#include "format/event.h"
 
 enum {
     BACKLOG_LIMIT = 16 << 20,
@@ -25,8 +24,6 @@ enum {
 // At the end, how long a reader may take nothing, and how long it may take in all.
 #define STALL_LIMIT (2 * SECOND)
 #define CATCH_UP_LIMIT (10 * SECOND)
-
-#define SKIPPED_START "{\"p\":\"skipped\",\"lines\":"
 
 struct stream {
     const char *target; // as messages call it
@@ -216,8 +213,9 @@ static void skip_lines(struct stream *stream, struct slice lines) {
         next = next_line(line, end);
         size_t length = next - line;
         // One that the reader never got passes its count on.
-        if (length > strlen(SKIPPED_START) && !memcmp(line, SKIPPED_START, strlen(SKIPPED_START))) {
-            stream->skips_untold += strtoull(line + strlen(SKIPPED_START), NULL, 10);
+        if (length > strlen(SKIPPED_LINE_START) &&
+            !memcmp(line, SKIPPED_LINE_START, strlen(SKIPPED_LINE_START))) {
+            stream->skips_untold += strtoull(line + strlen(SKIPPED_LINE_START), NULL, 10);
         } else {
             stream->skips_untold++;
             stream->lines_skipped++;
@@ -228,10 +226,9 @@ static void skip_lines(struct stream *stream, struct slice lines) {
 static void tell_of_skip(struct stream *stream) {
     if (!stream->skips_untold)
         return;
-    buf_add_text(&stream->backlog, SKIPPED_START);
-    buf_add_u64(&stream->backlog, stream->skips_untold);
-    json_put_time(&stream->backlog, "t", clock_wall());
-    line_end(&stream->backlog);
+    struct event skipped = {
+        .kind = RECORD_SKIPPED, .time = clock_wall(), .count = stream->skips_untold};
+    event_add_line(&stream->backlog, &skipped);
     stream->skips_untold = 0;
 }
 

@@ -6,10 +6,8 @@
 
 #include "base/clock.h"
 #include "base/io.h"
-#include "base/json.h"
 #include "base/order.h"
-#include "format/lines.h"
-#include "format/record.h"
+#include "format/event.h"
 #include "store/archiver.h"
 #include "store/stream.h"
 
@@ -36,19 +34,15 @@ struct writer {
 };
 
 static void add_meta(struct writer *writer, uint64_t part) {
-    struct buf *out = &writer->buffer;
     const struct location *location = run_location(writer->run);
     struct utsname system = {0};
     uname(&system);
-    line_begin_untimed(out, "meta");
-    json_put_u64(out, "v", RECORD_VERSION);
-    json_put_string(out, "run", run_id(writer->run));
-    json_put_time(out, "t", part == 1 ? run_started(writer->run) : clock_wall());
-    json_put_string(out, "host", system.nodename);
-    json_put_string(out, "cluster", location->cluster);
-    json_put_u64(out, "node", location->node);
-    json_put_u64(out, "part", part);
-    line_end(out);
+    struct event meta = {
+        .kind = RECORD_META,
+        .time = part == 1 ? run_started(writer->run) : clock_wall(),
+        .meta = {run_id(writer->run), system.nodename, location->cluster, location->node, part},
+    };
+    event_add_line(&writer->buffer, &meta);
 }
 
 // If there is an error, takes it over and stores no more records.
@@ -199,8 +193,7 @@ static void restate(struct writer *writer) {
 void writer_rotate(struct writer *writer) {
     if (writer->error || writer->rotating)
         return;
-    line_begin(&writer->buffer, "rotated", clock_wall());
-    line_end(&writer->buffer);
+    event_add_line(&writer->buffer, &(struct event){.kind = RECORD_ROTATED, .time = clock_wall()});
     writer_flush(writer);
     if (writer->error)
         return;

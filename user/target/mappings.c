@@ -13,25 +13,57 @@
 static const char deleted_suffix[] = " (deleted)";
 
 static bool parse_mapping(const char *line, const char *program, struct mapping *mapping) {
+    *mapping = (struct mapping){0};
     char permissions[5];
     int path_at = 0;
-    *mapping = (struct mapping){0};
     if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &mapping->start,
                &mapping->end, permissions, &mapping->offset, &mapping->inode, &path_at) != 5)
         return false;
+    mapping->writable = permissions[1] == 'w';
+    mapping->executable = permissions[2] == 'x';
+    mapping->shared = permissions[3] != 'p';
     const char *path = line + path_at;
-    // The kernel puts no probe in a shared mapping.
-    if (permissions[2] != 'x' || permissions[3] != 'p' || !mapping->inode || path[0] != '/')
-        return false;
     mapping->main = program && text_equal(path, program);
-    size_t suffix = text_ends_with(path, deleted_suffix) ? strlen(deleted_suffix) : 0;
-    mapping->path = str_copy_n(path, strlen(path) - suffix);
+    mapping->deleted = text_ends_with(path, deleted_suffix);
+    mapping->path =
+        str_copy_n(path, strlen(path) - (mapping->deleted ? strlen(deleted_suffix) : 0));
     return true;
+}
+
+// The kernel puts no probe in a shared mapping.
+static bool is_private_file(const struct mapping *mapping) {
+    return !mapping->shared && mapping->inode && mapping->path[0] == '/';
+}
+
+// Whether it is the part of a file before code that the program has replaced by a copy, as some do
+// to get huge pages. The file goes on after the copy.
+static bool precedes_moved_code(const struct mappings *mappings, size_t index) {
+    const struct mapping *part = &mappings->all.items[index];
+    return index + 2 < mappings->all.count && part[1].executable && part[1].inode != part->inode &&
+           part[1].start == part->end && part[2].inode == part->inode;
 }
 
 static int main_first(const void *left, const void *right) {
     const struct mapping *a = left, *b = right;
     return a->main != b->main ? b->main - a->main : COMPARE(a->start, b->start);
+}
+
+static void list_code(struct mappings *mappings) {
+    const struct mapping *program = NULL;
+    bool has_program = false;
+    for (size_t i = 0; i < mappings->all.count; i++) {
+        const struct mapping *mapping = &mappings->all.items[i];
+        if (!is_private_file(mapping))
+            continue;
+        program = program ?: mapping->main ? mapping : NULL;
+        if (mapping->executable || precedes_moved_code(mappings, i)) {
+            VEC_PUSH(&mappings->list, *mapping);
+            has_program |= mapping->main;
+        }
+    }
+    if (program && !has_program)
+        VEC_PUSH(&mappings->list, *program);
+    VEC_SORT(&mappings->list, main_first);
 }
 
 struct error *mappings_init(pid_t pid, struct mappings *mappings) {
@@ -47,15 +79,16 @@ struct error *mappings_init(pid_t pid, struct mappings *mappings) {
     for (const char *line; (line = strsep(&rest, "\n"));) {
         struct mapping mapping;
         if (parse_mapping(line, program, &mapping))
-            VEC_PUSH(&mappings->list, mapping);
+            VEC_PUSH(&mappings->all, mapping);
     }
-    VEC_SORT(&mappings->list, main_first);
+    list_code(mappings);
     return NULL;
 }
 
 void mappings_deinit(struct mappings *mappings) {
-    VEC_FOREACH (mapping, &mappings->list)
+    VEC_FOREACH (mapping, &mappings->all)
         free(mapping->path);
+    vec_deinit(&mappings->all);
     vec_deinit(&mappings->list);
 }
 

@@ -1,4 +1,4 @@
-// The files whose code a process has mapped.
+// The memory of a process, and the files whose code is in it.
 #pragma once
 
 #include <stdbool.h>
@@ -8,17 +8,20 @@
 #include "base/error.h"
 #include "base/vec.h"
 
-// One executable mapping of a file.
 struct mapping {
     uint64_t start, end, offset;
-    uint64_t inode;
-    char *path; // in the process's own view; the file may since have been deleted or replaced
-    bool main;  // part of the main program
+    uint64_t inode; // 0 if it is of no file
+    char *path;     // in the process's own view; the file may since have been deleted or replaced
+    bool main;      // part of the main program
+    bool writable, executable, shared, deleted;
 };
 
 struct mappings {
-    pid_t pid;                // a live thread of the process, whose directory in /proc shows these
-    VEC(struct mapping) list; // by address, but the main program's first
+    pid_t pid;               // a live thread of the process, whose directory in /proc shows these
+    VEC(struct mapping) all; // by address
+    // Those that hold a file's code, by address, but the main program's first. If the program has
+    // moved all of a file's code, another part of that file stands for it.
+    VEC(struct mapping) list;
 };
 
 // A kernel thread or a zombie has none.

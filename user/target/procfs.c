@@ -3,10 +3,12 @@
 #include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "base/io.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "base/units.h"
 
 enum {
     LARGEST_FILE = 256 << 20,
@@ -63,6 +65,21 @@ bool procfs_status(pid_t pid, struct process_status *status) {
         return false;
     const char *line = strstr(buf_text(&text), "\nTgid:");
     return line && sscanf(line, "\nTgid: %d", &status->process) == 1;
+}
+
+pid_t procfs_ptracer(pid_t tid) {
+    AUTO(buf_deinit) struct buf text = {0};
+    const char *line =
+        try_read(tid, "status", &text) ? strstr(buf_text(&text), "\nTracerPid:") : NULL;
+    return line ? (pid_t)strtol(line + strlen("\nTracerPid:"), NULL, 10) : 0;
+}
+
+uint64_t procfs_cpu_time(pid_t pid) {
+    clockid_t clock;
+    struct timespec time;
+    if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &time))
+        return 0;
+    return time.tv_sec * SECOND + time.tv_nsec;
 }
 
 void word_list_init(pid_t pid, const char *name, struct word_list *list) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/buf.h"
@@ -27,6 +28,12 @@ struct process_status {
 
 // False if there is no such process or thread.
 bool procfs_status(pid_t pid, struct process_status *status);
+
+// The thread that ptraces this one, or 0.
+pid_t procfs_ptracer(pid_t tid);
+
+// The CPU time of all of its threads so far, in nanoseconds; 0 if it has gone.
+uint64_t procfs_cpu_time(pid_t pid);
 
 // The NUL-separated words of "cmdline" or "environ".
 struct word_list {

@@ -216,8 +216,9 @@ static const char *const accessor_epilogues[] = {
     NULL,
 };
 
+const uint8_t arch_breakpoint = 0xcc;
+
 const struct accessor_patterns arch_accessor_patterns = {
-    .breakpoint = 0xcc,
     .prologue = accessor_prologue,
     .results = accessor_results,
     .constant = "\xb8",                                   // mov eax, N

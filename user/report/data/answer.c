@@ -27,7 +27,7 @@ void answer_put_arguments(const struct answer *answer, const struct traced_call 
 
 void answer_put_identity(const struct traced_call *call, struct buf *out) {
     json_add_key(out, "started");
-    json_scan_add_compact(out, json_scan_member(call->entry, "t"));
+    json_scan_add_compact(out, json_scan_member(call->entry, KEY_T));
     json_add_key(out, "call_id");
     json_scan_add_compact(out, call->id_json);
 }

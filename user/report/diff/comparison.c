@@ -12,7 +12,7 @@ struct siblings {
     const struct lane *lane;   // NULL if this run has no such lane
     const struct node *parent; // or NULL
     bool some_moved;
-    struct map trees; // their KEY_TREE keys; filled on first use
+    struct map trees; // their BY_TREE keys; filled on first use
 };
 
 // Two lists of siblings that are being compared.
@@ -79,12 +79,12 @@ static void prepare(struct side *side) {
         const struct node *node = forest_node(forest, number);
         const char *name = node->function->name;
         uint64_t *keys = side->keys[number].by;
-        keys[KEY_NAME] = XXH3_64bits_withSeed(name, strlen(name), node->is_mark);
-        keys[KEY_CALL] =
-            hash_text(side, node, NODE_KWARGS, hash_text(side, node, NODE_ARGS, keys[KEY_NAME]));
-        keys[KEY_TREE] = hash_text(side, node, NODE_VALUE, keys[KEY_CALL] + node->outcome);
+        keys[BY_NAME] = XXH3_64bits_withSeed(name, strlen(name), node->is_mark);
+        keys[BY_CALL] =
+            hash_text(side, node, NODE_KWARGS, hash_text(side, node, NODE_ARGS, keys[BY_NAME]));
+        keys[BY_TREE] = hash_text(side, node, NODE_VALUE, keys[BY_CALL] + node->outcome);
         for (uint32_t child = node->first_child; child; child = forest_node(forest, child)->next)
-            keys[KEY_TREE] = keys_combine(keys[KEY_TREE], side->keys[child].by[KEY_TREE]);
+            keys[BY_TREE] = keys_combine(keys[BY_TREE], side->keys[child].by[BY_TREE]);
     }
     VEC_FOREACH (process, &side->facts->processes)
         map_put(&side->ids, (*process)->pid, side);
@@ -124,8 +124,8 @@ static bool may_repeat_a_lost_call(struct lists *lists, int side, size_t place) 
         return false;
     if (!other->trees.count)
         for (size_t i = 0; i < other->nodes.count; i++)
-            map_put(&other->trees, key_in(lists, !side, i, KEY_TREE), other);
-    return map_get(&other->trees, key_in(lists, side, place, KEY_TREE));
+            map_put(&other->trees, key_in(lists, !side, i, BY_TREE), other);
+    return map_get(&other->trees, key_in(lists, side, place, BY_TREE));
 }
 
 // The step of this run's record that corresponds to `place` in its list, for ordering the
@@ -174,8 +174,8 @@ static void compare_stretch(struct lists *lists, struct stretch stretch, enum no
     size_t calls = stretch.end[0] - stretch.start[0] + stretch.end[1] - stretch.start[1];
     if (!calls)
         return;
-    if (key >= KEY_NAME && (has_hole(lists, 0, stretch.start[0], stretch.end[0]) ||
-                            has_hole(lists, 1, stretch.start[1], stretch.end[1]))) {
+    if (key >= BY_NAME && (has_hole(lists, 0, stretch.start[0], stretch.end[0]) ||
+                           has_hole(lists, 1, stretch.start[1], stretch.end[1]))) {
         lists->comparison->uncompared += calls;
         return;
     }
@@ -189,7 +189,7 @@ static void compare_stretch(struct lists *lists, struct stretch stretch, enum no
     VEC_FOREACH (match, &matches.all) {
         size_t a = stretch.start[0] + match->a, b = stretch.start[1] + match->b;
         compare_stretch(lists, (struct stretch){{rest.start[0], rest.start[1]}, {a, b}}, key + 1);
-        if (key != KEY_TREE)
+        if (key != BY_TREE)
             VEC_PUSH(&lists->pending->all,
                      (struct pair){{lists->of[0].nodes.items[a], lists->of[1].nodes.items[b]}});
         rest.start[0] = a + 1;
@@ -219,7 +219,7 @@ static void drop_common(struct lists *lists) {
     AUTO(map_deinit) struct map tallies = {0};
     for (int side = 0; side < 2; side++) {
         for (size_t i = 0; i < lists->of[side].nodes.count; i++) {
-            uint64_t key = key_in(lists, side, i, KEY_TREE);
+            uint64_t key = key_in(lists, side, i, BY_TREE);
             struct tally *tally = map_get(&tallies, key) ?: ARENA_NEW(&arena, struct tally);
             map_put(&tallies, key, tally);
             tally->unclaimed[side]++;
@@ -229,7 +229,7 @@ static void drop_common(struct lists *lists) {
         struct siblings *list = &lists->of[side];
         size_t kept = 0;
         for (size_t i = 0; i < list->nodes.count; i++) {
-            struct tally *tally = map_get(&tallies, key_in(lists, side, i, KEY_TREE));
+            struct tally *tally = map_get(&tallies, key_in(lists, side, i, BY_TREE));
             if (tally->unclaimed[!side])
                 tally->unclaimed[!side]--;
             else
@@ -244,7 +244,7 @@ static void compare_lists(struct lists *lists) {
         drop_common(lists);
     compare_stretch(lists,
                     (struct stretch){.end = {lists->of[0].nodes.count, lists->of[1].nodes.count}},
-                    KEY_TREE);
+                    BY_TREE);
 }
 
 static void compare_lanes(struct comparison *comparison, struct pair lanes, struct pairs *pending) {
@@ -287,7 +287,7 @@ static bool outcomes_alike(const struct comparison *comparison, struct pair node
 
 static void compare_calls(struct comparison *comparison, struct pair nodes, struct pairs *pending) {
     const struct side *sides = comparison->sides;
-    if (sides[0].keys[nodes.of[0]].by[KEY_TREE] == sides[1].keys[nodes.of[1]].by[KEY_TREE])
+    if (sides[0].keys[nodes.of[0]].by[BY_TREE] == sides[1].keys[nodes.of[1]].by[BY_TREE])
         return;
     AUTO(lists_deinit) struct lists lists = {.comparison = comparison, .pending = pending};
     struct difference difference = {.nodes = nodes};

@@ -6,9 +6,9 @@
 
 // From the strictest to the loosest; calls are matched by each in turn.
 enum node_key {
-    KEY_TREE, // its name, arguments and outcome, and the same of all beneath it
-    KEY_CALL, // its name and arguments
-    KEY_NAME,
+    BY_TREE, // its name, arguments and outcome, and the same of all beneath it
+    BY_CALL, // its name and arguments
+    BY_NAME,
     NODE_KEYS,
 };
 

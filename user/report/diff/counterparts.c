@@ -67,20 +67,20 @@ static struct lane_summary *summarise_lanes(const struct side *side) {
             continue;
         struct lane_summary *lane = &lanes[forest_node(forest, number)->lane];
         uint64_t *keys = lane->keys;
-        keys[LANE_CALLS] = keys_combine(keys[LANE_CALLS], side->keys[number].by[KEY_CALL]);
+        keys[LANE_CALLS] = keys_combine(keys[LANE_CALLS], side->keys[number].by[BY_CALL]);
         if (++lane->calls <= 8)
             keys[LANE_FIRST_8_CALLS] = keys[LANE_CALLS];
         if (lane->calls <= 2)
             keys[LANE_FIRST_2_CALLS] = keys[LANE_CALLS];
         if (lane->calls == 1) {
             keys[LANE_FIRST_CALL] = keys[LANE_CALLS];
-            keys[LANE_FIRST_NAME] = side->keys[number].by[KEY_NAME];
+            keys[LANE_FIRST_NAME] = side->keys[number].by[BY_NAME];
         }
     }
     for (size_t i = 0; i < forest->lanes.all.count; i++) {
         uint64_t *keys = lanes[i].keys;
         for (uint32_t root = forest->roots.items[i]; root; root = forest_node(forest, root)->next)
-            keys[LANE_WHOLE] = keys_combine(keys[LANE_WHOLE], side->keys[root].by[KEY_TREE]);
+            keys[LANE_WHOLE] = keys_combine(keys[LANE_WHOLE], side->keys[root].by[BY_TREE]);
         keys[LANE_MAIN] = lane_is_main(forest->lanes.all.items[i]);
         keys[LANE_ANY] = 1;
     }
@@ -142,7 +142,7 @@ static void find_moved_by(struct side sides[2], const struct entries *level, enu
             continue;
         VEC_PUSH(&keyed.all, *entry);
         VEC_LAST(&keyed.all).key =
-            keys_combine(side->keys[caller].by[KEY_NAME], side->keys[entry->number].by[key]);
+            keys_combine(side->keys[caller].by[BY_NAME], side->keys[entry->number].by[key]);
     }
     VEC_SORT(&keyed.all, compare_entries);
 
@@ -182,8 +182,8 @@ void counterparts_of_moved_calls(struct side sides[2], const struct pairs *lanes
     }
     // One depth at a time, outermost first. The calls beneath a moved call move with it.
     while (level.all.count) {
-        find_moved_by(sides, &level, KEY_TREE, calls);
-        find_moved_by(sides, &level, KEY_CALL, calls);
+        find_moved_by(sides, &level, BY_TREE, calls);
+        find_moved_by(sides, &level, BY_CALL, calls);
         struct entries deeper = {0};
         VEC_FOREACH (entry, &level.all) {
             const struct side *side = &sides[entry->side];

@@ -36,11 +36,12 @@ static void add_call(struct html_summary *summary, const struct traced_call *cal
 // From the first line that has a command; an `exec` line's is the one that the user typed.
 static void note_command(struct html_summary *summary, const struct record *record) {
     if (record->kind == RECORD_EXEC)
-        summary->has_status = json_scan_i64(json_scan_member(record->line, "rc"), &summary->status);
+        summary->has_status =
+            json_scan_i64(json_scan_member(record->line, KEY_RC), &summary->status);
     else if (record->kind != RECORD_PROC || summary->command)
         return;
     AUTO(buf_deinit) struct buf text = {0};
-    for (struct json_scan_items word = json_scan_items(json_scan_member(record->line, "cmd"));
+    for (struct json_scan_items word = json_scan_items(json_scan_member(record->line, KEY_CMD));
          json_scan_next(&word);) {
         buf_add_text(&text, text.length ? " " : "");
         json_scan_add_text(&text, word.value);

@@ -134,9 +134,9 @@ static void add_parameter(struct repro_call *call, struct unmerged *values,
 
 // Named values that the signature lacks come from --read, and are left out.
 static void add_arguments(struct repro_call *call, struct slice line) {
-    struct unmerged values = {json_scan_items(json_scan_member(line, "k")),
-                              json_scan_items(json_scan_member(line, "a")),
-                              .lossy = json_scan_member(line, "lossy")};
+    struct unmerged values = {json_scan_items(json_scan_member(line, KEY_K)),
+                              json_scan_items(json_scan_member(line, KEY_A)),
+                              .lossy = json_scan_member(line, KEY_LOSSY)};
     values.more_named = json_scan_next(&values.named);
     AUTO_FREE char *opening = str_format("%s(", call->function);
     const char *name = strstr(call->signature, opening);
@@ -170,11 +170,11 @@ static void remember(struct context *context, struct arena *arena, const struct 
         function_key(record, &key);
         text_map_put(&context->functions, key.data, key.length, keep(arena, record->line));
     } else if (record->kind == RECORD_PROC) {
-        struct slice *program = json_scan_member(record->line, "exe").length
+        struct slice *program = json_scan_member(record->line, KEY_EXE).length
                                     ? keep(arena, record->line)
-                                    : map_get(&context->programs, record_number(record, "ppid"));
+                                    : map_get(&context->programs, record_number(record, KEY_PPID));
         if (program)
-            map_put(&context->programs, record_number(record, "pid"), program);
+            map_put(&context->programs, record_number(record, KEY_PID), program);
     }
 }
 
@@ -187,19 +187,19 @@ static struct error *describe(struct repro_call *call, const struct context *con
     const struct slice *program =
         map_get(&context->programs, strtoull(text_of(arena, entry->thread), NULL, 10));
     call->function = text_of(arena, entry->fn);
-    call->symbol = member_text(arena, function, "sym");
-    call->file = member_text(arena, function, "file");
-    call->source = member_text(arena, function, "src");
-    call->signature = member_text(arena, function, "sig");
+    call->symbol = member_text(arena, function, KEY_SYM);
+    call->file = member_text(arena, function, KEY_FILE);
+    call->source = member_text(arena, function, KEY_SRC);
+    call->signature = member_text(arena, function, KEY_SIG);
     // The `proc` line may have been in a part that rotation deleted.
-    call->program = program ? member_text(arena, program, "exe") : call->file;
-    call->directory = member_text(arena, program, "cwd");
+    call->program = program ? member_text(arena, program, KEY_EXE) : call->file;
+    call->directory = member_text(arena, program, KEY_CWD);
     call->goroutine = entry->goroutine;
     if (!call->file[0] || !call->symbol[0])
         return error_create("the records don't say which file and symbol %s is", call->function);
     struct slice line = *keep(arena, entry->line);
     add_arguments(call, line);
-    add_hashes(call, json_scan_member(line, "snap"), failed_arguments(failures, call->id));
+    add_hashes(call, json_scan_member(line, KEY_SNAP), failed_arguments(failures, call->id));
     return NULL;
 }
 

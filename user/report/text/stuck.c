@@ -71,12 +71,12 @@ void stuck_destroy(struct stuck *stuck) {
 }
 
 static void add_frame(struct buf *out, struct slice frame) {
-    struct slice name = json_scan_member(frame, "fn");
+    struct slice name = json_scan_member(frame, KEY_FN);
     AUTO(buf_deinit) struct buf source = {0};
-    json_scan_add_text(&source, json_scan_member(frame, "src"));
+    json_scan_add_text(&source, json_scan_member(frame, KEY_SRC));
     uint64_t line = 0;
-    json_scan_u64(json_scan_member(frame, "line"), &line);
-    describe_text(out, name.length ? name : json_scan_member(frame, "pc"), NAME_WIDTH);
+    json_scan_u64(json_scan_member(frame, KEY_LINE), &line);
+    describe_text(out, name.length ? name : json_scan_member(frame, KEY_PC), NAME_WIDTH);
     if (source.length) {
         buf_add_text(out, " (");
         describe_source(out, buf_text(&source), line);
@@ -87,13 +87,13 @@ static void add_frame(struct buf *out, struct slice frame) {
 // "blocked in futex: pthread_mutex_lock < take (bank.c:12) < main (bank.c:40)"
 static char *describe_place(const struct record *record) {
     struct buf out = {0};
-    struct slice syscall = json_scan_member(record->line, "syscall");
+    struct slice syscall = json_scan_member(record->line, KEY_SYSCALL);
     if (syscall.length) {
         buf_add_text(&out, "blocked in ");
         describe_text(&out, syscall, NAME_WIDTH);
     }
     int shown = 0;
-    for (struct json_scan_items frame = json_scan_items(json_scan_member(record->line, "frames"));
+    for (struct json_scan_items frame = json_scan_items(json_scan_member(record->line, KEY_FRAMES));
          json_scan_next(&frame); shown++) {
         buf_add_text(&out, shown ? " < " : syscall.length ? ": " : "at ");
         if (shown == FRAMES_SHOWN) {
@@ -121,7 +121,7 @@ static void add_stack(struct stuck *stuck, const struct walk_step *step) {
 
 static void add_signal(struct stuck *stuck, const struct walk_step *step) {
     struct buf name = {0};
-    describe_text(&name, json_scan_member(step->record->line, "sig"), NAME_WIDTH);
+    describe_text(&name, json_scan_member(step->record->line, KEY_SIG), NAME_WIDTH);
     free(map_remove(&stuck->signals, step->thread->index));
     map_put(&stuck->signals, step->thread->index, buf_take(&name));
 }
@@ -134,7 +134,7 @@ static void add_line(struct stuck *stuck, const struct walk_step *step) {
     } else if (record->kind == RECORD_STACK && step->thread && step->selected) {
         add_stack(stuck, step);
     } else if (record->kind == RECORD_PROC && step->thread &&
-               json_scan_equals(json_scan_member(record->line, "ev"), "signal")) {
+               json_scan_equals(json_scan_member(record->line, KEY_EV), EV_SIGNAL)) {
         add_signal(stuck, step);
     }
 }

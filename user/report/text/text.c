@@ -112,20 +112,20 @@ static void add_line(struct screen *screen, const struct walk_step *step) {
     struct buf *ending = &screen->ending;
     if (record->kind != RECORD_EXEC && record->kind != RECORD_PROC)
         return;
-    if (step->thread && json_scan_equals(json_scan_member(record->line, "ev"), "signal")) {
+    if (step->thread && json_scan_equals(json_scan_member(record->line, KEY_EV), EV_SIGNAL)) {
         screen->signal.length = 0;
         buf_add_text(&screen->signal, "; ");
-        describe_text(&screen->signal, json_scan_member(record->line, "sig"), VALUE_WIDTH);
+        describe_text(&screen->signal, json_scan_member(record->line, KEY_SIG), VALUE_WIDTH);
         buf_add_text(&screen->signal, " in ");
         describe_thread(&screen->signal, step->thread);
     }
-    struct slice command = json_scan_member(record->line, "cmd");
+    struct slice command = json_scan_member(record->line, KEY_CMD);
     if (command.length && (record->kind == RECORD_EXEC || !screen->command.length))
         set_command(screen, command);
     if (record->kind == RECORD_EXEC) {
         ending->length = 0;
         buf_add_text(ending, "; exit status ");
-        describe_text(ending, json_scan_member(record->line, "rc"), VALUE_WIDTH);
+        describe_text(ending, json_scan_member(record->line, KEY_RC), VALUE_WIDTH);
     }
 }
 

@@ -155,7 +155,7 @@ static void write_timeline_event(struct chrome *chrome, const struct walk_step *
     const struct record *record = step->record;
     struct buf *out = &chrome->out->buf;
     bool is_mark = record->kind == RECORD_MARK;
-    uint64_t pid = step->thread ? 0 : record_number(record, "pid");
+    uint64_t pid = step->thread ? 0 : record_number(record, KEY_PID);
     struct place place =
         step->thread ? place_on_track(chrome, tracks_place_line(&chrome->tracks, step).track)
                      : place_in_process(chrome, pid);

@@ -5,10 +5,11 @@
 #include "query/describe.h"
 
 static enum timeline_event_kind process_timeline_event_kind(struct slice event) {
-    if (json_scan_equals(event, "signal"))
+    if (json_scan_equals(event, EV_SIGNAL))
         return TIMELINE_EVENT_FATAL;
-    return json_scan_equals(event, "exec") || json_scan_equals(event, "exit") ? TIMELINE_EVENT_INFO
-                                                                              : TIMELINE_EVENT_NONE;
+    return json_scan_equals(event, EV_EXEC) || json_scan_equals(event, EV_EXIT)
+               ? TIMELINE_EVENT_INFO
+               : TIMELINE_EVENT_NONE;
 }
 
 enum timeline_event_kind timeline_event_kind(const struct walk_step *step) {
@@ -17,11 +18,11 @@ enum timeline_event_kind timeline_event_kind(const struct walk_step *step) {
     if (step->record->kind == RECORD_MARK)
         return step->thread ? TIMELINE_EVENT_MARK : TIMELINE_EVENT_NONE;
     // Restated for a later part: it was drawn already, or lies before all that is left.
-    if (json_scan_member(step->record->line, "again").length)
+    if (json_scan_member(step->record->line, KEY_AGAIN).length)
         return TIMELINE_EVENT_NONE;
     switch (step->record->kind) {
     case RECORD_PROC:
-        return process_timeline_event_kind(json_scan_member(step->record->line, "ev"));
+        return process_timeline_event_kind(json_scan_member(step->record->line, KEY_EV));
     case RECORD_HANG:
     case RECORD_STACK:
     case RECORD_RESUMED:
@@ -48,41 +49,41 @@ static void add_field(struct buf *out, const struct record *record, const char *
 }
 
 static void add_process_title(struct buf *out, const struct record *record) {
-    struct slice event = json_scan_member(record->line, "ev");
-    if (json_scan_equals(event, "signal"))
-        add_field(out, record, "", "sig", "");
+    struct slice event = json_scan_member(record->line, KEY_EV);
+    if (json_scan_equals(event, EV_SIGNAL))
+        add_field(out, record, "", KEY_SIG, "");
     else
-        add_field(out, record, "", "ev", "");
-    add_field(out, record, " ", json_scan_equals(event, "exit") ? "rc" : "name", "");
+        add_field(out, record, "", KEY_EV, "");
+    add_field(out, record, " ", json_scan_equals(event, EV_EXIT) ? KEY_RC : KEY_NAME, "");
 }
 
 void timeline_event_add_title(struct buf *out, const struct walk_step *step) {
     const struct record *record = step->record;
     switch (record->kind) {
     case RECORD_MARK:
-        add_field(out, record, "", "name", "");
+        add_field(out, record, "", KEY_NAME, "");
         break;
     case RECORD_PROC:
         add_process_title(out, record);
         break;
     case RECORD_HANG:
-        add_field(out, record, "", "fn", " ");
+        add_field(out, record, "", KEY_FN, " ");
         buf_printf(out, "open for %s", format_duration(record->duration).text);
         break;
     case RECORD_STACK:
         buf_add_text(out, "blocked at attach");
-        add_field(out, record, " in ", "syscall", "");
+        add_field(out, record, " in ", KEY_SYSCALL, "");
         break;
     case RECORD_LOST:
-        buf_printf(out, "%s lost", describe_count(record_number(record, "n"), "event").text);
+        buf_printf(out, "%s lost", describe_count(record_number(record, KEY_N), "event").text);
         break;
     case RECORD_GAP:
-        add_field(out, record, "", "file", " ");
+        add_field(out, record, "", KEY_FILE, " ");
         buf_printf(out, "not probed for %s", format_duration(record->duration).text);
         break;
     default:
-        add_field(out, record, "", "p", "");
-        add_field(out, record, " ", "fn", "");
+        add_field(out, record, "", KEY_P, "");
+        add_field(out, record, " ", KEY_FN, "");
     }
 }
 

@@ -1,12 +1,10 @@
-// What attach says first: where each thread is blocked, and then that it is attached. Finding that
-// can mean reading much debug information, so another thread does it while the recording begins.
+#include "record/survey.h"
+
 #include "base/clock.h"
-#include "base/json.h"
 #include "base/task.h"
 #include "base/text.h"
-#include "format/lines.h"
+#include "probe/thread_reader.h"
 #include "query/describe.h"
-#include "record/session.h"
 #include "sinks/stack_text.h"
 
 enum {
@@ -20,7 +18,7 @@ struct waiting_thread {
     struct thread_stack stack;
 };
 
-struct attach_survey {
+struct survey {
     struct task task;
     struct features features;
     pid_list pids; // the root first
@@ -29,7 +27,7 @@ struct attach_survey {
     char *announcement;
 };
 
-static void survey_process(struct attach_survey *survey, struct thread_reader *reader, pid_t pid) {
+static void survey_process(struct survey *survey, struct thread_reader *reader, pid_t pid) {
     AUTO(vec_deinit) pid_list threads = {0};
     procfs_threads(pid, &threads);
     VEC_FOREACH (tid, &threads) {
@@ -42,7 +40,7 @@ static void survey_process(struct attach_survey *survey, struct thread_reader *r
 }
 
 static void survey_all(void *context) {
-    struct attach_survey *survey = context;
+    struct survey *survey = context;
     AUTO(thread_reader_destroyp)
     struct thread_reader *reader = thread_reader_create(&survey->features);
     VEC_FOREACH (pid, &survey->pids)
@@ -50,19 +48,26 @@ static void survey_all(void *context) {
             survey_process(survey, reader, *pid);
 }
 
-void session_begin_survey(struct session *session) {
-    struct attach_survey *survey = session->survey = NEW(struct attach_survey);
-    survey->features = *probes_features(session->probes);
+struct survey *survey_begin(const struct features *features, const struct processes *processes,
+                            size_t functions, bool paused) {
+    struct survey *survey = NEW(struct survey);
+    const struct root *root = processes_root(processes);
+    survey->features = *features;
     survey->unwinder = unwinder_create();
-    VEC_PUSH(&survey->pids, session->root.pid);
-    follower_list(session->follower, &survey->pids);
-    size_t others = follower_count(session->follower) - !session->root.ended;
+    VEC_PUSH(&survey->pids, root->pid);
+    processes_list(processes, &survey->pids);
+    size_t others = processes_count(processes) - !root->ended;
     survey->announcement =
-        str_format("attached to process %d%s%s: %s%s", session->root.pid, others ? " and " : "",
+        str_format("attached to process %d%s%s: %s%s", root->pid, others ? " and " : "",
                    others ? describe_count(others, "descendant").text : "",
-                   describe_count(follower_function_count(session->follower), "function").text,
-                   session->paused ? ", paused until `tracer ctl resume`" : "");
+                   describe_count(functions, "function").text,
+                   paused ? ", paused until `tracer ctl resume`" : "");
     task_start(&survey->task, survey_all, survey);
+    return survey;
+}
+
+bool survey_is_done(const struct survey *survey) {
+    return !task_is_working(&survey->task);
 }
 
 // Threads that wait in the same place are shown together.
@@ -86,43 +91,38 @@ static void add_place(place_list *places, const struct waiting_thread *thread) {
     VEC_PUSH(places, (struct place){buf_take(&text), thread, 1});
 }
 
-static void show_places(struct session *session) {
+static void show_places(const struct survey *survey, const struct notices *notices) {
     AUTO(vec_deinit) place_list places = {0};
-    VEC_FOREACH (thread, &session->survey->threads)
+    VEC_FOREACH (thread, &survey->threads)
         add_place(&places, thread);
     VEC_FOREACH (place, &places) {
         enum notice_level level = place < places.items + PLACES_SHOWN ? NOTICE_INFO : NOTICE_DETAIL;
         const struct waiting_thread *first = place->first;
         AUTO_FREE char *others = str_format("and %zu more are", place->threads - 1);
-        notice(&session->notices, level, "thread %d.%d (%s) %s %s", first->pid, first->tid,
+        notice(notices, level, "thread %d.%d (%s) %s %s", first->pid, first->tid,
                first->status.name, place->threads == 1 ? "is" : others, place->stack);
         free(place->stack);
     }
     if (places.count > PLACES_SHOWN)
-        notice(&session->notices, NOTICE_INFO,
+        notice(notices, NOTICE_INFO,
                "threads are blocked in %zu more places; `tracer report` shows them",
                places.count - PLACES_SHOWN);
 }
 
-void session_end_survey(struct session *session, bool wait) {
-    struct attach_survey *survey = session->survey;
-    if (!survey || (!wait && task_is_working(&survey->task)))
-        return;
+void survey_end(struct survey *survey, struct pipeline *pipeline, const struct notices *notices) {
     task_finish(&survey->task);
-    VEC_FOREACH (thread, &survey->threads) {
-        struct buf *out = journal_begin(&session->journal, "stack", thread->time);
-        line_add_thread(out, thread->pid, thread->tid);
-        json_put_string(out, "name", thread->status.name);
-        stack_put_json(out, &thread->stack);
-        journal_end(&session->journal);
-    }
-    writer_flush(session->journal.writer);
-    show_places(session);
-    notice(&session->notices, NOTICE_INFO, "%s", survey->announcement);
+    VEC_FOREACH (thread, &survey->threads)
+        pipeline_emit(pipeline,
+                      (struct event){RECORD_STACK, thread->time, thread->pid, thread->tid,
+                                     .stack = {thread->status.name, &thread->stack}},
+                      NULL);
+    writer_flush(pipeline_writer(pipeline));
+    show_places(survey, notices);
+    notice(notices, NOTICE_INFO, "%s", survey->announcement);
 
     free(survey->announcement);
     vec_deinit(&survey->threads);
     unwinder_destroy(survey->unwinder);
     vec_deinit(&survey->pids);
-    free(TAKE(session->survey));
+    free(survey);
 }

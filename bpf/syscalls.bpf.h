@@ -1,0 +1,62 @@
+// These two programs run at every system call on the machine, so they first look at its number.
+#pragma once
+
+#include "bpf/debuggers.bpf.h"
+#include "bpf/memory.bpf.h"
+
+#include <bpf/bpf_tracing.h>
+
+enum {
+    MAX_ERRNO = 4095
+};
+
+// While this is set, no thread of that process comes back from a system call.
+__u32 frozen_pid;
+
+VERIFIED_ONCE int hold_if_frozen(void) {
+    if (visible_pid(bpf_get_current_task()) == frozen_pid)
+        hold_at_gate(begin_gate(bpf_get_current_task(), CONTROL_FROZEN, 0));
+    return 0;
+}
+
+SEC("raw_tp/sys_enter")
+int BPF_PROG(on_syscall, void *unused, long number) {
+    if (number == SYSCALL_PTRACE)
+        before_ptrace(own_registers());
+    else if (number == SYSCALL_MREMAP && holding)
+        before_mremap(own_registers());
+    return 0;
+}
+
+SEC("raw_tp/sys_exit")
+int BPF_PROG(on_syscall_return, void *unused, __u64 result) {
+    const struct pt_regs *registers = own_registers();
+    __u64 number = syscall_number(registers);
+    if (frozen_pid)
+        hold_if_frozen();
+    if (number == SYSCALL_PTRACE)
+        after_ptrace((long)result);
+    if (!holding || result >= (__u64)-MAX_ERRNO)
+        return 0;
+    switch (number) {
+    case SYSCALL_MMAP:
+        after_mmap(registers, result);
+        break;
+    case SYSCALL_MPROTECT:
+    case SYSCALL_PKEY_MPROTECT:
+        after_mprotect(registers);
+        break;
+    case SYSCALL_MUNMAP:
+        after_munmap(registers);
+        break;
+    case SYSCALL_MADVISE:
+        after_madvise(registers);
+        break;
+    case SYSCALL_MREMAP:
+        after_mremap(registers, result);
+        break;
+    default:
+        break;
+    }
+    return 0;
+}

@@ -1,0 +1,360 @@
+#include "follow/tree.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/order.h"
+#include "base/text.h"
+#include "probe/watch.h"
+
+enum {
+    // Reading a program's files is done once, so cutting its functions would not make it cheaper.
+    MOST_CHARGED_FOR_PLANNING = 50 * MILLISECOND,
+    // A plan that has not come this long before a hold's limit is too late: the links must go.
+    WITHDRAWAL_NS = 300 * MILLISECOND,
+};
+
+// ---- Waiters ----
+
+// Lets the kernel pass the next such event, if the process had no use for this one.
+static void learn_if_idle(struct tree *tree, const struct traced *process,
+                          const struct hold *hold) {
+    const struct control_event *event = &hold->event;
+    if (!process->planned || process->barred || process->request || tree->paused ||
+        process_is_active(process) || !gates_is_holding(tree->placement.gates, hold))
+        return;
+    bool is_idle = !process->wanted && tree->placement.only_default;
+    // A loader that is run as a program stands for whichever it has yet to load.
+    if (event->kind == CONTROL_EXEC && !process->is_root && process->files.items[0].layout.loaded)
+        announcer_learn_exec(&tree->announcer, event, is_idle ? PROCESS_IDLE : 0);
+    else if (event->kind == CONTROL_CODE_MAPPED)
+        watch_add_stamp(tree->placement.probes, event->file_stamp, 0);
+}
+
+static void release_waiters(struct tree *tree, struct traced *process) {
+    VEC_FOREACH (waiter, &process->waiters)
+        gates_release(tree->placement.gates, waiter->hold, waiter->matters && !tree->paused);
+    process->waiters.count = 0;
+}
+
+static bool is_ready(struct tree *tree, const struct traced *process) {
+    return !process->stale && !process->request &&
+           links_are_closed(tree->placement.probes, process->barrier);
+}
+
+static void release_if_ready(struct tree *tree, struct traced *process) {
+    if (!is_ready(tree, process))
+        return;
+    VEC_FOREACH (waiter, &process->waiters)
+        learn_if_idle(tree, process, waiter->hold);
+    release_waiters(tree, process);
+}
+
+void tree_add_waiter(struct tree *tree, struct traced *process, struct hold *hold, bool matters) {
+    VEC_PUSH(&process->waiters, (struct waiter){.hold = hold, .matters = matters});
+    tree_mark_stale(tree, process);
+}
+
+// The threads go on into code that has not been judged, so no uretprobe may be left.
+static void give_up_waiting(struct tree *tree, struct traced *process, uint64_t waited) {
+    if (process->request && waited > gate_hold_limit - WITHDRAWAL_NS)
+        placement_withdraw(&tree->placement, process);
+    if (waited < gate_hold_limit)
+        return;
+    if (process->request || process->stale)
+        process->unheld_since = process->unheld_since ?: process->waiters.items[0].hold->event.time;
+    release_waiters(tree, process);
+}
+
+bool tree_release_waiters(struct tree *tree, uint64_t now) {
+    bool any = false;
+    MAP_FOREACH (slot, &tree->processes) {
+        struct traced *process = slot->value;
+        if (process->waiters.count)
+            release_if_ready(tree, process);
+        if (process->waiters.count && now > process->waiters.items[0].hold->event.time)
+            give_up_waiting(tree, process, now - process->waiters.items[0].hold->event.time);
+        any |= process->waiters.count > 0;
+    }
+    return any;
+}
+
+// Ends the gap of a process whose threads were let go before its probes were right.
+static void close_gap(struct tree *tree, struct traced *process) {
+    if (process->unheld_since && process_is_active(process))
+        updates_send_gap(tree->placement.updates, process->pid, process->unheld_since, GAP_CLOSED,
+                         "its probes took longer to make ready than it could be held");
+    process->unheld_since = 0;
+}
+
+// ---- Coming and going ----
+
+void tree_add(struct tree *tree, struct traced *process) {
+    map_put(&tree->processes, process->pid, process);
+}
+
+void tree_remove(struct tree *tree, struct traced *process) {
+    map_remove(&tree->processes, process->pid);
+    release_waiters(tree, process);
+    if (process->unheld_since)
+        updates_send_gap(tree->placement.updates, process->pid, process->unheld_since, GAP_CLOSED,
+                         "it ended before its probes were ready");
+    VEC_FOREACH (file, &process->files)
+        file_probes_close(file, tree->placement.probes);
+    if (process->watch.count)
+        watch_forget_memory(tree->placement.probes, process->pid);
+    process_destroy(process);
+}
+
+void tree_deinit(struct tree *tree) {
+    while (tree->processes.count)
+        tree_remove(tree, map_next(&tree->processes, NULL)->value);
+    map_deinit(&tree->processes);
+    vec_deinit(&tree->stale);
+    text_map_deinit(&tree->passed_over);
+    announcer_deinit(&tree->announcer);
+    map_deinit(&tree->placement.inodes);
+}
+
+// Not counting the tracers that hold a thread at a gate.
+static bool has_debugger(pid_t pid) {
+    AUTO(vec_deinit) pid_list threads = {0};
+    procfs_threads(pid, &threads);
+    VEC_FOREACH (tid, &threads) {
+        struct process_status ptracer;
+        pid_t id = procfs_ptracer(*tid);
+        if (id && procfs_status(id, &ptracer) && !text_equal(ptracer.name, GATE_THREAD_NAME))
+            return true;
+    }
+    return false;
+}
+
+// A descendant that runs the root's program is a worker of it, and gets the same choice.
+static enum process_role role_of(pid_t root, pid_t pid) {
+    AUTO_FREE char *own = procfs_link(procfs_live_thread(pid), "exe");
+    AUTO_FREE char *roots = procfs_link(procfs_live_thread(root), "exe");
+    return pid == root || (own && roots && text_equal(own, roots)) ? ROLE_ATTACHED
+                                                                   : ROLE_DESCENDANT;
+}
+
+static void adopt_one(struct tree *tree, pid_t root, pid_t pid) {
+    struct probes *probes = tree->placement.probes;
+    uint32_t flags = PROCESS_PROBED | (pid == root ? PROCESS_ROOT : 0);
+    updates_tell_problem(tree->placement.updates, watch_follow(probes, pid, flags));
+    // Asked only now: from here on, the kernel tells of its exit.
+    struct process_status status;
+    if (!procfs_status(procfs_live_thread(pid), &status) || strchr("ZX", status.state)) {
+        watch_unfollow(probes, pid);
+        announce_vanished(&tree->announcer, pid);
+        return;
+    }
+    announce_attach(&tree->announcer, pid, &status);
+    struct traced *process = process_create(pid, role_of(root, pid));
+    process->is_root = pid == root;
+    process->flags = flags;
+    process->has_debugger = has_debugger(pid);
+    process->cpu_time = procfs_cpu_time(pid);
+    process->awaited = true;
+    tree_add(tree, process);
+    tree_mark_stale(tree, process);
+}
+
+void tree_adopt(struct tree *tree, pid_t root, pid_list *pids) {
+    // One that is not yet followed can fork meanwhile, so look until there is nothing new. One that
+    // the kernel follows already is about to be told of by its fork.
+    for (size_t done = 0; done < pids->count;) {
+        for (; done < pids->count; done++)
+            if (!tree_find(tree, pids->items[done]) &&
+                (tree->lost_events || !watch_follows(tree->placement.probes, pids->items[done])))
+                adopt_one(tree, root, pids->items[done]);
+        if (tree->follows_children)
+            procfs_add_descendants(pids);
+    }
+}
+
+// ---- Work ----
+
+void tree_mark_stale(struct tree *tree, struct traced *process) {
+    if (!process->stale)
+        VEC_PUSH(&tree->stale, process->pid);
+    process->stale = true;
+}
+
+void tree_mark_changed(struct tree *tree) {
+    bool any = false;
+    MAP_FOREACH (slot, &tree->placement.functions->plans)
+        any |= ((struct plan_state *)slot->value)->changed;
+    if (!any)
+        return;
+    MAP_FOREACH (slot, &tree->processes) {
+        struct traced *process = slot->value;
+        VEC_FOREACH (file, &process->files)
+            if (file->plan->changed && !file->retired)
+                tree_mark_stale(tree, process);
+    }
+    MAP_FOREACH (slot, &tree->placement.functions->plans)
+        ((struct plan_state *)slot->value)->changed = false;
+}
+
+static void bar(struct tree *tree, struct traced *process, struct error *error) {
+    process->barred = true;
+    placement_withdraw(&tree->placement, process);
+    updates_tell_gap(tree->placement.updates, process->pid, clock_monotonic(), error);
+}
+
+void tree_take_plan(struct tree *tree, struct image_plan *plan) {
+    struct traced *process = tree_find(tree, plan->pid);
+    if (!process || process->request != plan->request)
+        return;
+    process->request = 0;
+    if (process->waiters.count)
+        budget_add_wait(tree->placement.budget, MIN(plan->duration, MOST_CHARGED_FOR_PLANNING));
+    int cause = plan->error ? error_errnum(plan->error) : 0;
+    if (cause == ESRCH || cause == ENOENT)
+        process->barred = true; // it is ending
+    else if (plan->error)
+        bar(tree, process, TAKE(plan->error)); // a library that could not be read may do anything
+    else
+        placement_adopt(&tree->placement, process, plan);
+    updates_tell_gap(tree->placement.updates, process->pid, clock_monotonic(),
+                     TAKE(plan->option_error));
+    // The others go first: their uretprobes are set in this process too.
+    tree_mark_changed(tree);
+    tree_mark_stale(tree, process);
+}
+
+static void ask_planner(struct tree *tree, struct traced *process) {
+    struct plan_request request = {process->pid, process->role, process->is_starting, {0}};
+    VEC_FOREACH (file, &process->files)
+        if (process->planned && !file->retired && !file->layout.loaded)
+            VEC_PUSH(&request.expected, file->plan->file->object);
+    process->request = planning_ask(tree->planning, &request);
+}
+
+// For a new program when the budget is far overdrawn.
+static void pass_over(struct tree *tree, struct traced *process) {
+    AUTO_FREE char *program = procfs_link(process->pid, "exe");
+    if (program && !text_map_get(&tree->passed_over, program, strlen(program))) {
+        text_map_put(&tree->passed_over, program, strlen(program), tree);
+        updates_send_unprobed(tree->placement.updates, program, 0);
+    }
+    placement_adopt(&tree->placement, process, &(struct image_plan){0});
+    process->barred = true;
+}
+
+// The budget judges each plan that is new to the process with all that are waiting for it.
+static void admit(struct tree *tree, const struct traced *process) {
+    VEC_FOREACH (file, &process->files) {
+        if (file->retired || file->sites.link || file->withheld || !file->plan->active_count)
+            continue;
+        file->plan->waiting = 0;
+        MAP_FOREACH (slot, &tree->processes) {
+            const struct file_probes *other =
+                process_find_file(slot->value, file->plan->file->inode);
+            file->plan->waiting += other && other->plan == file->plan && !other->sites.link &&
+                                   !other->withheld && ((struct traced *)slot->value)->stale;
+        }
+        file->plan->waiting++;
+        budget_admit(tree->placement.budget, file->plan,
+                     process->waiters.count || process->awaits_exec);
+    }
+    tree_mark_changed(tree);
+}
+
+static void give_way(struct tree *tree, struct traced *process) {
+    placement_withdraw(&tree->placement, process);
+    if (process->gave_way || !process_is_active(process))
+        return;
+    process->gave_way = true;
+    updates_send_gap(tree->placement.updates, process->pid, clock_monotonic(), GAP_LASTING,
+                     "a debugger has it, and its probes were removed until that lets go");
+    notice(tree->placement.updates->notices, tree->debugger_count++ ? NOTICE_DETAIL : NOTICE_INFO,
+           "another program ptraces process %d, so its calls are not recorded until that ends\n"
+           "  probes would swallow a debugger's breakpoints",
+           process->pid);
+}
+
+static void place(struct tree *tree, struct traced *process, const struct mappings *mappings) {
+    struct placement *placement = &tree->placement;
+    if (process->has_debugger) {
+        give_way(tree, process);
+        return;
+    }
+    admit(tree, process);
+    bool placed = false;
+    updates_tell_gap(placement->updates, process->pid, clock_monotonic(),
+                     placement_place(placement, process, mappings, &placed));
+    VEC_FOREACH (waiter, &process->waiters) {
+        enum control_kind kind = waiter->hold->event.kind;
+        bool is_new_code = kind == CONTROL_EXEC || kind == CONTROL_CODE_MAPPED;
+        waiter->matters |= placed && (is_new_code || kind == CONTROL_FORK);
+        if (is_new_code && process_has_links(process))
+            process->barrier = MAX(process->barrier, placement->unsafe_ticket);
+    }
+    close_gap(tree, process);
+}
+
+// False if the process must wait for the planner.
+static bool update(struct tree *tree, struct traced *process) {
+    struct placement *placement = &tree->placement;
+    struct error *error = placement_watch_files(placement, process);
+    AUTO(mappings_deinit) struct mappings mappings = {0};
+    if (!error && !process->awaits_exec)
+        error = mappings_init(process->pid, &mappings);
+    error = error_unless(error_unless(error, ESRCH), ENOENT);
+    if (error && !process->barred)
+        bar(tree, process, TAKE(error));
+    error_destroy(error);
+    if (process->awaits_exec && !process->barred)
+        place(tree, process, NULL);
+    if (!mappings.list.count)
+        return true;
+
+    if (process->planned)
+        placement_inspect(placement, process, &mappings);
+    if (process->request)
+        return false;
+    if (process->barred)
+        return true;
+    if (!process->planned && placement->only_default && !process->is_root &&
+        budget_is_closed(placement->budget)) {
+        pass_over(tree, process);
+    } else if (!process->planned || process_has_new_code(process, &mappings)) {
+        ask_planner(tree, process);
+        return false;
+    } else {
+        place(tree, process, &mappings);
+    }
+    return true;
+}
+
+bool tree_work(struct tree *tree) {
+    if (tree->stale_done == tree->stale.count) {
+        tree->stale_done = tree->stale.count = 0;
+        return false;
+    }
+    struct traced *process = tree_find(tree, tree->stale.items[tree->stale_done++]);
+    if (!process || !process->stale)
+        return true;
+    process->stale = false;
+    if (tree->paused || update(tree, process)) {
+        process->awaited = false;
+        placement_set_flags(&tree->placement, process);
+        release_if_ready(tree, process);
+    }
+    return true;
+}
+
+void tree_tidy(struct tree *tree) {
+    MAP_FOREACH (slot, &tree->processes) {
+        struct traced *process = slot->value;
+        process_forget_retired(process, tree->placement.probes);
+        if (process->has_debugger && !process->waiters.count && !has_debugger(process->pid)) {
+            process->has_debugger = process->gave_way = false;
+            tree_mark_stale(tree, process);
+        }
+        if (process->planned && !process->stale && !process->request)
+            placement_set_flags(&tree->placement, process);
+    }
+    links_are_closed(tree->placement.probes, 0);
+}

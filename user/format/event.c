@@ -1,0 +1,273 @@
+#include "format/event.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+
+// The lines of calls are nearly all of a record, so their members are written by these helpers,
+// which are inline so that each key's length is a constant.
+
+static inline void add_number(struct buf *out, const char *member, uint64_t number) {
+    buf_add_text(out, member);
+    buf_add_u64(out, number);
+}
+
+static inline void add_unless_zero(struct buf *out, const char *member, uint64_t number) {
+    if (number)
+        add_number(out, member, number);
+}
+
+static inline void add_unless_empty(struct buf *out, const char *member, struct slice json) {
+    if (json.length) {
+        buf_add_text(out, member);
+        buf_add(out, json.data, json.length);
+    }
+}
+
+static inline void add_seconds(struct buf *out, const char *member, uint64_t nanoseconds) {
+    buf_add_text(out, member);
+    json_add_seconds(out, nanoseconds);
+}
+
+static void add_time(struct buf *out, const struct event *event) {
+    buf_add_text(out, MEMBER(KEY_T) "\"");
+    clock_add_utc(out, event->time);
+    buf_add_char(out, '"');
+}
+
+static void add_thread(struct buf *out, const struct event *event) {
+    add_number(out, MEMBER(KEY_TH) "\"", event->pid);
+    add_number(out, ".", event->tid);
+    buf_add_char(out, '"');
+}
+
+static void put_if_given(struct buf *out, const char *key, const char *text) {
+    if (text)
+        json_put_string(out, key, text);
+}
+
+static void put_text(struct buf *out, const char *key, const struct slice *text) {
+    if (text) {
+        json_add_key(out, key);
+        json_add_slice(out, *text);
+    }
+}
+
+static void put_command(struct buf *out, struct strings command) {
+    json_add_key(out, KEY_CMD);
+    json_add_strings(out, command);
+}
+
+static void put_source(struct buf *out, const char *source, unsigned line) {
+    if (source) {
+        json_put_string(out, KEY_SRC, source);
+        json_put_u64(out, KEY_LINE, line);
+    }
+}
+
+static inline void add_function_name(struct buf *out, const struct function_name *name) {
+    add_unless_empty(out, MEMBER(KEY_FN), name->json);
+    add_unless_zero(out, MEMBER(KEY_ALT), name->alt);
+}
+
+static inline void add_value_notes(struct buf *out, const struct event_values *values) {
+    add_unless_empty(out, MEMBER(KEY_LOSSY), values->lossy);
+    add_unless_empty(out, MEMBER(KEY_LITERAL), values->literal);
+}
+
+static void add_entry(struct buf *out, const struct event *event) {
+    const struct entry_event *entry = &event->entry;
+    add_time(out, event);
+    add_unless_zero(out, MEMBER(KEY_ID), entry->id);
+    add_unless_zero(out, MEMBER(KEY_PAR), entry->parent);
+    add_number(out, MEMBER(KEY_CI), entry->cpu);
+    add_thread(out, event);
+    add_unless_zero(out, MEMBER(KEY_GO), entry->goroutine);
+    if (event->kind == RECORD_MARK)
+        json_put_string(out, KEY_NAME, entry->mark_name);
+    else
+        add_function_name(out, event->function);
+    add_unless_empty(out, MEMBER(KEY_A), entry->values.args);
+    add_unless_empty(out, MEMBER(KEY_K), entry->values.kwargs);
+    add_value_notes(out, &entry->values);
+    add_unless_empty(out, MEMBER(KEY_TAG), entry->tag);
+    add_unless_empty(out, MEMBER(KEY_SNAP), entry->snapshots);
+}
+
+static void add_exit(struct buf *out, const struct event *event) {
+    const struct exit_event *exit = &event->exit;
+    add_number(out, MEMBER(KEY_ID), exit->id);
+    add_unless_empty(out, MEMBER(KEY_FN), event->function->json);
+    if (exit->values.result.length) {
+        add_unless_empty(out, MEMBER(KEY_R), exit->values.result);
+        add_value_notes(out, &exit->values);
+    } else if (exit->why.length) {
+        put_text(out, KEY_WHY, &exit->why);
+    } else {
+        put_text(out, KEY_X, &exit->raised);
+    }
+    if (exit->failed)
+        json_put_bool(out, KEY_FAIL, true);
+    add_seconds(out, MEMBER(KEY_D), exit->duration);
+}
+
+static void add_meta(struct buf *out, const struct event *event) {
+    json_put_u64(out, KEY_V, RECORD_VERSION);
+    json_put_string(out, KEY_RUN, event->meta.run);
+    add_time(out, event);
+    json_put_string(out, KEY_HOST, event->meta.host);
+    json_put_string(out, KEY_CLUSTER, event->meta.cluster);
+    json_put_u64(out, KEY_NODE, event->meta.node);
+    json_put_u64(out, KEY_PART, event->meta.part);
+}
+
+static void add_function(struct buf *out, const struct event *event) {
+    add_function_name(out, event->function);
+    json_put_string(out, KEY_FILE, event->fn.file);
+    json_put_string(out, KEY_SYM, event->fn.symbol);
+    put_source(out, event->fn.source, event->fn.line);
+    put_if_given(out, KEY_SIG, event->fn.signature);
+    add_seconds(out, MEMBER(KEY_COST), event->fn.cost);
+}
+
+// NULL for a change that has no line.
+static const char *change_name(enum process_change change) {
+    static const char *const names[PROCESS_VANISHED + 1] = {
+        [PROCESS_ATTACHED] = EV_ATTACH,  [PROCESS_FORKED] = EV_FORK,
+        [PROCESS_EXECUTED] = EV_EXEC,    [PROCESS_THREAD_NAMED] = EV_THREAD,
+        [PROCESS_SIGNALLED] = EV_SIGNAL, [PROCESS_EXITED] = EV_EXIT,
+    };
+    return names[change];
+}
+
+static void add_process(struct buf *out, const struct event *event) {
+    const struct process_event *proc = &event->proc;
+    add_time(out, event);
+    json_put_string(out, KEY_EV, change_name(proc->change));
+    json_put_u64(out, KEY_PID, event->pid);
+    add_unless_zero(out, MEMBER(KEY_PPID), proc->parent);
+    if (event->tid)
+        add_thread(out, event);
+    put_if_given(out, KEY_NAME, proc->name);
+    if (proc->program) {
+        json_put_string(out, KEY_EXE, proc->program);
+        put_command(out, proc->command);
+        put_if_given(out, KEY_CWD, proc->directory);
+    }
+    if (proc->change == PROCESS_EXITED)
+        json_put_i64(out, KEY_RC, proc->exit_code);
+    put_if_given(out, KEY_SIG, proc->signal);
+}
+
+static void put_stack(struct buf *out, const struct thread_stack *stack) {
+    put_if_given(out, KEY_SYSCALL, stack->syscall);
+    json_add_key(out, KEY_FRAMES);
+    buf_add_char(out, '[');
+    for (size_t i = 0; i < stack->frame_count; i++) {
+        const struct stack_frame *frame = &stack->frames[i];
+        json_add_comma(out);
+        buf_add_text(out, "{\"" KEY_PC "\":\"");
+        buf_add_hex(out, frame->pc);
+        buf_add_char(out, '"');
+        put_if_given(out, KEY_FN, frame->function);
+        put_if_given(out, KEY_FILE, frame->file);
+        put_source(out, frame->source, frame->line);
+        buf_add_char(out, '}');
+    }
+    buf_add_char(out, ']');
+}
+
+static void add_stack(struct buf *out, const struct event *event) {
+    add_time(out, event);
+    add_thread(out, event);
+    json_put_string(out, KEY_NAME, event->stack.thread_name);
+    put_stack(out, event->stack.stack);
+}
+
+static void add_hang(struct buf *out, const struct event *event) {
+    add_time(out, event);
+    json_put_u64(out, KEY_ID, event->hang.id);
+    json_put_string(out, KEY_FN, event->function->text);
+    add_thread(out, event);
+    add_seconds(out, MEMBER(KEY_D), event->hang.duration);
+    if (event->hang.stack)
+        put_stack(out, event->hang.stack);
+}
+
+static void add_lost(struct buf *out, const struct event *event) {
+    add_time(out, event);
+    if (event->tid)
+        add_thread(out, event);
+    json_put_u64(out, KEY_N, event->count);
+}
+
+static void add_gap(struct buf *out, const struct event *event) {
+    add_time(out, event);
+    if (event->gap.duration)
+        add_seconds(out, MEMBER(KEY_D), event->gap.duration);
+    json_put_u64(out, KEY_PID, event->pid);
+    json_put_string(out, KEY_WHY, event->gap.why);
+}
+
+static void add_muted(struct buf *out, const struct event *event) {
+    add_time(out, event);
+    json_put_string(out, KEY_FN, event->function->text);
+    json_put_u64(out, KEY_CALLS, event->muted.calls);
+    json_put_u64(out, KEY_RATE, event->muted.rate);
+}
+
+static void add_unprobed(struct buf *out, const struct event *event) {
+    add_time(out, event);
+    json_put_string(out, KEY_FILE, event->unprobed.file);
+    add_unless_zero(out, MEMBER(KEY_N), event->unprobed.count);
+}
+
+static void add_exec(struct buf *out, const struct event *event) {
+    put_command(out, event->exec.command);
+    json_put_i64(out, KEY_RC, event->exec.exit_code);
+    put_text(out, KEY_OUT, event->exec.out);
+    put_text(out, KEY_ERR, event->exec.err);
+}
+
+static void add_end(struct buf *out, const struct event *event) {
+    add_time(out, event);
+    json_put_u64(out, KEY_CALLS, event->end.calls);
+    json_put_u64(out, KEY_IN_FLIGHT, event->end.in_flight);
+    json_put_u64(out, KEY_LOST, event->end.lost);
+    add_seconds(out, MEMBER(KEY_OVERHEAD), event->end.overhead);
+}
+
+static void add_skipped(struct buf *out, const struct event *event) {
+    json_put_u64(out, KEY_LINES, event->count);
+    add_time(out, event);
+}
+
+static void (*const add_members[RECORD_KIND_COUNT])(struct buf *, const struct event *) = {
+    [RECORD_IN] = add_entry,          [RECORD_OUT] = add_exit,     [RECORD_OPEN] = add_entry,
+    [RECORD_MARK] = add_entry,        [RECORD_META] = add_meta,    [RECORD_FN] = add_function,
+    [RECORD_PROC] = add_process,      [RECORD_STACK] = add_stack,  [RECORD_HANG] = add_hang,
+    [RECORD_LOST] = add_lost,         [RECORD_GAP] = add_gap,      [RECORD_MUTED] = add_muted,
+    [RECORD_PAUSED] = add_time,       [RECORD_RESUMED] = add_time, [RECORD_ROTATED] = add_time,
+    [RECORD_EXEC] = add_exec,         [RECORD_END] = add_end,      [RECORD_SKIPPED] = add_skipped,
+    [RECORD_UNPROBED] = add_unprobed,
+};
+
+#define LINE_END "}\n"
+
+void event_add_line(struct buf *out, const struct event *event) {
+    if (event->kind == RECORD_UNKNOWN ||
+        (event->kind == RECORD_PROC && !change_name(event->proc.change)))
+        return;
+    if (event->kind == RECORD_IN)
+        buf_add_text(out, LINE_START(KIND_IN));
+    else if (event->kind == RECORD_OUT)
+        buf_add_text(out, LINE_START(KIND_OUT));
+    else
+        buf_printf(out, LINE_START("%s"), record_kind_names[event->kind]);
+    add_members[event->kind](out, event);
+    buf_add_text(out, LINE_END);
+}
+
+void event_repeat_line(struct buf *out, struct slice line) {
+    buf_add(out, line.data, line.length - strlen(LINE_END));
+    buf_add_text(out, MEMBER(KEY_AGAIN) "true" LINE_END);
+}

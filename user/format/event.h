@@ -1,0 +1,128 @@
+// One thing that happened in a recording: what its sinks are told, and what a line of the record
+// says. An event owns nothing that it points at.
+#pragma once
+
+#include "base/buf.h"
+#include "base/vec.h"
+#include "format/names.h"
+#include "format/stack.h"
+
+struct function_name {
+    const char *text;
+    struct slice json; // the same as a JSON string
+    uint32_t alt;      // 1, 2, … for further functions of that name
+};
+
+// Each is a JSON value, or empty where the event has none.
+struct event_values {
+    struct slice args, kwargs, result;
+    struct slice lossy, literal;
+};
+
+// RECORD_IN, RECORD_OPEN and RECORD_MARK.
+struct entry_event {
+    uint64_t id, parent, goroutine; // each 0 if there is none
+    uint32_t cpu;
+    const char *mark_name;
+    struct event_values values;
+    struct slice tag, snapshots; // JSON, or empty
+};
+
+// RECORD_OUT. It has a result, or else one of the two texts.
+struct exit_event {
+    uint64_t id, duration;
+    struct event_values values;
+    struct slice raised, why; // plain text
+    bool failed;
+};
+
+// RECORD_FN.
+struct function_event {
+    const char *file, *symbol;
+    const char *source, *signature; // or NULL
+    unsigned line;
+    uint64_t cost;
+};
+
+enum process_change {
+    PROCESS_ATTACHED,
+    PROCESS_FORKED,
+    PROCESS_EXECUTED,
+    PROCESS_THREAD_NAMED,
+    PROCESS_SIGNALLED,
+    PROCESS_EXITED,
+    // These have no line.
+    PROCESS_THREAD_EXITED,
+    PROCESS_VANISHED, // it is gone, and its exit was not seen
+};
+
+// RECORD_PROC.
+struct process_event {
+    enum process_change change;
+    const char *name;
+    uint32_t parent;
+    const char *program, *directory; // the directory is NULL if it is unknown
+    struct strings command;
+    const char *signal; // its name, or NULL
+    int exit_code;
+};
+
+// What made a call or a process fail.
+struct failure {
+    const char *cause; // "SIGFPE", "std::out_of_range: past the end", "open_db returned -2"
+    bool fatal;        // it ends the process
+};
+
+struct event {
+    enum record_kind kind; // RECORD_UNKNOWN for one that only tells of a failure
+    uint64_t time;
+    uint32_t pid, tid; // each 0 if it is about none
+    const struct function_name *function;
+    const struct failure *failure; // or NULL
+    union {
+        struct entry_event entry;
+        struct exit_event exit;
+        struct function_event fn;
+        struct process_event proc;
+        struct {
+            const char *run, *host, *cluster;
+            uint64_t node, part;
+        } meta;
+        struct {
+            const char *thread_name;
+            const struct thread_stack *stack;
+        } stack;
+        struct {
+            uint64_t id, duration;
+            const struct thread_stack *stack; // or NULL
+        } hang;
+        struct {
+            uint64_t duration; // 0 if it lasts
+            const char *why;
+        } gap;
+        struct {
+            uint64_t calls, rate;
+        } muted;
+        struct {
+            const char *file;
+            uint64_t count; // of its functions; 0 if they were not even counted
+        } unprobed;
+        struct {
+            struct strings command;
+            int exit_code;
+            const struct slice *out, *err; // NULL unless they were captured
+        } exec;
+        struct {
+            uint64_t calls, in_flight, lost, overhead;
+        } end;
+        uint64_t count; // RECORD_LOST and RECORD_SKIPPED
+    };
+};
+
+// How a RECORD_SKIPPED line begins. Its count follows.
+#define SKIPPED_LINE_START LINE_START("skipped") MEMBER(KEY_LINES)
+
+// Appends the event's line, if it has one. Its time must be on the wall clock.
+void event_add_line(struct buf *out, const struct event *event);
+// Appends a line that `event_add_line` made earlier, marked as a repetition.
+void event_repeat_line(struct buf *out, struct slice line);

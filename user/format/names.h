@@ -1,0 +1,110 @@
+// The kinds of line in a record, and their keys, for the writer and the readers alike.
+// docs/format.md says what each means.
+#pragma once
+
+enum {
+    RECORD_VERSION = 1
+};
+
+#define KIND_IN "in"
+#define KIND_OUT "out"
+
+// Each kind, and the value of its `p`.
+#define RECORD_KINDS(KIND)                                                                         \
+    KIND(RECORD_IN, KIND_IN)                                                                       \
+    KIND(RECORD_OUT, KIND_OUT)                                                                     \
+    KIND(RECORD_OPEN, "open")                                                                      \
+    KIND(RECORD_MARK, "mark")                                                                      \
+    KIND(RECORD_META, "meta")                                                                      \
+    KIND(RECORD_FN, "fn")                                                                          \
+    KIND(RECORD_PROC, "proc")                                                                      \
+    KIND(RECORD_STACK, "stack")                                                                    \
+    KIND(RECORD_HANG, "hang")                                                                      \
+    KIND(RECORD_LOST, "lost")                                                                      \
+    KIND(RECORD_GAP, "gap")                                                                        \
+    KIND(RECORD_MUTED, "muted")                                                                    \
+    KIND(RECORD_UNPROBED, "unprobed")                                                              \
+    KIND(RECORD_PAUSED, "paused")                                                                  \
+    KIND(RECORD_RESUMED, "resumed")                                                                \
+    KIND(RECORD_ROTATED, "rotated")                                                                \
+    KIND(RECORD_EXEC, "exec")                                                                      \
+    KIND(RECORD_END, "end")                                                                        \
+    KIND(RECORD_SKIPPED, "skipped")
+
+enum record_kind {
+    RECORD_UNKNOWN, // an object with no `p`, or one that this version doesn't know
+#define KIND(kind, name) kind,
+    RECORD_KINDS(KIND)
+#undef KIND
+    RECORD_KIND_COUNT,
+};
+
+// By kind. That of RECORD_UNKNOWN is empty.
+extern const char *const record_kind_names[RECORD_KIND_COUNT];
+
+// The `ev` of a `proc` line.
+#define EV_ATTACH "attach"
+#define EV_FORK "fork"
+#define EV_EXEC "exec"
+#define EV_THREAD "thread"
+#define EV_SIGNAL "signal"
+#define EV_EXIT "exit"
+
+// They are macros so that they can be joined to other text when the program is compiled.
+#define KEY_A "a"
+#define KEY_AGAIN "again"
+#define KEY_ALT "alt"
+#define KEY_CALLS "calls"
+#define KEY_CI "ci"
+#define KEY_CLUSTER "cluster"
+#define KEY_CMD "cmd"
+#define KEY_COST "cost"
+#define KEY_CWD "cwd"
+#define KEY_D "d"
+#define KEY_ERR "err"
+#define KEY_EV "ev"
+#define KEY_EXE "exe"
+#define KEY_FAIL "fail"
+#define KEY_FILE "file"
+#define KEY_FN "fn"
+#define KEY_FRAMES "frames"
+#define KEY_GO "go"
+#define KEY_HOST "host"
+#define KEY_ID "id"
+#define KEY_IN_FLIGHT "in_flight"
+#define KEY_K "k"
+#define KEY_LINE "line"
+#define KEY_LINES "lines"
+#define KEY_LITERAL "literal"
+#define KEY_LOSSY "lossy"
+#define KEY_LOST "lost"
+#define KEY_N "n"
+#define KEY_NAME "name"
+#define KEY_NODE "node"
+#define KEY_OUT "out"
+#define KEY_OVERHEAD "overhead"
+#define KEY_P "p"
+#define KEY_PAR "par"
+#define KEY_PART "part"
+#define KEY_PC "pc"
+#define KEY_PID "pid"
+#define KEY_PPID "ppid"
+#define KEY_R "r"
+#define KEY_RATE "rate"
+#define KEY_RC "rc"
+#define KEY_RUN "run"
+#define KEY_SIG "sig"
+#define KEY_SNAP "snap"
+#define KEY_SRC "src"
+#define KEY_SYM "sym"
+#define KEY_SYSCALL "syscall"
+#define KEY_T "t"
+#define KEY_TAG "tag"
+#define KEY_TH "th"
+#define KEY_V "v"
+#define KEY_WHY "why"
+#define KEY_X "x"
+
+// How the recorder begins a line, and each later member of it.
+#define LINE_START(kind) "{\"" KEY_P "\":\"" kind "\""
+#define MEMBER(key) ",\"" key "\":"

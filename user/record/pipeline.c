@@ -1,0 +1,228 @@
+#include "record/pipeline.h"
+
+#include "base/clock.h"
+#include "query/describe.h"
+#include "sinks/sinks.h"
+
+enum {
+    DESCRIPTION_WIDTH = 200
+};
+
+struct pipeline {
+    struct decoder *decoder;
+    struct pairing *pairing;
+    struct writer *writer;
+    struct snapshot_taker *snapshots;
+    struct sinks *sinks;
+    struct function_names names;
+    struct probe_costs costs;
+    struct map hazards; // of each process, with HAZARD_ALWAYS so that none is 0
+    uint64_t wall_offset;
+    struct event_counts counts;
+};
+
+uint64_t pipeline_wall_time(const struct pipeline *pipeline, uint64_t time) {
+    return time + pipeline->wall_offset;
+}
+
+void pipeline_emit(struct pipeline *pipeline, struct event event, const struct call *call) {
+    struct event_counts *counts = &pipeline->counts;
+    counts->failures += event.failure != NULL;
+    counts->gaps += event.kind == RECORD_GAP;
+    counts->muted += event.kind == RECORD_MUTED;
+    counts->unprobed += event.kind == RECORD_UNPROBED ? event.unprobed.count ?: 1 : 0;
+    counts->lost += event.kind == RECORD_LOST ? event.count : 0;
+    event.time += pipeline->wall_offset;
+    sinks_add(pipeline->sinks, &event, call);
+}
+
+// Each part of the record describes a function before its first call there.
+static void describe_function(struct pipeline *pipeline, struct named_function *function,
+                              uint32_t pid) {
+    const struct function_plan *plan = function->plan;
+    if (!function->described_in)
+        function_names_number(&pipeline->names, function);
+    function->described_in = writer_part(pipeline->writer);
+    struct strings symbols = plan->function->symbols;
+    unsigned hazards = (uintptr_t)map_get(&pipeline->hazards, pid);
+    struct event event = {.kind = RECORD_FN, .function = &function->name};
+    event.fn = (struct function_event){
+        .file = object_path(plan->object),
+        .symbol = symbols.count ? symbols.items[0] : plan->name,
+        .source = plan->position.file,
+        .line = plan->position.line,
+        .signature = plan->signature,
+        .cost = function_cost(&pipeline->costs, plan, hazards),
+    };
+    sinks_add(pipeline->sinks, &event, NULL);
+}
+
+static void emit_entry(struct pipeline *pipeline, enum record_kind kind, const struct call *call) {
+    struct named_function *function = function_names_find(&pipeline->names, call->function);
+    if (function->described_in != writer_part(pipeline->writer))
+        describe_function(pipeline, function, call->pid);
+    function->calls += kind == RECORD_IN;
+    struct event event = {
+        .kind = kind,
+        .time = call->time + pipeline->wall_offset,
+        .pid = call->pid,
+        .tid = call->tid,
+        .function = &function->name,
+        .entry = {.id = call->id,
+                  .parent = call->parent ? call->parent->id : 0,
+                  .goroutine = call->goroutine,
+                  .cpu = call->cpu,
+                  .tag = call->tag,
+                  .snapshots = snapshot_take_all(pipeline->snapshots, call)},
+    };
+    decode_arguments(pipeline->decoder, call->function->entry->capture, &call->arguments,
+                     &event.entry.values);
+    sinks_add(pipeline->sinks, &event, call);
+}
+
+static void on_began(void *context, const struct call *call) {
+    emit_entry(context, RECORD_IN, call);
+}
+
+static void emit_failed_exit(struct pipeline *pipeline, struct event *event,
+                             const struct call *call) {
+    AUTO(buf_deinit) struct buf cause = {0};
+    buf_add_text(&cause, call->function->name);
+    buf_add_text(&cause, " returned ");
+    describe_value(&cause, event->exit.values.result, DESCRIPTION_WIDTH);
+    struct event failed = *event;
+    failed.failure = &(struct failure){buf_text(&cause), false};
+    pipeline->counts.failures++;
+    sinks_add(pipeline->sinks, &failed, call);
+}
+
+static void on_ended(void *context, const struct call *call, const struct call_end *end) {
+    struct pipeline *pipeline = context;
+    struct event event = {
+        .kind = RECORD_OUT,
+        .time = end->time + pipeline->wall_offset,
+        .pid = call->pid,
+        .tid = call->tid,
+        .function = &function_names_find(&pipeline->names, call->function)->name,
+        .exit = {.id = call->id, .duration = end->time > call->time ? end->time - call->time : 0},
+    };
+    if (end->ending == ENDING_RETURNED)
+        event.exit.failed =
+            decode_result(pipeline->decoder, end->capture, end->hit_data, &event.exit.values);
+    else
+        *(end->ending == ENDING_RAISED ? &event.exit.raised : &event.exit.why) = end->text;
+    if (event.exit.failed)
+        emit_failed_exit(pipeline, &event, call);
+    else
+        sinks_add(pipeline->sinks, &event, call);
+}
+
+static void on_marked(void *context, const struct hit *hit, const struct call *parent) {
+    struct pipeline *pipeline = context;
+    struct event event = {
+        .kind = RECORD_MARK,
+        .time = hit->event->time + pipeline->wall_offset,
+        .pid = hit->event->pid,
+        .tid = hit->event->tid,
+        .entry = {.parent = parent ? parent->id : 0,
+                  .goroutine = hit->event->goroutine,
+                  .cpu = hit->event->cpu,
+                  .mark_name = hit->site->mark_name,
+                  .tag = parent ? parent->tag : (struct slice){0}},
+    };
+    decode_arguments(pipeline->decoder, hit->site->capture, &hit->hit_data, &event.entry.values);
+    sinks_add(pipeline->sinks, &event, parent);
+}
+
+static void on_lost(void *context, uint32_t pid, uint32_t tid, uint64_t count, uint64_t time) {
+    pipeline_emit(context, (struct event){RECORD_LOST, time, pid, tid, .count = count}, NULL);
+}
+
+static void on_failed(void *context, const char *cause, bool fatal, uint32_t pid, uint32_t tid,
+                      const struct call *innermost) {
+    struct failure failure = {cause, fatal};
+    pipeline_emit(context, (struct event){.pid = pid, .tid = tid, .failure = &failure}, innermost);
+}
+
+static void begin_part(void *context) {
+    struct pipeline *pipeline = context;
+    sinks_begin_part(pipeline->sinks);
+    for (const struct call *call = NULL; (call = pairing_next_open(pipeline->pairing, call));)
+        emit_entry(pipeline, RECORD_OPEN, call);
+}
+
+void pipeline_describe_call(struct pipeline *pipeline, const struct call *call, struct buf *out) {
+    struct event_values values;
+    decode_arguments(pipeline->decoder, call->function->entry->capture, &call->arguments, &values);
+    describe_invocation(out, call->function->name, values.args, values.kwargs, DESCRIPTION_WIDTH);
+}
+
+DEFINE_GUARD(struct pipeline *, pipeline_destroy)
+
+struct error *pipeline_create(const struct pipeline_options *options, struct run *run,
+                              const struct notices *notices, struct pipeline **pipeline) {
+    AUTO(pipeline_destroyp) struct pipeline *made = NEW(struct pipeline);
+    made->wall_offset = clock_wall() - clock_monotonic();
+    made->decoder = decoder_create(options->max_value);
+    made->pairing = pairing_create(
+        &(struct pairing_sink){made, on_began, on_ended, on_marked, on_lost, on_failed},
+        made->decoder);
+    made->snapshots = snapshot_taker_create(&options->sinks.failures, run, made->decoder, notices);
+    struct writer_options writer = options->writer;
+    writer.notices = notices;
+    writer.part_begun = begin_part;
+    writer.context = made;
+    TRY(writer_create(run, &writer, &made->writer));
+    made->sinks = sinks_create(&(struct sink_setup){&options->sinks, made->writer, made->snapshots,
+                                                    made->decoder, notices});
+    *pipeline = TAKE(made);
+    return NULL;
+}
+
+void pipeline_destroy(struct pipeline *pipeline) {
+    if (!pipeline)
+        return;
+    sinks_destroy(pipeline->sinks);
+    writer_destroy(pipeline->writer);
+    pairing_destroy(pipeline->pairing);
+    snapshot_taker_destroy(pipeline->snapshots);
+    decoder_destroy(pipeline->decoder);
+    function_names_deinit(&pipeline->names);
+    map_deinit(&pipeline->hazards);
+    free(pipeline);
+}
+
+struct pairing *pipeline_pairing(const struct pipeline *pipeline) {
+    return pipeline->pairing;
+}
+
+struct writer *pipeline_writer(const struct pipeline *pipeline) {
+    return pipeline->writer;
+}
+
+struct sinks *pipeline_sinks(const struct pipeline *pipeline) {
+    return pipeline->sinks;
+}
+
+struct function_names *pipeline_names(struct pipeline *pipeline) {
+    return &pipeline->names;
+}
+
+const struct event_counts *pipeline_counts(const struct pipeline *pipeline) {
+    return &pipeline->counts;
+}
+
+void pipeline_set_costs(struct pipeline *pipeline, const struct probe_costs *costs) {
+    pipeline->costs = *costs;
+}
+
+void pipeline_set_process(struct pipeline *pipeline, uint32_t pid, struct process_facts facts,
+                          uint64_t time) {
+    map_put(&pipeline->hazards, pid, (void *)(uintptr_t)(facts.hazards | HAZARD_ALWAYS));
+    pairing_set_process(pipeline->pairing, pid, facts, time);
+}
+
+void pipeline_end_process(struct pipeline *pipeline, uint32_t pid) {
+    map_remove(&pipeline->hazards, pid);
+    pairing_end_process(pipeline->pairing, pid);
+}

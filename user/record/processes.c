@@ -1,0 +1,214 @@
+#include "record/processes.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "base/text.h"
+
+struct known_process {
+    bool dying; // its fatal signal has been recorded
+};
+
+struct processes {
+    struct pipeline *pipeline;
+    struct probes *probes;
+    struct root root;
+    struct map known;        // by pid
+    struct map thread_names; // by tid
+    VEC(struct control_event) early;
+};
+
+struct signal_name {
+    char text[24];
+};
+
+static struct signal_name name_of_signal(int number) {
+    struct signal_name name;
+    if (sigabbrev_np(number))
+        snprintf(name.text, sizeof name.text, "SIG%s", sigabbrev_np(number));
+    else
+        snprintf(name.text, sizeof name.text, "SIG%d", number);
+    return name;
+}
+
+int exit_code_of(int wait_status) {
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+static void add_process(struct processes *processes, uint32_t pid) {
+    if (!map_get(&processes->known, pid))
+        map_put(&processes->known, pid, NEW(struct known_process));
+}
+
+struct processes *processes_create(pid_t root, bool is_child, struct pipeline *pipeline,
+                                   struct probes *probes) {
+    struct processes *processes = NEW(struct processes);
+    *processes = (struct processes){.pipeline = pipeline, .probes = probes, .root.pid = root};
+    if (is_child)
+        add_process(processes, root);
+    return processes;
+}
+
+static void free_values(struct map *map) {
+    MAP_FOREACH (slot, map)
+        free(slot->value);
+    map_deinit(map);
+}
+
+void processes_destroy(struct processes *processes) {
+    if (!processes)
+        return;
+    free_values(&processes->known);
+    free_values(&processes->thread_names);
+    vec_deinit(&processes->early);
+    free(processes);
+}
+
+const struct root *processes_root(const struct processes *processes) {
+    return &processes->root;
+}
+
+void processes_set_root_status(struct processes *processes, int status) {
+    processes->root.status = status;
+}
+
+bool processes_has(const struct processes *processes, pid_t pid) {
+    return map_get(&processes->known, pid);
+}
+
+size_t processes_count(const struct processes *processes) {
+    return processes->known.count;
+}
+
+void processes_list(const struct processes *processes, pid_list *pids) {
+    MAP_FOREACH (slot, &processes->known)
+        VEC_PUSH(pids, (pid_t)slot->key);
+}
+
+// ---- Threads and signals ----
+
+static struct event thread_event(enum process_change change, const struct control_event *event) {
+    return (struct event){RECORD_PROC, event->time, event->pid, event->tid, .proc.change = change};
+}
+
+static void name_thread(struct processes *processes, const struct control_event *event) {
+    AUTO_FREE char *name = str_copy_n(event->name, sizeof event->name);
+    const char *known = map_get(&processes->thread_names, event->tid);
+    if (known && text_equal(known, name))
+        return;
+    struct event named = thread_event(PROCESS_THREAD_NAMED, event);
+    named.proc.name = name;
+    pipeline_emit(processes->pipeline, named, NULL);
+    free(map_remove(&processes->thread_names, event->tid));
+    map_put(&processes->thread_names, event->tid, TAKE(name));
+}
+
+// With a `tid` of 0 the signal was for the process as a whole.
+static void add_fatal_signal(struct processes *processes, uint32_t pid, uint32_t tid, int number,
+                             uint64_t time) {
+    struct known_process *process = map_get(&processes->known, pid);
+    if (!process || process->dying)
+        return;
+    process->dying = true;
+    const struct call *innermost =
+        pairing_innermost(pipeline_pairing(processes->pipeline), pid, &tid);
+    struct signal_name name = name_of_signal(number);
+    struct failure failure = {name.text, true};
+    // A child that ends by SIGPIPE or SIGTERM is how pipelines and servers normally work.
+    bool is_routine = (number == SIGPIPE || number == SIGTERM) && (pid_t)pid != processes->root.pid;
+    pipeline_emit(processes->pipeline,
+                  (struct event){RECORD_PROC, time, pid, tid,
+                                 .failure = is_routine ? NULL : &failure,
+                                 .proc = {.change = PROCESS_SIGNALLED, .signal = name.text}},
+                  innermost);
+}
+
+static void end_thread(struct processes *processes, const struct control_event *event) {
+    struct pairing *pairing = pipeline_pairing(processes->pipeline);
+    struct loss loss;
+    if (probes_find_loss(processes->probes, event->tid, &loss))
+        pairing_add_loss(pairing, event->tid, &loss);
+    // A thread that executes a program takes over its leader's id, and counts on from its losses.
+    bool id_lives_on =
+        event->value && event->tid == event->pid && processes_has(processes, (pid_t)event->pid);
+    if (!id_lives_on)
+        probes_forget_loss(processes->probes, event->tid);
+    pairing_end_thread(pairing, event->tid, !event->value, event->time);
+    free(map_remove(&processes->thread_names, event->tid));
+    pipeline_emit(processes->pipeline, thread_event(PROCESS_THREAD_EXITED, event), NULL);
+}
+
+static void apply_control(struct processes *processes, const struct control_event *event) {
+    if (event->kind == CONTROL_THREAD_NAME)
+        name_thread(processes, event);
+    else if (event->kind == CONTROL_SIGNAL)
+        add_fatal_signal(processes, event->pid, event->tid, (int)event->value, event->time);
+    else
+        end_thread(processes, event);
+}
+
+void processes_apply_control(struct processes *processes, const struct control_event *event) {
+    if (processes_has(processes, (pid_t)event->pid))
+        apply_control(processes, event);
+    else
+        VEC_PUSH(&processes->early, *event);
+}
+
+// Applies the waiting events of that process, and those of any that are older than that time.
+static void apply_early(struct processes *processes, uint32_t pid, uint64_t before) {
+    size_t kept = 0;
+    VEC_FOREACH (event, &processes->early) {
+        if (event->pid == pid || event->time < before)
+            apply_control(processes, event);
+        else
+            processes->early.items[kept++] = *event;
+    }
+    processes->early.count = kept;
+}
+
+void processes_flush(struct processes *processes, uint64_t before) {
+    apply_early(processes, 0, before);
+}
+
+// ---- Processes ----
+
+static void forget_process(struct processes *processes, uint32_t pid, uint64_t time) {
+    pipeline_end_process(processes->pipeline, pid);
+    probes_forget_loss(processes->probes, pid);
+    free(map_remove(&processes->known, pid));
+    if ((pid_t)pid == processes->root.pid && !processes->root.ended) {
+        processes->root.ended = true;
+        processes->root.end_time = time;
+    }
+}
+
+static void end_process(struct processes *processes, struct event event, int status) {
+    struct signal_name name = name_of_signal(WTERMSIG(status));
+    if (WIFSIGNALED(status)) {
+        add_fatal_signal(processes, event.pid, 0, WTERMSIG(status), event.time);
+        event.proc.signal = name.text;
+    }
+    event.proc.exit_code = exit_code_of(status);
+    pipeline_emit(processes->pipeline, event, NULL);
+    if ((pid_t)event.pid == processes->root.pid && !processes->root.ended)
+        processes->root.status = status;
+    forget_process(processes, event.pid, event.time);
+}
+
+void processes_apply_update(struct processes *processes, const struct update *update) {
+    const struct event *event = &update->event;
+    if (event->proc.change == PROCESS_EXITED) {
+        end_process(processes, *event, update->wait_status);
+        return;
+    }
+    if (event->proc.change == PROCESS_EXECUTED)
+        pairing_exec(pipeline_pairing(processes->pipeline), event->pid, event->time);
+    pipeline_emit(processes->pipeline, *event, NULL);
+    if (event->proc.change == PROCESS_VANISHED) {
+        forget_process(processes, event->pid, event->time);
+        return;
+    }
+    add_process(processes, event->pid);
+    apply_early(processes, event->pid, 0);
+}

@@ -1,0 +1,87 @@
+#include "sinks/snapshot_taker.h"
+
+#include "base/json.h"
+#include "store/snapshots.h"
+
+struct snapshot_taker {
+    struct failure_options options;
+    struct decoder *decoder;
+    const struct notices *notices;
+    struct snapshots *snapshots;
+    struct buf scratch, hashes;
+    bool told_of_write_failure;
+};
+
+struct snapshot_taker *snapshot_taker_create(const struct failure_options *options, struct run *run,
+                                             struct decoder *decoder,
+                                             const struct notices *notices) {
+    struct snapshot_taker *taker = NEW(struct snapshot_taker);
+    taker->options = *options;
+    taker->decoder = decoder;
+    taker->notices = notices;
+    taker->snapshots = snapshots_create(run);
+    return taker;
+}
+
+void snapshot_taker_destroy(struct snapshot_taker *taker) {
+    if (!taker)
+        return;
+    snapshots_destroy(taker->snapshots);
+    buf_deinit(&taker->scratch);
+    buf_deinit(&taker->hashes);
+    free(taker);
+}
+
+const char *snapshot_taker_directory(const struct snapshot_taker *taker) {
+    return snapshots_path(taker->snapshots);
+}
+
+static enum snapshot_outcome store_snapshot(struct snapshot_taker *taker, uint64_t hash,
+                                            struct slice bytes, uint64_t *writes_left) {
+    if (taker->options.cache_max && bytes.length > taker->options.cache_max)
+        return SNAPSHOT_TOO_LARGE;
+    if (snapshots_reuse(taker->snapshots, hash, bytes))
+        return SNAPSHOT_STORED;
+    if (!*writes_left)
+        return SNAPSHOT_PAST_DEPTH;
+    AUTO(error_destroyp) struct error *error = snapshots_write(taker->snapshots, hash, bytes);
+    if (!error) {
+        --*writes_left;
+        return SNAPSHOT_STORED;
+    }
+    if (!taker->told_of_write_failure)
+        notice(taker->notices, NOTICE_INFO, "a snapshot was not written: %s", error_message(error));
+    taker->told_of_write_failure = true;
+    return SNAPSHOT_WRITE_FAILED;
+}
+
+struct snapshot_result snapshot_take(struct snapshot_taker *taker, const struct call *call,
+                                     size_t index, uint64_t *writes_left) {
+    if (taker->options.mode == SNAPSHOT_NONE)
+        return (struct snapshot_result){.outcome = SNAPSHOT_NOT_WANTED};
+    taker->scratch.length = 0;
+    if (!decode_snapshot(taker->decoder, call->function->entry->capture, &call->arguments, index,
+                         &taker->scratch))
+        return (struct snapshot_result){.outcome = SNAPSHOT_SERIALIZE_FAILED};
+    struct slice bytes = buf_slice(&taker->scratch);
+    uint64_t hash = snapshot_hash(bytes);
+    return (struct snapshot_result){store_snapshot(taker, hash, bytes, writes_left), hash};
+}
+
+struct slice snapshot_take_all(struct snapshot_taker *taker, const struct call *call) {
+    if (taker->options.mode != SNAPSHOT_ALL)
+        return (struct slice){0};
+    struct buf *out = &taker->hashes;
+    out->length = 0;
+    uint64_t writes_left = UINT64_MAX;
+    size_t count = capture_argument_count(call->function->entry->capture);
+    buf_add_char(out, '[');
+    for (size_t i = 0; i < count; i++) {
+        struct snapshot_result snapshot = snapshot_take(taker, call, i, &writes_left);
+        struct file_name hash = snapshot_hash_text(snapshot.hash);
+        json_add_comma(out);
+        json_add_string(out, snapshot_is_hashed(snapshot) ? hash.text : NULL);
+    }
+    buf_add_char(out, ']');
+    return buf_slice(out);
+}
