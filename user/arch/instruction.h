@@ -20,7 +20,7 @@ enum flow {
 enum probing {
     PROBING_EMULATED,
     PROBING_STEPPED,
-    PROBING_REFUSED, // or accepted, and then run wrongly
+    PROBING_REFUSED, // the kernel refuses it, or accepts it and then runs it wrongly
 };
 
 enum operation {
@@ -36,7 +36,8 @@ enum operation {
 
 struct instruction {
     uint64_t address;
-    // Its memory operand, else the value that it assigns or jumps to, else its other register.
+    // Its memory operand if it has one. Otherwise the value that it assigns or jumps to, or failing
+    // that its second register.
     struct operand operand;
     uint16_t reads, writes; // a bit for each `enum cpu_register`
     uint16_t vector_reads, vector_writes;

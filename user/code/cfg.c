@@ -1,5 +1,6 @@
-// Each range is decoded from start to end, and control is then followed from the entry. What it
-// does not reach is taken for code only on evidence, since a probe in data would change the data.
+// Each range is decoded from start to end, and control is then followed from the entry.
+// Instructions that this does not reach are called strays. They may be exception handlers or data,
+// and are taken for code only on evidence, since a probe in data would change the data.
 #include "code/cfg.h"
 
 #include <inttypes.h>
@@ -16,9 +17,9 @@ enum {
 struct walk {
     struct cfg *cfg;
     node_list pending;
-    node_list after_calls; // calls that may not return, to be passed when nothing else is left
-    node_list jumps;       // indirect ones, yet to be looked at
-    struct address_range wanted; // code outside the ranges that turned out to be part of the body
+    node_list after_calls;       // calls that may not return; what follows them is visited last
+    node_list jumps;             // indirect jumps whose tables are yet to be read
+    struct address_range wanted; // code outside the ranges that turned out to be part of the graph
     bool wanted_is_borrowed;
 };
 
@@ -69,7 +70,7 @@ bool cfg_holds(const struct cfg *cfg, uint64_t address) {
     return range_at(cfg, address);
 }
 
-// The step of which the address is any byte, or NO_STEP.
+// The node of which the address is any byte, or NO_NODE.
 static int32_t node_around(const struct cfg *cfg, uint64_t address) {
     const struct cfg_range *range = range_at(cfg, address);
     if (!range)
@@ -141,7 +142,7 @@ static void arrive(struct walk *walk, int32_t index, struct stack_depths depths)
     VEC_PUSH(&walk->pending, index);
 }
 
-// The first step from this one on that is a label or does something.
+// The first node from this one on that is a label or does something.
 static int32_t skip_padding(const struct cfg *cfg, int32_t index) {
     while (index != NO_NODE && !node_is_label(&cfg->nodes.items[index]) &&
            cfg->nodes.items[index].instruction.operation == OPERATION_NOTHING)
@@ -191,7 +192,8 @@ static void enter(struct walk *walk, int32_t index, struct stack_depths likely) 
     arrive(walk, index, differs ? described : likely);
 }
 
-// Goes on after a call unless the stack is known to be otherwise there.
+// Follows control past a call, unless the next block has another stack depth. That shows that the
+// call never returns, and that the block is reached in some other way.
 static void pass_call(struct walk *walk, int32_t index) {
     const struct cfg *cfg = walk->cfg;
     const struct cfg_node *call = &cfg->nodes.items[index];
@@ -226,7 +228,7 @@ static void follow_all(struct walk *walk) {
     }
 }
 
-// ---- What was not reached ----
+// ---- Strays ----
 
 static bool is_stray(const struct cfg_node *node) {
     const struct instruction *instruction = &node->instruction;
@@ -252,6 +254,7 @@ bool cfg_computes_jump_at(const struct cfg *cfg, int32_t depth) {
     return false;
 }
 
+// Whether it jumps into the middle of one of the function's instructions.
 static bool jumps_astray(const struct cfg *cfg, const struct cfg_node *node) {
     return instruction_is_direct_jump(&node->instruction) && node->jumps_to == NO_NODE &&
            cfg_holds(cfg, instruction_target(&node->instruction));
@@ -268,9 +271,12 @@ static bool proves_code(const struct cfg *cfg, const struct instruction *instruc
 }
 
 struct strays {
-    bool any, implausible, proven, returns;
-    bool read, pointed_at; // by the function's own code
-    bool table, unexplained_jump;
+    bool any;
+    bool implausible;             // one is no instruction that a program uses
+    bool proven;                  // see `proves_code`
+    bool returns;                 // one is a `ret`
+    bool read, pointed_at;        // the reached code loads from one, or takes its address
+    bool table, unexplained_jump; // the reached code has an indirect jump with a table, or without
 };
 
 static struct strays survey_strays(const struct cfg *cfg) {
@@ -295,7 +301,8 @@ static struct strays survey_strays(const struct cfg *cfg) {
     return strays;
 }
 
-// Landing pads, the targets of computed jumps, and where Go resumes after a recovered panic.
+// Adds the strays to the graph if they are code: exception handlers, the targets of computed jumps,
+// and the place where Go resumes after a recovered panic.
 static struct error *follow_strays(struct walk *walk) {
     struct cfg *cfg = walk->cfg;
     struct strays strays = survey_strays(cfg);
@@ -309,7 +316,7 @@ static struct error *follow_strays(struct walk *walk) {
         return error_create("it holds bytes that may be either code or data");
     if (data || !(strays.proven || computed))
         return NULL;
-    // With code left over, a table may have been mistaken for another.
+    // Code that no known table leads to may be a case of one that was misread.
     cfg->opaque = computed;
     VEC_FOREACH (node, &cfg->nodes) {
         if (is_stray(node)) {
@@ -346,7 +353,8 @@ static bool jumps_back(const struct cfg *cfg, struct address_range range) {
     return false;
 }
 
-// Whether a jump to `owner` goes on with this call, as to a cold part that has lost its name.
+// Whether a jump to `owner` is no tail call, but leads to more of this function. In a stripped file
+// a function's cold part looks like another function.
 static bool continues_in(const struct cfg *cfg, const struct cfg_node *node,
                          const struct function *owner, uint64_t target) {
     if (owner->language == LANGUAGE_GO)
@@ -411,7 +419,8 @@ static void classify_indirect_jump(struct cfg *cfg, struct cfg_node *node) {
             jump_uses_array(cfg, (int32_t)(node - cfg->nodes.items)) || names_own_label(cfg);
 }
 
-// `last` has no step after it, yet control may pass it.
+// `last` ends a range and is no jump or return. Decides whether control really runs on from it into
+// the next function.
 static struct error *classify_fall(struct cfg *cfg, int32_t last) {
     while (cfg->nodes.items[last].instruction.operation == OPERATION_NOTHING &&
            !node_is_label(&cfg->nodes.items[last]) && cfg_previous(cfg, last) != NO_NODE) {
@@ -430,7 +439,8 @@ static struct error *classify_fall(struct cfg *cfg, int32_t last) {
     node->falls_out = depth == 0;
     if (depth == 0 || depth == DEPTH_UNKNOWN)
         return NULL;
-    // A compiler ends a function, or its cold part, so where it knows that control can't arrive.
+    // A compiler ends a function or its cold part with the frame still open only at a point that
+    // control never reaches. Hand-written code may really run on.
     bool cold = last >= cfg->ranges.items[0].count && !node->borrowed;
     bool compiled = frame_described_at(cfg->cfi, node->instruction.address, NULL) == FRAME_BUILT &&
                     (cold || frame_described_at(cfg->cfi, target, NULL) != FRAME_BUILT);

@@ -75,7 +75,7 @@ static bool loops_to_entry(const struct cfg *cfg) {
     return false;
 }
 
-// Why no process allows a uretprobe, if that is plain without a look at other functions; or NULL.
+// Why the function can never have a uretprobe, if its own control flow shows that; or NULL.
 static const char *find_plain_objection(const struct cfg *cfg, enum frame_kind frame) {
     GElf_Ehdr header;
     if (cfg->function->language == LANGUAGE_GO)
@@ -129,7 +129,8 @@ static bool is_all_emulated(const struct draft *draft) {
     return !draft->entry.point.stepped;
 }
 
-// A uretprobe is no bargain if it pins the entry to a stepped instruction that nothing else needs.
+// A uretprobe needs the entry's probe to come before the stack pointer moves, perhaps on a stepped
+// instruction. If all probes are emulated without the uretprobe, this puts those in `draft`.
 static bool improve_without_uretprobe(const struct cfg *cfg, const struct code_request *request,
                                       struct draft *draft) {
     if (!draft->entry.point.stepped || request->unmoved)

@@ -1,5 +1,5 @@
 // Where a function's probes go and how its exit can be seen safely, judged from machine code.
-// Answers live as long as the handle.
+// What is returned lives as long as the `struct code`.
 #pragma once
 
 #include "code/register_view.h"
@@ -7,9 +7,9 @@
 
 struct code;
 
-// What can make a uretprobe unsafe in a process.
+// What a process does that limits where its probes may go. Most make some uretprobes unsafe.
 enum hazard {
-    HAZARD_ALWAYS = 1 << 0,       // every process has this one
+    HAZARD_ALWAYS = 1 << 0,       // set for every process: `unsafe_with` it means never safe
     HAZARD_UNWINDS = 1 << 1,      // exceptions, panics, thread exit and cancellation
     HAZARD_WALKS = 1 << 2,        // backtraces and garbage collectors
     HAZARD_SWITCHES = 1 << 3,     // fibers and Go
@@ -32,7 +32,7 @@ struct hazards {
 struct probe_point {
     uint64_t address;
     struct register_view view;
-    uint8_t condition; // it counts only where this holds; see CONDITION_ALWAYS
+    uint8_t condition; // on a branch, a hit counts only if this holds; or CONDITION_ALWAYS
     bool stepped;      // it makes the kernel single-step the instruction
 };
 
@@ -45,7 +45,7 @@ enum exit_kind {
 struct code_exit {
     struct probe_point point;
     enum exit_kind kind;
-    struct operand target; // unless it is a return
+    struct operand target; // where a jump leads; not set for a return
     // Operations of the plan that must run first, to bring the registers to what `point.view` says.
     uint32_t first_op, op_count;
 };
@@ -96,9 +96,10 @@ MUST_USE struct error *code_plan_function(struct code *code, const struct functi
                                           const struct code_request *request,
                                           const struct code_plan **plan);
 
-// What loading this file brings into a process, the C library's own unused abilities aside.
+// The hazards that loading this file brings into a process. The C library has none: what it can do
+// counts against the files that ask it to.
 struct hazards code_hazards(struct code *code);
-// None is given for Go code.
+// By address. Go code is not searched.
 const struct stack_switch *code_stack_switches(struct code *code, size_t *count);
 
 // Whether the function surely leaves its result in these registers: it is exported, its address is

@@ -1,3 +1,5 @@
+// Slides a function's entry probe forward to an instruction that the kernel emulates, as long as
+// the arguments can still be read there and each call passes it exactly once.
 #include "code/probe_placement.h"
 #include "code/references.h"
 #include "code/stack_depth.h"
@@ -33,6 +35,8 @@ bool can_pass_node(const struct cfg_node *node, const struct register_set *wante
 
 // ---- Go's stack check ----
 
+// Whether the block at `index` makes one call and jumps back to the entry. That is how a Go
+// function has runtime.morestack grow its stack.
 static bool calls_and_restarts(const struct cfg *cfg, int32_t index) {
     unsigned calls = 0;
     for (int i = 0; i < MAX_MORESTACK_CALL && index != NO_NODE; i++) {
@@ -47,7 +51,7 @@ static bool calls_and_restarts(const struct cfg *cfg, int32_t index) {
     return false;
 }
 
-// The last branch to the call of morestack, after which the function starts again; or NO_STEP.
+// The last branch to the call of morestack, after which the function starts again; or NO_NODE.
 static int32_t find_stack_check(const struct cfg *cfg) {
     if (cfg->function->language != LANGUAGE_GO)
         return NO_NODE;
@@ -66,11 +70,11 @@ static int32_t find_stack_check(const struct cfg *cfg) {
 
 // ---- Sliding ----
 
-// What each register holds of the values that the function was entered with.
+// Tracks where the values that the registers had at the entry have been copied to.
 struct contents {
     struct register_list arguments;
-    uint8_t original[CPU_PC]; // or CPU_NO_REGISTER
-    uint32_t narrowed;        // those that have only its low half
+    uint8_t original[CPU_PC]; // by register: whose entry value it holds, or CPU_NO_REGISTER
+    uint32_t narrowed;        // the registers that hold only the low half of that value
     uint32_t read, written;   // by the function so far; `read` only if not yet written
 };
 
@@ -92,7 +96,8 @@ static void run_forward(struct contents *contents, const struct instruction *ins
     }
 }
 
-// An argument that comes before one that the function reads was surely passed, even if unused.
+// The registers whose entry values must not be lost. Without types, a register may be no argument
+// at all. But one that the function reads is, and so is every argument register before it.
 static uint32_t needed_registers(const struct contents *contents,
                                  const struct register_set *wanted) {
     uint32_t needed = wanted->general & (~wanted->spare | contents->read);
@@ -133,7 +138,7 @@ static bool must_pass_node(const struct cfg_node *node, const struct register_se
            !(instruction->stores && wanted->memory);
 }
 
-// The first emulated instruction that will do, or else the first that takes a probe at all.
+// Finds the first emulated instruction at which the rules hold, or else the first stepped one.
 static bool slide(const struct cfg *cfg, const struct entry_rules *rules,
                   struct entry_probe *entry) {
     bool go = cfg->function->language == LANGUAGE_GO;

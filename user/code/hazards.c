@@ -38,7 +38,8 @@ static const struct sign {
     {"rust_eh_personality", HAZARD_UNWINDS | HAZARD_WALKS},
 };
 
-// A static program always holds glibc's unwinder, but these only if it, or glibc, uses them.
+// A static program has no imports to go by, and always holds glibc's unwinder. So it is judged by
+// whether any of its code calls these.
 static const struct sign STATIC_SIGNS[] = {
     {"pthread_exit", HAZARD_UNWINDS},     {"pthread_cancel", HAZARD_UNWINDS},
     {"backtrace", HAZARD_WALKS},          {"_Unwind_Backtrace", HAZARD_WALKS},
@@ -55,7 +56,7 @@ struct survey {
 };
 
 static void note(struct survey *survey, unsigned kinds, const char *verb, const char *what) {
-    // The evidence is for the hazard that forbids most.
+    // Only one cause is shown to people: the first, or a later one that rules out every uretprobe.
     if (kinds && (!survey->hazards.kinds || (kinds & ~survey->hazards.kinds & HAZARD_SIGNAL_STACK)))
         survey->hazards.evidence = arena_format(survey->arena, "%s %s", verb, what);
     survey->hazards.kinds |= kinds;

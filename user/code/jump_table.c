@@ -14,10 +14,10 @@ struct table {
     unsigned entry_size;
     uint8_t base;     // the register that holds its address, or CPU_NO_REGISTER
     uint64_t address; // if there is no such register
-    int32_t read_at;  // the step that reads an entry
+    int32_t read_at;  // the node that reads an entry
 };
 
-// The nearest step that writes the register on the straight way to `index`, or NO_STEP.
+// The last node that writes the register in the straight code before `index`, or NO_NODE.
 static int32_t find_writer(const struct cfg *cfg, int32_t index, uint8_t reg) {
     for (int i = 0; i < MAX_LOOK_BACK && (index = cfg_previous(cfg, index)) != NO_NODE; i++) {
         const struct instruction *instruction = &cfg->nodes.items[index].instruction;
@@ -76,7 +76,8 @@ static uint64_t offset_table_entry(struct cursor *cursor, uint64_t table) {
     return table + (uint64_t)cursor_signed(cursor, OFFSET_SIZE);
 }
 
-// A table of offsets ends where the function's next one begins, whose entries would be misread.
+// A table of offsets ends where the function's next table begins. That one's entries count from
+// another address, and read as part of this table they would give wrong targets.
 static uint64_t offset_table_length(const struct cfg *cfg, uint64_t address) {
     uint64_t length = MAX_TABLE_ENTRIES;
     VEC_FOREACH (node, &cfg->nodes) {
@@ -92,7 +93,7 @@ static uint64_t offset_table_length(const struct cfg *cfg, uint64_t address) {
     return length;
 }
 
-// Whether an entry that is none of the body's steps may still be the table's own: it leads to a
+// Whether an entry that is none of the graph's nodes may still be the table's own: it leads to a
 // cold part that has lost its name, or, for a case that can't occur, to the function's end.
 static bool may_be_case(const struct cfg *cfg, uint64_t target) {
     if (cfg_holds(cfg, target))
@@ -114,7 +115,7 @@ static bool read_table(const struct cfg *cfg, uint64_t address, unsigned entry_s
         uint64_t target = entry_size == OFFSET_SIZE ? offset_table_entry(&cursor, address)
                                                     : cursor_unsigned(&cursor, ADDRESS_SIZE);
         int32_t index = cursor.failed ? NO_NODE : cfg_node_at(cfg, target);
-        // Whole addresses that start with an entry, even this one, are a table of functions.
+        // If the first address is a function's entry, this is an array of function pointers.
         if (entry_size == ADDRESS_SIZE && targets->count == before &&
             object_function_entered_at(cfg->object, target))
             break;

@@ -1,4 +1,4 @@
-// Moves probes to instructions that the kernel emulates, which cost a fraction of those it steps.
+// Moves probes to instructions that the kernel emulates, which cost a fraction of those it nodes.
 #pragma once
 
 #include "code/cfg.h"
@@ -7,7 +7,7 @@
 // The probe that stands for a function's first instruction.
 struct entry_probe {
     struct probe_point point;
-    int32_t node; // all steps before it run once, in order, on the way to it
+    int32_t node; // the probed one; all before it run once, in order, on the way to it
 };
 
 struct entry_rules {
@@ -26,12 +26,13 @@ MUST_USE struct error *choose_loop_probes(const struct cfg *cfg, const struct en
                                           point_list *loops);
 
 typedef VEC(struct code_exit) exit_list;
-// Appends probes of which exactly one counts each time that control leaves the function.
+// Appends probes of which exactly one counts each time that control leaves the function. `ops` gets
+// the read-list operations that they refer to.
 MUST_USE struct error *choose_exit_probes(const struct cfg *cfg, const struct entry_probe *entry,
                                           const struct code_request *request, exit_list *exits,
                                           read_op_list *ops);
 
-// A probe on the instruction that stands for the state right there.
+// A probe on the instruction, which takes the registers as they are there.
 static inline struct probe_point probe_point_on(const struct instruction *instruction,
                                                 uint8_t condition) {
     return (struct probe_point){
@@ -50,7 +51,7 @@ static inline bool is_passable(const struct instruction *instruction,
            !(instruction->vector_writes & wanted->vector);
 }
 
-// Whether a probe may be moved past the step with no risk of a fault in between, and with no change
+// Whether a probe may be moved past the node with no risk of a fault in between, and with no change
 // to the wanted memory, vector registers and floating-point stack. The general registers are for
 // the caller.
 bool can_pass_node(const struct cfg_node *node, const struct register_set *wanted);

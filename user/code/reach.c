@@ -1,3 +1,7 @@
+// A uretprobe replaces the function's return address until it returns. That is unsafe if the
+// function reads the address, or if anything that runs meanwhile walks the stack. A function is
+// called closed if all the code that it can reach is known and does neither, and open if some of it
+// is not known.
 #include "code/reach.h"
 
 #include "code/code.h"
@@ -9,8 +13,8 @@ enum {
     // A function that reaches more than this is taken to reach anything.
     MAX_REACHED = 128,
     MAX_TAIL_CALLEES = 32,
-    // The kernel drops the pending returns below a new one, which may be on an alternate stack. Any
-    // function can be interrupted, or be called by a handler.
+    // Any function can be interrupted by a signal handler. When a handler on a higher stack sets a
+    // uretprobe, the kernel forgets those pending below it, and their returns kill the process.
     UNSAFE_IF_CLOSED = HAZARD_FORBIDDEN | HAZARD_SIGNAL_STACK,
     UNSAFE_IF_OPEN =
         UNSAFE_IF_CLOSED | HAZARD_UNWINDS | HAZARD_WALKS | HAZARD_SWITCHES | HAZARD_HEAP_PROFILER,
@@ -36,7 +40,7 @@ struct summary {
     const char *opening; // how it runs code that is not known, for people; or NULL
     const char *danger;  // why no caller of it is safe, for people; or NULL
     bool recursive;
-    uint32_t search; // the last one that came by
+    uint32_t search; // the number of the last search that visited it
 };
 
 void reach_deinit(struct reach *reach) {
@@ -47,7 +51,9 @@ void reach_deinit(struct reach *reach) {
 
 // ---- One function ----
 
-// A program may have a `clone` or a `log` of its own, so a name counts only against its code.
+// A program may have a `log` or a `free` of its own, so a name never shows that a function in this
+// file is harmless. It can show that it is dangerous, unless it is the program's own static
+// function.
 static enum conduct conduct_of_function(const struct object *object,
                                         const struct function *function, const char **name) {
     bool holds_c_library = object_is_runtime(object) || !object_interpreter(object);
@@ -202,7 +208,8 @@ static struct reach *find_provider(const struct neighbours *neighbours, struct e
     return NULL;
 }
 
-// A search for code that takes over the return address, by being jumped to, and may look at it.
+// A function that is reached by tail calls has the same return address as the one with the
+// uretprobe. This is a search for such a function that may read it.
 struct tail_search {
     const struct neighbours *neighbours;
     const struct summary *seen[MAX_TAIL_CALLEES];
@@ -240,7 +247,7 @@ static bool has_unsafe_tail(struct reach *reach, const struct summary *summary,
 
 // ---- All that it reaches ----
 
-// The worst that has been met so far.
+// The hazards with which the code seen so far is unsafe, and the callee that last added to them.
 struct finding {
     unsigned unsafe_with;
     const struct edge *edge; // NULL for the judged function itself

@@ -29,6 +29,7 @@ struct neighbours {
     size_t count;
 };
 
-// Once the function is seen to be unsafe with one of the `present` hazards, no worse is sought.
+// `present` are the hazards of the process that is being planned for. Once one of them makes the
+// function unsafe, the search ends, and the verdict is that it is unsafe in every process.
 struct verdict reach_judge(struct reach *reach, const struct cfg *cfg,
                            const struct neighbours *neighbours, unsigned present);

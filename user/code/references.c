@@ -103,7 +103,8 @@ static bool note_pattern(void *indexer, const struct code_pattern *found) {
     return false;
 }
 
-// Relocations are loaded too, and hold the addresses that the data itself may lack.
+// Notes each aligned word of a segment that is a function's address. A pointer that only the loader
+// fills in is found too, since the relocation that holds its value lies in a loaded segment.
 static void index_data(struct indexer *indexer, uint64_t address) {
     address = (address + 7) & ~(uint64_t)7;
     struct slice bytes = object_bytes(indexer->references->object, address);

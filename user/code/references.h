@@ -1,4 +1,5 @@
-// Who refers to a function. Bytes are searched, which is fast, and a find is checked by decoding.
+// Who calls a function, jumps to it or takes its address. The code is searched for byte patterns,
+// which is fast, and a match is decoded only where it must be certain.
 #pragma once
 
 #include "code/cfg.h"
@@ -21,7 +22,7 @@ struct reference {
 
 void references_deinit(struct references *references);
 
-// Some may be chance patterns: see `instruction_starts_at`.
+// Some may be chance matches in the middle of an instruction; `instruction_starts_at` tells.
 const struct reference *references_to(struct references *references,
                                       const struct function *function, size_t *count);
 // Whether an instruction of this file surely calls the function, or jumps to it.
@@ -41,5 +42,5 @@ const struct function *function_named_in(struct object *object,
 // functions share code in this way.
 bool is_entered_from_outside(const struct cfg *cfg, uint64_t last);
 
-// Going by decoding from the start of the function's range that holds the address.
+// Whether an instruction starts there, going by decoding from the start of the enclosing function.
 bool instruction_starts_at(struct object *object, uint64_t address);

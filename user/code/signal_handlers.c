@@ -3,7 +3,7 @@
 #include "code/references.h"
 
 enum {
-    MOST_CALLEES = 16 // of one handler, directly or not, that are looked at
+    MOST_CALLEES = 16 // how many of the functions that a handler reaches are searched for a throw
 };
 
 static const char *const SETTERS[] = {"sigaction", "signal", "__sysv_signal", NULL};

@@ -83,7 +83,7 @@ enum frame_kind frame_described_at(Dwarf_CFI *cfi, uint64_t address, struct stac
 
 // ---- The return address ----
 
-// The frame pointer is known to point at the saved one, wherever that lies.
+// Whether the frame pointer points just below the return address, where the caller's was pushed.
 static bool has_frame_pointer(const struct cfg_node *node) {
     return node->depths.frame == WORD;
 }

@@ -23,10 +23,11 @@ enum frame_kind {
 enum frame_kind frame_described_at(Dwarf_CFI *cfi, uint64_t address, struct stack_depths *depths);
 
 enum stack_use {
-    USES_NOTHING, // but its own frame and its arguments
+    USES_NOTHING, // beyond its own frame and its arguments
     USES_OWN_RETURN_ADDRESS,
     USES_CALLERS_FRAME, // by the chain of frame pointers
     USES_OTHER_STACK,   // it leaves with a stack pointer that is not known to be the caller's
 };
 
+// How the instruction depends on return addresses, which a uretprobe would change.
 enum stack_use return_address_use(const struct cfg *cfg, const struct cfg_node *node);

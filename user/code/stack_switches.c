@@ -1,5 +1,6 @@
-// Few byte patterns can load the stack pointer. Around each, the code is decoded, to see whether it
-// is an instruction at all, and whether the value is just one that the function saved earlier.
+// Few byte patterns can load the stack pointer, so the file is searched for those. The function
+// around each match is then decoded, to see whether the match is an instruction at all, and whether
+// it only restores a stack pointer that the same function saved, as after alloca.
 #include "code/stack_switches.h"
 
 #include "code/references.h"
@@ -16,7 +17,7 @@ static const struct operand TOP_OF_STACK = {
 
 // ---- Where a value comes from ----
 
-// What may hold a copy of the function's own stack pointer, at any point in it.
+// The registers and frame slots that hold a copy of the stack pointer anywhere in the function.
 struct own_values {
     uint32_t registers;
     struct operand slots[MAX_FRAME_SLOTS];
@@ -60,7 +61,7 @@ static void find_own_values(const struct cfg *cfg, struct own_values *own) {
     }
 }
 
-// The step before `index` if control surely comes from it, or NO_STEP.
+// The node before `index` if control surely comes from it, or NO_NODE.
 static int32_t straight_before(const struct cfg *cfg, int32_t index) {
     int32_t previous = cfg_previous(cfg, index);
     bool straight = previous != NO_NODE && cfg->nodes.items[previous].instruction.flow == FLOW_NEXT;
@@ -76,11 +77,12 @@ static bool reads_pointer_guard(const struct instruction *instruction) {
 }
 
 struct origin {
-    struct operand operand; // a load, or a register whose writer is not in sight
+    struct operand operand; // a load, or a register that the straight code before does not write
     bool guarded;           // it went through glibc's pointer guard
     bool frame_plus_offset; // the frame pointer plus a register: __builtin_eh_return
 };
 
+// Follows `value` back from node `index` through copies, to where it comes from.
 static struct origin trace_origin(const struct cfg *cfg, int32_t index, struct operand value) {
     struct origin origin = {.operand = value};
     for (int i = 0; i < MAX_LOOK_AROUND && !origin.operand.memory; i++) {
@@ -105,7 +107,7 @@ static struct origin trace_origin(const struct cfg *cfg, int32_t index, struct o
 
 // ---- What kind of switch it is ----
 
-// The first step from `index` on that passes control elsewhere, or NULL.
+// The first node from `index` on that passes control elsewhere, or NULL.
 static const struct instruction *end_of_block(const struct cfg *cfg, int32_t index) {
     for (int i = 0; i < MAX_LOOK_AROUND && index != NO_NODE; i++, index = cfg_next(cfg, index))
         if (cfg->nodes.items[index].instruction.flow != FLOW_NEXT)
@@ -234,11 +236,13 @@ static bool loads_stack_pointer(const struct instruction *instruction) {
     return instruction->operation == OPERATION_ASSIGN && !instruction->narrow && !from_frame;
 }
 
-// A cold part restores what the rest of its function saved, and it may have lost its name.
+// Whether the code starts with a frame already built. It is then a cold part of a stripped
+// function, and may restore a stack pointer that the rest of that function saved.
 static bool is_fragment(const struct cfg *cfg) {
     return frame_described_at(cfg->cfi, cfg->ranges.items[0].start, NULL) == FRAME_BUILT;
 }
 
+// `known` is false for code outside every function, which may be data and so needs more evidence.
 static void search_cfg(const struct cfg *cfg, bool known, switch_list *switches) {
     struct own_values own;
     bool surveyed = false;
@@ -278,7 +282,7 @@ static struct address_range unnamed_code_at(struct object *object, struct addres
     return range;
 }
 
-// Returns the address up to which no more need be searched.
+// Examines the function around a match. Returns the address from which the search goes on.
 static uint64_t search_around(struct cfg *scratch, struct address_range segment, uint64_t address,
                               switch_list *switches) {
     const struct function *function = object_function_at(scratch->object, address);

@@ -145,6 +145,8 @@ static enum flow judge_flow(const ZydisDecodedInstruction *decoded) {
     }
 }
 
+// See `plain` in `struct instruction`. A division can trap, and the other exceptions here write
+// registers that Zydis does not list as operands.
 static bool is_plain(const ZydisDecodedInstruction *decoded) {
     switch (decoded->mnemonic) {
     case ZYDIS_MNEMONIC_DIV:
@@ -303,8 +305,8 @@ static void note_destination(const ZydisDecodedInstruction *decoded,
     instruction->untracked = decoded->attributes & ZYDIS_ATTRIB_HAS_NOTRACK;
 }
 
-// Forgets the reads that no result depends on: a register is cleared by combining it with itself,
-// and a scalar conversion merely keeps the rest of its destination.
+// Leaves out the reads that no result depends on: `xor %eax, %eax` only clears its register, and a
+// scalar conversion reads its destination only to keep the upper part.
 static void drop_idle_reads(const ZydisDecodedInstruction *decoded,
                             const ZydisDecodedOperand *operands, struct instruction *instruction) {
     if (decoded->operand_count_visible < 2)

@@ -8,9 +8,8 @@
 // The `enum cpu_register` of which `reg` is the whole or a part, or CPU_NO_REGISTER.
 uint8_t general_register(ZydisRegister reg);
 
-// Which of an instruction's bytes its `struct instruction` depends on. All but the displacement of
-// its operand follows from the head. That also has the number that comes right after the head
-// added.
+// How a `struct instruction` depends on its bytes. The first `head_length` decide all of it, except
+// that the number which follows them is added to the displacement of its operand.
 struct instruction_form {
     uint8_t head_length; // 0 if the instruction is not that regular
     uint8_t number_size; // 0 if the displacement does not vary

@@ -93,7 +93,7 @@ static bool report(const struct pattern_search *search, const struct code_patter
            found->target < search->end && search->found(search->context, found);
 }
 
-// `left` of the bytes are code, and BLOCK + LONGEST_PATTERN can be read.
+// Searches one block. The first `left` bytes are code, and BLOCK + LONGEST_PATTERN can be read.
 static bool search_block(const unsigned char *bytes, size_t left, uint64_t address,
                          const struct pattern_search *search) {
     for (unsigned starts = sift_patterns(bytes, search->kinds); starts; starts &= starts - 1) {
@@ -125,7 +125,7 @@ bool arch_find_patterns(struct slice code, uint64_t address, const struct patter
     return false;
 }
 
-// The constant ends the instruction.
+// An immediate is always the last part of an instruction.
 uint64_t arch_stored_address(struct slice instruction) {
     const unsigned char *end = (const unsigned char *)instruction.data + instruction.length;
     return instruction.length > sizeof(int32_t) ? (uint32_t)read_int32(end - sizeof(int32_t)) : 0;
@@ -167,7 +167,7 @@ static bool may_pop_stack_pointer(const unsigned char *at, const unsigned char *
     return at < end && at[0] == 0xc3;
 }
 
-// A bit for each of a block's bytes that is worth a closer look.
+// A bit for each of a block's bytes that may start a 64-bit move that names rsp, or be `pop %rsp`.
 static unsigned sift_stack_loads(const unsigned char *at) {
     __m128i first = load_block(at), second = load_block(at + 1), third = load_block(at + 2);
     __m128i names_stack = _mm_or_si128(matches(third, 0x38, 0x20), matches(third, 0xc7, 0xc4));
