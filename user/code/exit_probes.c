@@ -6,6 +6,7 @@
 
 #include "code/probe_placement.h"
 #include "code/stack_depth.h"
+#include "runtimes/known_functions.h"
 
 enum {
     MAX_EPILOGUE = 48, // instructions
@@ -159,6 +160,15 @@ static void visit_cases(struct mover *mover, int32_t jump) {
         visit(mover, *index);
 }
 
+// Compilers put any block after a call that never returns, such as the stack protector's. The graph
+// may then show a way from the call to that block, which would make a loop where there is none.
+static bool is_last_call(const struct cfg *cfg, const struct instruction *instruction) {
+    if (!instruction_is_call(instruction) || instruction->operand.base != CPU_PC)
+        return false;
+    const char *import = object_import_at(cfg->object, instruction_target(instruction));
+    return import && known_never_returns(import);
+}
+
 // A probe on a branch in a loop would trap in every round.
 static bool may_be_in_loop(struct mover *mover, int32_t branch) {
     const struct cfg *cfg = mover->cfg;
@@ -177,7 +187,7 @@ static bool may_be_in_loop(struct mover *mover, int32_t branch) {
         // Go's jump back to the entry after growing the stack is too rare to count.
         if (node->jumps_to != 0 || cfg->function->language != LANGUAGE_GO)
             visit(mover, node->jumps_to);
-        if (node->continues)
+        if (node->continues && !is_last_call(cfg, &node->instruction))
             visit(mover, index + 1);
     }
     return false;

@@ -114,3 +114,13 @@ enum conduct known_conduct(const char *symbol) {
     const struct family *family = text_map_get(&families_by_name, name.data, name.length);
     return family ? family->conduct : CONDUCT_UNKNOWN;
 }
+
+bool known_never_returns(const char *symbol) {
+    static const char *const NAMES[] = {
+        "__stack_chk_fail", "__assert_fail", "abort",         "exit",
+        "__cxa_throw",      "__cxa_rethrow", "_Unwind_Resume"};
+    for (size_t i = 0; i < ARRAY_SIZE(NAMES); i++)
+        if (text_equal(symbol, NAMES[i]))
+            return true;
+    return text_starts_with(symbol, "_ZSt") && strstr(symbol, "__throw_");
+}

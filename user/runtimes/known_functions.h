@@ -18,5 +18,7 @@ enum conduct {
 };
 
 enum conduct known_conduct(const char *symbol);
+// Whether it always ends the process or throws. This knows only the commonest.
+bool known_never_returns(const char *symbol);
 // Without leading underscores, nor the ending that _FORTIFY_SOURCE adds: __memcpy_chk is memcpy.
 struct slice library_base_name(const char *symbol);

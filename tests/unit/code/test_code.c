@@ -212,6 +212,7 @@ static void test_exits_move_where_path_and_result_are_certain(void **state) {
     expect_exits("joins", USUAL, "ret@5");
     assert_int_equal(expect_exits("constant", USUAL, "ret@2")->op_count, 1);
     assert_int_equal(expect_exits("computes_late", USUAL, "ret@2")->op_count, 1);
+    expect_exits("block_after_failure", USUAL, "ret@5?e");
     expect_exits("leaves_loop", USUAL, "ret@5");
     expect_exits("switches", USUAL, "ret@4 ret@7");
     expect_exits("computes_jump", USUAL, "ret@4");

@@ -35,6 +35,9 @@ FUNCTION(shares, "lea 1(%rdi),%rax; jmp .Lshared");
 FUNCTION(protected, "push %rbx; sub $16,%rsp; call leaf; mov %rax,%rbx; mov 8(%rsp),%rdx;"
                     "sub %fs:0x28,%rdx; jne 1f; add $16,%rsp; mov %rbx,%rax; pop %rbx; ret;"
                     "1: call __stack_chk_fail@PLT");
+FUNCTION(block_after_failure,
+         "push %rbx; test %rdi,%rdi; js 3f; 1: call leaf; test %eax,%eax; jne 2f;"
+         "pop %rbx; ret; 2: call __stack_chk_fail@PLT; 3: xor %edi,%edi; jmp 1b");
 FUNCTION(framed, "push %rbp; mov %rsp,%rbp; sub %rdi,%rsp; call leaf; nop; leave; ret");
 FUNCTION(joins, "push %rbx; test %rdi,%rdi; je 2f; call leaf; 1: pop %rbx; ret;"
                 "2: mov $7,%eax; jmp 1b");
