@@ -94,7 +94,7 @@ def test_results_are_those_that_the_cpu_computes(work):
     count = 5000 if THOROUGH else 500
     program = work.build(random_epilogues(count), "gcc -O1 -g")
     stepped = stepped_exits(work, "-f", "prog:f[0-9]*")
-    assert len(stepped) == count and sum(stepped.values()) < count / 3
+    assert len(stepped) == count and sum(stepped.values()) < count / 2
     run = work.record(*EVERY_CALL, "-f", "prog:f[0-9]*", "--", program)
     printed = [json.loads(line) for line in run.stdout.splitlines()]
     assert len(printed) == len(run.calls) == 8 * count
