@@ -9,9 +9,21 @@ enum {
     // Of the kernel's tables of sites and of operations, this much is kept for the function in hand
     // and for hooks, and as much again for the functions that are named exactly.
     ROOM_TO_SPARE = 1 << 14,
-    FEWEST_SITES = 2,     // of a function: its entry and one exit
-    DEPENDENCY_SHARE = 3, // see `dependency_limit`
-    TRIES_WHEN_FULL = 8,  // once this many functions have found no room, the rest are not tried
+    FEWEST_SITES = 2,    // of a function: its entry and one exit
+    TRIES_WHEN_FULL = 8, // once this many functions have found no room, the rest are not tried
+};
+
+// See `room_for`.
+enum {
+    MOST_CODE_TAKEN_WHOLE = 1536 << 10, // bytes; planning them takes about half a second
+    LARGE_SELECTION_DIVISOR = 8,
+    DEPENDENCY_DIVISOR = 3,
+};
+
+// How many sites the functions that are not named exactly may take; 0 is no limit.
+struct room {
+    size_t sites;
+    size_t with_dependencies; // a dependency's function is not taken beyond this total
 };
 
 // One way of tracing a function. Programs that load the same file may choose it differently.
@@ -30,8 +42,7 @@ struct taker {
     struct text_map wholes; // by name, the last function taken that is not a .part clone
     VEC(const struct function_plan *) taken;
     size_t sites; // of those taken that are not named exactly
-    // The number of sites beyond which no dependency's function is taken; 0 is no limit.
-    size_t dependency_limit;
+    struct room room;
 };
 
 static bool has_shadow_stack(const struct taker *taker) {
@@ -106,8 +117,8 @@ static bool take(struct taker *taker, const struct choice *choice) {
     if (!planned->plan)
         return true;
 
-    size_t limit = rank_is_of_dependency(choice->rank) ? taker->dependency_limit
-                                                       : taker->planner->options.max_sites;
+    size_t limit =
+        rank_is_of_dependency(choice->rank) ? taker->room.with_dependencies : taker->room.sites;
     size_t sites = named ? 0 : sites_placed(planned->plan, taker->process.hazards);
     if (limit && taker->sites + sites > limit)
         return false;
@@ -121,14 +132,22 @@ static bool take(struct taker *taker, const struct choice *choice) {
     return true;
 }
 
-// If the default can't take a program whole, it does not fill the room with the insides of the
-// program's dependencies, which would cost much and bury the program's own calls.
-static size_t dependency_limit(const struct planner *planner,
-                               const struct file_selection *selection) {
-    size_t limit = planner->options.max_sites;
-    bool is_cut = selection->choices.count * FEWEST_SITES > limit;
-    return is_cut && selection_uses_default(&planner->selection) ? howmany(limit, DEPENDENCY_SHARE)
-                                                                 : limit;
+// A small selection is worth much for being complete. One that must be cut anyway gets only a part
+// of `max_sites`, since the program waits while it is planned, and its best ranked functions tell
+// nearly as much. Nor does the default then fill the room with the insides of dependencies.
+static struct room room_for(const struct planner *planner, const struct file_selection *selection) {
+    size_t limit = planner->options.max_sites, count = 0, bytes = 0;
+    VEC_FOREACH (choice, &selection->choices) {
+        if (choice->reason != CHOSEN_BY_NAME) {
+            count++;
+            bytes += choice->function->ranges->end - choice->function->ranges->start;
+        }
+    }
+    if (count * FEWEST_SITES <= limit && bytes <= MOST_CODE_TAKEN_WHOLE)
+        return (struct room){limit, limit};
+    limit = howmany(limit, LARGE_SELECTION_DIVISOR);
+    bool by_default = selection_uses_default(&planner->selection);
+    return (struct room){limit, by_default ? howmany(limit, DEPENDENCY_DIVISOR) : limit};
 }
 
 static int compare_places(const void *left, const void *right) {
@@ -147,8 +166,8 @@ void functions_plan(struct planner *planner, const struct image *image, struct p
                                       .loaded = loaded.items,
                                       .loaded_count = loaded.count}};
 
-    ranking_apply(selection, planner->options.max_sites / FEWEST_SITES);
-    taker.dependency_limit = dependency_limit(planner, selection);
+    taker.room = room_for(planner, selection);
+    ranking_apply(selection, taker.room.sites / FEWEST_SITES);
     size_t failed_tries = 0;
     VEC_FOREACH (choice, &selection->choices) {
         // One function with a great many exits must not keep out all that come after it.

@@ -22,7 +22,8 @@ struct plan_options {
     bool unmoved;                 // see `struct code_request`
     bool whole_main_file; // the default is every function of the first file, which is a library
     // In each file, the functions that are not named exactly take at most this many probe sites,
-    // the best ranked first. 0 is no limit.
+    // the best ranked first. A selection that is too large to be taken whole gets only a part of
+    // them. 0 is no limit.
     size_t max_sites;
     bool slow_links;        // the kernel has no multi-uprobe links: see SLOW_LINK_FUNCTIONS
     bool all_programs;      // the default applies to shells, build tools and installed programs too
