@@ -14,12 +14,14 @@ __u64 gate_states[GATE_SLOTS];
 // A tracepoint can't give up its CPU. If no other CPU has answered by now, it ends its wait so that
 // the catcher on this one can run, which it does before the thread is back in user space.
 enum {
-    YIELD_AFTER_NS = 500 * 1000
+    YIELD_AFTER_NS = 500 * 1000,
+    // A thread that can't be seized gains less by that, so it does so only if no CPU seems left.
+    LATE_YIELD_AFTER_NS = 10 * 1000 * 1000,
 };
 
 struct gate_wait {
     __u64 number, opened;
-    bool yields;
+    __u32 yield_after;
 };
 
 static __always_inline __u64 *gate_slot(const struct gate_wait *wait) {
@@ -36,9 +38,8 @@ static __always_inline bool gate_is_over(const struct gate_wait *wait) {
 
 static long spin_atomic(__u32 round, struct gate_wait *wait) {
     int cpu = (int)bpf_get_smp_processor_id();
-    if (wait->yields && (cpu == catcher_cpus[0] || cpu == catcher_cpus[1]) &&
-        gate_is(wait, GATE_WAITING))
-        return bpf_ktime_get_ns() - wait->opened > YIELD_AFTER_NS;
+    if ((cpu == catcher_cpus[0] || cpu == catcher_cpus[1]) && gate_is(wait, GATE_WAITING))
+        return bpf_ktime_get_ns() - wait->opened > wait->yield_after;
     return gate_is_over(wait);
 }
 
@@ -78,7 +79,9 @@ static __always_inline bool open_gate(struct control_event *event, struct gate_w
     if (event && holding) {
         wait->number = __sync_fetch_and_add(&gate_count, 1) % 0x7fffffff + 1;
         wait->opened = event->time;
-        wait->yields = !(event->flags & CONTROL_SPINS) || catcher_cpus[1] < 0;
+        wait->yield_after = event->flags & CONTROL_SPINS && catcher_cpus[1] >= 0
+                                ? LATE_YIELD_AFTER_NS
+                                : YIELD_AFTER_NS;
         *gate_slot(wait) = wait->number * GATE_STATES + GATE_WAITING;
         event->gate = wait->number;
     }
@@ -92,8 +95,8 @@ static __always_inline void expire_gate(const struct gate_wait *wait) {
     __sync_val_compare_and_swap(gate_slot(wait), base + GATE_CLAIMED, base + GATE_EXPIRED);
 }
 
-VERIFIED_ONCE int wait_atomic(__u64 number, __u64 opened, __u32 yields) {
-    struct gate_wait wait = {number, opened, yields};
+VERIFIED_ONCE int wait_atomic(__u64 number, __u64 opened, __u32 yield_after) {
+    struct gate_wait wait = {number, opened, yield_after};
     bpf_loop(1 << 23, spin_atomic, &wait, 0);
     expire_gate(&wait);
     return 0;
@@ -103,7 +106,7 @@ VERIFIED_ONCE int wait_atomic(__u64 number, __u64 opened, __u32 yields) {
 static __always_inline void hold_at_gate(struct control_event *event) {
     struct gate_wait wait = {0};
     if (open_gate(event, &wait))
-        wait_atomic(wait.number, wait.opened, wait.yields);
+        wait_atomic(wait.number, wait.opened, wait.yield_after);
 }
 
 // For uprobes.

@@ -23,12 +23,16 @@ enum {
     COUNTED_AFTER_CLOSE_NS = SECOND,
     RARE_CALLS = 30, // a function with no more is never dropped for its calls
     FEWEST_SITES = 4,
+    SITES_KEPT_UNTIL_CLOSED = 32, // of a plan, however many processes want it
     SITES_NEVER_HALVED = 400,
 };
 
 // The first cut comes when this share of the allowance is left, and the next when nothing is. After
 // that there is one for each step.
-static const double reserve_share = 0.15, step_share = 0.05;
+static const double reserve_share = 0.15, step_share = 0.025;
+// Where functions were left out from the start, the record can't be whole anyway. Then the cuts
+// begin sooner and come at each step, so that the allowance pays for them all.
+static const double partial_reserve_share = 0.6;
 // A cut aims at this share of the limit. The prices are those of probes that run back to back, and
 // among a program's own work they can be as many times higher as `price_margin` says.
 static const double target_share = 0.5, price_margin = 1.5;
@@ -45,11 +49,12 @@ struct budget {
 
     VEC(uint64_t) hits; // by site, as last read
     uint64_t started, counted;
+    double reserve;        // what is left of the allowance at the first cut
     double balance, floor; // a cut comes when the first is below the second
     double traps, fixed;   // since the last CPU time; the second is of named ones and marks
     double recent_own, recent_fixed, recent_hooks;
     double total_cpu, total_fixed;
-    bool exits_excused, told_of_fixed;
+    bool is_partial, exits_excused, told_of_fixed;
     _Atomic uint64_t bill;
 };
 
@@ -63,6 +68,7 @@ struct budget *budget_create(const struct budget_options *options, struct probes
         .updates = updates,
         .started = clock_monotonic(),
         .balance = (double)options->allowance,
+        .reserve = reserve_share * (double)options->allowance,
         .floor = reserve_share * (double)options->allowance,
     };
     budget->counted = budget->started;
@@ -81,6 +87,19 @@ uint64_t budget_bill(const struct budget *budget) {
 
 static double step_of(const struct budget *budget) {
     return step_share * (double)budget->options.allowance;
+}
+
+static double floor_after_cut(const struct budget *budget) {
+    double unused = budget->is_partial ? 0 : reserve_share * (double)budget->options.allowance;
+    return budget->balance - step_of(budget) - MIN(MAX(budget->balance, 0), unused);
+}
+
+void budget_expect_partial(struct budget *budget) {
+    if (budget->is_partial)
+        return;
+    budget->is_partial = true;
+    budget->reserve = partial_reserve_share * (double)budget->options.allowance;
+    budget->floor = MIN(floor_after_cut(budget), budget->reserve);
 }
 
 // ---- What is paid and earned ----
@@ -160,13 +179,12 @@ static void tell_of_fixed(struct budget *budget) {
 
 void budget_add_cpu_time(struct budget *budget, uint64_t time) {
     double cpu = (double)time, allowance = (double)budget->options.allowance;
-    double reserve = reserve_share * allowance;
     double own = MAX(cpu - price_margin * budget->traps, least_own_share * cpu);
     budget->recent_own += own;
     // What can't be muted comes first, but never uses up the allowance of the rest.
     double earned = budget->options.limit * own - budget->fixed;
     budget->balance = MIN(budget->balance + MAX(earned, 0), allowance);
-    budget->floor = MIN(MAX(budget->floor, budget->balance - reserve - step_of(budget)), reserve);
+    budget->floor = MIN(MAX(budget->floor, floor_after_cut(budget)), budget->reserve);
     budget->total_cpu += cpu;
     budget->total_fixed += budget->fixed;
     budget->traps = budget->fixed = 0;
@@ -303,9 +321,10 @@ void budget_admit(struct budget *budget, struct plan_state *plan, bool held) {
     double spare = budget->balance - reserve_share * (double)budget->options.allowance;
     // Once the allowance is spent, a flood of processes counts as a whole.
     double load = each * (double)plan->waiting + (spare > 0 ? 0 : plan->recent_placing);
-    double allowed = MAX(MAX(spare, step_of(budget)), recent_target(budget)) / 2;
+    double allowed = MAX(MAX(spare, 2 * step_of(budget)), recent_target(budget)) / 2;
     if (load > allowed) {
-        shrink(budget, plan, (each * allowed / load - LINK_NS) / price);
+        double room = (each * allowed / load - LINK_NS) / price;
+        shrink(budget, plan, budget_is_closed(budget) ? room : MAX(room, SITES_KEPT_UNTIL_CLOSED));
         plan->recent_placing *= allowed / load;
     }
 }
@@ -343,19 +362,21 @@ void budget_cut(struct budget *budget) {
     drop_busy(budget, MAX(target - budget->recent_hooks, 0), muted);
     send_muted(budget, muted);
     // The hooks go only with the last function of their process.
-    bool drop_all =
-        budget->recent_hooks > MAX(2 * target, step_of(budget) / 2) && budget->balance < 0;
+    bool drop_all = budget->recent_hooks > MAX(2 * target, step_of(budget)) && budget->balance < 0;
     MAP_FOREACH (slot, &budget->functions->plans) {
         struct plan_state *plan = slot->value;
         function_table_recount(budget->functions, plan);
         if (!plan->holders || !(plan->changed || drop_all))
             continue;
         // What is left has to be placed anew. And each function that is yet to be called may need
-        // another cut, so once nothing is left of the allowance there are fewer each time.
-        double room = step_of(budget) / (double)plan->holders / site_price(plan->holders, false);
-        if (budget->balance < 0)
+        // another cut, so once little is left of the allowance there are fewer each time.
+        double room =
+            4 * step_of(budget) / (double)plan->holders / site_price(plan->holders, false);
+        if (budget->balance < reserve_share * (double)budget->options.allowance / 2)
             room = MIN(room, MAX((double)droppable_sites(budget, plan) / 2, SITES_NEVER_HALVED));
         shrink(budget, plan, drop_all ? 0 : room);
     }
-    budget->floor = MIN(budget->balance - step_of(budget), 0);
+    // A greater debt would say nothing more, and keep new programs out for long.
+    budget->balance = MAX(budget->balance, -(double)budget->options.allowance);
+    budget->floor = floor_after_cut(budget);
 }

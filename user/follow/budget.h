@@ -19,6 +19,9 @@ struct budget *budget_create(const struct budget_options *options, struct probes
                              struct function_table *functions, struct updates *updates);
 void budget_destroy(struct budget *budget);
 
+// Some selected functions were left out for their cost before they were ever probed.
+void budget_expect_partial(struct budget *budget);
+
 // ---- What is paid and earned ----
 
 // Reads the probes' counters.

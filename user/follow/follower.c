@@ -193,6 +193,7 @@ static void *work(void *argument) {
     struct pollfd waits[] = {{follower->commands.fd, POLLIN, 0},
                              {gates_fd(follower->gates), POLLIN, 0},
                              {planning_fd(tree->planning), POLLIN, 0}};
+    gates_set_serving(follower->gates, true);
     for (;;) {
         take_news(follower);
         do_timed_work(follower, clock_monotonic());
@@ -204,8 +205,10 @@ static void *work(void *argument) {
             lease_advance(&follower->leases, now);
         if (follower->command && is_carried_out(follower, now)) {
             bool stop = follower->command->kind == COMMAND_STOP;
-            if (stop)
+            if (stop) {
                 budget_count_hits(follower->budget, now);
+                gates_set_serving(follower->gates, false);
+            }
             sem_post(&TAKE(follower->command)->done);
             if (stop)
                 return NULL;

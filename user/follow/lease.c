@@ -10,10 +10,12 @@ enum {
     QUESTION_INTERVAL_NS = 100 * MILLISECOND,
     // A run pays for its first few out of no allowance, so that a small one stays complete.
     EXCUSED_COUNT = 2,
+    MANY_FUNCTIONS = 500,
 };
 
-// As `recent_calls`: one call in about the last second.
-static const double least_busy = 0.05;
+// As `recent_calls`: one call in about the last second, and about seven a second. Among very many
+// functions the second is tried first, since most of the others ran only once, at some start.
+static const double called_lately = 0.05, called_often = 2;
 
 // What to make of a function's exits; its present mode leaves it alone.
 typedef enum exit_mode mode_choice(struct function_state *state, void *argument);
@@ -38,14 +40,13 @@ static size_t set_modes(struct lease_breaker *breaker, mode_choice *choose, void
     return count;
 }
 
-static enum exit_mode add_exits(struct function_state *state, void *unused) {
-    (void)unused;
+static enum exit_mode add_exits(struct function_state *state, void *least_calls) {
     if (state->exits != EXITS_BY_URETPROBE)
         return state->exits;
     bool is_waiting = state->calls > state->uretprobe_hits && state->recent_calls < 1;
     // One that may have jumped away needs its uretprobe to end. It sets few, so it can keep them.
     state->long_lived = is_waiting && !function_can_jump_away(state->plan);
-    bool is_busy = !is_waiting && state->recent_calls > least_busy;
+    bool is_busy = !is_waiting && state->recent_calls > *(double *)least_calls;
     return state->long_lived || is_busy ? EXITS_BY_BOTH : EXITS_BY_URETPROBE;
 }
 
@@ -80,7 +81,8 @@ void lease_found(struct lease_breaker *breaker, uint64_t time) {
         return;
     budget_count_hits(breaker->budget, clock_monotonic());
     budget_excuse_exits(breaker->budget, breaker->count++ < EXCUSED_COUNT);
-    set_modes(breaker, add_exits, NULL);
+    bool is_large = breaker->functions->active_count > MANY_FUNCTIONS && !breaker->timed_out;
+    set_modes(breaker, add_exits, &(double){is_large ? called_often : called_lately});
     begin_step(breaker, LEASE_OVERLAP);
 }
 
@@ -102,6 +104,7 @@ void lease_advance(struct lease_breaker *breaker, uint64_t now) {
     } else if (breaker->step == LEASE_SUSPENDED &&
                (links_are_closed(breaker->probes, breaker->ticket) ||
                 now - breaker->began >= LONGEST_SUSPENSION_NS)) {
+        breaker->timed_out = !links_are_closed(breaker->probes, breaker->ticket);
         set_modes(breaker, resume, NULL);
         begin_step(breaker, LEASE_RESUMED);
     } else if (breaker->step == LEASE_RESUMED && now >= breaker->next_question) {

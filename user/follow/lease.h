@@ -24,6 +24,7 @@ struct lease_breaker {
     uint64_t ticket; // of the last close at that time
     uint64_t next_question;
     unsigned count;
+    bool timed_out; // the last suspension did not let the links close
 };
 
 // Each call may change the functions' exit modes, and then marks their plans as `changed`.

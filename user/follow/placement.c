@@ -128,8 +128,10 @@ static void set_facts(struct placement *placement, struct traced *process, unsig
 static struct plan_state *add_plan(struct placement *placement, const struct file_plan *plan) {
     bool is_new;
     struct plan_state *state = function_table_add(placement->functions, plan, &is_new);
-    if (is_new && plan->left_out)
+    if (is_new && plan->left_out) {
         updates_send_unprobed(placement->updates, object_path(plan->object), plan->left_out);
+        budget_expect_partial(placement->budget);
+    }
     return state;
 }
 

@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "probe/kernel_types.h"
 #include "probe/multi_link.h"
+#include "probe/pinned.h"
 #include "target/shadow_stack.h"
 
 enum {
@@ -113,7 +114,8 @@ static bool uretprobes_keep_shadow_stacks(void) {
 }
 
 static int test_realtime(void) {
-    return sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) != 0;
+    return sched_setscheduler(0, SCHED_FIFO,
+                              &(struct sched_param){.sched_priority = PINNED_PRIORITY}) != 0;
 }
 
 static struct error *apply_disabled(const char *list, struct features *features) {

@@ -27,6 +27,7 @@ struct caught {
     struct seizure seizure;
     bool released, mattered;
     bool unproven;           // it had left the gate, so only its stack shows if it is still there
+    bool spins;              // it is counted in the gates' `spinning`
     _Atomic bool in_time;    // it did not run on before it was released
     _Atomic unsigned unseen; // of a CONTROL_ATTACHING: the catchers that have yet to give way
 };
@@ -52,6 +53,12 @@ struct gates {
     _Atomic bool seizing, stopping;
     struct catcher catchers[MAX_CATCHERS];
     size_t catcher_count;
+
+    // The thread that takes the holds, and its CPUs. These are under the lock.
+    pthread_t server;
+    cpu_set_t server_cpus;
+    bool has_server;
+    size_t spinning; // holds whose threads spin for it
 };
 
 static struct tracer_bpf__bss *shared_with(const struct gates *gates) {
@@ -134,6 +141,11 @@ static void catch_event(struct catcher *catcher, struct slice record) {
     if (caught->seizure.state != SEIZE_NONE) {
         caught->catcher = catcher;
         VEC_PUSH(&catcher->holds, caught);
+    } else if (gates->has_server && gates_is_holding(gates, hold)) {
+        // The server may be queued behind the thread that spins, which can't be preempted.
+        pinned_thread_move(gates->server, sched_getcpu());
+        caught->spins = true;
+        gates->spinning++;
     }
     mailbox_send(&gates->outbox, caught);
 }
@@ -375,6 +387,14 @@ bool gates_have_seized(const struct gates *gates) {
     return __atomic_load_n(&shared_with(gates)->seized_count, __ATOMIC_SEQ_CST);
 }
 
+void gates_set_serving(struct gates *gates, bool serving) {
+    pthread_mutex_lock(&gates->lock);
+    gates->server = pthread_self();
+    gates->has_server =
+        serving && sched_getaffinity(0, sizeof gates->server_cpus, &gates->server_cpus) == 0;
+    pthread_mutex_unlock(&gates->lock);
+}
+
 int gates_fd(const struct gates *gates) {
     return gates->outbox.fd;
 }
@@ -391,6 +411,13 @@ void gates_release(struct gates *gates, struct hold *hold, bool mattered) {
         return;
     }
     caught->in_time = move_gate(gates, hold->event.gate, GATE_CLAIMED, GATE_RELEASED);
+    if (caught->spins) {
+        pthread_mutex_lock(&gates->lock);
+        if (--gates->spinning == 0 && gates->has_server)
+            pthread_setaffinity_np(gates->server, sizeof gates->server_cpus, &gates->server_cpus);
+        pthread_mutex_unlock(&gates->lock);
+        caught->spins = false;
+    }
     finish(gates, caught);
 }
 

@@ -22,6 +22,9 @@ MUST_USE struct error *gates_create(struct probes *probes, struct gates **gates)
 // Lets every thread go on.
 void gates_destroy(struct gates *gates);
 
+// Says that the calling thread takes the holds, or no longer does. While a thread that could not be
+// seized spins for it, it is kept off that one's CPU.
+void gates_set_serving(struct gates *gates, bool serving);
 // Polls as readable when `gates_next` has something.
 int gates_fd(const struct gates *gates);
 // The next event, in the ring's order; or NULL. Pass each to `gates_release`.

@@ -5,15 +5,18 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 
 #include "probe/internal.h"
 #include "probe/multi_link.h"
+#include "probe/pinned.h"
 
 enum {
     KERNEL_ENOTSUPP = 524,
     NO_SUCH_SITE = MAX_SITES,
     KEEPER_STACK_SIZE = 256 << 10,
+    KEEPER_PRIORITY = PINNED_PRIORITY - 1,
 };
 
 struct link {
@@ -92,6 +95,10 @@ static int attach(struct link *link) {
 
 static void *keep(void *argument) {
     struct link *link = argument;
+    // The kernel takes a lock anew for each probe that is placed or removed. Keepers that hand it
+    // to and fro on busy CPUs would each time wait for a time slice to end.
+    if (link->probes->features.realtime)
+        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = KEEPER_PRIORITY});
     link->failure = attach(link);
     sem_post(&link->opened);
     TEMP_FAILURE_RETRY(sem_wait(&link->unwanted));

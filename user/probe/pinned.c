@@ -23,7 +23,8 @@ struct error *pinned_thread_start(int cpu, bool realtime, void *(*work)(void *),
     if (realtime) {
         pthread_attr_setinheritsched(&attributes, PTHREAD_EXPLICIT_SCHED);
         pthread_attr_setschedpolicy(&attributes, SCHED_FIFO);
-        pthread_attr_setschedparam(&attributes, &(struct sched_param){.sched_priority = 1});
+        pthread_attr_setschedparam(&attributes,
+                                   &(struct sched_param){.sched_priority = PINNED_PRIORITY});
     }
     int failure = pthread_create(thread, &attributes, work, argument);
     pthread_attr_destroy(&attributes);

@@ -6,6 +6,10 @@
 
 #include "base/error.h"
 
+enum {
+    PINNED_PRIORITY = 2 // under SCHED_FIFO
+};
+
 // Without `realtime` it is an ordinary thread.
 MUST_USE struct error *pinned_thread_start(int cpu, bool realtime, void *(*work)(void *),
                                            void *argument, pthread_t *thread);
