@@ -8,12 +8,12 @@
 
 // Costs in nanoseconds, other than those that are measured at the start.
 enum {
-    OTHER_LINK_NS = 45,        // at each hit, the kernel runs the link of every other process
-    SITE_NS = 6000,            // placing a site,
-    SITE_AND_PROCESS_NS = 900, // and more for each process that has the file
-    SITE_CPU_NS = 2000,        // what the process itself spends on a site, mostly in page faults
-    LINK_NS = 400 * MICROSECOND,
-    STOP_NS = 60 * MICROSECOND, // of a thread's CPU time, at a gate
+    OTHER_LINK_NS = 45,          // at each hit, the kernel runs the link of every other process
+    SITE_NS = 6000,              // placing a site,
+    SITE_AND_PROCESS_NS = 900,   // and more for each process that has the file
+    SITE_CPU_NS = 2000,          // what the process itself spends on a site, mostly in page faults
+    LINK_NS = 400 * MICROSECOND, // a link of few sites; about half of it is not the keeper's
+    STOP_NS = 60 * MICROSECOND,  // of a thread's CPU time, at a gate
     PASS_NS = 8 * MICROSECOND,
 };
 
@@ -202,7 +202,7 @@ void budget_add_wait(struct budget *budget, uint64_t time) {
 
 void budget_add_placing(struct budget *budget, struct plan_state *plan, size_t sites, uint64_t time,
                         bool held) {
-    double cost = (double)time * removal_factor * (held ? 1 : running_share);
+    double cost = ((double)time * removal_factor + LINK_NS / 2.0) * (held ? 1 : running_share);
     budget->bill += sites * SITE_CPU_NS;
     budget->balance -= cost;
     plan->recent_placing += cost;

@@ -32,7 +32,8 @@ void budget_add_cpu_time(struct budget *budget, uint64_t time);
 void budget_add_gate(struct budget *budget, bool stopped);
 // A thread waited this long for the tracer.
 void budget_add_wait(struct budget *budget, uint64_t time);
-// Placing that many sites of the plan took this long, in a process that was held or was running.
+// Placing that many sites of the plan took this much CPU time, in a process that was held or
+// was running.
 void budget_add_placing(struct budget *budget, struct plan_state *plan, size_t sites, uint64_t time,
                         bool held);
 // While this is on, exits that stand in for uretprobes are no reason to drop a function.

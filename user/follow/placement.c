@@ -358,10 +358,11 @@ static struct error *place_file(struct placement *placement, struct traced *proc
         return NULL;
     bool is_unsafe = file->returns.link && file->hazards != policy->hazards &&
                      has_any(placement, file, loses_uretprobe, policy->hazards);
-    uint64_t start = clock_monotonic();
+    uint64_t start = links_opening_time(placement->probes);
     struct error *error = sites ? update_links(placement, process, file, policy, mappings)
                                 : file_probes_update(file, policy);
-    budget_add_placing(placement->budget, file->plan, sites, clock_monotonic() - start,
+    budget_add_placing(placement->budget, file->plan, sites,
+                       links_opening_time(placement->probes) - start,
                        process->waiters.count || process->awaits_exec);
     if (error)
         withdraw_file(placement, process, file);

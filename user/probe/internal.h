@@ -25,5 +25,5 @@ struct probes {
     uint32_t generation;          // of the newest link
     bool slots_taken[LINK_SLOTS]; // by the generations of the links that exist
     VEC(struct link *) closing;   // oldest first
-    uint64_t close_count;
+    uint64_t close_count, opening_time;
 };

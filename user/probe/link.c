@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <semaphore.h>
 
+#include "base/units.h"
 #include "probe/internal.h"
 #include "probe/multi_link.h"
 #include "probe/pinned.h"
@@ -100,6 +101,9 @@ static void *keep(void *argument) {
     if (link->probes->features.realtime)
         sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = KEEPER_PRIORITY});
     link->failure = attach(link);
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    link->probes->opening_time += used.tv_sec * SECOND + used.tv_nsec;
     sem_post(&link->opened);
     TEMP_FAILURE_RETRY(sem_wait(&link->unwanted));
     closep(&link->fd);
@@ -190,6 +194,10 @@ bool links_are_closed(struct probes *probes, uint64_t ticket) {
                 probes->closing.count * sizeof *probes->closing.items);
     }
     return !probes->closing.count || probes->closing.items[0]->ticket > ticket;
+}
+
+uint64_t links_opening_time(const struct probes *probes) {
+    return probes->opening_time;
 }
 
 uint64_t links_last_ticket(const struct probes *probes) {
