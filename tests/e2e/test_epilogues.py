@@ -175,3 +175,18 @@ def test_a_jump_through_a_pointer_ends_the_call_only_if_it_leaves(work):
     run = work.record(*EVERY_CALL, "-f", "leaves", "-f", "stays", "--", program)
     assert run.status == 0
     assert [call.get("r", call.get("why")) for call in run.calls] == ["tail call", 3, 3]
+
+
+@pytest.mark.parametrize("address, flags", [("lea 3f(%rip), %rax; mov %rax, (%rsp)", ""),
+                                            ("movq $3f, (%rsp)", "-no-pie")])
+def test_code_that_is_reached_only_by_its_address_passes_a_probe(work, address, flags):
+    """`resume` goes on at label 3, which leads to the exit by a jump, by running on, or at once."""
+    layouts = ["jmp 2f; 3: mov $5, %eax; jmp 2f; 2:", "jmp 2f; 3: mov $5, %eax; nopl (%rax); 2:",
+               "mov $5, %eax; jmp 3f; 3:"]
+    program = work.build(
+        '__asm__("resume: pop %rax; mov $5, %eax; jmp *(%rsp)");' + "".join(
+            f'__attribute__((naked)) int f{n}(void) {{ __asm__("push %rax; {address}; call resume;'
+            f'{layout} pop %rcx; ret"); }}' for n, layout in enumerate(layouts))
+        + "int main(void) { return f0() + f1() + f2() - 15; }", f"gcc -O1 -g {flags}")
+    run = work.record(*EVERY_CALL, "-f", "prog:f[0-9]", "--", program)
+    assert [call.get("r") for call in run.calls] == [5, 5, 5]

@@ -327,6 +327,28 @@ static struct error *follow_strays(struct walk *walk) {
     return NULL;
 }
 
+static void mark_entered(struct cfg *cfg, int32_t index) {
+    if (index > 0)
+        cfg->nodes.items[index].entered = true;
+}
+
+// Control may also arrive at a label whose address is taken, as by __builtin_setjmp, and wherever
+// the strays lead that were not shown to be code. No probe goes in those, but they may still run.
+static void mark_hidden_arrivals(struct cfg *cfg) {
+    bool after_stray = false;
+    VEC_FOREACH (node, &cfg->nodes) {
+        const struct instruction *instruction = &node->instruction;
+        if (node->reached && after_stray)
+            mark_entered(cfg, (int32_t)(node - cfg->nodes.items));
+        if (is_stray(node))
+            mark_entered(cfg, node->jumps_to);
+        else if (node->reached && instruction->flow == FLOW_NEXT)
+            mark_entered(cfg, cfg_node_at(cfg, address_named_in(cfg->object, instruction)));
+        after_stray = !node->reached && (after_stray || is_stray(node)) &&
+                      instruction_falls_through(instruction);
+    }
+}
+
 // ---- The ways out ----
 
 uint64_t cfg_fall_target(const struct cfg *cfg, const struct cfg_node *node) {
@@ -502,6 +524,7 @@ struct error *cfg_read(struct cfg *cfg, const struct function *function) {
         arrive(&walk, 0, DEPTHS_AT_ENTRY);
         follow_all(&walk);
         TRY(follow_strays(&walk));
+        mark_hidden_arrivals(cfg);
         TRY(classify_nodes(&walk));
         if (walk.wanted.start == walk.wanted.end)
             return NULL;

@@ -37,7 +37,7 @@ struct cfg_node {
     uint8_t departure;
     bool reached : 1;   // it is code that can run, and not padding or data
     bool continues : 1; // control passes from it to the next node
-    bool entered : 1;   // control also arrives from a jump table or an unwinder
+    bool entered : 1;   // control may also arrive by a jump table, an unwinder or a pointer
     bool falls_out : 1; // it is the last before another function, and runs on into that
     bool in_table : 1;  // an indirect jump through a known table
     bool borrowed : 1;  // part of another function, into which this one jumps

@@ -133,6 +133,7 @@ static void note_node(const struct cfg *cfg, const struct cfg_node *node, struct
 
 static struct summary *summarise(struct reach *reach, const struct cfg *cfg) {
     struct summary *summary = ARENA_NEW(reach->arena, struct summary);
+    map_put(&reach->summaries, cfg->function->address, summary);
     AUTO(vec_deinit) edge_list edges = {0};
     VEC_FOREACH (node, &cfg->nodes) {
         if (node->reached) {
@@ -147,7 +148,6 @@ static struct summary *summarise(struct reach *reach, const struct cfg *cfg) {
     }
     summary->edges = ARENA_ITEMS(reach->arena, &edges);
     summary->edge_count = edges.count;
-    map_put(&reach->summaries, cfg->function->address, summary);
     return summary;
 }
 

@@ -188,13 +188,17 @@ bool instruction_calls_any(struct object *object, const struct instruction *inst
            leads_to_any(object, instruction_target(instruction), symbols);
 }
 
+uint64_t address_named_in(const struct object *object, const struct instruction *instruction) {
+    if (!instruction->stores || instruction->flow != FLOW_NEXT ||
+        instruction->reg != CPU_NO_REGISTER)
+        return instruction_target(instruction);
+    return arch_stored_address(bytes_of(
+        object, (struct address_range){instruction->address, instruction_end(instruction)}));
+}
+
 const struct function *function_named_in(struct object *object,
                                          const struct instruction *instruction) {
-    uint64_t address = instruction_target(instruction);
-    if (instruction->stores && instruction->flow == FLOW_NEXT)
-        address = arch_stored_address(bytes_of(
-            object, (struct address_range){instruction->address, instruction_end(instruction)}));
-    return object_function_entered_at(object, address);
+    return object_function_entered_at(object, address_named_in(object, instruction));
 }
 
 struct caller_search {

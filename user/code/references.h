@@ -34,6 +34,8 @@ void find_callers_of(struct object *object, const char *const *symbols, function
 // Whether the instruction calls or jumps to such a function.
 bool instruction_calls_any(struct object *object, const struct instruction *instruction,
                            const char *const *symbols);
+// The address that the instruction calls, jumps to, loads from, takes or stores, if it names one.
+uint64_t address_named_in(const struct object *object, const struct instruction *instruction);
 // The function that the instruction calls, jumps to, or takes or stores the address of; or NULL.
 const struct function *function_named_in(struct object *object,
                                          const struct instruction *instruction);

@@ -420,7 +420,7 @@ static bool compile_checks(struct machine *machine, read_op_list *ops) {
 static bool compile_registers(struct machine *machine, read_op_list *ops) {
     struct read_op sets[CPU_PC];
     unsigned count = 0;
-    for (uint8_t reg = 0; reg < CPU_PC; reg++) {
+    for (int reg = 0; reg < CPU_PC; reg++) {
         expression_id value = machine->registers[reg];
         if (!(machine->replay->wanted & register_bit(reg)) || value == reg)
             continue;
@@ -431,7 +431,7 @@ static bool compile_registers(struct machine *machine, read_op_list *ops) {
         if (sum.base != EXPRESSION_UNKNOWN && sum.base < reg &&
             (machine->replay->wanted & register_bit(sum.base)))
             sum.base = expression_combine(machine->graph, READ_OR, sum.base, SLOT_ZERO);
-        sets[count] = (struct read_op){READ_SET_REGISTER, reg, .immediate = sum.offset};
+        sets[count] = (struct read_op){READ_SET_REGISTER, (uint8_t)reg, .immediate = sum.offset};
         if (!expression_compile(machine->graph, sum.base, ops, &sets[count++].a))
             return false;
     }
