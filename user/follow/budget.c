@@ -104,8 +104,7 @@ void budget_expect_partial(struct budget *budget) {
 
 // ---- What is paid and earned ----
 
-static void count_site(struct budget *budget, const struct plan_state *plan,
-                       const struct site *site) {
+static void count_site(struct budget *budget, struct plan_state *plan, const struct site *site) {
     while (budget->hits.count <= site->id)
         VEC_PUSH(&budget->hits, 0);
     uint64_t hits = probes_site_hits(budget->probes, site) - budget->hits.items[site->id];
@@ -120,6 +119,10 @@ static void count_site(struct budget *budget, const struct plan_state *plan,
 
     struct function_state *state =
         site->function ? function_state(budget->functions, site->function) : NULL;
+    if (state && state->dropped && plan->has_spare_probes) {
+        plan->has_spare_probes = false;
+        plan->changed = true;
+    }
     if (site->kind == SITE_KIND_ENTRY) {
         state->calls += hits;
         state->recent_calls += (double)hits;
@@ -296,8 +299,14 @@ static void shrink(struct budget *budget, struct plan_state *plan, double room) 
     if (dropped > muted->functions.count)
         updates_send_unprobed(budget->updates, object_path(plan->file->object),
                               dropped - muted->functions.count);
+    bool is_urgent = plan->changed || muted->functions.count;
     send_muted(budget, muted);
     function_table_recount(budget->functions, plan);
+    // Without its last function, a process has no more gates to wait at.
+    if (plan->changed && !is_urgent && plan->active_count) {
+        plan->changed = false;
+        plan->has_spare_probes = true;
+    }
 }
 
 // What the budget is charged for one site in one of that many processes.

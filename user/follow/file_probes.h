@@ -13,9 +13,10 @@ struct file_probes {
     struct plan_state *plan;
     struct layout layout;
     struct held_link sites, returns;
-    unsigned hazards; // those that the links were chosen for
-    bool withheld;    // it should have links and has none, and a gap says so
-    bool retired;     // the process no longer runs it, and its links are closing
+    size_t function_count; // the plan's `active_count` when the links were chosen
+    unsigned hazards;      // those that the links were chosen for
+    bool withheld;         // it should have links and has none, and a gap says so
+    bool retired;          // the process no longer runs it, and its links are closing
     uint64_t close_ticket;
 };
 

@@ -46,6 +46,9 @@ struct plan_state {
     uint64_t last_held;
     double recent_placing; // what giving it to processes has cost; it fades
     bool changed;          // its holders' links are out of date
+    // They have probes of dropped functions that have never been called, and may keep them until
+    // one is. Removing them takes longer the more processes have the file.
+    bool has_spare_probes;
 };
 
 // All zeros is an empty one.

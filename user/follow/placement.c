@@ -353,6 +353,7 @@ static struct error *place_file(struct placement *placement, struct traced *proc
                                 struct file_probes *file, const struct probe_policy *policy,
                                 const struct mappings *mappings, bool *placed) {
     bool differ;
+    file->function_count = file->plan->active_count;
     size_t sites = file_probes_pending(file, policy, &differ);
     if (!differ)
         return NULL;

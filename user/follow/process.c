@@ -20,6 +20,7 @@ static void forget_file(struct file_probes *file) {
 
 struct traced *process_fork(const struct traced *parent, pid_t pid) {
     struct traced *child = process_create(pid, parent->role);
+    child->parent = parent->pid;
     child->planned = parent->planned;
     child->wanted = parent->wanted;
     child->hazards = parent->hazards;

@@ -14,7 +14,7 @@ struct waiter {
 };
 
 struct traced {
-    pid_t pid;
+    pid_t pid, parent; // the parent is 0 unless its fork was seen
     enum process_role role;
     bool is_root;
 

@@ -257,6 +257,13 @@ static void admit(struct tree *tree, const struct traced *process) {
         file->plan->waiting++;
         budget_admit(tree->placement.budget, file->plan,
                      process->waiters.count || process->awaits_exec);
+        // Breakpoints that it inherited and gets no link for go only with its parent's link.
+        struct traced *parent = process->inherited ? tree_find(tree, process->parent) : NULL;
+        const struct file_probes *parents =
+            parent ? process_find_file(parent, file->plan->file->inode) : NULL;
+        if (parents && parents->sites.link &&
+            parents->function_count != parents->plan->active_count)
+            tree_mark_stale(tree, parent);
     }
     tree_mark_changed(tree);
 }

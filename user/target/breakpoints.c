@@ -13,12 +13,14 @@ enum {
     WINDOW_OVERLAP = 16 << 10,
     // Where the place in the file is known, this many bytes on each side must be the file's.
     NEIGHBOURS = 8,
-    // In a search, a breakpoint is recognised by the bytes that follow it, and confirmed by those
-    // around it. Fewer will do if they reach back to where a function may start.
+    // In a search, a breakpoint is recognised by the bytes that follow it, and confirmed by a run
+    // of the file's bytes around it. Only in a little code that is about to run will a short one
+    // do.
     KEY_SIZE = sizeof(uint64_t),
     CONTEXT = 64,
-    LONG_RUN = 48,
-    SHORT_RUN = 12,
+    LONG_RUN = 512,
+    SHORT_RUN = 48,
+    SHORTEST_RUN = 12,
     FUNCTION_ALIGNMENT = 16,
 };
 
@@ -205,53 +207,116 @@ static void make_anchors(struct breakpoints *breakpoints) {
                   (off_t)anchor->offset - CONTEXT) <= CONTEXT + KEY_SIZE)
             continue;
         uint64_t key = key_after(anchor->context + CONTEXT);
+        // The padding between functions is often breakpoints, and would match this everywhere.
+        if (key == arch_breakpoint * (UINT64_MAX / UINT8_MAX))
+            continue;
         anchor->same_key = map_get(&breakpoints->by_key, key);
         map_put(&breakpoints->by_key, key, anchor);
     }
 }
 
-// The probe that the breakpoint at this index of the window was copied from, or NULL.
-static const struct anchor *find_anchor(const struct breakpoints *breakpoints,
-                                        const struct window *window, size_t at) {
-    const uint8_t *memory = window->bytes + at;
-    const struct anchor *best = NULL;
-    size_t longest = 0;
-    for (const struct anchor *anchor = map_get(&breakpoints->by_key, key_after(memory));
-         anchor && longest < sizeof anchor->context - 1; anchor = anchor->same_key) {
-        const uint8_t *file = anchor->context + CONTEXT;
-        size_t before = run_length(breakpoints, memory, file, anchor->offset, -1, MIN(at, CONTEXT));
-        size_t after = run_length(breakpoints, memory, file, anchor->offset, 1,
-                                  MIN(window->size - at - 1, CONTEXT - 1));
-        bool convincing =
-            (before >= NEIGHBOURS && before + after >= LONG_RUN) ||
-            (before >= (window->start + at) % FUNCTION_ALIGNMENT && before + after >= SHORT_RUN);
-        if (convincing && before + after > longest) {
-            best = anchor;
-            longest = before + after;
-        }
-    }
-    return best;
+// How far a window agrees with the file around one of its breakpoints.
+struct run {
+    const struct anchor *anchor; // the probe that the breakpoint is taken for
+    size_t at;                   // its index in the window
+    size_t before, after;
+};
+
+static struct run run_in_context(const struct breakpoints *breakpoints, const struct window *window,
+                                 const struct anchor *anchor, size_t at) {
+    const uint8_t *memory = window->bytes + at, *file = anchor->context + CONTEXT;
+    return (struct run){
+        anchor,
+        at,
+        run_length(breakpoints, memory, file, anchor->offset, -1, MIN(at, CONTEXT)),
+        run_length(breakpoints, memory, file, anchor->offset, 1,
+                   MIN(window->size - at - 1, CONTEXT - 1)),
+    };
 }
 
-// Restores every breakpoint of the copy that has the anchor at this index, as far as the copy
-// reaches in the window.
-static struct error *restore_copy(const struct breakpoints *breakpoints, struct window *window,
-                                  const struct anchor *anchor, size_t at) {
-    size_t before = MIN(at, anchor->offset);
-    uint8_t *file = window->file_bytes + at;
-    ssize_t count = pread(breakpoints->file, file - before, before + window->size - at,
-                          (off_t)(anchor->offset - before));
-    if (count <= (ssize_t)before)
-        return NULL;
-    const uint8_t *memory = window->bytes + at;
-    uint64_t first =
-        anchor->offset - run_length(breakpoints, memory, file, anchor->offset, -1, before);
-    uint64_t last = anchor->offset +
-                    run_length(breakpoints, memory, file, anchor->offset, 1, count - before - 1);
-    for (size_t i = first_from(breakpoints, first);
-         i < breakpoints->count && breakpoints->offsets[i] <= last; i++) {
-        size_t index = at + breakpoints->offsets[i] - anchor->offset;
+// Follows the run as far as it goes in the window, and leaves the file's bytes in `file_bytes`.
+static void extend(const struct breakpoints *breakpoints, struct window *window, struct run *run) {
+    uint64_t offset = run->anchor->offset;
+    size_t before = MIN(run->at, offset);
+    const uint8_t *memory = window->bytes + run->at;
+    uint8_t *file = window->file_bytes + run->at;
+    ssize_t count = pread(breakpoints->file, file - before, before + window->size - run->at,
+                          (off_t)(offset - before));
+    bool is_read = count > (ssize_t)before;
+    run->before = is_read ? run_length(breakpoints, memory, file, offset, -1, before) : 0;
+    run->after = is_read ? run_length(breakpoints, memory, file, offset, 1, count - before - 1) : 0;
+}
+
+// The first probe whose surroundings this breakpoint shares for a long way.
+static bool find_long_run(const struct breakpoints *breakpoints, struct window *window, size_t at,
+                          struct run *run) {
+    for (const struct anchor *anchor = map_get(&breakpoints->by_key, key_after(window->bytes + at));
+         anchor; anchor = anchor->same_key) {
+        *run = run_in_context(breakpoints, window, anchor, at);
+        if (run->before < CONTEXT && run->after < CONTEXT - 1)
+            continue;
+        extend(breakpoints, window, run);
+        if (run->before + run->after >= LONG_RUN)
+            return true;
+    }
+    return false;
+}
+
+// Whether the run reaches back to a place where a function may start, with nothing before that.
+static bool starts_a_copy(const struct window *window, const struct run *run) {
+    static const uint8_t nothing[NEIGHBOURS];
+    size_t back = (window->start + run->at) % FUNCTION_ALIGNMENT, start = run->at - back;
+    return back <= run->before && (start < NEIGHBOURS || memcmp(window->bytes + start - NEIGHBOURS,
+                                                                nothing, NEIGHBOURS) == 0);
+}
+
+// The probe that fits best, for a copy of a function or two.
+static bool find_short_run(const struct breakpoints *breakpoints, struct window *window, size_t at,
+                           struct run *best) {
+    *best = (struct run){0};
+    for (const struct anchor *anchor = map_get(&breakpoints->by_key, key_after(window->bytes + at));
+         anchor; anchor = anchor->same_key) {
+        struct run run = run_in_context(breakpoints, window, anchor, at);
+        size_t length = run.before + run.after;
+        bool convinces = (run.before >= NEIGHBOURS && length >= SHORT_RUN) ||
+                         (length >= SHORTEST_RUN && starts_a_copy(window, &run));
+        if (convinces && length > best->before + best->after)
+            *best = run;
+    }
+    if (best->anchor)
+        extend(breakpoints, window, best);
+    return best->before + best->after > 0;
+}
+
+static struct error *restore_run(const struct breakpoints *breakpoints, struct window *window,
+                                 const struct run *run) {
+    uint64_t offset = run->anchor->offset;
+    for (size_t i = first_from(breakpoints, offset - run->before);
+         i < breakpoints->count && breakpoints->offsets[i] <= offset + run->after; i++) {
+        size_t index = run->at + breakpoints->offsets[i] - offset;
         TRY(put_back(window, index, window->file_bytes[index]));
+    }
+    return NULL;
+}
+
+typedef bool run_finder(const struct breakpoints *breakpoints, struct window *window, size_t at,
+                        struct run *run);
+
+// Adds to `*count` for each copy that it finds.
+static struct error *search(const struct breakpoints *breakpoints, struct window *window,
+                            run_finder *find, size_t *count) {
+    for (size_t at = 0; at + KEY_SIZE < window->size; at++) {
+        const uint8_t *found =
+            memchr(window->bytes + at, arch_breakpoint, window->size - KEY_SIZE - at);
+        if (!found)
+            break;
+        at = found - window->bytes;
+        struct run run;
+        if (find(breakpoints, window, at, &run)) {
+            TRY(restore_run(breakpoints, window, &run));
+            at += run.after;
+            ++*count;
+        }
     }
     return NULL;
 }
@@ -262,24 +327,16 @@ struct error *breakpoints_restore_copies(struct breakpoints *breakpoints,
         make_anchors(breakpoints);
     AUTO(window_deinit) struct window window;
     TRY(window_init(stretch, &window));
-    // The windows overlap, so that a breakpoint near the edge of one is inside another.
+    size_t count = 0;
+    // The windows overlap, so that a breakpoint near the edge of one is well inside another.
     for (uint64_t start = stretch->start; start < stretch->end;
          start += WINDOW_SIZE - WINDOW_OVERLAP) {
         window_read(&window, start, WINDOW_SIZE);
-        bool is_last = start + window.size == stretch->end;
-        size_t margin = is_last ? KEY_SIZE : CONTEXT;
-        for (size_t at = start == stretch->start ? 0 : CONTEXT; at + margin < window.size; at++) {
-            const uint8_t *found =
-                memchr(window.bytes + at, arch_breakpoint, window.size - margin - at);
-            if (!found)
-                break;
-            at = found - window.bytes;
-            const struct anchor *anchor = find_anchor(breakpoints, &window, at);
-            if (anchor)
-                TRY(restore_copy(breakpoints, &window, anchor, at));
-        }
-        if (is_last)
-            break;
+        TRY(search(breakpoints, &window, find_long_run, &count));
     }
-    return NULL;
+    // In much code, some of the program's own bytes would pass for a short copy by chance.
+    if (count || !stretch->mapping->executable || stretch->end - stretch->start > WINDOW_SIZE)
+        return NULL;
+    window_read(&window, stretch->start, WINDOW_SIZE);
+    return search(breakpoints, &window, find_short_run, &count);
 }
