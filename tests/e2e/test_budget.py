@@ -35,7 +35,7 @@ def test_flat_profile_is_cut_at_once_and_the_outer_calls_stay(work: Workspace) -
         int main(void) { for (long number = 0; number < 5; number++) phase(number); }"""), "gcc -g")
     run = work.record("--no-chrome", "--ring-size", "256m", "--", program)
     lines = [json.loads(line) for line in work.shell(
-        f"""grep -E '"(phase|main|muted)"' {run.directory}/calls.jsonl""").splitlines()]
+        f"""grep -E '"(phase|main)"|"p":"muted"' {run.directory}/calls.jsonl""").splitlines()]
     assert [line["r"] for line in lines if line["p"] == "out"] == [*range(10000000, 10000005), 0]
     times = [line["t"] for line in lines if line["p"] == "muted"]
     assert len(run.summary["muted"]) == 400 and times.count(times[0]) > 300

@@ -33,11 +33,15 @@ static const double reserve_share = 0.15, step_share = 0.025;
 // Where functions were left out from the start, the record can't be whole anyway. Then the cuts
 // begin sooner and come at each step, so that the allowance pays for them all.
 static const double partial_reserve_share = 0.6;
+// However much the placing has cost, no cut comes before calls have had this share.
+static const double first_calls_share = 0.4;
 // A cut aims at this share of the limit. The prices are those of probes that run back to back, and
 // among a program's own work they can be as many times higher as `price_margin` says.
 static const double target_share = 0.5, price_margin = 1.5;
 // Of the CPU time, no less than this is taken to be the program's own.
 static const double least_own_share = 0.02;
+// The best ranked function is worth this many times the cost of the worst.
+static const double rank_weight = 200;
 // Removing a probe later costs half as much again. A process that is not held loses only a part.
 static const double removal_factor = 1.5, running_share = 1.0 / 3;
 
@@ -51,10 +55,11 @@ struct budget {
     uint64_t started, counted;
     double reserve;        // what is left of the allowance at the first cut
     double balance, floor; // a cut comes when the first is below the second
-    double traps, fixed;   // since the last CPU time; the second is of named ones and marks
+    double first_calls_left;
+    double traps, fixed; // since the last CPU time; the second is of named ones and marks
     double recent_own, recent_fixed, recent_hooks;
     double total_cpu, total_fixed;
-    bool is_partial, exits_excused, told_of_fixed;
+    bool recording, is_partial, exits_excused, told_of_fixed;
     _Atomic uint64_t bill;
 };
 
@@ -102,6 +107,12 @@ void budget_expect_partial(struct budget *budget) {
     budget->floor = MIN(floor_after_cut(budget), budget->reserve);
 }
 
+void budget_set_recording(struct budget *budget, bool recording) {
+    budget_count_hits(budget, clock_monotonic());
+    budget->recording = recording;
+    budget->first_calls_left = first_calls_share * (double)budget->options.allowance;
+}
+
 // ---- What is paid and earned ----
 
 static void count_site(struct budget *budget, struct plan_state *plan, const struct site *site) {
@@ -131,12 +142,15 @@ static void count_site(struct budget *budget, struct plan_state *plan, const str
     } else if (state && state->exits != EXITS_BY_URETPROBE && budget->exits_excused) {
         return;
     }
+    if (!budget->recording)
+        return;
     if (state ? state->plan->named : site->kind == SITE_KIND_MARK) {
         budget->fixed += cost;
         budget->recent_fixed += cost;
         return;
     }
     budget->balance -= cost;
+    budget->first_calls_left -= cost;
     *(state ? &state->recent_cost : &budget->recent_hooks) += cost;
 }
 
@@ -339,14 +353,15 @@ void budget_admit(struct budget *budget, struct plan_state *plan, bool held) {
 }
 
 bool budget_is_spent(const struct budget *budget) {
-    return budget->options.limit && budget->balance < budget->floor;
+    return budget->options.limit && budget->recording && budget->first_calls_left <= 0 &&
+           budget->balance < budget->floor;
 }
 
 bool budget_is_closed(const struct budget *budget) {
     return budget->options.limit && budget->balance < -(double)budget->options.allowance / 2;
 }
 
-// Keeps the cheapest. Of those that cost about the same, the better ranked come first.
+// Keeps those that cost least for their rank, as far as there is room.
 static void drop_busy(struct budget *budget, double room, struct update *muted) {
     AUTO(vec_deinit) candidate_list candidates = {0};
     VEC_FOREACH (state, &budget->functions->states)
@@ -354,8 +369,8 @@ static void drop_busy(struct budget *budget, double room, struct update *muted) 
             VEC_PUSH(&candidates, (struct candidate){state, 0});
     VEC_SORT(&candidates, by_key);
     for (size_t i = 0; i < candidates.count; i++)
-        candidates.items[i].key =
-            candidates.items[i].state->recent_cost * (1 + 3 * (double)i / (double)candidates.count);
+        candidates.items[i].key = candidates.items[i].state->recent_cost *
+                                  pow(rank_weight, (double)i / (double)candidates.count);
     VEC_SORT(&candidates, by_key);
     VEC_FOREACH (candidate, &candidates) {
         if (candidate->state->recent_cost <= room)

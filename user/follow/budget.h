@@ -22,6 +22,10 @@ void budget_destroy(struct budget *budget);
 // Some selected functions were left out for their cost before they were ever probed.
 void budget_expect_partial(struct budget *budget);
 
+// Traps before the recording begins, while the probes go in, are on the bill only. They must not
+// use up the allowance before any call has been seen.
+void budget_set_recording(struct budget *budget, bool recording);
+
 // ---- What is paid and earned ----
 
 // Reads the probes' counters.

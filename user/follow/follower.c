@@ -126,6 +126,7 @@ static void begin_resume(struct follower *follower) {
 
 static void begin_pause(struct follower *follower) {
     follower->tree.paused = true;
+    budget_set_recording(follower->budget, false);
     MAP_FOREACH (slot, &follower->tree.processes)
         VEC_FOREACH (file, &((struct traced *)slot->value)->files)
             file_probes_close(file, follower->probes);
@@ -151,6 +152,7 @@ static bool is_carried_out(struct follower *follower, uint64_t now) {
         MAP_FOREACH (slot, &follower->tree.processes)
             if (((struct traced *)slot->value)->awaited)
                 return false;
+        budget_set_recording(follower->budget, true);
         return true;
     }
     // Until the breakpoints are gone, a process that maps a probed file must still be held.

@@ -39,6 +39,7 @@ struct traced {
     // Work that remains.
     bool stale;       // its memory must be looked at, and its links brought up to date
     bool awaited;     // someone waits until that has been done
+    bool deferred;    // until the others that are awaited have been planned
     uint64_t request; // for which the planner's answer has yet to come, or 0
     uint64_t barrier; // the ticket of a close that must finish before its waiters go on
     VEC(struct waiter) waiters;

@@ -231,6 +231,25 @@ static void ask_planner(struct tree *tree, struct traced *process) {
     process->request = planning_ask(tree->planning, &request);
 }
 
+static bool is_known(const struct tree *tree, uint64_t inode) {
+    MAP_FOREACH (slot, &tree->placement.functions->files)
+        if (is_same_inode(((const struct file_state *)slot->value)->inode, inode))
+            return true;
+    return false;
+}
+
+// Whether others that were found together with this process have yet to be planned. The budget can
+// judge what their probes cost only once it knows them all.
+static bool has_unplanned_fellows(const struct tree *tree, const struct traced *process) {
+    MAP_FOREACH (slot, &tree->processes) {
+        const struct traced *other = slot->value;
+        if (process->awaited && other->awaited && !other->barred &&
+            (!other->planned || other->request))
+            return true;
+    }
+    return false;
+}
+
 // For a new program when the budget is far overdrawn.
 static void pass_over(struct tree *tree, struct traced *process) {
     AUTO_FREE char *program = procfs_link(process->pid, "exe");
@@ -301,7 +320,7 @@ static void place(struct tree *tree, struct traced *process, const struct mappin
     close_gap(tree, process);
 }
 
-// False if the process must wait for the planner.
+// False if the process must wait for the planner, for itself or for others.
 static bool update(struct tree *tree, struct traced *process) {
     struct placement *placement = &tree->placement;
     struct error *error = placement_watch_files(placement, process);
@@ -323,11 +342,14 @@ static bool update(struct tree *tree, struct traced *process) {
         return false;
     if (process->barred)
         return true;
-    if (!process->planned && placement->only_default && !process->is_root &&
-        budget_is_closed(placement->budget)) {
+    if (process->is_starting && placement->only_default && !process->is_root &&
+        budget_is_closed(placement->budget) && !is_known(tree, mappings.list.items[0].inode)) {
         pass_over(tree, process);
     } else if (!process->planned || process_has_new_code(process, &mappings)) {
         ask_planner(tree, process);
+        return false;
+    } else if (!process->waiters.count && has_unplanned_fellows(tree, process)) {
+        process->deferred = true;
         return false;
     } else {
         place(tree, process, &mappings);
@@ -335,10 +357,24 @@ static bool update(struct tree *tree, struct traced *process) {
     return true;
 }
 
+// Returns whether there were any that can go on.
+static bool resume_deferred(struct tree *tree) {
+    MAP_FOREACH (slot, &tree->processes) {
+        struct traced *process = slot->value;
+        if (!process->deferred)
+            continue;
+        if (!tree->stale.count && has_unplanned_fellows(tree, process))
+            break;
+        process->deferred = false;
+        tree_mark_stale(tree, process);
+    }
+    return tree->stale.count;
+}
+
 bool tree_work(struct tree *tree) {
     if (tree->stale_done == tree->stale.count) {
         tree->stale_done = tree->stale.count = 0;
-        return false;
+        return resume_deferred(tree);
     }
     struct traced *process = tree_find(tree, tree->stale.items[tree->stale_done++]);
     if (!process || !process->stale)
