@@ -155,6 +155,30 @@ def test_marks_at_one_address_keep_the_order_of_the_source(work, compiler):
             for call in run.calls] == [[*order, "app:served", "6"]] * 2
 
 
+MACROS = r"""
+volatile int seen, other;
+__attribute__((noipa, cold)) void complain(int n) { other = n; }
+static inline void store(int n) {
+    seen = n;
+}
+#define LOG(n) do { seen = n; store(n); if (other < 0) { complain(n); seen = 0; } seen = n; } while (0)
+int main(void) {
+    for (int i = 0; i < 3; i++) {
+        other = -i;
+        LOG(i); // macro
+    }
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -O2", "gcc -O3 -funroll-loops", "clang -O0"])
+def test_macro_of_several_statements_is_one_pass(work, compiler):
+    program = work.build(MACROS, f"{compiler} -g")
+    run = work.record("-f", "main", "--mark", f"main.c:{line_of(MACROS, '// macro')},i", "--",
+                      program)
+    assert [mark["k"]["i"] for mark in run.lines("mark")] == [0, 1, 2]
+
+
 GO = r"""
 package main
 

@@ -117,6 +117,11 @@ bool debug_info_line_starts(struct debug_info *info, const char *file, unsigned 
     return dwarf_lines_starts(&info->index, file, line, starts);
 }
 
+unsigned debug_info_last_statement(struct debug_info *info, const struct line_start *start,
+                                   uint64_t address, unsigned views) {
+    return dwarf_lines_last_statement(&info->index, start, address, views);
+}
+
 // Go, and C built without unwind tables, have .debug_frame instead of .eh_frame.
 static Dwarf_CFI *frame_rules_at(struct debug_info *info, uint64_t address) {
     if (!info->eh_frame)

@@ -41,8 +41,10 @@ struct line_start {
     unsigned view;
     struct source_position position;
     unsigned column;
-    bool empty;          // the instruction at the address is a later line's
-    bool opens_function; // it is a function's first line, and the address is past the prologue
+    unsigned function_line; // the first line of the function, inlined or not, that it belongs to
+    bool may_continue;      // it may be only a later statement of the line; see plan/line_passes.h
+    bool empty;             // the instruction at the address is a later line's
+    bool opens_function;    // it is a function's first line, and the address is past the prologue
 };
 
 typedef VEC(struct line_start) line_start_list;
@@ -52,6 +54,10 @@ typedef VEC(struct line_start) line_start_list;
 // optimising, only gcc marks each copy.
 bool debug_info_line_starts(struct debug_info *info, const char *file, unsigned line,
                             line_start_list *starts);
+// The line of the last statement of `start`'s function that begins at `address`, among the first
+// `views` rows there; or 0.
+unsigned debug_info_last_statement(struct debug_info *info, const struct line_start *start,
+                                   uint64_t address, unsigned views);
 // The local variable, parameter or global that the line means by that name, as it is where the line
 // begins; or NULL. None of its pieces is a PIECE_FRAME: they are given by register.
 const struct variable *debug_info_line_variable(struct debug_info *info,

@@ -1,5 +1,6 @@
 #include "debuginfo/dwarf_lines.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "debuginfo/dwarf_scopes.h"
 #include "debuginfo/line_table.h"
@@ -40,10 +41,18 @@ struct candidate {
     bool may_be_copy; // it does not, though it may have copied some
 };
 
+// A statement of the file that is sought, on the line that is sought or a later one.
+struct statement {
+    uint64_t line;
+    struct line_table table;
+    size_t row;
+};
+
 struct line_search {
     const char *file;
     unsigned line;
-    VEC(struct candidate) candidates; // all of one line: the nearest so far
+    VEC(struct statement) statements;
+    VEC(struct candidate) candidates; // all of one line
 };
 
 // Until the prologue ends, parameters are not where DWARF says. gcc marks no end, but in
@@ -93,12 +102,12 @@ static void consider_row(struct dwarf_index *index, const struct line_table *tab
         start.address = skip_prologue(table, span, unit);
         start.opens_function = start.address != span->start;
     }
-    if (search->candidates.count && line < search->candidates.items[0].start.position.line)
-        search->candidates.count = 0;
     bool exact = unit->compiler == COMPILER_GCC && unit->optimisation == OPTIMISATION_ON &&
                  start.column && line != function_line;
     bool may_be_copy = unit->compiler != COMPILER_GCC && line != function_line &&
                        die_describes_all_calls(&function);
+    start.function_line = function_line;
+    start.may_continue = exact;
     VEC_PUSH(&search->candidates, (struct candidate){start, owner.copy, exact, may_be_copy});
 }
 
@@ -120,9 +129,7 @@ static void search_unit(struct dwarf_index *index, Dwarf_Die *unit, struct line_
     bool matches = false;
     for (size_t at = 0; at < table.count; at++) {
         struct line_row row = line_table_row(&table, at);
-        if (!row.line || row.line < search->line ||
-            (search->candidates.count &&
-             row.line > search->candidates.items[0].start.position.line))
+        if (!row.line || row.line < search->line)
             continue;
         if (row.file != last_file)
             matches =
@@ -132,7 +139,7 @@ static void search_unit(struct dwarf_index *index, Dwarf_Die *unit, struct line_
         // The rows of a copy that the linker discarded may point into another unit's code.
         const struct dwarf_unit *owner = dwarf_index_unit_at(index, row.address);
         if (owner && owner->skeleton.cu == unit->cu)
-            consider_row(index, &table, at, search);
+            VEC_PUSH(&search->statements, (struct statement){row.line, table, at});
     }
 }
 
@@ -169,6 +176,14 @@ bool dwarf_lines_starts(struct dwarf_index *index, const char *file, unsigned li
     VEC_FOREACH (unit, units)
         if (dwarf_hasattr(unit, DW_AT_low_pc) || dwarf_hasattr(unit, DW_AT_ranges))
             search_unit(index, unit, &search);
+    VEC_SORT_BY(&search.statements, line);
+    VEC_FOREACH (statement, &search.statements) {
+        if (search.candidates.count &&
+            statement->line > search.candidates.items[0].start.position.line)
+            break;
+        consider_row(index, &statement->table, statement->row, &search);
+    }
+    vec_deinit(&search.statements);
     bool certain = true;
     VEC_FOREACH (candidate, &search.candidates) {
         if (is_first_of_copy(&search, candidate))
@@ -176,6 +191,26 @@ bool dwarf_lines_starts(struct dwarf_index *index, const char *file, unsigned li
         else if (candidate->may_be_copy)
             certain = false;
     }
+    if (starts->count == 1)
+        starts->items[0].may_continue = false;
     vec_deinit(&search.candidates);
     return certain;
+}
+
+// Lines before the function's first, or in other files, are those of the calls inlined into it.
+unsigned dwarf_lines_last_statement(struct dwarf_index *index, const struct line_start *start,
+                                    uint64_t address, unsigned views) {
+    struct dwarf_unit *unit = dwarf_index_unit_at(index, address);
+    struct line_table table = line_table_open(unit ? &unit->skeleton : NULL);
+    unsigned last = 0;
+    for (size_t at = line_table_seek(&table, address); at < table.count && views; at++) {
+        struct line_row row = line_table_row(&table, at);
+        if (row.address != address)
+            break;
+        views -= row.line != 0;
+        if (row.statement && row.line && row.line >= start->function_line &&
+            unit_file_matches((struct unit_file){table.unit, row.file}, start->position.file))
+            last = row.line;
+    }
+    return last;
 }

@@ -11,3 +11,5 @@ struct source_position dwarf_lines_position(struct dwarf_index *index, uint64_t 
 // As debug_info_line_starts().
 bool dwarf_lines_starts(struct dwarf_index *index, const char *file, unsigned line,
                         line_start_list *starts);
+unsigned dwarf_lines_last_statement(struct dwarf_index *index, const struct line_start *start,
+                                    uint64_t address, unsigned views);

@@ -1,7 +1,7 @@
 // DWARF gives each scope the addresses of its instructions, and not its lines. That is enough where
 // a line starts with an instruction of its own. But optimising gcc marks each statement where it
 // would have begun, among the instructions of any other scope, so there the scope of a line has to
-// be worked out from the source: it is the one that began last before it, and is not yet over.
+// be worked out from the source: it is the one that began last before it, and has not yet ended.
 #include "debuginfo/dwarf_scopes.h"
 
 #include "base/order.h"
@@ -28,6 +28,7 @@ struct scope {
     unsigned call_line;  // of an inlined call, if that is in the line's file
     // The last line, up to the one sought, that has a call or an instruction directly in it.
     unsigned reach;
+    bool reaches_line; // it has an instruction on the line that is sought, or on a later one
     // Where an inlined call begins.
     uint64_t entry;
     unsigned entry_view;
@@ -47,18 +48,32 @@ struct scopes {
     bool by_address; // the line starts with an instruction of its own
     VEC(struct scope) all;
     VEC(struct scope_range) ranges; // an inner scope's come after those around it
+    struct map *files;              // remembers is_same_file(), by the address of a file's name
 };
 
 static void scopes_deinit(struct scopes *scopes) {
     vec_deinit(&scopes->all);
     vec_deinit(&scopes->ranges);
+    map_deinit(scopes->files);
+    free(scopes->files);
 }
 
 // ---- Reading the scopes ----
 
+static bool is_same_file(const struct scopes *scopes, struct unit_file file) {
+    static char yes, no;
+    if (!file.name)
+        return false;
+    const char *known = map_get(scopes->files, (uintptr_t)file.name);
+    if (known)
+        return known == &yes;
+    bool same = unit_file_matches(file, scopes->start->position.file);
+    map_put(scopes->files, (uintptr_t)file.name, same ? &yes : &no);
+    return same;
+}
+
 static bool is_of_same_file(const struct scopes *scopes, struct line_row row) {
-    return unit_file_matches((struct unit_file){scopes->table.unit, row.file},
-                             scopes->start->position.file);
+    return is_same_file(scopes, (struct unit_file){scopes->table.unit, row.file});
 }
 
 static unsigned line_in_same_file(const struct scopes *scopes, Dwarf_Die *die,
@@ -66,8 +81,7 @@ static unsigned line_in_same_file(const struct scopes *scopes, Dwarf_Die *die,
     struct source_position position = scopes->start->position;
     uint64_t line = die_number_or(die, line_attribute, 0);
     return line && line <= position.line &&
-                   unit_file_matches(unit_file_of(scopes->index, die, file_attribute),
-                                     position.file)
+                   is_same_file(scopes, unit_file_of(scopes->index, die, file_attribute))
                ? line
                : 0;
 }
@@ -161,11 +175,13 @@ static void note_instructions(struct scopes *scopes, unsigned after) {
         struct line_row row = line_table_row(table, at);
         if (row.address >= scopes->span->end)
             break;
-        if (row.line > after && row.line <= scopes->start->position.line && !row.statement &&
-            is_last_at_address(table, at) && is_of_same_file(scopes, row)) {
-            struct scope *scope = innermost_at(scopes, row.address);
+        if (row.line <= after || row.statement || !is_last_at_address(table, at) ||
+            !is_of_same_file(scopes, row))
+            continue;
+        struct scope *scope = innermost_at(scopes, row.address);
+        scope->reaches_line |= row.line >= scopes->start->position.line;
+        if (row.line <= scopes->start->position.line)
             scope->reach = MAX(scope->reach, row.line);
-        }
     }
 }
 
@@ -173,7 +189,8 @@ static void scopes_init(struct scopes *scopes, struct dwarf_index *index,
                         const struct code_span *span, const struct line_start *start) {
     Dwarf_Die function = span->die;
     struct dwarf_unit *unit = dwarf_index_unit(index, &function);
-    *scopes = (struct scopes){index, span, start, .table = line_table_open(index, &unit->skeleton)};
+    *scopes = (struct scopes){index, span, start, .table = line_table_open(index, &unit->skeleton),
+                              .files = NEW(struct map)};
     add_scope(scopes, &function, 0);
     if (start->opens_function)
         return;
@@ -184,12 +201,27 @@ static void scopes_init(struct scopes *scopes, struct dwarf_index *index,
 
 // ---- The function of a line ----
 
-// A function is over if one that began before it, or in another file, has code on a later line. So
-// ends a lambda, whose lines are otherwise like those of the function around it.
-static bool function_is_over(const struct scopes *scopes, unsigned first_line) {
-    VEC_FOREACH (scope, &scopes->all)
-        if (scope->reach > first_line && scopes->all.items[scope->function].first_line < first_line)
+// Whether it is defined within another function, as a lambda is.
+static bool is_nested(Dwarf_Die *function) {
+    Dwarf_Die origin = die_origin(function);
+    AUTO_FREE Dwarf_Die *around = NULL;
+    int count = dwarf_getscopes_die(&origin, &around);
+    for (int i = 1; i < count; i++)
+        if (dwarf_tag(&around[i]) == DW_TAG_subprogram)
             return true;
+    return false;
+}
+
+// DWARF does not say on which line a function ends. A nested one has ended if a function that began
+// before it has code on a later line. No other is judged so, since the optimiser may give some
+// instructions of an inlined function to its caller.
+static bool function_has_ended(struct scopes *scopes, struct scope *function) {
+    note_instructions(scopes, function->first_line);
+    VEC_FOREACH (scope, &scopes->all) {
+        unsigned first_line = scopes->all.items[scope->function].first_line;
+        if (scope->reach > function->first_line && first_line && first_line < function->first_line)
+            return is_nested(&function->die);
+    }
     return false;
 }
 
@@ -197,16 +229,14 @@ static bool function_is_over(const struct scopes *scopes, unsigned first_line) {
 static unsigned find_first_line(struct scopes *scopes) {
     unsigned line = scopes->start->position.line;
     for (unsigned last_possible = line;;) {
+        struct scope *latest = scopes->all.items;
         unsigned first = 0;
         VEC_FOREACH (scope, &scopes->all)
             // A function that begins on the very line shares it with the code around it.
-            if (scope->first_line <= last_possible &&
+            if (scope->first_line > first && scope->first_line <= last_possible &&
                 (scope->first_line < line || (scope->contact && scope->call_line != line)))
-                first = MAX(first, scope->first_line);
-        if (!first || first == scopes->all.items[0].first_line)
-            return first;
-        note_instructions(scopes, first);
-        if (!function_is_over(scopes, first))
+                first = (latest = scope)->first_line;
+        if (latest == scopes->all.items || !function_has_ended(scopes, latest))
             return first;
         last_possible = first - 1;
     }
@@ -309,6 +339,7 @@ struct local {
     Dwarf_Die die;
     const struct scope *scope;
     unsigned line; // of its declaration; 0 for a parameter
+    bool doubtful; // its block may have ended before the line
 };
 
 static bool find_in_scope(struct scope *scope, const char *name, struct local *local) {
@@ -324,20 +355,29 @@ static bool find_in_scope(struct scope *scope, const char *name, struct local *l
     return true;
 }
 
-// A block is over if its function has code outside it on a line after the variable's.
-static bool is_out_of_scope(struct scopes *scopes, const struct local *local) {
+// A block has ended if its function has code outside it on a line after the variable's, and it has
+// none itself from the line on. The optimiser gives a few instructions to the wrong block, so there
+// may be signs both ways, or none.
+static bool is_in_scope(struct scopes *scopes, struct local *local) {
     const struct scope *all = scopes->all.items, *block = local->scope;
+    local->doubtful = false;
     if (block == &all[block->function])
-        return false;
+        return true;
     if (scopes->by_address)
-        return block->contact < CONTACT_INSIDE;
+        return block->contact >= CONTACT_INSIDE;
     note_instructions(scopes, local->line);
+    bool ended = false, goes_on = false;
     for (const struct scope *other = &all[block->function];
-         other <= &all[all[block->function].last]; other++)
-        if (other->function == block->function && other->reach > local->line &&
-            (other < block || other > &all[block->last]))
-            return true;
-    return false;
+         other <= &all[all[block->function].last]; other++) {
+        if (other->function != block->function)
+            continue;
+        if (other < block || other > &all[block->last])
+            ended |= other->reach > local->line;
+        else
+            goes_on |= other->reaches_line;
+    }
+    local->doubtful = ended || !(goes_on || block->contact);
+    return goes_on || !ended;
 }
 
 // Of the function's variables of that name, the one declared last that is still in scope.
@@ -349,7 +389,7 @@ static bool find_local(struct scopes *scopes, const struct scope *function, cons
         struct scope *scope = &scopes->all.items[i];
         struct local local;
         if (scope->function != function->function || !find_in_scope(scope, name, &local) ||
-            local.line > scopes->start->position.line || is_out_of_scope(scopes, &local))
+            local.line > scopes->start->position.line || !is_in_scope(scopes, &local))
             continue;
         if (!count++ || local.line > found->line ||
             (local.line == found->line && scope->contact >= found->scope->contact))
@@ -405,10 +445,9 @@ const struct variable *dwarf_scopes_variable(struct dwarf_types *types, Dwarf_CF
     unsigned rivals;
     bool certain = true;
     if (find_local(&scopes, owner.scope, name, &local, &rivals)) {
-        // A block with no code at the line may be over, though nothing shows it.
-        bool may_be_over = local.scope != owner.scope && !local.scope->contact;
-        certain = owner.certain &&
-                  !(may_be_over && (rivals || find_global(types->index, &function, name, &global)));
+        certain =
+            owner.certain &&
+            !(local.doubtful && (rivals || find_global(types->index, &function, name, &global)));
     } else if (!find_global(types->index, &function, name, &local.die)) {
         return NULL;
     }

@@ -6,6 +6,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "elf/usdt.h"
+#include "plan/line_passes.h"
 #include "plan/sites.h"
 #include "runtimes/go_runtime.h"
 
@@ -131,6 +132,7 @@ static void add_line_mark(struct mark_maker *maker, struct mark *mark) {
     struct debug_info *info = maker->file->debug_info;
     AUTO(vec_deinit) line_start_list starts = {0};
     bool every_copy = debug_info_line_starts(info, mark->file, mark->line, &starts);
+    line_starts_drop_continuations(maker->file->object, info, &starts);
     if (!starts.count)
         return;
     unsigned line = starts.items[0].position.line;
