@@ -42,6 +42,7 @@ struct line_start {
     struct source_position position;
     unsigned column;
     unsigned function_line; // the first line of the function, inlined or not, that it belongs to
+    Dwarf_Die definition;   // of the function around it in the source; zeros if that is not known
     bool may_continue;      // it may be only a later statement of the line; see plan/line_passes.h
     bool empty;             // the instruction at the address is a later line's
     bool opens_function;    // it is a function's first line, and the address is past the prologue

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "debuginfo/dwarf_scopes.h"
 #include "debuginfo/line_table.h"
+#include "debuginfo/source_functions.h"
 
 static struct source_position make_position(struct dwarf_index *index, struct unit_file file,
                                             unsigned line) {
@@ -52,6 +53,8 @@ struct line_search {
     const char *file;
     unsigned line;
     VEC(struct statement) statements;
+    source_function_list functions;   // of the file, from the units that gcc compiled
+    Dwarf_Die definition;             // of the one that holds the line that is sought
     VEC(struct candidate) candidates; // all of one line
 };
 
@@ -88,6 +91,7 @@ static struct line_start start_of_row(struct dwarf_index *index, const struct li
 static void consider_row(struct dwarf_index *index, const struct line_table *table, size_t at,
                          struct line_search *search) {
     struct line_start start = start_of_row(index, table, at);
+    start.definition = search->definition;
     const struct code_span *span = dwarf_index_span_at(index, start.address);
     if (!span)
         return;
@@ -167,23 +171,44 @@ static bool is_first_of_copy(const struct line_search *search, const struct cand
     return true;
 }
 
+static void search_units(struct dwarf_index *index, struct line_search *search) {
+    const die_list *units = dwarf_index_unit_dies(index);
+    VEC_FOREACH (unit, units) {
+        size_t before = search->statements.count;
+        bool has_code = dwarf_hasattr(unit, DW_AT_low_pc) || dwarf_hasattr(unit, DW_AT_ranges);
+        if (has_code)
+            search_unit(index, unit, search);
+        // With link-time optimisation, functions are defined in units that have no code.
+        if ((!has_code || search->statements.count > before) &&
+            dwarf_index_open(index, unit)->compiler == COMPILER_GCC)
+            source_functions_add(index, unit, search->file, &search->functions);
+    }
+}
+
+// Makes candidates of the first line that has any, short of the next function.
+static void find_candidates(struct dwarf_index *index, struct line_search *search) {
+    const struct source_function *own = source_function_of_line(&search->functions, search->line);
+    search->definition = own ? own->die : (Dwarf_Die){0};
+    VEC_SORT_BY(&search->statements, line);
+    uint64_t line = search->line;
+    VEC_FOREACH (statement, &search->statements) {
+        if (statement->line != line &&
+            (search->candidates.count ||
+             source_function_of_line(&search->functions, line = statement->line) != own))
+            break;
+        consider_row(index, &statement->table, statement->row, search);
+    }
+}
+
 bool dwarf_lines_starts(struct dwarf_index *index, const char *file, unsigned line,
                         line_start_list *starts) {
     while (text_starts_with(file, "./"))
         file += 2;
     struct line_search search = {.file = file, .line = line};
-    const die_list *units = dwarf_index_unit_dies(index);
-    VEC_FOREACH (unit, units)
-        if (dwarf_hasattr(unit, DW_AT_low_pc) || dwarf_hasattr(unit, DW_AT_ranges))
-            search_unit(index, unit, &search);
-    VEC_SORT_BY(&search.statements, line);
-    VEC_FOREACH (statement, &search.statements) {
-        if (search.candidates.count &&
-            statement->line > search.candidates.items[0].start.position.line)
-            break;
-        consider_row(index, &statement->table, statement->row, &search);
-    }
+    search_units(index, &search);
+    find_candidates(index, &search);
     vec_deinit(&search.statements);
+    vec_deinit(&search.functions);
     bool certain = true;
     VEC_FOREACH (candidate, &search.candidates) {
         if (is_first_of_copy(&search, candidate))
@@ -201,7 +226,7 @@ bool dwarf_lines_starts(struct dwarf_index *index, const char *file, unsigned li
 unsigned dwarf_lines_last_statement(struct dwarf_index *index, const struct line_start *start,
                                     uint64_t address, unsigned views) {
     struct dwarf_unit *unit = dwarf_index_unit_at(index, address);
-    struct line_table table = line_table_open(unit ? &unit->skeleton : NULL);
+    struct line_table table = line_table_open(index, unit ? &unit->skeleton : NULL);
     unsigned last = 0;
     for (size_t at = line_table_seek(&table, address); at < table.count && views; at++) {
         struct line_row row = line_table_row(&table, at);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "debuginfo/dwarf_location.h"
 #include "debuginfo/line_table.h"
+#include "debuginfo/source_functions.h"
 
 // How a scope's code bears on the line's address; the later, the surer that the line is its own.
 enum contact {
@@ -32,6 +33,7 @@ struct scope {
     // Where an inlined call begins.
     uint64_t entry;
     unsigned entry_view;
+    bool undescribed; // a call that DWARF leaves out; `die` is the function's definition
 };
 
 struct scope_range {
@@ -136,7 +138,8 @@ static void add_scope(struct scopes *scopes, Dwarf_Die *die, size_t parent) {
     all[parent].reach = MAX(all[parent].reach, scope.call_line);
     for (size_t outer = number; outer;)
         all[outer = all[outer].parent].last = number;
-    add_ranges(scopes, number);
+    if (!all[scope.function].undescribed)
+        add_ranges(scopes, number);
     if (scope.function == number && !dwarf_hasattr_integrate(die, DW_AT_decl_line) &&
         (number || scopes->span->entry))
         all[number].first_line = line_at_entry(scopes, &all[number]);
@@ -145,7 +148,9 @@ static void add_scope(struct scopes *scopes, Dwarf_Die *die, size_t parent) {
 static bool visit_scope(void *context, Dwarf_Die *die, Dwarf_Die *parent) {
     struct scopes *scopes = context;
     int tag = dwarf_tag(die);
-    if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block)
+    if (tag != DW_TAG_lexical_block &&
+        (tag != DW_TAG_inlined_subroutine ||
+         scopes->all.items[VEC_LAST(&scopes->all).function].undescribed))
         return false;
     size_t outer = scopes->all.count - 1;
     while (outer && die_key(&scopes->all.items[outer].die) != die_key(parent))
@@ -185,6 +190,23 @@ static void note_instructions(struct scopes *scopes, unsigned after) {
     }
 }
 
+// gcc may describe no inlined call where none of its instructions is left, and yet mark its lines.
+// They must not be taken for those of another function.
+static void add_undescribed_call(struct scopes *scopes) {
+    Dwarf_Die definition = scopes->start->definition;
+    unsigned first_line = definition.addr ? die_number_or(&definition, DW_AT_decl_line, 0) : 0;
+    if (!first_line)
+        return;
+    VEC_FOREACH (scope, &scopes->all)
+        if (scope->first_line == first_line)
+            return;
+    size_t number = scopes->all.count;
+    VEC_PUSH(&scopes->all,
+             (struct scope){definition, .function = number, .last = number, .contact = CONTACT_END,
+                            .first_line = first_line, .undescribed = true});
+    die_walk(&definition, visit_scope, scopes);
+}
+
 static void scopes_init(struct scopes *scopes, struct dwarf_index *index,
                         const struct code_span *span, const struct line_start *start) {
     Dwarf_Die function = span->die;
@@ -197,20 +219,11 @@ static void scopes_init(struct scopes *scopes, struct dwarf_index *index,
     die_walk(&function, visit_scope, scopes);
     scopes->by_address =
         (unit->compiler != COMPILER_GCC || unit->optimisation == OPTIMISATION_OFF) && !start->empty;
+    if (!scopes->by_address)
+        add_undescribed_call(scopes);
 }
 
 // ---- The function of a line ----
-
-// Whether it is defined within another function, as a lambda is.
-static bool is_nested(Dwarf_Die *function) {
-    Dwarf_Die origin = die_origin(function);
-    AUTO_FREE Dwarf_Die *around = NULL;
-    int count = dwarf_getscopes_die(&origin, &around);
-    for (int i = 1; i < count; i++)
-        if (dwarf_tag(&around[i]) == DW_TAG_subprogram)
-            return true;
-    return false;
-}
 
 // DWARF does not say on which line a function ends. A nested one has ended if a function that began
 // before it has code on a later line. No other is judged so, since the optimiser may give some
@@ -220,7 +233,7 @@ static bool function_has_ended(struct scopes *scopes, struct scope *function) {
     VEC_FOREACH (scope, &scopes->all) {
         unsigned first_line = scopes->all.items[scope->function].first_line;
         if (scope->reach > function->first_line && first_line && first_line < function->first_line)
-            return is_nested(&function->die);
+            return function_is_nested(&function->die);
     }
     return false;
 }
@@ -446,7 +459,7 @@ const struct variable *dwarf_scopes_variable(struct dwarf_types *types, Dwarf_CF
     bool certain = true;
     if (find_local(&scopes, owner.scope, name, &local, &rivals)) {
         certain =
-            owner.certain &&
+            !owner.scope->undescribed && owner.certain &&
             !(local.doubtful && (rivals || find_global(types->index, &function, name, &global)));
     } else if (!find_global(types->index, &function, name, &local.die)) {
         return NULL;
