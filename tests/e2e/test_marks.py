@@ -1,6 +1,9 @@
 """--mark: checkpoints at source lines and at USDT probes."""
 
+import signal
+
 import pytest
+from harness import wait_for
 from toolchains import newest
 
 pytestmark = pytest.mark.bpf
@@ -227,6 +230,74 @@ def test_usdt_arguments_and_semaphore(work, compiler):
     run = work.record("--mark", "usdt:shop:sale", "--", work.build(USDT, compiler))
     assert [(mark["name"], mark["a"]) for mark in run.lines("mark")] == [
         ("shop:sale", [-1, 1 << 40, 7]), ("shop:sale", [1, 1, 7])]
+
+
+GUARDED = r"""
+#define _SDT_HAS_SEMAPHORES 1
+#include <sys/sdt.h>
+__attribute__((section(".probes"))) volatile unsigned short app_tick_semaphore;
+int tick(int n) {
+    if (app_tick_semaphore) STAP_PROBE1(app, tick, n);
+    return app_tick_semaphore != 0;
+}
+__attribute__((constructor)) static void early(void) { tick(0); }
+"""
+TICKER = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#ifdef PLUGIN
+#define tick ((int (*)(int))dlsym(dlopen("./libtick.so", RTLD_NOW), "tick"))
+#else
+int tick(int);
+#endif
+int main(int argc, char **argv) {
+    for (int n = 1; getchar() == '\n'; n++) {
+        printf("%d\n", tick(n));
+        fflush(stdout);
+    }
+    if (argc == 1) return 0;
+    if (!fork()) _exit(!tick(10));
+    wait(0);
+    execl(argv[0], argv[0], NULL);
+}
+"""
+TICK_LIBRARY = "gcc -O2 -fuse-ld=lld -fPIC -shared -o libtick.so tick.c"
+
+
+# These linkers map the file's page that holds the semaphore twice.
+@pytest.mark.parametrize("script", [
+    "gcc -O2 -fuse-ld=lld -o prog main.c tick.c",
+    "gcc -O2 -fuse-ld=lld -static -o prog main.c tick.c",
+    "gcc -O2 -fuse-ld=mold -o prog main.c tick.c",
+    f"{TICK_LIBRARY}; gcc -o prog main.c ./libtick.so",
+    f"{TICK_LIBRARY}; gcc -DPLUGIN -o prog main.c"],
+    ids=["lld", "static", "mold", "library", "plugin"])
+def test_usdt_semaphore_from_the_first_constructor_on(work, script):
+    work.write("tick.c", GUARDED)
+    work.write("main.c", TICKER)
+    work.shell(script)
+    run = work.record("-f", "main", "--mark", "usdt:app:tick", "--", "./prog", "again",
+                      stdin="\n\n")
+    assert (run.status, run.stdout) == (0, "1\n1\n")
+    after_exec = [] if "PLUGIN" in script else [0]
+    assert [mark["a"][0] for mark in run.lines("mark")] == [0, 1, 2, 10, *after_exec]
+
+
+def test_usdt_semaphore_is_lowered_after_an_attach(work):
+    work.write("tick.c", GUARDED)
+    program = work.start(work.build(TICKER, "gcc -O2 -fuse-ld=lld tick.c"))
+
+    def tick():
+        print(file=program.stdin, flush=True)
+        return int(program.stdout.readline())
+
+    assert tick() == 0
+    live = work.attach(program.pid, "-f", "tick", "--mark", "usdt:app:tick")
+    assert tick() == 1
+    assert [mark["a"] for mark in live.finish(signal.SIGINT).lines("mark")] == [[2]]
+    wait_for(lambda: tick() == 0, "the semaphore to be lowered")
 
 
 OPERANDS = r"""

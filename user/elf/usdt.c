@@ -1,5 +1,6 @@
 #include "elf/usdt.h"
 
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "elf/elf_file.h"
 
@@ -63,6 +64,19 @@ static void parse_arguments(const char *text, struct arena *arena, struct usdt_p
     probe->argument_count = count;
 }
 
+// The address at which a writable segment before the semaphore's own also maps it; or 0.
+static uint64_t find_alias(const struct elf_file *file, const struct segment *own,
+                           uint64_t offset) {
+    for (const struct segment *segment = file->segments.items; segment < own; segment++) {
+        const GElf_Phdr *header = &segment->header;
+        if (header->p_type == PT_LOAD && header->p_flags & PF_W && header->p_filesz &&
+            offset / CPU_PAGE_SIZE >= header->p_offset / CPU_PAGE_SIZE &&
+            offset / CPU_PAGE_SIZE <= (header->p_offset + header->p_filesz - 1) / CPU_PAGE_SIZE)
+            return header->p_vaddr - header->p_offset + offset;
+    }
+    return 0;
+}
+
 // A note also records where .stapsdt.base was, in case a tool has since moved the file's addresses.
 static bool read_probe(struct object *object, struct cursor note, const struct section *base,
                        struct arena *arena, struct usdt_probe *probe) {
@@ -80,6 +94,8 @@ static bool read_probe(struct object *object, struct cursor note, const struct s
     const struct segment *segment = elf_file_segment_at(object_file(object), semaphore + shift);
     if (semaphore && segment && (segment->header.p_flags & PF_W) && semaphore % 2 == 0)
         object_file_offset(object, semaphore + shift, &probe->semaphore_offset);
+    if (probe->semaphore_offset)
+        probe->semaphore_alias = find_alias(object_file(object), segment, probe->semaphore_offset);
     parse_arguments(arguments, arena, probe);
     return true;
 }
@@ -105,4 +121,15 @@ const struct usdt_probe *usdt_probes(struct object *object, struct arena *arena,
     }
     *count = probes.count;
     return ARENA_ITEMS(arena, &probes);
+}
+
+bool usdt_alias_gets_protected(const struct object *object, const struct usdt_probe *probe) {
+    const struct elf_file *file = object_file(object);
+    const GElf_Phdr *relro = elf_file_segment(file, PT_GNU_RELRO);
+    // A static program protects itself if it has glibc, which leaves this note, but not with musl.
+    bool has_protector = !object_is_program(object) || object_interpreter(object) ||
+                         elf_file_section(file, ".note.ABI-tag");
+    uint64_t page = probe->semaphore_alias / CPU_PAGE_SIZE;
+    return has_protector && relro && page >= relro->p_vaddr / CPU_PAGE_SIZE &&
+           page < (relro->p_vaddr + relro->p_memsz) / CPU_PAGE_SIZE;
 }

@@ -21,7 +21,7 @@ static void add_sites(site_vec *sites, struct site_list list) {
 static void add_if_possible(site_vec *sites, const struct site *site,
                             const struct file_probes *file, const struct probe_policy *policy) {
     if (!map_get(&policy->functions->refused_sites, site->id) &&
-        !layout_has_lost(&file->layout, site))
+        !layout_has_lost(&file->layout, site) && (!site->semaphore_alias || file->layout.relocated))
         VEC_PUSH(sites, site);
 }
 

@@ -15,7 +15,8 @@ void layout_deinit(struct layout *layout) {
 }
 
 struct layout layout_copy(const struct layout *layout) {
-    struct layout copy = {.loaded = layout->loaded, .bias = layout->bias};
+    struct layout copy = {
+        .loaded = layout->loaded, .relocated = layout->relocated, .bias = layout->bias};
     VEC_FOREACH (lost, &layout->lost)
         VEC_PUSH(&copy.lost, *lost);
     return copy;
@@ -205,6 +206,38 @@ static void find_data(struct layout *layout, const struct plan_state *plan,
     }
 }
 
+// ---- Semaphores that are mapped twice ----
+
+struct address_range layout_awaited_range(const struct layout *layout,
+                                          const struct plan_state *plan) {
+    struct address_range range = {UINT64_MAX, 0};
+    struct site_list marks = plan->plan->marks;
+    for (size_t i = 0; i < marks.count && !layout->relocated; i++) {
+        if (marks.items[i]->semaphore_alias) {
+            range.start = MIN(range.start, layout->bias + marks.items[i]->semaphore_alias);
+            range.end = MAX(range.end, layout->bias + marks.items[i]->semaphore_alias + 1);
+        }
+    }
+    return range.end ? whole_pages(range.start, range.end) : (struct address_range){0};
+}
+
+// The loader first maps all of a file read-only, so the data after the aliases must be in place
+// too.
+static bool is_relocated(const struct layout *layout, const struct plan_state *plan,
+                         const struct mappings *mappings) {
+    struct address_range aliases = layout_awaited_range(layout, plan);
+    struct address_range data = {aliases.end, span_of(plan->file, layout->bias, PF_W).end};
+    bool has_data = false;
+    for (size_t i = 0; aliases.end && i < mappings->all.count; i++) {
+        const struct mapping *mapping = &mappings->all.items[i];
+        if (mapping->writable && ranges_overlap(range_of(mapping), aliases))
+            return false;
+        has_data |= mapping->writable && is_of(mapping, plan->file) &&
+                    ranges_overlap(range_of(mapping), data);
+    }
+    return has_data;
+}
+
 struct layout_changes layout_update(struct layout *layout, const struct plan_state *plan,
                                     const struct mappings *mappings, uint64_t loading) {
     bool was_loaded = layout->loaded;
@@ -216,8 +249,10 @@ struct layout_changes layout_update(struct layout *layout, const struct plan_sta
     layout->as_data.count = 0;
     if (!plan->sites.count)
         return changes;
-    if (layout->loaded)
+    if (layout->loaded) {
         find_lost(layout, plan, mappings);
+        layout->relocated |= is_relocated(layout, plan, mappings);
+    }
     find_data(layout, plan, mappings, loading);
     return changes;
 }

@@ -17,7 +17,8 @@ struct lost_code {
 // All zeros is a file that is not loaded yet.
 struct layout {
     bool loaded;
-    uint64_t bias;                     // of its addresses, once it is loaded
+    bool relocated; // the loader has protected the aliases of its semaphores; see elf/usdt.h
+    uint64_t bias;  // of its addresses, once it is loaded
     VEC(struct lost_code) lost;        // it stays lost, since the program may have changed it
     VEC(struct address_range) as_data; // the other private mappings that hold probed places
 };
@@ -35,6 +36,10 @@ struct layout_changes layout_update(struct layout *layout, const struct plan_sta
                                     const struct mappings *mappings, uint64_t loading);
 
 bool layout_has_lost(const struct layout *layout, const struct site *site);
+// The pages that must be protected before some of its marks can be placed; or an empty range. The
+// file must be loaded.
+struct address_range layout_awaited_range(const struct layout *layout,
+                                          const struct plan_state *plan);
 // From the first to the last probe, in the process's addresses. The file must be loaded.
 struct address_range layout_probed_range(const struct layout *layout,
                                          const struct plan_state *plan);

@@ -99,8 +99,10 @@ static void add_range(struct memory_watch *watch, struct address_range range) {
 void memory_list_watched(const struct traced *process, struct memory_watch *watch) {
     *watch = (struct memory_watch){.copy_checks = COPY_CHECKS};
     VEC_FOREACH (file, &process->files) {
-        if (file->layout.loaded && !file->retired)
+        if (file->layout.loaded && !file->retired) {
             add_range(watch, layout_probed_range(&file->layout, file->plan));
+            add_range(watch, layout_awaited_range(&file->layout, file->plan));
+        }
         VEC_FOREACH (data, &file->layout.as_data)
             add_range(watch, *data);
     }

@@ -370,7 +370,8 @@ static struct error *place_file(struct placement *placement, struct traced *proc
     else if (is_unsafe)
         end_calls(placement, process, file, may_end_unseen, policy->hazards);
     // New code must not run while a uretprobe that it makes unsafe can still be set.
-    if (is_unsafe || error)
+    // Nor may the loader protect a semaphore's alias that a link from before an exec has raised.
+    if (is_unsafe || error || layout_awaited_range(&file->layout, file->plan).end)
         process->barrier = MAX(process->barrier, file->close_ticket);
     if (is_unsafe)
         placement->unsafe_ticket = file->close_ticket;

@@ -167,6 +167,22 @@ static void add_line_mark(struct mark_maker *maker, struct mark *mark) {
                                                    mark->text, names.items[i], line));
 }
 
+static void add_semaphore(struct mark_maker *maker, const struct mark *mark,
+                          const struct usdt_probe *probe) {
+    struct object *object = maker->file->object;
+    // A function's entry can't wait to be placed, and no test of a semaphore comes before it.
+    if (!probe->semaphore_offset ||
+        (probe->semaphore_alias && object_function_entered_at(object, probe->address)))
+        return;
+    if (!probe->semaphore_alias || usdt_alias_gets_protected(object, probe))
+        map_put(&maker->file->semaphores, probe->address, (void *)probe);
+    else
+        notice(maker->planner->options.notices, NOTICE_INFO,
+               "the semaphore of %s can't be raised, because %s maps its page twice; the program "
+               "may skip that probe",
+               mark->name, object_path(object));
+}
+
 static void add_usdt_mark(struct mark_maker *maker, struct mark *mark) {
     struct arena *arena = &maker->planner->arena;
     size_t count;
@@ -179,8 +195,7 @@ static void add_usdt_mark(struct mark_maker *maker, struct mark *mark) {
         // Its instruction comes after any line that begins there.
         VEC_PUSH(&maker->places,
                  (struct mark_place){mark->name, probe->address, UINT64_MAX, .usdt = probe});
-        if (probe->semaphore_offset)
-            map_put(&maker->file->semaphores, probe->address, (void *)probe);
+        add_semaphore(maker, mark, probe);
     }
 }
 

@@ -36,6 +36,7 @@ struct site {
     enum site_kind kind;
     uint64_t address, offset;  // in the file
     uint64_t semaphore_offset; // of a USDT probe's counter in the file, or 0
+    uint64_t semaphore_alias;  // if not 0, place the probe only once this address is read-only
     bool stepped;              // the kernel can't emulate the instruction, which makes a hit dear
     bool go;                   // it is in Go code
     struct site_spec spec;     // complete but for `first_op`

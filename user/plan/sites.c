@@ -73,6 +73,7 @@ struct site *site_finish(struct planner *planner, const struct planned_file *fil
     // The kernel refuses probes on one instruction that disagree about its semaphore.
     const struct usdt_probe *usdt = map_get(&file->semaphores, site->address);
     site->semaphore_offset = usdt ? usdt->semaphore_offset : 0;
+    site->semaphore_alias = usdt ? usdt->semaphore_alias : 0;
     if (draft->ops.ops.count) {
         site->ops = ARENA_ITEMS(&planner->arena, &draft->ops.ops);
         site->spec.op_count = draft->ops.ops.count;
