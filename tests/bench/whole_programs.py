@@ -88,7 +88,7 @@ class Workload:
     # The goal for the traced time is this many times the time alone, and then the extra seconds.
     factor: float = 1.33
     extra_seconds: float = 2.5
-    has_events: bool = True
+    has_events: bool = True  # shells, build tools and compilers get no default choice
     one_process: bool = True  # bpftrace follows no children
     seconds: float | None = None  # repeats the work to fill about this long, in one round
 
@@ -161,15 +161,16 @@ ROWS = rows({
     "python": Workload(python),
     "clang": Workload(clang),
     "node": Workload(node),
-    "make": Workload(make, one_process=False),
+    "make": Workload(make, has_events=False, one_process=False),
     "warm": Workload(warm),
     "traefik": Workload(traefik),
     "traefik-all": Workload(traefik, ("-f", "*")),
     "workers": Workload(workers, one_process=False),
-    "short": Workload(short, one_process=False),
+    "short": Workload(short, has_events=False, one_process=False),
     "short-unselected": Workload(short, ("-f", "no_such_function"), factor=2, extra_seconds=0,
                                  has_events=False, one_process=False),
 })
 MINUTE_ROWS = rows({
-    f"minute-{command.__name__}": Workload(command, factor=1.3, extra_seconds=0, seconds=60)
+    f"minute-{command.__name__}": Workload(command, factor=1.3, extra_seconds=0, seconds=60,
+                                           has_events=command is not make)
     for command in (python, clang, make, warm)})
