@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import pytest
-from harness import Recording, Workspace
+from harness import TRACER, Recording, Workspace
 
 C_COMPILERS = ["gcc -O0", "gcc -O2", "clang -O0", "clang -O2 -fuse-ld=lld"]
 CXX_COMPILERS = ["g++ -O0", "g++ -O2", "clang++ -O0", "clang++ -O2"]
@@ -252,6 +252,57 @@ def test_attached_to_a_program_that_the_loader_started(work: Workspace) -> None:
     expect_padding(live.finish())
 
 
+@pytest.mark.bpf
+def test_a_stripped_program_that_the_loader_starts(work: Workspace) -> None:
+    work.build('#include <unistd.h>\nint main(void) { return access("absent", 0) + 1; }', "gcc -s")
+    assert results(work.record("--", "/lib64/ld-linux-x86-64.so.2", "./prog")) == [("access", -1)]
+
+
+@pytest.mark.bpf
+def test_a_program_and_its_libraries_in_memory_files_of_one_name(work: Workspace) -> None:
+    for factor in (3, 5):
+        work.write("codec.c", f"int encode(int n) {{ return n * {factor}; }}")
+        work.shell(f"gcc -g -shared -fPIC -o codec{factor} codec.c")
+    work.build(r"""
+        #include <dlfcn.h>
+        #include <fcntl.h>
+        #include <stdio.h>
+        #include <sys/mman.h>
+        #include <sys/sendfile.h>
+        #include <unistd.h>
+        static int in_memory(const char *path) {
+            int from = open(path, O_RDONLY), to = memfd_create("packed", 0);
+            while (sendfile(to, from, NULL, 1 << 20) > 0) {}
+            return to;
+        }
+        int main(int argc, char **argv) {
+            if (argc == 1)
+                fexecve(in_memory("prog"), (char *[]){"prog", "codec3", "codec5", NULL}, environ);
+            for (int i = 1; i < argc; i++) {
+                char path[32];
+                sprintf(path, "/proc/self/fd/%d", in_memory(argv[i]));
+                ((int (*)(int))dlsym(dlopen(path, RTLD_NOW), "encode"))(7);
+            }
+        }
+    """, "gcc -g -D_GNU_SOURCE")
+    recording = work.record("-f", "main", "-f", "encode", "--", "./prog")
+    assert [call["k"]["argc"] for call in recording.calls_of("main")] == [1, 3]
+    assert [(call["k"], call["r"]) for call in recording.calls_of("encode")] == [
+        ({"n": 7}, 21), ({"n": 7}, 35)]
+
+
+@pytest.mark.bpf
+def test_more_programs_than_descriptors(work: Workspace) -> None:
+    work.build(PADDING)
+    work.shell("tee $(seq -f copy%g 300) < prog > /dev/null; chmod +x copy*")
+    done = work.run("prlimit", "--nofile=256", TRACER, "run", "-f", "padding", "--",
+                    "sh", "-c", "for program in copy* copy1; do ./$program; done")
+    assert done.returncode == 0, done.stderr
+    recording = Recording(work.runs().pop(), 0, done.stdout, done.stderr)
+    assert not recording.lines("gap"), done.stderr
+    assert [(call["k"]["word"], call["r"]) for call in recording.calls] == [("linked", -2)] * 301
+
+
 @pytest.mark.parametrize("flags", ["", "-Wl,-z,now", "-fno-plt -no-pie"])
 def test_the_stubs_of_mold_are_no_functions(work: Workspace, flags: str) -> None:
     work.build(PADDING, f"gcc -O2 -g -fuse-ld=mold {flags}")
@@ -316,6 +367,7 @@ def test_missing_types_are_explained_once(work: Workspace, preparation: str, cau
     assert recording.stderr.count("no types for padding in") == 1
     assert cause in recording.stderr
     assert [call["a"][1] for call in recording.calls] == [4, 4]
+    assert work.tracer("report", "--format", "tree").stdout.count("(raw registers)") == 2
 
 
 @pytest.mark.bpf

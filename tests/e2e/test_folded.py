@@ -70,6 +70,8 @@ def test_folded_by_the_linker(work: Workspace, compiler: str, names: list[str], 
     for name, other in zip(names, others):
         assert f"{name} is also {other}\n" in recording.stderr
     assert "levy" not in recording.stderr
+    assert [line.get("also") for line in recording.lines("fn")] == [others[:1], others[1:], None]
+    assert f"{names[0]} shares its code with {others[0]}" in work.tracer("report").stdout
 
 
 @pytest.mark.bpf

@@ -101,37 +101,46 @@ struct error *elf_file_open(int fd, const char *path, struct elf_file **file) {
     return NULL;
 }
 
-void elf_file_destroy(struct elf_file *file) {
-    if (!file)
-        return;
-    vec_deinit(&file->segments);
+void elf_file_close(struct elf_file *file) {
     vec_deinit(&file->sections);
     VEC_FOREACH (copy, file->copies)
         free(*copy);
     vec_deinit(file->copies);
-    mapped_file_destroy(file->mapped);
-    free(file->copies);
-    elf_end(file->elf);
+    mapped_file_destroy(TAKE(file->mapped));
+    file->contents = (struct slice){0};
+    elf_end(TAKE(file->elf));
     closep(&file->fd);
+}
+
+void elf_file_destroy(struct elf_file *file) {
+    if (!file)
+        return;
+    elf_file_close(file);
+    vec_deinit(&file->segments);
+    free(file->copies);
     free(file->path);
     free(file);
 }
 
 bool elf_file_changed(const struct elf_file *file) {
     struct stat status;
-    return mapped_file_lost_pages(file->mapped) || fstat(file->fd, &status) != 0 ||
-           (uint64_t)status.st_size != file->size ||
-           status.st_mtim.tv_sec != file->modified.tv_sec ||
-           status.st_mtim.tv_nsec != file->modified.tv_nsec;
+    return fstat(file->fd, &status) != 0 || mapped_file_lost_pages(file->mapped) ||
+           !elf_file_has_status(file, &status);
+}
+
+bool elf_file_has_status(const struct elf_file *file, const struct stat *status) {
+    return (uint64_t)status->st_size == file->size &&
+           status->st_mtim.tv_sec == file->modified.tv_sec &&
+           status->st_mtim.tv_nsec == file->modified.tv_nsec;
 }
 
 void elf_file_trim(const struct elf_file *file) {
-    if (file)
+    if (file && file->mapped)
         mapped_file_trim(file->mapped);
 }
 
 static bool holds(const struct elf_file *file, uint64_t offset, uint64_t size) {
-    return offset <= file->size && size <= file->size - offset;
+    return offset <= file->contents.length && size <= file->contents.length - offset;
 }
 
 // Has the kernel provide the pages in one step, which is faster than a fault for each.

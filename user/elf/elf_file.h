@@ -6,7 +6,7 @@
 #include <gelf.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
+#include <sys/stat.h>
 
 #include "base/arena.h"
 #include "base/buf.h"
@@ -41,10 +41,14 @@ struct elf_file {
 MUST_USE struct error *elf_file_open(int fd, const char *path, struct elf_file **file);
 void elf_file_destroy(struct elf_file *file);
 DEFINE_GUARD(struct elf_file *, elf_file_destroy)
+// Frees all but its path, size, time and segments. It then counts as changed, and has no bytes.
+void elf_file_close(struct elf_file *file);
 
 // Whether it has been written to since it was opened. From then on no copy can be made.
 bool elf_file_changed(const struct elf_file *file);
 
+// Whether that is the size and time that it had then.
+bool elf_file_has_status(const struct elf_file *file, const struct stat *status);
 // Gives back the memory that views have taken. They stay valid. `file` may be NULL.
 void elf_file_trim(const struct elf_file *file);
 

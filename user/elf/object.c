@@ -1,6 +1,7 @@
 #include "elf/object.h"
 
 #include "arch/arch.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "elf/debug_file.h"
 #include "elf/debug_image.h"
@@ -97,9 +98,7 @@ struct error *object_open(int fd, const char *path, const struct debug_search *s
     return NULL;
 }
 
-void object_destroy(struct object *object) {
-    if (!object)
-        return;
+static void free_parts(struct object *object) {
     vec_deinit(&object->imports);
     map_deinit(&object->source_names);
     functions_deinit(&object->functions);
@@ -113,8 +112,38 @@ void object_destroy(struct object *object) {
     arena_deinit(&object->arena);
     vec_deinit(&object->code_ranges);
     dynamic_deinit(&object->dynamic);
+}
+
+void object_destroy(struct object *object) {
+    if (!object)
+        return;
+    free_parts(object);
     elf_file_destroy(object->file);
     free(object);
+}
+
+void object_close(struct object *object) {
+    struct elf_file *file = object->file;
+    free_parts(object);
+    elf_file_close(file);
+    // `file` is not written to, since another thread may be asking for the path.
+    memset(&object->search, 0, sizeof *object - offsetof(struct object, search));
+    object->dynamic.file = file;
+    memset(&object->loaded, true, sizeof object->loaded);
+}
+
+uint64_t object_estimate_memory(const struct object *object) {
+    // Of large DWARF, only a part is ever read.
+    enum {
+        FOR_EACH_SYMBOL = 400,
+        FOR_EACH_DWARF_BYTE = 8,
+        MOST_FOR_DWARF = 32 << 20,
+    };
+    uint64_t dwarf =
+        object->image.dwarf ? dwarf_handle_section(object->image.dwarf, DWARF_INFO).length : 0;
+    uint64_t inflated = object->image.copies[DWARF_INFO] ? 2 * dwarf : 0;
+    return MAX(object->symbols.all.count, object->functions.all.count) * FOR_EACH_SYMBOL +
+           inflated + MIN(dwarf * FOR_EACH_DWARF_BYTE, (uint64_t)MOST_FOR_DWARF);
 }
 
 struct error *object_check_unchanged(const struct object *object) {

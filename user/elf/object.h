@@ -69,6 +69,11 @@ MUST_USE struct error *object_open(int fd, const char *path, const struct debug_
                                    struct object **object);
 void object_destroy(struct object *object);
 DEFINE_GUARD(struct object *, object_destroy)
+// About how many bytes it takes, with what has been learnt from its code and DWARF.
+uint64_t object_estimate_memory(const struct object *object);
+// Gives back its descriptor and nearly all its memory, which ends all that it has returned but its
+// path. From then on it is empty, and counts as changed.
+void object_close(struct object *object);
 
 // Fails if the file has been written to since it was opened. Its addresses may then lie within
 // instructions, so ask just before placing probes. Names and types that were read stay as they

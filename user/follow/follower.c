@@ -343,6 +343,10 @@ void follower_answer_open_calls(struct follower *follower, struct map *functions
     mailbox_send(&follower->commands, command);
 }
 
+void follower_confirm_unused(struct follower *follower, const struct update *update) {
+    follower->functions.unused_confirmed = update->event.time;
+}
+
 size_t follower_function_count(const struct follower *follower) {
     return follower->functions.active_count;
 }

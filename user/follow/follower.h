@@ -46,6 +46,8 @@ int follower_updates_fd(const struct follower *follower);
 struct update *follower_next_update(struct follower *follower);
 // The answer to UPDATE_OPEN_CALLS: the functions' ids, as keys. It takes over the map.
 void follower_answer_open_calls(struct follower *follower, struct map *functions);
+// The answer to UPDATE_UNUSED: the plans of its files will not be read again.
+void follower_confirm_unused(struct follower *follower, const struct update *update);
 
 // How many functions have probes, or would if it were not paused.
 size_t follower_function_count(const struct follower *follower);

@@ -19,6 +19,7 @@ void function_table_deinit(struct function_table *table) {
     map_deinit(&table->files);
     map_deinit(&table->refused_sites);
     vec_deinit(&table->states);
+    vec_deinit(&table->files_in_use);
 }
 
 static void add_list(site_vec *sites, struct site_list list) {
@@ -47,9 +48,14 @@ static struct file_state *add_file(struct function_table *table, struct object *
         struct stat status = {0};
         fstat(object_fd(object), &status);
         file = NEW(struct file_state);
-        *file = (struct file_state){object, status.st_ino, .is_runtime = object_is_runtime(object)};
+        *file = (struct file_state){object, status.st_ino, .is_runtime = object_is_runtime(object),
+                                    .is_idle = true};
         map_put(&table->files, (uintptr_t)object, file);
     }
+    if (file->is_idle)
+        VEC_PUSH(&table->files_in_use, file);
+    file->is_idle = false;
+    file->unused_since = 0;
     return file;
 }
 
@@ -75,12 +81,13 @@ static int by_offset(const void *left, const void *right) {
 struct plan_state *function_table_add(struct function_table *table, const struct file_plan *plan,
                                       bool *is_new) {
     struct plan_state *state = map_get(&table->plans, (uintptr_t)plan);
+    struct file_state *file = add_file(table, plan->object);
     *is_new = !state;
     if (state)
         return state;
     state = NEW(struct plan_state);
     state->plan = plan;
-    state->file = add_file(table, plan->object);
+    state->file = file;
     for (size_t i = 0; i < plan->function_count; i++)
         add_function(table, plan->functions[i], &state->sites);
     add_list(&state->sites, plan->marks);

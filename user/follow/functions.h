@@ -31,7 +31,9 @@ struct file_state {
     // The kernel sets a uretprobe for every process's link at a hit in any of them. So those of one
     // process are subject to the hazards of all that have had probes in the file.
     unsigned hazards;
-    size_t users; // processes that have it, or still have links in it
+    size_t users;          // processes that have it, or still have links in it
+    uint64_t unused_since; // when UPDATE_UNUSED named it, if no process has had it since; or 0
+    bool is_idle;          // see follow/idle_files.h
 };
 
 struct plan_state {
@@ -57,6 +59,8 @@ struct function_table {
     struct map plans, files;           // by the address of the `file_plan` and of the `object`
     struct map refused_sites;          // hooks and marks, by id
     _Atomic size_t active_count;
+    VEC(struct file_state *) files_in_use; // those that are not idle
+    _Atomic uint64_t unused_confirmed; // the time of the last UPDATE_UNUSED that was carried out
 };
 
 void function_table_deinit(struct function_table *table);

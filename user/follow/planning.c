@@ -8,13 +8,21 @@
 struct numbered_request {
     struct plan_request request;
     uint64_t number;
+    uint64_t answers_taken; // when it was made
+};
+
+// A file of an answer that may not have been taken yet, and so is in no request's `in_use`.
+struct answered_file {
+    struct object *object;
+    uint64_t request;
 };
 
 struct planning {
     struct planner *planner;
     struct objects *objects;
     struct mailbox requests, answers;
-    uint64_t request_count;
+    uint64_t request_count, answers_taken;
+    VEC(struct answered_file) answered; // for the planner's thread
     pthread_t thread;
     bool has_thread;
     _Atomic bool stopping;
@@ -91,14 +99,31 @@ static struct error *plan_process(struct planning *planning, const struct plan_r
     return NULL;
 }
 
-static void answer(struct planning *planning, const struct numbered_request *asked) {
+static void forget_file(void *planner, struct object *object) {
+    planner_forget_file(planner, object);
+}
+
+static void close_idle_files(struct planning *planning, struct numbered_request *asked) {
+    for (size_t i = planning->answered.count; i--;) {
+        if (planning->answered.items[i].request <= asked->answers_taken)
+            VEC_SWAP_REMOVE(&planning->answered, i);
+        else
+            VEC_PUSH(&asked->request.in_use, planning->answered.items[i].object);
+    }
+    objects_close_idle(planning->objects, &asked->request.in_use, forget_file, planning->planner);
+}
+
+static void answer(struct planning *planning, struct numbered_request *asked) {
     uint64_t start = clock_monotonic();
     struct image_plan *plan = NEW(struct image_plan);
     plan->pid = asked->request.pid;
     plan->request = asked->number;
     plan->error = plan_process(planning, &asked->request, plan);
     plan->duration = clock_monotonic() - start;
+    VEC_FOREACH (file, &plan->files)
+        VEC_PUSH(&planning->answered, (struct answered_file){(*file)->object, asked->number});
     mailbox_send(&planning->answers, plan);
+    close_idle_files(planning, asked);
 }
 
 static void *work(void *argument) {
@@ -108,6 +133,7 @@ static void *work(void *argument) {
         if (!planning->stopping)
             answer(planning, asked);
         vec_deinit(&asked->request.expected);
+        vec_deinit(&asked->request.in_use);
         free(asked);
     }
     return NULL;
@@ -142,13 +168,15 @@ void planning_destroy(struct planning *planning) {
         image_plan_destroy(plan);
     mailbox_deinit(&planning->requests);
     mailbox_deinit(&planning->answers);
+    vec_deinit(&planning->answered);
     free(planning);
 }
 
 uint64_t planning_ask(struct planning *planning, struct plan_request *request) {
     struct numbered_request *asked = NEW(struct numbered_request);
-    *asked = (struct numbered_request){*request, ++planning->request_count};
-    request->expected = (object_list){0};
+    *asked =
+        (struct numbered_request){*request, ++planning->request_count, planning->answers_taken};
+    request->expected = request->in_use = (object_list){0};
     mailbox_send(&planning->requests, asked);
     return planning->request_count;
 }
@@ -158,5 +186,7 @@ int planning_fd(const struct planning *planning) {
 }
 
 struct image_plan *planning_next(struct planning *planning) {
-    return mailbox_receive(&planning->answers);
+    struct image_plan *plan = mailbox_receive(&planning->answers);
+    planning->answers_taken += plan != NULL;
+    return plan;
 }

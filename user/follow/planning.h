@@ -34,6 +34,7 @@ struct plan_request {
     // those that it will load are planned too.
     bool is_starting;
     object_list expected; // files of that kind that it has yet to map
+    object_list in_use;   // by any process; the other files may be closed
 };
 
 struct planning;
@@ -43,7 +44,7 @@ MUST_USE struct error *planning_create(struct planner *planner, struct objects *
                                        struct planning **planning);
 void planning_destroy(struct planning *planning);
 
-// Takes over `request->expected`, and returns the request's number, which is never 0.
+// Takes over the request's lists, and returns the request's number, which is never 0.
 uint64_t planning_ask(struct planning *planning, struct plan_request *request);
 // Polls as readable when `planning_next` has something.
 int planning_fd(const struct planning *planning);

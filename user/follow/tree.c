@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/order.h"
 #include "base/text.h"
+#include "follow/idle_files.h"
 #include "probe/watch.h"
 
 enum {
@@ -224,7 +225,9 @@ void tree_take_plan(struct tree *tree, struct image_plan *plan) {
 }
 
 static void ask_planner(struct tree *tree, struct traced *process) {
-    struct plan_request request = {process->pid, process->role, process->is_starting, {0}};
+    struct plan_request request = {process->pid, process->role,
+                                   .is_starting = process->is_starting};
+    idle_files_list_others(tree->placement.functions, &request.in_use);
     VEC_FOREACH (file, &process->files)
         if (process->planned && !file->retired && !file->layout.loaded)
             VEC_PUSH(&request.expected, file->plan->file->object);
@@ -399,5 +402,6 @@ void tree_tidy(struct tree *tree) {
         if (process->planned && !process->stale && !process->request)
             placement_set_flags(&tree->placement, process);
     }
+    idle_files_announce(tree->placement.functions, tree->placement.updates);
     links_are_closed(tree->placement.probes, 0);
 }

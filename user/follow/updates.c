@@ -19,6 +19,7 @@ void update_destroy(struct update *update) {
     if (!update)
         return;
     vec_deinit(&update->functions);
+    map_deinit(&update->files);
     arena_deinit(&update->arena);
     free(update);
 }

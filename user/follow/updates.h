@@ -14,6 +14,7 @@ enum update_kind {
     UPDATE_MUTED,      // `functions` have lost their probes for good, because of their cost
     UPDATE_UNWATCHED,  // no probe will see the end of those calls of `functions` that began early
     UPDATE_OPEN_CALLS, // asks which functions have open calls that began early
+    UPDATE_UNUSED,     // no process has `files`; the answer is `follower_confirm_unused`
 };
 
 struct updated_function {
@@ -29,7 +30,8 @@ struct update {
     int wait_status; // of a process that has exited
     struct process_facts facts;
     VEC(struct updated_function) functions;
-    uint64_t early; // a call began early if it began before this time
+    struct map files; // objects, by their addresses
+    uint64_t early;   // a call began early if it began before this time
     struct arena arena;
 };
 

@@ -126,6 +126,10 @@ static void add_function(struct buf *out, const struct event *event) {
     json_put_string(out, KEY_SYM, event->fn.symbol);
     put_source(out, event->fn.source, event->fn.line);
     put_if_given(out, KEY_SIG, event->fn.signature);
+    if (event->fn.also.count) {
+        json_add_key(out, KEY_ALSO);
+        json_add_strings(out, event->fn.also);
+    }
     add_seconds(out, MEMBER(KEY_COST), event->fn.cost);
 }
 

@@ -40,6 +40,7 @@ struct exit_event {
 struct function_event {
     const char *file, *symbol;
     const char *source, *signature; // or NULL
+    struct strings also;
     unsigned line;
     uint64_t cost;
 };

@@ -53,6 +53,7 @@ extern const char *const record_kind_names[RECORD_KIND_COUNT];
 // They are macros so that they can be joined to other text when the program is compiled.
 #define KEY_A "a"
 #define KEY_AGAIN "again"
+#define KEY_ALSO "also"
 #define KEY_ALT "alt"
 #define KEY_CALLS "calls"
 #define KEY_CI "ci"

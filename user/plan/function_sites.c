@@ -294,7 +294,7 @@ static struct error *make_function(struct function_maker *maker) {
 
     maker->plan = ARENA_NEW(&planner->arena, struct function_plan);
     *maker->plan = (struct function_plan){
-        .name = choice->name,
+        .name = arena_string(&planner->arena, choice->name), // see planner_forget_file()
         .object = file->object,
         .function = choice->function,
         .rank = choice->rank,
@@ -311,6 +311,8 @@ static struct error *make_function(struct function_maker *maker) {
     };
     maker->plan->signature = signature_text(planner, subject.prototype, choice->name);
     note_folding(maker, &subject);
+    if (maker->plan->position.file)
+        maker->plan->position.file = arena_string(&planner->arena, maker->plan->position.file);
     planner_note_option_error(planner, values_plan(planner->values, &subject, &maker->values));
 
     TRY(plan_code(maker, choice->function, &maker->code));

@@ -95,6 +95,14 @@ struct planned_file *planner_file(struct planner *planner, struct object *object
     return file;
 }
 
+void planner_forget_file(struct planner *planner, struct object *object) {
+    struct planned_file *file = map_remove(&planner->files, (uintptr_t)object);
+    if (!file)
+        return;
+    value_planner_forget_file(planner->values, object);
+    planned_file_deinit(file);
+}
+
 void planner_note_option_error(struct planner *planner, struct error *error) {
     if (planner->option_error)
         error_destroy(error);
@@ -104,7 +112,8 @@ void planner_note_option_error(struct planner *planner, struct error *error) {
 
 void planner_skip(struct planner *planner, const struct planned_file *file, const char *name,
                   const char *why) {
-    VEC_PUSH(&planner->skipped, (struct skipped_function){name, object_path(file->object),
+    VEC_PUSH(&planner->skipped, (struct skipped_function){arena_string(&planner->arena, name),
+                                                          object_path(file->object),
                                                           arena_string(&planner->arena, why)});
 }
 
@@ -273,6 +282,7 @@ static const struct file_plan *make_plan(struct planner *planner, const struct i
 struct error *planner_plan_file(struct planner *planner, const struct image *image,
                                 struct object *object, const struct file_plan **result) {
     struct planned_file *file = planner_file(planner, object);
+    value_planner_turn_to(planner->values, object);
     bool selects = selects_any(planner, image);
     struct file_choice *choice = choose(planner, image, file);
     if (selects && !choice->plan) {

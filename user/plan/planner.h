@@ -59,6 +59,10 @@ struct hazards planner_hazards(struct planner *planner, const struct image *imag
 // which was planned without it.
 MUST_USE struct error *planner_plan_file(struct planner *planner, const struct image *image,
                                          struct object *object, const struct file_plan **plan);
+// Frees what was learnt of a file that is about to be closed. Its plans stay, but none of their
+// probes may be in place or have an event still to come: of a function, only its name, signature
+// and position and the numbers of its sites can be read from now on.
+void planner_forget_file(struct planner *planner, struct object *object);
 // Plans every file of the image, and stops at the first option that does not fit.
 MUST_USE struct error *planner_plan_image(struct planner *planner, const struct image *image);
 

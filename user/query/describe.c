@@ -9,6 +9,7 @@
 #include "query/stable.h"
 
 enum {
+    MAX_FOLDED_NAMED = 3,
     MAX_MUTED_NAMED = 20,
     NAME_WIDTH = 200,
     LEAST_VALUE_WIDTH = 20,
@@ -230,6 +231,24 @@ static void add_stretches(struct buf *out, const char *prefix, uint64_t count, c
     add_omission(out, prefix, count, noun, text);
 }
 
+static void add_folded(struct buf *out, const struct run_facts *facts, const char *prefix) {
+    size_t count = 0;
+    VEC_FOREACH (each, &facts->functions) {
+        const struct traced_function *function = *each;
+        if (!function->also || count++ >= MAX_FOLDED_NAMED)
+            continue;
+        buf_add_text(out, prefix);
+        describe_name(out, function->label, NAME_WIDTH);
+        buf_add_text(out, " shares its code with ");
+        describe_name(out, function->also, NAME_WIDTH);
+        if (function->also_count > 1)
+            buf_printf(out, " and %s more", format_count(function->also_count - 1).text);
+        buf_add_text(out, ": their calls can't be told apart\n");
+    }
+    add_omission(out, prefix, count - MIN(count, (size_t)MAX_FOLDED_NAMED), "more function",
+                 "with shared code");
+}
+
 void describe_omissions(struct buf *out, const struct run_facts *facts, const char *prefix) {
     add_omission(out, prefix, facts->lost, "event", "lost: the ring was full (see --ring-size)");
     size_t named = MIN(facts->muted.count, MAX_MUTED_NAMED);
@@ -240,6 +259,7 @@ void describe_omissions(struct buf *out, const struct run_facts *facts, const ch
                    format_count(facts->muted.items[i].calls).text);
     }
     add_omission(out, prefix, facts->muted.count - named, "more function", "muted");
+    add_folded(out, facts, prefix);
     add_stretches(out, prefix, facts->gaps, "gap", facts->gap_time,
                   "when a process or library was not yet probed");
     add_stretches(out, prefix, facts->pauses, "pause", facts->paused_time,

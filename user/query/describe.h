@@ -30,6 +30,9 @@ void describe_invocation(struct buf *out, const char *name, struct slice args, s
 // "= -2", "raised std::bad_alloc", "ended unseen (lost)", "never returned"
 void describe_outcome(struct buf *out, enum outcome outcome, struct slice value, size_t width);
 
+// Follows a call of a function with no types, whose numbers could be taken for its real values.
+#define RAW_REGISTERS_NOTE " (raw registers)"
+
 // calc.c:12, without the directories
 void describe_source(struct buf *out, const char *path, uint64_t line);
 // "  [calc.c:12, call 31]"

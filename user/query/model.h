@@ -13,10 +13,17 @@ struct traced_function {
     const char *label; // the name, with "#2", "#3", … for further functions of that name
     uint32_t alt;
     const char *file, *source, *signature; // or NULL
+    const char *also; // the first of the functions that were folded into its code; or NULL
+    uint64_t also_count;
     uint64_t line;
     uint64_t cost; // nanoseconds that its probes add to a call
     bool muted;
 };
+
+// Whether it was traced without types. A record with no `fn` lines does not say.
+static inline bool function_shows_registers(const struct traced_function *function) {
+    return function->file && !function->signature;
+}
 
 struct traced_process {
     size_t index;

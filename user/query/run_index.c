@@ -183,6 +183,10 @@ static void add_fn(struct run_index *run_index, const struct record *record) {
     keep_text(run_index, record, KEY_FILE, &function->file);
     keep_text(run_index, record, KEY_SRC, &function->source);
     keep_text(run_index, record, KEY_SIG, &function->signature);
+    struct json_scan_items also = json_scan_items(json_scan_member(record->line, KEY_ALSO));
+    for (function->also_count = 0; json_scan_next(&also); function->also_count++)
+        if (!function->also && json_scan_type(also.value) == JSON_SCAN_STRING)
+            function->also = arena_string(&run_index->arena, text_of(run_index, also.value));
     function->line = record_number(record, KEY_LINE);
     json_scan_seconds(json_scan_member(record->line, KEY_COST), &function->cost);
 }

@@ -135,6 +135,12 @@ static void answer_open_calls(struct drain *drain, uint64_t early) {
     follower_answer_open_calls(drain->parts.follower, &functions);
 }
 
+static bool is_in_unused_file(const struct call *call, const void *argument) {
+    const struct update *update = argument;
+    return call->time <= update->early &&
+           map_get(&update->files, (uintptr_t)call->function->object);
+}
+
 static void apply_update(struct drain *drain, const struct update *update) {
     const struct event *event = &update->event;
     switch (update->kind) {
@@ -152,6 +158,11 @@ static void apply_update(struct drain *drain, const struct update *update) {
         break;
     case UPDATE_UNWATCHED:
         end_calls(drain, update, "unprobed");
+        break;
+    case UPDATE_UNUSED:
+        // Such a call is still open only if the end of its process was lost.
+        pairing_abandon(drain->pairing, is_in_unused_file, update, "lost", event->time);
+        follower_confirm_unused(drain->parts.follower, update);
         break;
     case UPDATE_OPEN_CALLS:
         answer_open_calls(drain, update->early);

@@ -29,7 +29,8 @@ void function_names_number(struct function_names *names, struct named_function *
     size_t length = strlen(plan->name);
     AUTO(buf_deinit) struct buf key = {0};
     buf_add(&key, plan->name, length + 1);
-    buf_add(&key, &plan->function, sizeof plan->function);
+    const uint64_t code[] = {(uintptr_t)plan->object, plan->function->address};
+    buf_add(&key, code, sizeof code);
     uintptr_t number = (uintptr_t)text_map_get(&names->alternatives, key.data, key.length);
     if (!number) {
         number = (uintptr_t)text_map_get(&names->alternatives, plan->name, length) + 1;

@@ -52,6 +52,7 @@ static void describe_function(struct pipeline *pipeline, struct named_function *
         .source = plan->position.file,
         .line = plan->position.line,
         .signature = plan->signature,
+        .also = plan->also,
         .cost = function_cost(&pipeline->costs, plan, hazards),
     };
     sinks_add(pipeline->sinks, &event, NULL);

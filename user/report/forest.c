@@ -167,6 +167,8 @@ void forest_describe(struct buf *out, const struct forest *forest, const struct 
     describe_outcome(out, node->outcome, forest_text(forest, node, NODE_VALUE), width);
     if (node->failed && node->outcome != OUTCOME_RAISED)
         buf_add_text(out, " (failed)");
+    if (function_shows_registers(node->function))
+        buf_add_text(out, RAW_REGISTERS_NOTE);
 }
 
 void forest_print(struct output *out, const struct forest *forest, const struct node *node,

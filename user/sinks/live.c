@@ -59,6 +59,8 @@ static void add_exit(struct live *live, const struct exit_event *exit, const str
     buf_add_char(&live->text, ' ');
     if (exit->values.result.length) {
         describe_outcome(&live->text, OUTCOME_RESULT, exit->values.result, WIDTH);
+        if (!call->function->signature)
+            buf_add_text(&live->text, RAW_REGISTERS_NOTE);
     } else {
         AUTO(buf_deinit) struct buf text = {0};
         json_add_slice(&text, exit->why.length ? exit->why : exit->raised);

@@ -48,6 +48,20 @@ static int main_first(const void *left, const void *right) {
     return a->main != b->main ? b->main - a->main : COMPARE(a->start, b->start);
 }
 
+// Files that were deleted, and those in memory, need not differ in name. Where the name is not
+// enough, the inode decides. It can't by itself: on an overlay file system, stat() may give
+// another.
+static void settle_main(struct mappings *mappings) {
+    AUTO_FREE char *link = str_format("/proc/%d/exe", mappings->pid);
+    struct stat status;
+    bool known = false;
+    VEC_FOREACH (mapping, &mappings->all)
+        if (mapping->main && mapping->deleted && !known)
+            known = stat(link, &status) == 0 && mapping->inode == status.st_ino;
+    VEC_FOREACH (mapping, &mappings->all)
+        mapping->main &= !known || mapping->inode == status.st_ino;
+}
+
 static void list_code(struct mappings *mappings) {
     const struct mapping *program = NULL;
     bool has_program = false;
@@ -81,6 +95,7 @@ struct error *mappings_init(pid_t pid, struct mappings *mappings) {
         if (parse_mapping(line, program, &mapping))
             VEC_PUSH(&mappings->all, mapping);
     }
+    settle_main(mappings);
     list_code(mappings);
     return NULL;
 }

@@ -1,18 +1,39 @@
 #include "target/objects.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/map.h"
+#include "base/order.h"
+#include "elf/elf_file.h"
 #include "elf/libraries.h"
 #include "elf/root.h"
 #include "target/procfs.h"
 #include "target/program.h"
 
+// How much may be kept that no process is using. Files that are run again and again, such as a
+// compiler's, have memory of their own, so that a flood of test programs does not push them out.
+enum {
+    MOST_IDLE_FILES = 256,
+    IDLE_BYTES_USED_ONCE = 64 << 20,
+    IDLE_BYTES_REUSED = 192 << 20,
+};
+
+struct entry {
+    struct object *object;
+    uint64_t last_use; // on the clock below
+    bool was_idle;
+    bool reused; // a process has mapped it after a time in which none did
+};
+
 struct objects {
     struct debug_search search;
-    object_list all;
-    struct text_map by_inode;
+    struct arena arena;
+    VEC(struct entry *) open;
+    object_list closed;
+    uint64_t clock;             // counts the uses of files
+    struct text_map by_inode;   // the latest entry for each, open or closed
     struct text_map unreadable; // the paths that a notice has named
 };
 
@@ -32,17 +53,16 @@ struct objects *objects_create(const struct debug_search *search) {
 void objects_destroy(struct objects *objects) {
     if (!objects)
         return;
-    VEC_FOREACH (object, &objects->all)
+    VEC_FOREACH (entry, &objects->open)
+        object_destroy((*entry)->object);
+    VEC_FOREACH (object, &objects->closed)
         object_destroy(*object);
-    vec_deinit(&objects->all);
+    vec_deinit(&objects->open);
+    vec_deinit(&objects->closed);
+    arena_deinit(&objects->arena);
     text_map_deinit(&objects->by_inode);
     text_map_deinit(&objects->unreadable);
     free(objects);
-}
-
-static bool is_unchanged(const struct object *object) {
-    AUTO(error_destroyp) struct error *error = object_check_unchanged(object);
-    return !error;
 }
 
 // Takes over `file`.
@@ -53,14 +73,19 @@ static struct error *open_file(struct objects *objects, int file, const char *pa
     if (fd < 0 || fstat(fd, &status))
         return error_errno(errno, "can't open %s", path);
     const uint64_t key[] = {status.st_dev, status.st_ino};
-    struct object *object = text_map_get(&objects->by_inode, key, sizeof key);
-    if (!object || !is_unchanged(object)) {
+    struct entry *entry = text_map_get(&objects->by_inode, key, sizeof key);
+    const struct elf_file *known = entry ? object_file(entry->object) : NULL;
+    if (!known || elf_file_changed(known)) {
+        struct entry fresh = {.reused = known && elf_file_has_status(known, &status)};
         objects->search.root = root;
-        TRY(object_open(take_fd(&fd), path, &objects->search, &object));
-        VEC_PUSH(&objects->all, object);
-        text_map_put(&objects->by_inode, key, sizeof key, object);
+        TRY(object_open(take_fd(&fd), path, &objects->search, &fresh.object));
+        entry = arena_copy(&objects->arena, &fresh, sizeof fresh);
+        VEC_PUSH(&objects->open, entry);
+        text_map_put(&objects->by_inode, key, sizeof key, entry);
     }
-    *result = object;
+    entry->last_use = ++objects->clock;
+    entry->reused |= entry->was_idle;
+    *result = entry->object;
     return NULL;
 }
 
@@ -187,4 +212,46 @@ void objects_add_needed(struct objects *objects, pid_t pid, object_list *list) {
         error_destroy(add_path(objects, root, *path, list));
         free(*path);
     }
+}
+
+// ---- Closing ----
+
+static int compare_by_last_use(const void *left, const void *right) {
+    const struct entry *a = *(struct entry *const *)left, *b = *(struct entry *const *)right;
+    return COMPARE(b->last_use, a->last_use);
+}
+
+// A file may hold four descriptors: its own, and those of a debug file, a shared one and a package.
+// Half of the limit is left for the files in use, and for links.
+static size_t most_idle_files(void) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) ? 0 : MIN(limit.rlim_cur / 8, (rlim_t)MOST_IDLE_FILES);
+}
+
+void objects_close_idle(struct objects *objects, const object_list *in_use,
+                        void (*forget)(void *context, struct object *object), void *context) {
+    AUTO(map_deinit) struct map used = {0};
+    VEC_FOREACH (object, in_use)
+        map_put(&used, (uintptr_t)*object, *object);
+    VEC_SORT(&objects->open, compare_by_last_use);
+    size_t kept = 0, files_left = most_idle_files();
+    uint64_t once_left = IDLE_BYTES_USED_ONCE, reused_left = IDLE_BYTES_REUSED;
+    VEC_FOREACH (each, &objects->open) {
+        struct entry *entry = *each;
+        if (!map_get(&used, (uintptr_t)entry->object)) {
+            uint64_t size = object_estimate_memory(entry->object);
+            uint64_t *bytes_left = entry->reused ? &reused_left : &once_left;
+            entry->was_idle = true;
+            if (!files_left || size > *bytes_left) {
+                forget(context, entry->object);
+                object_close(entry->object);
+                VEC_PUSH(&objects->closed, entry->object);
+                continue;
+            }
+            files_left--;
+            *bytes_left -= size;
+        }
+        objects->open.items[kept++] = entry;
+    }
+    objects->open.count = kept;
 }

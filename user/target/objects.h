@@ -1,4 +1,4 @@
-// The ELF files of the traced processes, each opened once and kept to the end.
+// The ELF files of the traced processes, each opened once however many processes map it.
 #pragma once
 
 #include "elf/object.h"
@@ -32,3 +32,9 @@ void objects_look_behind_loader(struct objects *objects, pid_t pid, struct strin
 // Appends the libraries that the first of the list will start with in process `pid`, or with 0 in a
 // child of this one, where they are not yet listed.
 void objects_add_needed(struct objects *objects, pid_t pid, object_list *list);
+
+// A build may run thousands of programs, so of the files that are not in `in_use`, only the most
+// recently used stay open. This closes the others, each after a call of `forget`. Their objects
+// stay valid but empty (see object_close()), and a file that is met again gets a new one.
+void objects_close_idle(struct objects *objects, const object_list *in_use,
+                        void (*forget)(void *context, struct object *object), void *context);

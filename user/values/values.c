@@ -12,9 +12,18 @@ enum {
     MAX_SHAPE_VISITS = 4096
 };
 
-struct value_planner {
+// What has been planned for one file.
+struct file_values {
     struct arena arena;
     struct shaper shaper;
+};
+
+struct value_planner {
+    // These two are those of the file in hand. Before the first file, they hold the rules.
+    struct arena arena;
+    struct shaper shaper;
+    const struct object *file;
+    struct map other_files; // `struct file_values`, by object
     uint64_t capture_max;
     bool vectors;
     VEC(struct rule) rules; // in the order of `enum rule_kind`
@@ -74,17 +83,49 @@ struct error *value_planner_create(const struct value_options *options,
     return NULL;
 }
 
+static void file_values_destroy(struct file_values *values) {
+    if (!values)
+        return;
+    shaper_deinit(&values->shaper);
+    arena_deinit(&values->arena);
+    free(values);
+}
+
 void value_planner_destroy(struct value_planner *planner) {
     if (!planner)
         return;
     MAP_FOREACH (slot, &planner->go_types)
         map_deinit(&((struct go_types *)slot->value)->errors);
     map_deinit(&planner->go_types);
+    MAP_FOREACH (slot, &planner->other_files)
+        file_values_destroy(slot->value);
+    map_deinit(&planner->other_files);
     vec_deinit(&planner->rules);
     vec_deinit(&planner->functions);
     shaper_deinit(&planner->shaper);
     arena_deinit(&planner->arena);
     free(planner);
+}
+
+void value_planner_turn_to(struct value_planner *planner, const struct object *object) {
+    if (object == planner->file)
+        return;
+    struct file_values before = {planner->arena, planner->shaper};
+    map_put(&planner->other_files, (uintptr_t)planner->file, mem_copy(&before, sizeof before));
+    AUTO_FREE struct file_values *next = map_remove(&planner->other_files, (uintptr_t)object);
+    planner->file = object;
+    planner->arena = next ? next->arena : (struct arena){0};
+    planner->shaper =
+        next ? next->shaper
+             : (struct shaper){&planner->arena, .redactions = before.shaper.redactions};
+}
+
+void value_planner_forget_file(struct value_planner *planner, const struct object *object) {
+    struct go_types *types = map_remove(&planner->go_types, (uintptr_t)object);
+    if (types)
+        map_deinit(&types->errors);
+    value_planner_turn_to(planner, NULL);
+    file_values_destroy(map_remove(&planner->other_files, (uintptr_t)object));
 }
 
 struct strings value_planner_functions(const struct value_planner *planner) {

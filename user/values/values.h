@@ -43,6 +43,10 @@ MUST_USE struct error *value_planner_create(const struct value_options *options,
 void value_planner_destroy(struct value_planner *planner);
 DEFINE_GUARD(struct value_planner *, value_planner_destroy)
 
+// What is planned from now on is for this file, and lives until the file is forgotten.
+void value_planner_turn_to(struct value_planner *planner, const struct object *object);
+void value_planner_forget_file(struct value_planner *planner, const struct object *object);
+
 // The FUNC of each --read, --buffer, --tag and --fail-if that has one.
 struct strings value_planner_functions(const struct value_planner *planner);
 

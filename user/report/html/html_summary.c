@@ -169,6 +169,7 @@ static void add_function(struct buf *out, const struct traced_function *function
     }
     json_put_u64(out, "cost", function->cost);
     json_put_bool(out, "muted", function->muted);
+    json_put_bool(out, "raw", function_shows_registers(function));
     if (function->index < stats->functions.count)
         put_stats(out, &stats->functions.items[function->index]);
     buf_add_char(out, '}');

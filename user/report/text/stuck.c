@@ -143,6 +143,8 @@ static char *describe_open_call(const struct traced_call *call) {
     struct buf out = {0};
     buf_printf(&out, "%8s  ", format_duration(call->duration).text);
     describe_call(&out, call, TEXT_CALL_WIDTH);
+    if (function_shows_registers(call->function))
+        buf_add_text(&out, RAW_REGISTERS_NOTE);
     describe_reference(&out, call);
     return buf_take(&out);
 }

@@ -55,6 +55,8 @@ static char *describe_ended_call(const struct traced_call *call) {
     describe_call(&out, call, TEXT_CALL_WIDTH);
     buf_add_char(&out, ' ');
     describe_outcome(&out, call->outcome, call->value, VALUE_WIDTH);
+    if (function_shows_registers(call->function))
+        buf_add_text(&out, RAW_REGISTERS_NOTE);
     if (call->failed && call->parent) {
         buf_add_text(&out, "  in ");
         describe_name(&out, call->parent->function->label, VALUE_WIDTH);

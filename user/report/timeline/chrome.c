@@ -146,6 +146,8 @@ static void write_call(struct chrome *chrome, const struct walk_step *step, stru
     timeline_event_put_values(out, step);
     if (open || call->failed)
         json_put_bool(out, open ? "in_flight" : "failed", true);
+    if (function_shows_registers(call->function))
+        json_put_bool(out, "raw_registers", true);
     buf_add_text(out, "}}");
     if (chrome->tag_bars < MAX_TAG_BARS && begins_tag(call))
         write_tag_bar(chrome, call, at);

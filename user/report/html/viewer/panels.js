@@ -155,6 +155,7 @@ async function detailsOf(run, call, onChoose) {
   return [
     element("h2", {}, fn.name),
     fn.signature && element("p", { className: "hint" }, printable(fn.signature)),
+    fn.raw && element("p", { className: "warn" }, "No types: these values are raw registers."),
     state in STATE_NOTES &&
       element("b", { className: state === FAILED ? "bad" : "warn" }, STATE_NOTES[state]),
     factList(run, call, about),
