@@ -5,6 +5,7 @@
 #include "query/describe.h"
 #include "query/stats.h"
 #include "report/formats.h"
+#include "report/text/programs.h"
 #include "report/text/stuck.h"
 
 enum {
@@ -30,6 +31,7 @@ struct slow_call {
 struct screen {
     struct stuck *stuck;
     struct stats stats;
+    struct program_table programs;
     struct failing failing[FAILING_FUNCTIONS];
     uint64_t failures;
     struct slow_call slowest[SLOWEST_CALLS]; // slowest first
@@ -40,6 +42,7 @@ struct screen {
 static void screen_deinit(struct screen *screen) {
     stuck_destroy(screen->stuck);
     stats_deinit(&screen->stats);
+    program_table_deinit(&screen->programs);
     for (size_t i = 0; i < FAILING_FUNCTIONS; i++)
         for (size_t j = 0; j < FAILURES_KEPT; j++)
             free(screen->failing[i].examples[j]);
@@ -99,16 +102,6 @@ static void add_call(struct screen *screen, const struct traced_call *call) {
         add_if_slow(screen, call);
 }
 
-static void set_command(struct screen *screen, struct slice words) {
-    struct buf *command = &screen->command;
-    command->length = 0;
-    for (struct json_scan_items word = json_scan_items(words); json_scan_next(&word);) {
-        buf_add_text(command, command->length ? " " : "");
-        describe_text(command, word.value, TEXT_CALL_WIDTH);
-    }
-    describe_cut(command, 0, TEXT_CALL_WIDTH);
-}
-
 static void add_line(struct screen *screen, const struct walk_step *step) {
     const struct record *record = step->record;
     struct buf *ending = &screen->ending;
@@ -122,8 +115,12 @@ static void add_line(struct screen *screen, const struct walk_step *step) {
         describe_thread(&screen->signal, step->thread);
     }
     struct slice command = json_scan_member(record->line, KEY_CMD);
-    if (command.length && (record->kind == RECORD_EXEC || !screen->command.length))
-        set_command(screen, command);
+    if (command.length && (record->kind == RECORD_EXEC || !screen->command.length)) {
+        screen->command.length = 0;
+        describe_command(&screen->command, command, TEXT_CALL_WIDTH);
+    }
+    if (record->kind == RECORD_PROC)
+        program_table_add(&screen->programs, record);
     if (record->kind == RECORD_EXEC) {
         ending->length = 0;
         buf_add_text(ending, "; exit status ");
@@ -282,6 +279,8 @@ struct error *report_text(struct walk *walk, struct output *out) {
     print_failures(&screen, out);
     print_functions(&screen.stats, out);
     print_slowest(&screen, out);
+    if (!walk_is_filtered(walk))
+        program_table_print(&screen.programs, facts->last_time, out);
     print_omissions(facts, out);
     print_cost(&screen, out);
     return NULL;
