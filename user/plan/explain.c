@@ -273,9 +273,9 @@ void planner_explain_end(struct planner *planner) {
     text.length = 0;
     add_some_names(&text, programs);
     notice(notices, NOTICE_INFO,
-           "chose nothing in %s, as %s a shell, a build tool or another installed helper "
-           "(-f chooses in any program, and --max-overhead off in all)",
-           buf_text(&text), programs.count == 1 ? "it is" : "each is");
+           "chose nothing in %s, as installed tools get no default (-f chooses in any program, and "
+           "--max-overhead off in all)",
+           buf_text(&text));
 }
 
 static void explain_skipped(const struct planner *planner) {

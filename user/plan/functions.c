@@ -15,7 +15,7 @@ enum {
 
 // See `room_for`.
 enum {
-    MOST_CODE_TAKEN_WHOLE = 1536 << 10, // bytes; planning them takes about half a second
+    MOST_CODE_TAKEN_WHOLE = 1 << 20, // bytes; planning them takes a few tenths of a second
     LARGE_SELECTION_DIVISOR = 8,
     DEPENDENCY_DIVISOR = 3,
 };
