@@ -6,7 +6,9 @@
 
 #include "base/clock.h"
 #include "base/order.h"
+#include "follow/adoption.h"
 #include "follow/gate_events.h"
+#include "follow/waiters.h"
 #include "probe/watch.h"
 
 enum {
@@ -95,7 +97,7 @@ static void rescan(struct follower *follower, uint64_t since) {
         VEC_SWAP_REMOVE(&pids, i);
     }
     tree->lost_events = true;
-    tree_adopt(tree, follower->root, &pids);
+    adopt_processes(tree, follower->root, &pids);
     updates_send_gap(&follower->updates, follower->root, since, GAP_CLOSED,
                      "events about processes were lost");
 }
@@ -202,7 +204,7 @@ static void *work(void *argument) {
         tree_mark_changed(tree);
         bool worked = tree_work(tree);
         uint64_t now = clock_monotonic();
-        bool waiting = tree_release_waiters(tree, now);
+        bool waiting = waiters_check(tree, now);
         if (!worked)
             lease_advance(&follower->leases, now);
         if (follower->command && is_carried_out(follower, now)) {
@@ -238,7 +240,7 @@ static struct error *add_first(struct follower *follower, const struct image_pla
     } else {
         AUTO(vec_deinit) pid_list pids = {0};
         VEC_PUSH(&pids, first->pid);
-        tree_adopt(tree, first->pid, &pids);
+        adopt_processes(tree, first->pid, &pids);
     }
     if (tree_find(tree, first->pid))
         placement_adopt(&tree->placement, tree_find(tree, first->pid), first);

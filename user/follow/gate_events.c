@@ -1,6 +1,7 @@
 #include "follow/gate_events.h"
 
 #include "follow/memory.h"
+#include "follow/waiters.h"
 #include "probe/watch.h"
 
 static void pass(struct tree *tree, struct hold *hold) {
@@ -43,7 +44,7 @@ static void take_fork(struct tree *tree, struct hold *hold) {
     tree_add(tree, child);
     bool is_active = process_is_active(child);
     if (event->gate || is_active || !parent || parent->request)
-        tree_add_waiter(tree, child, hold, is_active && !child->has_debugger);
+        waiters_add(tree, child, hold, is_active && !child->has_debugger);
     else
         pass(tree, hold);
 }
@@ -61,7 +62,7 @@ static void take_exec(struct tree *tree, struct traced *process, struct hold *ho
     if (!(event->flags & CONTROL_IDLE)) {
         process->has_debugger = event->flags & CONTROL_HAS_DEBUGGER;
         // If it runs on, it may unload, replace or end the code that needs probes.
-        tree_add_waiter(tree, process, hold, !was_linked_ahead && !process->has_debugger);
+        waiters_add(tree, process, hold, !was_linked_ahead && !process->has_debugger);
         return;
     }
     // Flags that were set for its last program may have come too late.
@@ -103,9 +104,9 @@ static bool has_breakpoints_in(const struct traced *process, uint64_t inode) {
 
 static void take_data_mapping(struct tree *tree, struct traced *process, struct hold *hold) {
     if (has_breakpoints_in(process, hold->event.inode))
-        tree_add_waiter(tree, process, hold, true);
+        waiters_add(tree, process, hold, true);
     else if (process_find_file(process, hold->event.inode))
-        tree_add_waiter(tree, process, hold, false);
+        waiters_add(tree, process, hold, false);
     else
         pass(tree, hold);
 }
@@ -150,8 +151,8 @@ void gate_event_apply(struct tree *tree, struct lease_breaker *leases, struct ho
         take_leader_exit(tree, process, hold);
         break;
     case CONTROL_CODE_MAPPED:
-        tree_add_waiter(tree, process, hold,
-                        !process->has_debugger && !process_find_file(process, event->inode));
+        waiters_add(tree, process, hold,
+                    !process->has_debugger && !process_find_file(process, event->inode));
         break;
     case CONTROL_DATA_MAPPED:
         take_data_mapping(tree, process, hold);
@@ -162,16 +163,16 @@ void gate_event_apply(struct tree *tree, struct lease_breaker *leases, struct ho
     case CONTROL_DEBUGGED:
         process->has_debugger = true;
         placement_withdraw(&tree->placement, process);
-        tree_add_waiter(tree, process, hold, false);
+        waiters_add(tree, process, hold, false);
         break;
     case CONTROL_DEEP:
         process->deep = true;
-        tree_add_waiter(tree, process, hold, false);
+        waiters_add(tree, process, hold, false);
         break;
     case CONTROL_REMAPPED:
     case CONTROL_DISCARDED:
     case CONTROL_MADE_EXECUTABLE:
-        tree_add_waiter(tree, process, hold, false);
+        waiters_add(tree, process, hold, false);
         break;
     case CONTROL_OLD_LEASE:
         lease_found(leases, event->time);

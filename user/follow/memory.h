@@ -3,6 +3,8 @@
 
 #include "follow/process.h"
 
+#define ALL_MEMORY ((struct address_range){0, UINT64_MAX})
+
 // Takes the breakpoints out of those mappings of the file as data that touch the range.
 MUST_USE struct error *memory_clean_data(const struct file_probes *file,
                                          const struct mappings *mappings,

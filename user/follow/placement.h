@@ -21,18 +21,18 @@ struct placement {
 void placement_adopt(struct placement *placement, struct traced *process,
                      const struct image_plan *plan);
 // From here on a probed process is held when it maps one of this one's files. Call it before
-// reading the mappings for the calls below.
+// reading the process's mappings.
 MUST_USE struct error *placement_watch_files(struct placement *placement,
                                              const struct traced *process);
-// Looks at what the process has done with its files, and cleans what its waiters' events touched.
-void placement_inspect(struct placement *placement, struct traced *process,
-                       const struct mappings *mappings);
 // Opens and closes links as needed; sets `*placed` if any was opened. `mappings` is NULL while the
 // process awaits its exec. A file that can't have its links loses those that it has, which is an
 // error.
 MUST_USE struct error *placement_place(struct placement *placement, struct traced *process,
                                        const struct mappings *mappings, bool *placed);
-// Closes all of its links, and makes its waiters wait for that. Its open calls end as unprobed.
+// Closes the file's links. Its open calls end as unprobed.
+void placement_withdraw_file(struct placement *placement, struct traced *process,
+                             struct file_probes *file);
+// Closes all of its links in that way, and makes its waiters wait for that.
 void placement_withdraw(struct placement *placement, struct traced *process);
 // Takes the parent's breakpoints out of a child that is not followed.
 void placement_strip(struct placement *placement, const struct traced *parent, pid_t child);

@@ -4,81 +4,16 @@
 
 #include "base/clock.h"
 #include "base/order.h"
-#include "base/text.h"
+#include "follow/adoption.h"
 #include "follow/idle_files.h"
+#include "follow/inspection.h"
+#include "follow/waiters.h"
 #include "probe/watch.h"
 
 enum {
     // Reading a program's files is done once, so cutting its functions would not make it cheaper.
     MOST_CHARGED_FOR_PLANNING = 50 * MILLISECOND,
-    // A plan that has not come this long before a hold's limit is too late: the links must go.
-    WITHDRAWAL_NS = 300 * MILLISECOND,
 };
-
-// ---- Waiters ----
-
-// Lets the kernel pass the next such event, if the process had no use for this one.
-static void learn_if_idle(struct tree *tree, const struct traced *process,
-                          const struct hold *hold) {
-    const struct control_event *event = &hold->event;
-    if (!process->planned || process->barred || process->request || tree->paused ||
-        process_is_active(process) || !gates_is_holding(tree->placement.gates, hold))
-        return;
-    bool is_idle = !process->wanted && tree->placement.only_default;
-    // A loader that is run as a program stands for whichever it has yet to load.
-    if (event->kind == CONTROL_EXEC && !process->is_root && process->files.items[0].layout.loaded)
-        announcer_learn_exec(&tree->announcer, event, is_idle ? PROCESS_IDLE : 0);
-    else if (event->kind == CONTROL_CODE_MAPPED)
-        watch_add_stamp(tree->placement.probes, event->file_stamp, 0);
-}
-
-static void release_waiters(struct tree *tree, struct traced *process) {
-    VEC_FOREACH (waiter, &process->waiters)
-        gates_release(tree->placement.gates, waiter->hold, waiter->matters && !tree->paused);
-    process->waiters.count = 0;
-}
-
-static bool is_ready(struct tree *tree, const struct traced *process) {
-    return !process->stale && !process->request &&
-           links_are_closed(tree->placement.probes, process->barrier);
-}
-
-static void release_if_ready(struct tree *tree, struct traced *process) {
-    if (!is_ready(tree, process))
-        return;
-    VEC_FOREACH (waiter, &process->waiters)
-        learn_if_idle(tree, process, waiter->hold);
-    release_waiters(tree, process);
-}
-
-void tree_add_waiter(struct tree *tree, struct traced *process, struct hold *hold, bool matters) {
-    VEC_PUSH(&process->waiters, (struct waiter){.hold = hold, .matters = matters});
-    tree_mark_stale(tree, process);
-}
-
-// The threads go on into code that has not been judged, so no uretprobe may be left.
-static void give_up_waiting(struct tree *tree, struct traced *process, uint64_t waited) {
-    if (process->request && waited > gate_hold_limit - WITHDRAWAL_NS)
-        placement_withdraw(&tree->placement, process);
-    if (waited < gate_hold_limit)
-        return;
-    if (process->request || process->stale)
-        process->unheld_since = process->unheld_since ?: process->waiters.items[0].hold->event.time;
-    release_waiters(tree, process);
-}
-
-bool tree_release_waiters(struct tree *tree, uint64_t now) {
-    bool any = false;
-    MAP_FOREACH (slot, &tree->processes) {
-        struct traced *process = slot->value;
-        if (process->waiters.count)
-            release_if_ready(tree, process);
-        if (process->waiters.count && now > process->waiters.items[0].hold->event.time)
-            give_up_waiting(tree, process, now - process->waiters.items[0].hold->event.time);
-        any |= process->waiters.count > 0;
-    }
-    return any;
-}
 
 // Ends the gap of a process whose threads were let go before its probes were right.
 static void close_gap(struct tree *tree, struct traced *process) {
@@ -96,7 +31,7 @@ void tree_add(struct tree *tree, struct traced *process) {
 
 void tree_remove(struct tree *tree, struct traced *process) {
     map_remove(&tree->processes, process->pid);
-    release_waiters(tree, process);
+    waiters_release(tree, process);
     if (process->unheld_since)
         updates_send_gap(tree->placement.updates, process->pid, process->unheld_since, GAP_CLOSED,
                          "it ended before its probes were ready");
@@ -115,62 +50,6 @@ void tree_deinit(struct tree *tree) {
     text_map_deinit(&tree->passed_over);
     announcer_deinit(&tree->announcer);
     map_deinit(&tree->placement.inodes);
-}
-
-// Not counting the tracers that hold a thread at a gate.
-static bool has_debugger(pid_t pid) {
-    AUTO(vec_deinit) pid_list threads = {0};
-    procfs_threads(pid, &threads);
-    VEC_FOREACH (tid, &threads) {
-        struct process_status ptracer;
-        pid_t id = procfs_ptracer(*tid);
-        if (id && procfs_status(id, &ptracer) && !text_equal(ptracer.name, GATE_THREAD_NAME))
-            return true;
-    }
-    return false;
-}
-
-// A descendant that runs the root's program is a worker of it, and gets the same choice.
-static enum process_role role_of(pid_t root, pid_t pid) {
-    AUTO_FREE char *own = procfs_link(procfs_live_thread(pid), "exe");
-    AUTO_FREE char *roots = procfs_link(procfs_live_thread(root), "exe");
-    return pid == root || (own && roots && text_equal(own, roots)) ? ROLE_ATTACHED
-                                                                   : ROLE_DESCENDANT;
-}
-
-static void adopt_one(struct tree *tree, pid_t root, pid_t pid) {
-    struct probes *probes = tree->placement.probes;
-    uint32_t flags = PROCESS_PROBED | (pid == root ? PROCESS_ROOT : 0);
-    updates_tell_problem(tree->placement.updates, watch_follow(probes, pid, flags));
-    // Asked only now: from here on, the kernel tells of its exit.
-    struct process_status status;
-    if (!procfs_status(procfs_live_thread(pid), &status) || strchr("ZX", status.state)) {
-        watch_unfollow(probes, pid);
-        announce_vanished(&tree->announcer, pid);
-        return;
-    }
-    announce_attach(&tree->announcer, pid, &status);
-    struct traced *process = process_create(pid, role_of(root, pid));
-    process->is_root = pid == root;
-    process->flags = flags;
-    process->has_debugger = has_debugger(pid);
-    process->cpu_time = procfs_cpu_time(pid);
-    process->awaited = true;
-    tree_add(tree, process);
-    tree_mark_stale(tree, process);
-}
-
-void tree_adopt(struct tree *tree, pid_t root, pid_list *pids) {
-    // One that is not yet followed can fork meanwhile, so look until there is nothing new. One that
-    // the kernel follows already is about to be told of by its fork.
-    for (size_t done = 0; done < pids->count;) {
-        for (; done < pids->count; done++)
-            if (!tree_find(tree, pids->items[done]) &&
-                (tree->lost_events || !watch_follows(tree->placement.probes, pids->items[done])))
-                adopt_one(tree, root, pids->items[done]);
-        if (tree->follows_children)
-            procfs_add_descendants(pids);
-    }
 }
 
 // ---- Work ----
@@ -340,7 +219,7 @@ static bool update(struct tree *tree, struct traced *process) {
         return true;
 
     if (process->planned)
-        placement_inspect(placement, process, &mappings);
+        inspect_process(placement, process, &mappings);
     if (process->request)
         return false;
     if (process->barred)
@@ -386,7 +265,7 @@ bool tree_work(struct tree *tree) {
     if (tree->paused || update(tree, process)) {
         process->awaited = false;
         placement_set_flags(&tree->placement, process);
-        release_if_ready(tree, process);
+        waiters_release_if_ready(tree, process);
     }
     return true;
 }

@@ -31,21 +31,14 @@ static inline struct traced *tree_find(const struct tree *tree, pid_t pid) {
 // It must not be there yet.
 void tree_add(struct tree *tree, struct traced *process);
 void tree_remove(struct tree *tree, struct traced *process);
-// Follows the listed processes and, unless told not to, their descendants.
-void tree_adopt(struct tree *tree, pid_t root, pid_list *pids);
 
 void tree_mark_stale(struct tree *tree, struct traced *process);
 // Marks the processes whose plans have changed.
 void tree_mark_changed(struct tree *tree);
-// The thread waits until the process has been brought up to date.
-void tree_add_waiter(struct tree *tree, struct traced *process, struct hold *hold, bool matters);
 void tree_take_plan(struct tree *tree, struct image_plan *plan);
 
 // Brings the next stale process up to date, as far as can be done without waiting. False if there
 // is none.
 bool tree_work(struct tree *tree);
-// Lets go of the threads that have what they waited for, or have waited too long. Returns whether
-// any still waits.
-bool tree_release_waiters(struct tree *tree, uint64_t now);
 // What needs doing only now and then: finding the debuggers and links that have gone.
 void tree_tidy(struct tree *tree);
