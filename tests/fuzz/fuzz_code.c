@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 
 #include "code/code.h"
+#include "code/definitions.h"
+#include "code/origins.h"
 #include "code/references.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -99,8 +101,12 @@ static void check_point(struct object *object, const struct probe_point *point,
 
 static void check_function(struct object *object, struct code *code,
                            const struct function *function, const struct code_request *request) {
-    code_entry_reads(code, function);
-    code_yields_result(code, function, request->result);
+    code_entry_uses(code, function);
+    code_result_is_read(code, function, request->result);
+    find_definitions(object, function, request->result, DEFINITIONS_EACH);
+    AUTO(origins_destroyp) struct origins *origins = origins_create(object, function);
+    struct origin slot = {.kind = ORIGIN_UNSTORED};
+    origins_fill_gaps(origins, 0, INT32_MAX, (struct entry_address){CPU_SP, -16}, 1, &slot);
     AUTO(vec_deinit) function_list choices = {0};
     code_resolver_choices(code, function, &choices);
 

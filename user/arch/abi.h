@@ -11,8 +11,14 @@ struct calling_convention {
     unsigned vector_arguments, vector_results;
 };
 
-// Rust uses the registers of C.
-extern const struct calling_convention arch_c_convention, arch_go_convention;
+// Rust uses the registers of C. Microsoft's are for a function marked `ms_abi`.
+extern const struct calling_convention arch_c_convention, arch_ms_convention, arch_go_convention;
+
+// A bit for each general register that a C function leaves as it found it.
+uint32_t arch_callee_saved(void);
+// As the CPU's assembly language has them. A vector register's name is the prefix and its number.
+const char *arch_register_name(unsigned reg);
+extern const char arch_vector_prefix[], arch_float_stack_name[];
 
 // How C and C++ pass a value of some type.
 struct passing {

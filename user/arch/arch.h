@@ -5,6 +5,7 @@
 #include "arch/abi.h"
 #include "arch/instruction.h"
 #include "arch/loader.h"
+#include "arch/moves.h"
 #include "arch/patterns.h"
 #include "arch/process.h"
 #include "arch/registers.h"

@@ -41,6 +41,9 @@ size_t arch_find_stack_pointer_load(struct slice code, size_t from);
 // The constant that an instruction with these bytes would store in memory, if it were an address.
 uint64_t arch_stored_address(struct slice instruction);
 
+// Whether the code is the thunk to which -mfunction-return=thunk jumps in place of each return.
+bool arch_is_return_thunk(struct slice code);
+
 // One instruction of an accessor: its opcode, and the size of the signed number that follows.
 struct accessor_instruction {
     const char *opcode;

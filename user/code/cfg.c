@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+#include "code/helper_calls.h"
 #include "code/references.h"
 #include "code/stack_depth.h"
 
@@ -496,7 +497,7 @@ static struct error *classify_nodes(struct walk *walk) {
             continue;
         TRY(check_node(cfg, node));
         int32_t index = (int32_t)(node - cfg->nodes.items);
-        if (node->instruction.flow == FLOW_RETURN)
+        if (node->jumps_to == NO_NODE && is_return(cfg->object, &node->instruction))
             node->departure = DEPARTURE_RETURN;
         else if (node->instruction.flow == FLOW_JUMP_INDIRECT)
             classify_indirect_jump(cfg, node);

@@ -203,13 +203,33 @@ struct hazards code_hazards(struct code *code) {
 
 // ---- Questions on one function ----
 
-bool code_yields_result(struct code *code, const struct function *function,
-                        struct register_set result) {
-    return function->language == LANGUAGE_GO || result_is_used(&code->references, function, result);
+bool code_result_is_read(struct code *code, const struct function *function,
+                         struct register_set result) {
+    return result_is_read(&code->references, function, result);
 }
 
-struct register_set code_entry_reads(struct code *code, const struct function *function) {
-    return arguments_read_by(code->object, function);
+bool code_has_unseen_callers(struct code *code, const struct function *function) {
+    return function->exported || references_take_address(&code->references, function);
+}
+
+size_t code_return_addresses(struct code *code, const struct function *function,
+                             uint64_t *addresses, size_t room) {
+    size_t count, found = 0;
+    const struct reference *uses = references_to(&code->references, function, &count);
+    for (size_t i = 0; i < count && found < room; i++)
+        if (uses[i].kind != REFERENCE_ADDRESS)
+            addresses[found++] =
+                uses[i].source + instruction_at(code->object, uses[i].source).length;
+    return found;
+}
+
+struct entry_uses code_entry_uses(struct code *code, const struct function *function) {
+    return find_entry_uses(code->object, function);
+}
+
+const struct cfg *code_cfg(struct code *code, const struct function *function) {
+    AUTO(error_destroyp) struct error *error = cfg_read(&code->cfg, function);
+    return error ? NULL : &code->cfg;
 }
 
 static const struct function *function_named_by(struct code *code,

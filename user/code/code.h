@@ -5,6 +5,7 @@
 #include "code/register_view.h"
 #include "elf/object.h"
 
+struct cfg;
 struct code;
 
 // What a process does that limits where its probes may go. Most make some uretprobes unsafe.
@@ -102,14 +103,30 @@ struct hazards code_hazards(struct code *code);
 // By address. Go code is not searched.
 const struct stack_switch *code_stack_switches(struct code *code, size_t *count);
 
-// Whether the function surely leaves its result in these registers: it is exported, its address is
-// taken, or a caller reads them. Compilers drop unused results with no sign in DWARF.
-bool code_yields_result(struct code *code, const struct function *function,
-                        struct register_set result);
+// Whether callers in this file read all these registers after the call. Compilers drop unused
+// results with no sign in DWARF.
+bool code_result_is_read(struct code *code, const struct function *function,
+                         struct register_set result);
+// Whether it is exported or its address is taken, so that its compiler could not see every call.
+bool code_has_unseen_callers(struct code *code, const struct function *function);
 
-// The argument registers that are read before they are written, on some path from the entry, also
-// by a callee in this file. A push, or a callee's saving them on its stack, does not count.
-struct register_set code_entry_reads(struct code *code, const struct function *function);
+// Gives the addresses after the first calls and jumps to it. Some may be chance patterns of bytes.
+size_t code_return_addresses(struct code *code, const struct function *function,
+                             uint64_t *addresses, size_t room);
+
+// What becomes of the argument registers, and of MS_SAVED_VECTOR, before they are written, on some
+// path from the entry.
+struct entry_uses {
+    // Also by a callee in this file. A push, or a callee's saving them on its stack, does not
+    // count.
+    struct register_set read;
+    struct register_set passed_on; // they reach a call, a push or a return, so may be read
+};
+
+struct entry_uses code_entry_uses(struct code *code, const struct function *function);
+
+// It lasts until the next question to the handle. NULL if the code can't be understood.
+const struct cfg *code_cfg(struct code *code, const struct function *function);
 
 // Appends the functions that an IFUNC's resolver can pick.
 void code_resolver_choices(struct code *code, const struct function *resolver,

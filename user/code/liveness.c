@@ -1,26 +1,13 @@
 #include "code/liveness.h"
 
+#include "code/helper_calls.h"
+#include "code/register_mask.h"
+
 enum {
     MAX_INSTRUCTIONS = 1024, // in one search
     MAX_CALLERS = 16,
     MAX_CALLER_DEPTH = 3,
-    VECTOR_SHIFT = 16,
-    FLOAT_STACK_SHIFT = 32,
 };
-
-// All kinds of register, as the bits of one number.
-typedef uint64_t register_mask;
-
-static register_mask mask_of(struct register_set set) {
-    return (uint16_t)set.general | (register_mask)set.vector << VECTOR_SHIFT |
-           (register_mask)set.float_stack << FLOAT_STACK_SHIFT;
-}
-
-static struct register_set set_of(register_mask mask) {
-    return (struct register_set){.general = (uint16_t)mask,
-                                 .vector = (uint16_t)(mask >> VECTOR_SHIFT),
-                                 .float_stack = mask >> FLOAT_STACK_SHIFT};
-}
 
 struct path {
     uint64_t address;
@@ -34,6 +21,7 @@ struct search {
     VEC(struct path) calls;  // followed last, since they may use up the budget
     VEC(struct path) labels; // with the registers that have been followed from each
     register_mask read, returned;
+    register_mask lost; // they reach something that is not followed, and that may read them
     unsigned budget;
 };
 
@@ -68,6 +56,7 @@ static void follow_transfer(struct search *search, const struct instruction *ins
     if (callee) {
         path.address = callee->address;
         path.in_callee = true;
+        search->lost |= path.live;
         VEC_PUSH(&search->calls, path);
     } else if (instruction_is_direct_jump(instruction)) {
         branch_to(search, path);
@@ -77,29 +66,35 @@ static void follow_transfer(struct search *search, const struct instruction *ins
 static void follow_path(struct search *search, struct path path) {
     for (; (path.live &= ~search->read) && search->budget; search->budget--) {
         struct instruction instruction = instruction_at(search->object, path.address);
+        path.address = instruction_end(&instruction);
+        if (is_transparent_call(search->object, &instruction))
+            continue;
         // A variadic function saves every argument register, whether or not it was given.
         if (!path.in_callee || !instruction.stores ||
             (instruction.operand.base != CPU_SP && instruction.operand.base != CPU_FP))
             search->read |= reads_of(&instruction) & path.live;
+        if (instruction.operation == OPERATION_PUSH)
+            search->lost |= instruction.reads & path.live;
+        if (instruction_is_call(&instruction) || instruction.flow == FLOW_JUMP_INDIRECT ||
+            instruction.system_call)
+            search->lost |= path.live;
         path.live &= ~mask_of((struct register_set){.general = instruction.writes,
                                                     .vector = instruction.vector_writes});
-        if (instruction.flow == FLOW_RETURN && !path.in_callee)
-            search->returned |= path.live;
-        if (instruction.flow != FLOW_NEXT && instruction.operand.base == CPU_PC)
+        if (is_return(search->object, &instruction))
+            search->returned |= path.in_callee ? 0 : path.live;
+        else if (instruction.flow != FLOW_NEXT && instruction.operand.base == CPU_PC)
             follow_transfer(search, &instruction, path);
         if (!instruction_falls_through(&instruction) || instruction_is_call(&instruction))
             return;
-        path.address = instruction_end(&instruction);
     }
+    search->lost |= path.live;
 }
 
-// Of the registers in `asked`, those that are read before they are written on some path from the
-// address. `passed_on` gets those that reach a return untouched.
-static struct register_set registers_read_from(struct object *object, uint64_t address,
-                                               struct register_set asked,
-                                               struct register_set *passed_on) {
-    struct search search = {.object = object, .budget = MAX_INSTRUCTIONS};
-    branch_to(&search, (struct path){.address = address, .live = mask_of(asked)});
+// What becomes of the registers in `asked` before they are written, on the paths from the address.
+// Only the masks of what it returns are left.
+static struct search search_from(struct object *object, uint64_t address, register_mask asked) {
+    struct search search = {object, .budget = MAX_INSTRUCTIONS};
+    branch_to(&search, (struct path){.address = address, .live = asked});
     for (size_t call = 0; search.pending.count || call < search.calls.count;) {
         if (search.pending.count)
             follow_path(&search, search.pending.items[--search.pending.count]);
@@ -109,28 +104,25 @@ static struct register_set registers_read_from(struct object *object, uint64_t a
     vec_deinit(&search.calls);
     vec_deinit(&search.pending);
     vec_deinit(&search.labels);
-    if (passed_on)
-        *passed_on = set_of(search.returned);
-    return set_of(search.read);
+    return search;
 }
 
-struct register_set arguments_read_by(struct object *object, const struct function *function) {
+struct entry_uses find_entry_uses(struct object *object, const struct function *function) {
     struct register_set arguments = {.general = register_list_bits(arch_c_convention.arguments),
                                      .vector = (1U << arch_c_convention.vector_arguments) - 1};
-    return registers_read_from(object, function->address, arguments, NULL);
+    arguments.vector |= 1U << MS_SAVED_VECTOR;
+    struct register_set results = {.general = register_list_bits(arch_c_convention.results),
+                                   .vector = (1U << arch_c_convention.vector_results) - 1};
+    struct search search = search_from(object, function->address, mask_of(arguments));
+    return (struct entry_uses){set_of(search.read),
+                               set_of(search.lost | (search.returned & mask_of(results)))};
 }
 
 // Those of the registers that surely hold part of the function's result when it returns.
 static register_mask used_results(struct references *references, const struct function *function,
                                   register_mask asked, unsigned depth) {
-    if (depth == 0 && (function->exported || (function->symbols.count && !function->local)))
-        return asked;
     size_t count;
     const struct reference *uses = references_to(references, function, &count);
-    for (size_t i = 0; i < count; i++)
-        if (depth == 0 && uses[i].kind == REFERENCE_ADDRESS)
-            return asked;
-
     struct object *object = references->object;
     register_mask used = 0;
     for (size_t i = 0; i < count && i < MAX_CALLERS && used != asked; i++) {
@@ -138,21 +130,22 @@ static register_mask used_results(struct references *references, const struct fu
         if (uses[i].kind == REFERENCE_ADDRESS || !caller ||
             !instruction_starts_at(object, uses[i].source))
             continue;
-        struct register_set passed_on = set_of(asked);
+        register_mask passed_on = asked;
         if (uses[i].kind == REFERENCE_CALL) {
             struct instruction call = instruction_at(object, uses[i].source);
-            used |= mask_of(
-                registers_read_from(object, instruction_end(&call), set_of(asked), &passed_on));
+            struct search search = search_from(object, instruction_end(&call), asked);
+            used |= search.read;
+            passed_on = search.returned;
         }
         // The caller may be void, so only its own callers' reading proves anything.
-        register_mask open = mask_of(passed_on) & ~used;
+        register_mask open = passed_on & ~used;
         if (open && caller != function && depth < MAX_CALLER_DEPTH)
             used |= used_results(references, caller, open, depth + 1);
     }
     return used;
 }
 
-bool result_is_used(struct references *references, const struct function *function,
+bool result_is_read(struct references *references, const struct function *function,
                     struct register_set result) {
     return used_results(references, function, mask_of(result), 0) == mask_of(result);
 }

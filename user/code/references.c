@@ -6,6 +6,7 @@
 #include "base/order.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "elf/dynamic.h"
 #include "elf/elf_file.h"
 
 enum {
@@ -166,6 +167,33 @@ bool references_show_call(struct references *references, const struct function *
     for (size_t i = 0; i < count; i++)
         if (uses[i].kind != REFERENCE_ADDRESS &&
             instruction_starts_at(references->object, uses[i].source))
+            return true;
+    return false;
+}
+
+// In a file that can be loaded anywhere, addresses are small numbers, and need a relocation.
+static bool is_address(struct object *object, uint64_t source) {
+    GElf_Ehdr header;
+    uint64_t offset, before = 0;
+    if ((gelf_getehdr(object_elf(object), &header) && header.e_type == ET_EXEC) ||
+        object_function_at(object, source))
+        return true;
+    struct slice bytes = object_bytes(object, source - sizeof before);
+    if (bytes.length >= sizeof before)
+        memcpy(&before, bytes.data, sizeof before);
+    const struct dynamic *dynamic = object_dynamic(object);
+    bool packed = false; // such relocations leave the address in the data
+    for (size_t i = 0; i < dynamic->entry_count; i++)
+        packed |= dynamic->entries[i].d_tag == DT_RELR;
+    return before == arch.relocation_relative ||
+           (packed && !object_code_offset(object, source, &offset));
+}
+
+bool references_take_address(struct references *references, const struct function *function) {
+    size_t count;
+    const struct reference *uses = references_to(references, function, &count);
+    for (size_t i = 0; i < count; i++)
+        if (uses[i].kind == REFERENCE_ADDRESS && is_address(references->object, uses[i].source))
             return true;
     return false;
 }

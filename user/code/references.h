@@ -28,6 +28,9 @@ const struct reference *references_to(struct references *references,
 // Whether an instruction of this file surely calls the function, or jumps to it.
 bool references_show_call(struct references *references, const struct function *function);
 
+// Whether code or data of this file holds the function's address, and not just an equal number.
+bool references_take_address(struct references *references, const struct function *function);
+
 // Appends the functions that may call or jump to one with any of these names, in this file or
 // another. It makes no index, so it is quick on a large file. `symbols` ends with NULL.
 void find_callers_of(struct object *object, const char *const *symbols, function_list *callers);

@@ -1,5 +1,6 @@
 #include "debuginfo/debug_info.h"
 
+#include "debuginfo/call_sites.h"
 #include "debuginfo/dwarf_lines.h"
 #include "debuginfo/dwarf_prototype.h"
 #include "debuginfo/dwarf_scopes.h"
@@ -71,6 +72,11 @@ const struct folding *debug_info_folding(struct debug_info *info, const struct f
 
 bool debug_info_lacks_split_files(const struct debug_info *info) {
     return info->index.split.said_missing || info->index.split.said_unusable;
+}
+
+struct variable debug_info_dropped_argument(struct debug_info *info, uint64_t return_address,
+                                            const struct variable *parameter) {
+    return call_site_argument(&info->index, return_address, parameter);
 }
 
 struct source_position debug_info_position(struct debug_info *info,

@@ -19,6 +19,10 @@ const struct folding *debug_info_folding(struct debug_info *info, const struct f
                                          const char *name);
 // Whether a .dwo or .dwp file that was needed so far was missing or could not be used.
 bool debug_info_lacks_split_files(const struct debug_info *info);
+// What the call that returns there would pass for a parameter that gcc took out of a clone. It has
+// no pieces if DWARF does not say.
+struct variable debug_info_dropped_argument(struct debug_info *info, uint64_t return_address,
+                                            const struct variable *parameter);
 // Where the function is defined.
 struct source_position debug_info_position(struct debug_info *info,
                                            const struct function *function);

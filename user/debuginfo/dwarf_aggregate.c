@@ -174,6 +174,7 @@ struct type *dwarf_aggregate_read(struct dwarf_types *types, Dwarf_Die *die) {
     type->size = size;
     read_children(types, die, type);
     type->alignment = infer_alignment(type);
-    type->by_reference = unit->language == LANGUAGE_CXX && dwarf_cxx_by_reference(die, type);
+    if (unit->language == LANGUAGE_CXX)
+        dwarf_cxx_judge_passing(die, type);
     return type;
 }

@@ -11,12 +11,15 @@ enum self_parameter {
     SELF_NONE,
     SELF_COPY,
     SELF_MOVE,
+    SELF_AND_MORE, // it is a copy or move constructor if the others have default arguments
 };
 
 struct special_members {
     bool nontrivial;
     bool constructor_declared, constructor_usable; // of copy and move constructors
     bool move_assignment;
+    bool unsure;
+    unsigned destructors, constructors[SELF_AND_MORE + 1];
 };
 
 static bool plain_type_of(Dwarf_Die *owner, Dwarf_Die *type) {
@@ -30,21 +33,22 @@ static bool plain_type_of(Dwarf_Die *owner, Dwarf_Die *type) {
     return false;
 }
 
-// Whether the method's only parameter is a reference to its own class.
+// Whether the method's first parameter is a reference to its own class.
 static enum self_parameter self_parameter(Dwarf_Die *method, Dwarf_Die *class) {
     Dwarf_Die child, parameter, reference, target;
     size_t count = 0;
     DIE_FOREACH_CHILD (child, method) {
         if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
             !die_has_flag(&child, DW_AT_artificial)) {
-            parameter = child;
-            count++;
+            parameter = count++ ? parameter : child;
         }
     }
-    if (count != 1 || !plain_type_of(&parameter, &reference) ||
-        !plain_type_of(&reference, &target) || die_key(&target) != die_key(class))
+    if (!count || !plain_type_of(&parameter, &reference) || !plain_type_of(&reference, &target) ||
+        die_key(&target) != die_key(class))
         return SELF_NONE;
     int tag = dwarf_tag(&reference);
+    if (count > 1 && tag != DW_TAG_pointer_type)
+        return SELF_AND_MORE;
     return tag == DW_TAG_reference_type          ? SELF_COPY
            : tag == DW_TAG_rvalue_reference_type ? SELF_MOVE
                                                  : SELF_NONE;
@@ -64,36 +68,49 @@ static void judge_method(Dwarf_Die *method, Dwarf_Die *class, struct special_mem
     bool provided = !deleted && die_number_or(method, DW_AT_defaulted, 0) != DW_DEFAULTED_in_class;
     if (name[0] == '~') {
         special->nontrivial |= provided;
+        special->unsure |= special->destructors++;
     } else if (text_equal(name, "operator=")) {
         special->move_assignment |= self_parameter(method, class) == SELF_MOVE;
-    } else if (is_constructor(name, die_string(class, DW_AT_name) ?: "") &&
-               self_parameter(method, class) != SELF_NONE) {
-        special->nontrivial |= provided;
-        special->constructor_declared = true;
-        special->constructor_usable |= !deleted;
+    } else if (is_constructor(name, die_string(class, DW_AT_name) ?: "")) {
+        enum self_parameter self = self_parameter(method, class);
+        special->unsure |= self == SELF_AND_MORE || (self && special->constructors[self]++);
+        if (self == SELF_COPY || self == SELF_MOVE) {
+            special->nontrivial |= provided;
+            special->constructor_declared = true;
+            special->constructor_usable |= !deleted;
+        }
     }
 }
 
-bool dwarf_cxx_by_reference(Dwarf_Die *die, const struct type *type) {
+// DWARF shows neither default arguments nor constraints. Of several destructors, or several
+// constructors of one kind, only the one whose constraints hold counts.
+void dwarf_cxx_judge_passing(Dwarf_Die *die, struct type *type) {
     uint64_t convention;
-    if (die_number(die, DW_AT_calling_convention, &convention))
-        return convention == DW_CC_pass_by_reference;
-    for (size_t i = 0; i < type->member_count; i++)
-        if (type->members[i].type->by_reference)
-            return true;
-
+    if (die_number(die, DW_AT_calling_convention, &convention)) {
+        type->by_reference = convention == DW_CC_pass_by_reference;
+        return;
+    }
     struct special_members special = {0};
+    bool certain = false; // that it goes by reference
+    for (size_t i = 0; i < type->member_count; i++) {
+        const struct type *member = type->members[i].type;
+        type->by_reference |= member->by_reference;
+        type->passing_unsure |= member->passing_unsure;
+        certain |= member->by_reference && !member->passing_unsure;
+    }
     Dwarf_Die child;
     DIE_FOREACH_CHILD (child, die) {
-        if (die_number_or(&child, DW_AT_virtuality, 0))
-            return true;
+        if (certain || (certain = die_number_or(&child, DW_AT_virtuality, 0)))
+            break;
         if (dwarf_tag(&child) == DW_TAG_subprogram)
             judge_method(&child, die, &special);
     }
     // A move assignment deletes the implicit copy constructor, and there is no implicit move.
     bool immovable =
         special.constructor_declared ? !special.constructor_usable : special.move_assignment;
-    return special.nontrivial || immovable;
+    certain |= (special.nontrivial || immovable) && !special.unsure;
+    type->by_reference |= certain || special.nontrivial || immovable;
+    type->passing_unsure = !certain && (type->passing_unsure || special.unsure);
 }
 
 static struct type *create_class(struct arena *arena, const char *name, uint64_t size,

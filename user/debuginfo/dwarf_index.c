@@ -98,8 +98,7 @@ static struct code_span *next_span(const span_list *spans, uint64_t address,
 
 // Units
 
-static unsigned rust_version_of(const char *producer) {
-    static const char prefix[] = "rustc version 1.";
+static unsigned number_after(const char *producer, const char *prefix) {
     const char *version = strstr(producer, prefix);
     return version ? strtoul(version + strlen(prefix), NULL, 10) : 0;
 }
@@ -148,6 +147,16 @@ static enum language language_of(uint64_t code) {
     }
 }
 
+// Zig says that it is C, so the producer counts too.
+static bool is_foreign(uint64_t code, const char *producer) {
+    enum {
+        LANG_C17 = 0x2c,
+    };
+    bool is_c = code == DW_LANG_C || code == DW_LANG_C89 || code == DW_LANG_C99 ||
+                code == DW_LANG_C11 || code == LANG_C17 || code == DW_LANG_ObjC;
+    return code && language_of(code) == LANGUAGE_C && (!is_c || text_starts_with(producer, "zig"));
+}
+
 struct dwarf_unit *dwarf_index_unit(struct dwarf_index *index, Dwarf_Die *die) {
     struct dwarf_unit *unit = map_get(&index->units, (uintptr_t)die->cu);
     if (unit)
@@ -164,7 +173,9 @@ struct dwarf_unit *dwarf_index_unit(struct dwarf_index *index, Dwarf_Die *die) {
     unit->assembly = language == DW_LANG_Mips_Assembler;
     const char *producer = die_string(&unit->die, DW_AT_producer) ?: "";
     unit->compiler = compiler_of(producer);
-    unit->rust_version = rust_version_of(producer);
+    unit->foreign = is_foreign(language, producer);
+    unit->rust_version = number_after(producer, "rustc version 1.");
+    unit->clang_version = number_after(producer, "clang version ");
     unit->optimisation = optimisation_of(unit->compiler, producer);
     return unit;
 }

@@ -30,10 +30,11 @@ struct dwarf_unit {
     Dwarf_Die skeleton; // which has the line table; `die` unless the unit is split
     enum language language;
     enum compiler compiler;
-    unsigned rust_version;
+    unsigned rust_version, clang_version;
     enum optimisation optimisation;
     bool assembly;
-    bool named; // its definitions are among the index's
+    bool foreign; // its language is none of `enum language`, though it goes as C
+    bool named;   // its definitions are among the index's
 
     // The rest is set by dwarf_index_read().
     bool read;

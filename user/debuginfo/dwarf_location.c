@@ -9,6 +9,7 @@
 
 enum {
     MAX_STACK = 8,
+    MAX_HOMES = 8,
     MAX_CONSTANT_SIZE = 4096,
     // View 0 is the function's own row. What begins after this one is a statement's doing.
     FIRST_STATEMENT_VIEW = 1,
@@ -75,7 +76,7 @@ static bool push_register(struct evaluation *evaluation, unsigned reg, uint64_t 
 
 static bool push_cfa(struct evaluation *evaluation, uint64_t offset) {
     const struct location_context *context = evaluation->context;
-    if (context->at_entry)
+    if (context->at_entry || context->keeps_cfa)
         return push(evaluation, (struct term){BASE_CFA, .offset = offset});
     unsigned reg;
     uint64_t above;
@@ -119,6 +120,17 @@ static bool push_indexed_address(struct evaluation *evaluation, const Dwarf_Op *
     struct term term = {.base = BASE_FILE};
     return dwarf_getlocation_attr(evaluation->attribute, op, &entry) == 0 &&
            dwarf_formaddr(&entry, &term.offset) == 0 && term.offset && push(evaluation, term);
+}
+
+static bool push_typed_constant(struct evaluation *evaluation, const Dwarf_Op *op) {
+    Dwarf_Attribute constant;
+    Dwarf_Block block;
+    struct term term = {.base = BASE_NONE};
+    if (dwarf_getlocation_attr(evaluation->attribute, op, &constant) != 0 ||
+        dwarf_formblock(&constant, &block) != 0 || block.length > sizeof term.offset)
+        return false;
+    memcpy(&term.offset, block.data, block.length);
+    return push(evaluation, term);
 }
 
 static bool push_entry_value(struct evaluation *evaluation, const Dwarf_Op *op) {
@@ -409,4 +421,61 @@ void dwarf_location_read(const struct location_context *context, Dwarf_Die *die,
         located = located || piece->kind != PIECE_MISSING;
     variable->piece_count = located ? pieces.count : 0;
     variable->pieces = located ? ARENA_ITEMS(context->arena, &pieces) : NULL;
+}
+
+static bool is_all_in_registers(const struct variable *variable) {
+    for (size_t i = 0; i < variable->piece_count; i++)
+        if (variable->pieces[i].kind != PIECE_REGISTER)
+            return false;
+    return variable->piece_count;
+}
+
+void dwarf_location_read_homes(const struct location_context *entry, Dwarf_Die *die,
+                               struct variable *parameter) {
+    // gcc's lists are exact from the first instruction, so what follows are assignments.
+    Dwarf_Attribute attribute;
+    if ((parameter->listed &&
+         (entry->compiler == COMPILER_GCC || is_all_in_registers(parameter))) ||
+        !location_attribute(die, DW_AT_location, &attribute))
+        return;
+    struct location_context later = *entry;
+    later.at_entry = false;
+    later.keeps_cfa = true;
+    struct evaluation evaluation = {&later, &attribute, .listed = parameter->listed};
+    struct home homes[MAX_HOMES];
+    size_t count = 0;
+    struct expression expression;
+    Dwarf_Addr base, start, end;
+    ptrdiff_t at = 0;
+    while (count < MAX_HOMES && (at = dwarf_getlocations(&attribute, at, &base, &start, &end,
+                                                         &expression.ops, &expression.count)) > 0) {
+        AUTO(vec_deinit) piece_list pieces = {0};
+        evaluate_pieces(&evaluation, expression, parameter->type->size, &pieces);
+        homes[count++] = (struct home){parameter->listed ? start : 0, parameter->listed ? end : 0,
+                                       ARENA_ITEMS(entry->arena, &pieces), pieces.count};
+    }
+    parameter->homes = arena_copy(entry->arena, homes, count * sizeof *homes);
+    parameter->home_count = count;
+}
+
+void dwarf_value_read(const struct location_context *context, Dwarf_Attribute *attribute,
+                      struct variable *variable) {
+    struct evaluation evaluation = {context, .attribute = attribute};
+    struct expression expression;
+    if (dwarf_getlocation(attribute, &expression.ops, &expression.count) != 0)
+        return;
+    for (const Dwarf_Op *op = expression.ops; op < expression.ops + expression.count; op++) {
+        // No arithmetic on a float is understood, so it counts only by itself.
+        bool typed = op->atom == DW_OP_const_type || op->atom == DW_OP_GNU_const_type;
+        if (typed ? expression.count > 1 || !push_typed_constant(&evaluation, op)
+                  : !step(&evaluation, op))
+            return;
+    }
+    if (!evaluation.depth)
+        return;
+    struct piece piece =
+        value_piece(context->arena, evaluation.stack[evaluation.depth - 1], variable->type->size);
+    piece.size = variable->type->size;
+    variable->pieces = arena_copy(context->arena, &piece, sizeof piece);
+    variable->piece_count = 1;
 }

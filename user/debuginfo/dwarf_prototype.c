@@ -7,6 +7,7 @@
 enum {
     MAX_PARAMETERS = 1024,
     MAX_IN_REGISTERS = 16,
+    FIRST_CLANG_WITH_CALL_SITES = 11,
 };
 
 struct parameter_dies {
@@ -107,14 +108,16 @@ static bool seek_optimised_parameter(void *context, Dwarf_Die *die,
 }
 
 // rustc does not say, but without optimisation it keeps every parameter in memory. In a unit too
-// small to show that, a parameter with no place at all may still have been dropped.
+// small to show that, a small parameter with no place at all may still have been dropped.
 static bool is_optimised_rust(struct dwarf_unit *unit, const variable_list *parameters) {
     if (unit->optimisation == OPTIMISATION_UNSTATED) {
         unit->optimisation = OPTIMISATION_OFF;
         die_walk(&unit->die, seek_optimised_parameter, unit);
     }
     VEC_FOREACH (parameter, parameters)
-        if (parameter->type->size && !parameter->piece_count && !parameter->located_later)
+        if (parameter->type->size && parameter->type->size <= MAX_IN_REGISTERS &&
+            parameter->type->kind != TYPE_ARRAY && !parameter->piece_count &&
+            !parameter->located_later)
             return true;
     return unit->optimisation == OPTIMISATION_ON;
 }
@@ -136,7 +139,10 @@ static bool is_optimised(struct dwarf_unit *unit, Dwarf_Die *die, const variable
             return true;
         spilled = spilled || parameter->piece_count;
     }
-    return !spilled && unit->optimisation == OPTIMISATION_UNSTATED;
+    Dwarf_Half version = 0;
+    dwarf_cu_info(die->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
+    bool would_describe_calls = unit->clang_version >= FIRST_CLANG_WITH_CALL_SITES && version >= 5;
+    return !spilled && unit->optimisation == OPTIMISATION_UNSTATED && !would_describe_calls;
 }
 
 // -g1 and -gline-tables-only name each function and say nothing of its types.
@@ -150,13 +156,41 @@ static bool describes_types(struct dwarf_types *types, Dwarf_Die *origin,
     return !function->assembly && dwarf_index_read(types->index, origin)->typed;
 }
 
+// clang splits these off a coroutine. Each takes the coroutine's frame and returns nothing, but is
+// described with the types of the whole.
+static bool is_coroutine_part(const struct function *function) {
+    const char *suffix = function->symbols.count ? strchr(function->symbols.items[0], '.') : NULL;
+    return suffix && function->language == LANGUAGE_CXX &&
+           (strstr(suffix, ".resume") || strstr(suffix, ".destroy") || strstr(suffix, ".cleanup"));
+}
+
+static enum calling calling_of(Dwarf_Die *die, const struct dwarf_unit *source,
+                               const struct function *function) {
+    enum {
+        CC_LLVM_WIN64 = 0xc1
+    };
+    if (source->foreign || is_coroutine_part(function))
+        return CALLING_UNKNOWN;
+    switch (die_number_or(die, DW_AT_calling_convention, DW_CC_normal)) {
+    case DW_CC_normal:
+        return CALLING_USUAL;
+    case DW_CC_nocall:
+        return CALLING_ALTERED;
+    case CC_LLVM_WIN64:
+        return CALLING_MS;
+    default:
+        return CALLING_UNKNOWN;
+    }
+}
+
 struct prototype *dwarf_prototype_read(struct dwarf_types *types, Dwarf_Die *die,
                                        const struct function *function) {
     struct arena *arena = types->arena;
     struct dwarf_unit *unit = dwarf_index_unit(types->index, die);
     Dwarf_Die origin = die_origin(die);
     // After link-time optimisation, only the origin's unit has the source's language.
-    enum language language = dwarf_index_unit(types->index, &origin)->language;
+    const struct dwarf_unit *source_unit = dwarf_index_unit(types->index, &origin);
+    enum language language = source_unit->language;
 
     // A clone lists its parameters in any order and may lack some. Go's origins lack results.
     AUTO(parameter_dies_deinit) struct parameter_dies source = {0}, compiled = {0};
@@ -175,26 +209,33 @@ struct prototype *dwarf_prototype_read(struct dwarf_types *types, Dwarf_Die *die
         artificial += die_inherits_flag(parameter, DW_AT_artificial);
         struct variable variable = {.name = parameter_name(parameter, language),
                                     .type = dwarf_types_of(types, parameter)};
+        Dwarf_Die parameter_origin = die_origin(parameter);
+        variable.origin = die_key(&parameter_origin);
         Dwarf_Die *instance = find_instance(&compiled.dies, parameter);
         if (instance)
             dwarf_location_read(&entry, instance, &variable);
         else if (is_variant_parameter(variable.name))
             continue;
+        if (instance && language != LANGUAGE_GO)
+            dwarf_location_read_homes(&entry, instance, &variable);
         bool is_result =
             language == LANGUAGE_GO && die_inherits_flag(parameter, DW_AT_variable_parameter);
         VEC_PUSH(is_result ? &results : &parameters, variable);
     }
     const struct type *result = dwarf_types_of(types, die);
-    if (result->kind != TYPE_VOID)
+    if (result->kind != TYPE_VOID && !is_coroutine_part(function))
         VEC_PUSH(&results, (struct variable){.type = result});
 
     bool optimised = is_optimised(unit, die, &parameters);
-    if (language == LANGUAGE_CXX && unit->compiler == COMPILER_CLANG && function->symbols.count &&
+    enum calling calling = calling_of(die, source_unit, function);
+    if (calling != CALLING_UNKNOWN && language == LANGUAGE_CXX &&
+        unit->compiler == COMPILER_CLANG && function->symbols.count &&
         !die_describes_all_calls(die) &&
         !restore_omitted_parameters(arena, function->symbols.items[0], artificial, &parameters))
-        return NULL;
+        calling = CALLING_ALTERED;
     number_repeated_names(arena, &parameters);
-    if (language == LANGUAGE_C && !die_inherits_flag(die, DW_AT_prototyped) && !function->clone)
+    if (language == LANGUAGE_C && !source_unit->foreign &&
+        !die_inherits_flag(die, DW_AT_prototyped) && !function->clone)
         promote_floats(arena, &parameters);
 
     struct prototype prototype = {
@@ -207,9 +248,10 @@ struct prototype *dwarf_prototype_read(struct dwarf_types *types, Dwarf_Die *die
         .variadic = source.variadic,
         .compiler = unit->compiler,
         .rust_version = unit->rust_version,
+        .clang_version = unit->clang_version,
         .optimised = optimised,
         .external = die_inherits_flag(die, DW_AT_external),
-        .nonstandard = die_number_or(die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal,
+        .calling = calling,
     };
     return arena_copy(arena, &prototype, sizeof prototype);
 }

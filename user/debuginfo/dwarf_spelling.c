@@ -16,9 +16,17 @@ uint64_t dwarf_subrange_count(Dwarf_Die *subrange) {
     uint64_t number;
     if (die_number(subrange, DW_AT_count, &number))
         return number == UINT64_MAX ? 0 : number;
-    if (die_number(subrange, DW_AT_upper_bound, &number))
-        return number + 1 - die_number_or(subrange, DW_AT_lower_bound, 0);
-    return 0;
+    // Unless it is given, the first index is the language's: 1 in Fortran and Ada.
+    Dwarf_Die unit;
+    Dwarf_Sword usual = 0;
+    if (dwarf_diecu(subrange, &unit, NULL, NULL))
+        dwarf_default_lower_bound(dwarf_srclang(&unit), &usual);
+    uint64_t first = usual;
+    if (!die_number(subrange, DW_AT_upper_bound, &number) ||
+        (dwarf_hasattr(subrange, DW_AT_lower_bound) &&
+         !die_number(subrange, DW_AT_lower_bound, &first)))
+        return 0;
+    return number + 1 - first;
 }
 
 static struct spelling spell_dimensions(struct dwarf_types *types, Dwarf_Die *die, int depth) {

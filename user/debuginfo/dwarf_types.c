@@ -37,6 +37,21 @@ static struct type *read_complex(struct dwarf_types *types, const struct type *w
     return type_create_complex(types->arena, part, whole->name);
 }
 
+// Old versions of clang give a _BitInt no width, and Zig gives that of its `u7` only in the name.
+static void read_bit_size(struct dwarf_types *types, Dwarf_Die *die, struct type *type) {
+    uint64_t bits = die_number_or(die, DW_AT_bit_size, 0);
+    if (!bits && strstr(type->name, "Int("))
+        bits = strtoul(strchr(type->name, '(') + 1, NULL, 10);
+    if (!bits && dwarf_index_unit(types->index, die)->foreign && type->name[0] &&
+        strchr("iu", type->name[0]))
+        bits = strtoul(type->name + 1, NULL, 10);
+    type->bit_size = bits <= 8 * type->size ? bits : 0;
+    type->bit_precise = (bits && bits < 8 * type->size) || strstr(type->name, "_BitInt") ||
+                        strstr(type->name, "_ExtInt");
+    if (type->bit_precise && type->alignment > POINTER_SIZE)
+        type->alignment = POINTER_SIZE;
+}
+
 static struct type *read_base(struct dwarf_types *types, Dwarf_Die *die) {
     struct type *type = create(types, die, TYPE_UNKNOWN, die_number_or(die, DW_AT_byte_size, 0));
     uint64_t size = type->size, encoding = die_number_or(die, DW_AT_encoding, 0);
@@ -58,6 +73,7 @@ static struct type *read_base(struct dwarf_types *types, Dwarf_Die *die) {
         type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
         type->character = (size == 1 && encoding != DW_ATE_signed && encoding != DW_ATE_unsigned) ||
                           text_equal(type->name, "char");
+        read_bit_size(types, die, type);
         break;
     case DW_ATE_float:
         type->kind = size == 4 || size == 8 || size == 16 ? TYPE_FLOAT : TYPE_UNKNOWN;
@@ -122,6 +138,10 @@ static struct type *read_array(struct dwarf_types *types, Dwarf_Die *die) {
         if (dwarf_tag(&child) == DW_TAG_subrange_type)
             counts[count++] = dwarf_subrange_count(&child);
     }
+    // Fortran's and Ada's arrays may be found through a descriptor, or lie column by column.
+    if (dwarf_hasattr(die, DW_AT_data_location) || dwarf_hasattr(die, DW_AT_bit_stride) ||
+        (count > 1 && die_number_or(die, DW_AT_ordering, DW_ORD_row_major) != DW_ORD_row_major))
+        return create(types, die, TYPE_UNKNOWN, 0);
     const struct type *type = dwarf_types_of(types, die);
     do
         type = type_create_array(types->arena, type, count ? counts[--count] : 0);

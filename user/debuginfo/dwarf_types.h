@@ -33,7 +33,7 @@ uint64_t dwarf_subrange_count(Dwarf_Die *subrange);
 // dwarf_aggregate.c: a struct, class or union.
 struct type *dwarf_aggregate_read(struct dwarf_types *types, Dwarf_Die *die);
 
-// dwarf_cxx.c: whether the class, of which `type` has the members, goes by hidden reference.
-bool dwarf_cxx_by_reference(Dwarf_Die *die, const struct type *type);
+// dwarf_cxx.c: sets `by_reference` and `passing_unsure` of a class whose members are read.
+void dwarf_cxx_judge_passing(Dwarf_Die *die, struct type *type);
 // The layout of a class that the library's ABI fixes, or NULL.
 struct type *dwarf_cxx_known_class(struct arena *arena, const char *name);

@@ -145,7 +145,7 @@ const char *inspect_word(struct inspector *inspector, struct source source, uint
 const char *inspect_integer(struct inspector *inspector, const struct shape *shape,
                             const struct source *source, unsigned first_bit, unsigned bit_count,
                             unsigned __int128 *value) {
-    bit_count = bit_count ? bit_count : 8 * shape->size;
+    bit_count = bit_count ?: shape->bit_count ?: 8 * shape->size;
     unsigned __int128 bits = 0;
     const char *why = inspect_bytes(inspector, source, (first_bit + bit_count + 7) / 8, &bits);
     unsigned spare = 128 - bit_count;

@@ -55,6 +55,13 @@ struct function {
 
 typedef VEC(const struct function *) function_list;
 
+static inline bool function_holds(const struct function *function, uint64_t address) {
+    for (size_t i = 0; i < function->range_count; i++)
+        if (address >= function->ranges[i].start && address < function->ranges[i].end)
+            return true;
+    return false;
+}
+
 // What Go's own table says of an address.
 struct go_position {
     const char *file; // NULL if unknown

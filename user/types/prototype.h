@@ -27,11 +27,21 @@ struct piece {
     const unsigned char *bytes;
 };
 
+// Where a parameter is kept later in its function. A PIECE_FRAME has its true offset here.
+struct home {
+    uint64_t start, end; // both 0 for all of the function after its prologue
+    const struct piece *pieces;
+    size_t piece_count;
+};
+
 struct variable {
     const char *name; // NULL if unknown
     const struct type *type;
     const struct piece *pieces; // none if it has no location there
     size_t piece_count;
+    const struct home *homes; // a parameter's first few, unless `pieces` leave no need for them
+    size_t home_count;
+    uint64_t origin;    // what tells a parameter from all others in its file's DWARF
     bool listed;        // from a location list, so meant for exactly this address
     bool located_later; // its list gives it a place that is no constant somewhere, maybe not here
     // Of a declared pointer such as write's `buf`: the parameter that says how many elements
@@ -49,6 +59,14 @@ enum compiler {
     COMPILER_GO,
 };
 
+// What DWARF says, or does not, of how a function is called.
+enum calling {
+    CALLING_USUAL,
+    CALLING_MS,      // `ms_abi`, which only clang marks
+    CALLING_ALTERED, // the optimiser changed its parameters or result, or DWARF lacks some
+    CALLING_UNKNOWN, // another language's convention, or one that is not known here
+};
+
 struct prototype {
     const char *name; // unqualified; of a declaration, as it is written there
     enum language language;
@@ -60,10 +78,11 @@ struct prototype {
 
     bool declared; // there are no locations: the calling convention holds. The rest is unset
     enum compiler compiler;
-    unsigned rust_version; // 75 for rustc 1.75; 0 if unknown
+    unsigned rust_version;  // 75 for rustc 1.75; 0 if unknown
+    unsigned clang_version; // 14 for clang 14.0.6; 0 if unknown
     bool optimised;
     bool external;
-    bool nonstandard; // DWARF says that it does not follow the calling convention
+    enum calling calling;
 };
 
 struct source_position {

@@ -59,6 +59,7 @@ struct type *type_create_array(struct arena *arena, const struct type *element, 
     array->language = element->language;
     array->alignment = element->alignment;
     array->by_reference = element->by_reference;
+    array->passing_unsure = element->passing_unsure;
     array->count = count;
     type_set_target(arena, array, element);
     return array;

@@ -62,9 +62,12 @@ struct type {
     bool extended;  // long double, of the CPU's extended precision
     bool reference; // C++ & and &&
     bool simd;      // a vector_size array
-    bool incomplete;   // only declared: it has no size or members
-    bool by_reference; // C++: not trivial to copy or destroy, so passed through a hidden pointer
-    unsigned go_kind;  // reflect.Kind, where Go's DWARF gives it
+    bool incomplete;     // only declared: it has no size or members
+    bool by_reference;   // C++: not trivial to copy or destroy, so passed through a hidden pointer
+    bool passing_unsure; // C++: DWARF does not show all that decides `by_reference`
+    bool bit_precise;    // a _BitInt or the like, whose bits above `bit_size` may be anything
+    unsigned bit_size;   // of one of those; 0 if DWARF does not say
+    unsigned go_kind;    // reflect.Kind, where Go's DWARF gives it
 
     uint64_t count;               // of an array's elements; 0 if unknown
     const struct member *members; // without static members and virtual bases
@@ -83,3 +86,9 @@ struct type {
 // What a pointer points at, or the element of an array or complex number. It is loaded on first
 // use, and is never NULL for those kinds.
 const struct type *type_target(const struct type *type);
+
+// Whether it is more than one number of at most 8 bytes, so that conventions differ on it.
+static inline bool type_is_aggregate(const struct type *type) {
+    return type->kind == TYPE_STRUCT || type->kind == TYPE_UNION || type->kind == TYPE_ARRAY ||
+           type->kind == TYPE_COMPLEX || type->size > 8;
+}

@@ -8,6 +8,21 @@ enum {
     MAX_STACK_ALIGNMENT = 256,
 };
 
+static struct value_location *unknown_locations(struct arena *arena, size_t count) {
+    struct value_location *locations = arena_alloc(arena, (count + 1) * sizeof *locations);
+    for (size_t i = 0; i < count; i++)
+        locations[i].why = WHY_LOCATION;
+    return locations;
+}
+
+struct call_locations call_locations_unknown(struct arena *arena,
+                                             const struct prototype *prototype) {
+    return (struct call_locations){
+        .parameters = unknown_locations(arena, prototype->parameter_count),
+        .results = unknown_locations(arena, prototype->result_count),
+    };
+}
+
 bool assigner_has(const struct assigner *assigner, unsigned integers, unsigned vectors) {
     return assigner->integers_used + integers <= assigner->integers.count &&
            assigner->vectors_used + vectors <= assigner->vector_count;
@@ -40,7 +55,8 @@ struct value_location assign_reference(struct assigner *assigner) {
 }
 
 void assign_hidden_result(struct assigner *arguments, struct call_locations *passed) {
-    arguments->integers_used++;
+    passed->hidden_result_register = arguments->integers.items[arguments->integers_used++];
+    passed->hidden_registers |= register_bit(passed->hidden_result_register);
     passed->hidden_result = true;
     passed->results[0] =
         location_in_memory(arguments->arena, term_register(arguments->arena, RESULT_REGISTER, 0));
@@ -50,6 +66,21 @@ void assign_hidden_result(struct assigner *arguments, struct call_locations *pas
 
 static bool is_passed_by_reference(const struct type *type) {
     return type->by_reference || (type->incomplete && type_is_cxx_container(type));
+}
+
+enum class_passing parameter_class_passing(const struct type *type,
+                                           const struct call_locations *passed) {
+    enum class_passing seen = passed->hints[passed->placed].class;
+    if (type->passing_unsure)
+        return seen;
+    // A class that DWARF only declares may still be located through a pointer.
+    return is_passed_by_reference(type) || (type->incomplete && seen == CLASS_BY_REFERENCE)
+               ? CLASS_BY_REFERENCE
+               : CLASS_BY_VALUE;
+}
+
+bool result_is_by_reference(const struct type *type, const struct call_locations *passed) {
+    return is_passed_by_reference(type) != passed->guess.other_result;
 }
 
 static bool has_registers_for(const struct assigner *assigner, const struct passing *passing) {
@@ -71,7 +102,7 @@ static bool assign_result(struct assigner *arguments, const struct type *type,
                           struct call_locations *passed) {
     struct assigner results = assigner_of_results(arguments->arena, &arch_c_convention);
     struct passing passing = arch_c_passing(type);
-    switch (is_passed_by_reference(type) ? PASS_MEMORY : passing.kind) {
+    switch (result_is_by_reference(type, passed) ? PASS_MEMORY : passing.kind) {
     case PASS_UNKNOWN:
         return false;
     case PASS_REGISTERS:
@@ -97,16 +128,11 @@ static bool is_disputed(const struct assigner *assigner, const struct prototype 
            (assigner_has(assigner, 1, 0) || (assigner->stack_used + 7) / 8 % 2);
 }
 
-// A class that DWARF only declares may still be located through a pointer.
-static bool is_located_indirectly(const struct variable *parameter) {
-    const struct piece *piece = parameter->pieces;
-    return parameter->type->incomplete && parameter->piece_count == 1 && piece->indirect;
-}
-
 static uint64_t stack_alignment(const struct assigner *assigner, const struct type *type,
                                 int64_t offset_in_dwarf) {
-    for (uint64_t alignment = 8; offset_in_dwarf >= 0 && alignment <= MAX_STACK_ALIGNMENT;
-         alignment *= 2)
+    // Only a multiple of 16 bytes can be aligned to more than 8.
+    bool unsure = type_is_aggregate(type) && type->size % 16 == 0 && offset_in_dwarf >= 0;
+    for (uint64_t alignment = 8; unsure && alignment <= MAX_STACK_ALIGNMENT; alignment *= 2)
         if ((assigner->stack_used + alignment - 1) / alignment * alignment ==
             (uint64_t)offset_in_dwarf)
             return alignment;
@@ -114,20 +140,22 @@ static uint64_t stack_alignment(const struct assigner *assigner, const struct ty
 }
 
 static bool assign_parameter(struct assigner *assigner, const struct prototype *prototype,
-                             size_t index, struct call_locations *passed) {
-    const struct variable *parameter = &prototype->parameters[index];
-    struct value_location *location = &passed->parameters[index];
-    const struct type *type = parameter->type;
+                             struct call_locations *passed) {
+    struct value_location *location = &passed->parameters[passed->placed];
+    const struct type *type = prototype->parameters[passed->placed].type;
     struct passing passing = arch_c_passing(type);
-    if (is_passed_by_reference(type) || is_located_indirectly(parameter)) {
+    enum class_passing class = parameter_class_passing(type, passed);
+    if (class == CLASS_PASSING_UNKNOWN)
+        return false;
+    if (class == CLASS_BY_REFERENCE) {
         *location = assign_reference(assigner);
     } else if (passing.kind == PASS_REGISTERS && has_registers_for(assigner, &passing)) {
         assign_parts(assigner, &passing, location);
     } else if (passing.kind == PASS_UNKNOWN || is_disputed(assigner, prototype, type)) {
         return false;
     } else {
-        uint64_t alignment = stack_alignment(
-            assigner, type, passed->stack_offsets ? passed->stack_offsets[index] : -1);
+        uint64_t alignment =
+            stack_alignment(assigner, type, passed->hints[passed->placed].stack_offset);
         *location =
             location_in_memory(assigner->arena, assign_stack(assigner, type->size, alignment));
     }
@@ -139,8 +167,8 @@ void convention_c(struct arena *arena, const struct prototype *prototype,
     struct assigner assigner = assigner_of_arguments(arena, &arch_c_convention);
     if (prototype->result_count && !assign_result(&assigner, prototype->results[0].type, passed))
         return;
-    for (size_t i = 0; i < prototype->parameter_count; i++)
-        if (!assign_parameter(&assigner, prototype, i, passed))
+    for (; passed->placed < prototype->parameter_count; passed->placed++)
+        if (!assign_parameter(&assigner, prototype, passed))
             return;
     passed->integers_used = assigner.integers_used;
     passed->stack_used = assigner.stack_used;

@@ -237,7 +237,7 @@ void convention_rust(struct arena *arena, const struct prototype *prototype,
     struct assigner assigner = assigner_of_arguments(arena, &arch_c_convention);
     if (prototype->result_count) {
         const struct type *type = prototype->results[0].type;
-        struct form form = passed_form(prototype, type, false);
+        struct form form = passed_form(prototype, type, passed->guess.c_structs);
         if (form.kind == FORM_UNKNOWN && type->size <= 32)
             return;
         if (type->size > 16 || form.kind == FORM_MEMORY)
@@ -245,13 +245,17 @@ void convention_rust(struct arena *arena, const struct prototype *prototype,
         else
             assign_result(arena, &form, &passed->results[0]);
     }
-    for (size_t i = 0; i < prototype->parameter_count; i++) {
+    struct value_location captures = {0};
+    for (unsigned i = 0; i < passed->guess.hidden_integers + passed->guess.hidden_vectors; i++)
+        assign_register(&assigner, i >= passed->guess.hidden_integers, 0, 8, &captures);
+    passed->hidden_registers |= location_registers(&captures);
+    for (size_t i = 0; i < prototype->parameter_count; passed->placed = ++i) {
         const struct type *type = prototype->parameters[i].type;
-        struct form form = passed_form(prototype, type, false);
+        struct form form = passed_form(prototype, type, passed->guess.c_structs);
         // A wrong choice of registers shows in DWARF or in the code, but one of stack slots
         // doesn't.
-        bool unsure =
-            !assigner_has(&assigner, 2, 0) && form.kind != passed_form(prototype, type, true).kind;
+        bool unsure = !assigner_has(&assigner, 2, 0) &&
+                      form.kind != passed_form(prototype, type, !passed->guess.c_structs).kind;
         if (form.kind == FORM_UNKNOWN || unsure || spreads_a_tuple(prototype, i))
             return;
         if (form.kind == FORM_MEMORY) {

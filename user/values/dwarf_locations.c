@@ -1,7 +1,6 @@
 #include "values/dwarf_locations.h"
 
 #include "base/order.h"
-#include "code/prologue.h"
 #include "values/convention.h"
 
 enum {
@@ -57,7 +56,7 @@ location_of_pieces(struct arena *arena, const struct variable *variable,
     uint64_t offset = 0;
     for (size_t i = 0; i < variable->piece_count && i < MAX_PIECES; i++) {
         const struct piece *piece = &variable->pieces[i];
-        struct part part = {.offset = offset, .size = piece->size};
+        struct part part = {.offset = offset, .size = piece->size, .witnesses = WITNESS_DWARF};
         offset += piece->size;
         if (offset >= PART_WHOLE)
             break;
@@ -139,33 +138,4 @@ bool is_spilled_in_dwarf(const struct variable *parameter) {
         if (is_spilled(parameter, &parameter->pieces[i]))
             return true;
     return false;
-}
-
-const struct variable *variable_after_prologue(const struct value_subject *subject,
-                                               const struct variable *parameter,
-                                               struct register_set *written) {
-    struct early_point point = prologue_end(subject->object, subject->function);
-    const struct variable *later =
-        parameter->name ? debug_info_variable(subject->debug_info, point.address, parameter->name)
-                        : NULL;
-    *written = point.written;
-    return later && later->type == parameter->type ? later : NULL;
-}
-
-int64_t stack_offset_from_dwarf(const struct value_subject *subject,
-                                const struct variable *variable) {
-    const struct type *type = variable->type;
-    const struct piece *piece = variable->pieces;
-    // Only a multiple of 16 bytes can be aligned to more than 8.
-    if ((type->kind != TYPE_STRUCT && type->kind != TYPE_UNION) || type->size % 16 ||
-        variable->piece_count != 1 || piece->kind != PIECE_FRAME || piece->indirect)
-        return -1;
-    if (piece->offset != FRAME_OFFSET_UNKNOWN)
-        return piece->offset;
-    const struct variable *later =
-        variable_after_prologue(subject, variable, &(struct register_set){0});
-    if (!later || later->piece_count != 1 || later->pieces->kind != PIECE_MEMORY)
-        return -1;
-    return prologue_stack_offset(subject->object, subject->function,
-                                 arch_register_of_dwarf(later->pieces->reg), later->pieces->offset);
 }

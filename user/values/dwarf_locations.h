@@ -11,10 +11,3 @@ struct value_location entry_location_from_dwarf(struct arena *arena,
                                                 const struct variable *parameter);
 // Whether some of it is in the function's own frame.
 bool is_spilled_in_dwarf(const struct variable *parameter);
-// The parameter once the frame is made, or NULL; and the registers written by then.
-const struct variable *variable_after_prologue(const struct value_subject *subject,
-                                               const struct variable *parameter,
-                                               struct register_set *written);
-// See `stack_offsets` in `struct call_locations`.
-int64_t stack_offset_from_dwarf(const struct value_subject *subject,
-                                const struct variable *variable);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "cdecl/declarations.h"
-#include "values/locate.h"
 #include "values/shape.h"
+#include "values/untyped_locations.h"
+#include "values/values.h"
 
 // An option's text, as it is being read.
 struct scanner {

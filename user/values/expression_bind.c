@@ -35,7 +35,9 @@ const struct type *bound_target(const struct bound *bound) {
 const struct term *bound_term(struct arena *arena, const struct bound *bound) {
     unsigned size = is_pointer(bound) ? 8 : bound->type->size;
     const struct term *word = location_word(arena, &bound->location, size);
-    return word ? term_bits(arena, word, 0, 8 * size, bound->type->is_signed) : NULL;
+    unsigned bits =
+        !is_pointer(bound) && bound->type->bit_precise ? bound->type->bit_size : 8 * size;
+    return word && bits ? term_bits(arena, word, 0, bits, bound->type->is_signed) : NULL;
 }
 
 const struct shape *bound_shape(const struct scope *scope, const struct bound *bound) {

@@ -116,7 +116,7 @@ static bool passes_alike(const struct type *a, const struct type *b) {
 static void withhold_against(struct shaper *shaper, const struct prototype *prototype,
                              const struct prototype *other, struct call_locations *passed) {
     const struct value_location disputed = {.why = WHY_FOLDED};
-    bool comparable = other && other->nonstandard == prototype->nonstandard;
+    bool comparable = other && other->calling == prototype->calling;
     if (prototype->result_count &&
         !(comparable && holds_for(result_of(prototype), result_of(other))))
         passed->results[0] = disputed;

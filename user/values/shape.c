@@ -94,11 +94,11 @@ static const struct shape *scalar(struct shaper *shaper, enum shape_kind kind,
                                   const struct type *type) {
     bool fits = kind == SHAPE_FLOAT ? type->size == 4 || type->size == 8 || type->size == 16
                                     : type->size >= 1 && type->size <= 16;
-    if (!fits)
+    if (!fits || (type->bit_precise && !type->bit_size))
         return shape_unreadable(shaper, WHY_TYPE);
-    return shape_make(shaper,
-                      (struct shape){kind, .size = type->size, .type = type,
-                                     .is_signed = type->is_signed, .extended = type->extended});
+    return shape_make(
+        shaper, (struct shape){kind, .size = type->size, .type = type, .is_signed = type->is_signed,
+                               .bit_count = type->bit_size, .extended = type->extended});
 }
 
 static bool is_c_character(const struct type *type) {

@@ -62,6 +62,7 @@ struct shape {
     enum shape_kind kind;
     uint64_t size;
     bool is_signed;
+    uint8_t bit_count; // of an integer whose higher bits may be anything; else 0
     bool extended;
     bool follows; // memory beyond its own bytes is read
     const char *why;

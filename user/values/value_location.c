@@ -78,7 +78,48 @@ const struct part *location_part_at(const struct value_location *location, uint6
     return NULL;
 }
 
-static struct part part_without_start(struct arena *arena, struct part part, uint64_t count) {
+struct value_location location_witnessed(struct arena *arena, struct value_location location,
+                                         unsigned witnesses) {
+    if (!location.count)
+        return location;
+    struct part *parts = arena_copy(arena, location.parts, location.count * sizeof *parts);
+    for (size_t i = 0; i < location.count; i++)
+        parts[i].witnesses |= witnesses;
+    location.parts = parts;
+    return location;
+}
+
+bool location_equal(const struct value_location *a, const struct value_location *b) {
+    for (size_t i = 0; a->count == b->count && i < a->count; i++)
+        if (a->parts[i].kind != b->parts[i].kind || a->parts[i].offset != b->parts[i].offset ||
+            a->parts[i].at != b->parts[i].at || !term_equal(a->parts[i].term, b->parts[i].term))
+            return false;
+    return a->count == b->count;
+}
+
+const struct term *part_base(const struct part *part) {
+    const struct term *term = part->term;
+    while (term && term->a)
+        term = term->a;
+    return term;
+}
+
+bool part_is_constant(const struct part *part) {
+    return part->kind == PART_BYTES || (part->term && part->term->kind == TERM_STATIC);
+}
+
+bool part_is_on_stack(const struct part *part) {
+    const struct term *term = part_base(part);
+    return term && term->kind == TERM_REGISTER && term->reg == CPU_SP;
+}
+
+bool part_is_reference(const struct part *part) {
+    return part->kind == PART_MEMORY && (!part_is_on_stack(part) || part->term->a);
+}
+
+struct part part_without_start(struct arena *arena, struct part part, uint64_t count) {
+    if (!count)
+        return part;
     part.offset += count;
     part.size -= count;
     if (part.kind == PART_WORD)
@@ -94,7 +135,7 @@ static struct part part_without_start(struct arena *arena, struct part part, uin
 
 struct value_location location_from(struct arena *arena, const struct value_location *location,
                                     uint64_t offset) {
-    struct value_location rest = {.why = location->why};
+    struct value_location rest = location_refused(location->why, location->doubt);
     for (size_t i = 0; i < location->count; i++) {
         struct part part = location->parts[i];
         if (part.offset + part.size <= offset)
@@ -138,4 +179,14 @@ void location_add_registers(const struct value_location *location, struct regist
         else if (part->kind == PART_VECTOR)
             registers->vector |= 1U << (part->at - first_vector) / CPU_VECTOR_SIZE;
     }
+}
+
+register_mask location_registers(const struct value_location *location) {
+    struct register_set registers = {0};
+    location_add_registers(location, &registers);
+    return mask_of(registers);
+}
+
+register_mask part_registers(const struct part *part) {
+    return location_registers(&(struct value_location){.parts = part, .count = 1});
 }

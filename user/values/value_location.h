@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "code/register_mask.h"
 #include "code/register_view.h"
 
 // Why a value can't be shown: the text of its `{"?":…}` marker.
@@ -16,6 +17,7 @@
 #define WHY_LENGTH "unknown length"
 #define WHY_LOCATION "unknown location"
 #define WHY_FOLDED "folded"
+#define WHY_DISPUTED "disputed location"
 #define WHY_INVALID "invalid"
 
 enum term_kind {
@@ -56,12 +58,26 @@ enum part_kind {
     PART_BYTES,
 };
 
+// The sources that can vouch for a place.
+enum witness {
+    WITNESS_CONVENTION = 1 << 0,
+    WITNESS_DECLARATION = 1 << 1, // the types alone, where the convention can't be altered
+    WITNESS_DWARF = 1 << 2,
+    WITNESS_NOTE = 1 << 3,       // a USDT probe's operand
+    WITNESS_PROLOGUE = 1 << 4,   // the code copies it from there to DWARF's place for it
+    WITNESS_CODE = 1 << 5,       // the code uses the argument, or sets the result or variable
+    WITNESS_CALLER = 1 << 6,     // a caller reads the result, or DWARF gives the constant there
+    WITNESS_NEIGHBOURS = 1 << 7, // other parameters are where the same convention puts them
+    WITNESS_GO_TABLE = 1 << 8,   // Go's own table gives the same size for the arguments
+};
+
 struct part {
     enum part_kind kind;
     uint64_t offset, size; // which bytes of the value
     const struct term *term;
     unsigned at;
     const unsigned char *bytes;
+    unsigned witnesses; // `enum witness`
 };
 
 // The size of a part that runs to the end of its value, however large.
@@ -71,8 +87,13 @@ struct part {
 struct value_location {
     const struct part *parts; // they do not overlap
     size_t count;
-    const char *why; // the bytes that no part holds are missing; NULL is WHY_OPTIMIZED_OUT
+    const char *why;   // the bytes that no part holds are missing; NULL is WHY_OPTIMIZED_OUT
+    const char *doubt; // the same at more length, for `tracer list`; or NULL
 };
+
+static inline struct value_location location_refused(const char *why, const char *doubt) {
+    return (struct value_location){.why = why, .doubt = doubt};
+}
 
 static inline const char *location_why(const struct value_location *location) {
     return location->why ? location->why : WHY_OPTIMIZED_OUT;
@@ -88,6 +109,23 @@ static inline bool location_is_memory(const struct value_location *location) {
 void location_add(struct arena *arena, struct value_location *location, struct part part);
 struct value_location location_of_word(struct arena *arena, const struct term *term);
 struct value_location location_in_memory(struct arena *arena, const struct term *address);
+
+// A copy with these witnesses added to each part.
+struct value_location location_witnessed(struct arena *arena, struct value_location location,
+                                         unsigned witnesses);
+bool location_equal(const struct value_location *a, const struct value_location *b);
+
+// The register, constant or static address that the part's term starts from; NULL if it has none.
+const struct term *part_base(const struct part *part);
+bool part_is_constant(const struct part *part);
+// Whether it, or its address, is found through the stack pointer.
+bool part_is_on_stack(const struct part *part);
+// Whether it lies behind a pointer.
+bool part_is_reference(const struct part *part);
+struct part part_without_start(struct arena *arena, struct part part, uint64_t count);
+// The registers that it depends on.
+register_mask part_registers(const struct part *part);
+register_mask location_registers(const struct value_location *location);
 
 // The part that holds the byte at `offset`, or NULL.
 const struct part *location_part_at(const struct value_location *location, uint64_t offset);

@@ -5,7 +5,6 @@
 #include "values/gate.h"
 #include "values/go_types.h"
 #include "values/reads.h"
-#include "values/usdt_locations.h"
 #include "values/value_rules.h"
 
 enum {
@@ -136,7 +135,7 @@ struct strings value_planner_functions(const struct value_planner *planner) {
 
 static struct value_location without_vectors(struct arena *arena,
                                              const struct value_location *location) {
-    struct value_location rest = {.why = location->why};
+    struct value_location rest = location_refused(location->why, location->doubt);
     for (size_t i = 0; i < location->count; i++) {
         if (location->parts[i].kind == PART_VECTOR)
             rest.why = WHY_NO_VECTORS;
@@ -148,10 +147,10 @@ static struct value_location without_vectors(struct arena *arena,
 
 static uint8_t integer_register(const struct value *value) {
     const struct part *part = value->location.parts;
-    bool plain = value->shape->kind == SHAPE_INTEGER && value->location.count == 1 &&
-                 part->kind == PART_WORD && !part->offset && part->size >= value->shape->size &&
-                 part->term->kind == TERM_REGISTER && !part->term->addend &&
-                 part->term->reg != CPU_SP;
+    bool plain = value->shape->kind == SHAPE_INTEGER && !value->shape->bit_count &&
+                 value->location.count == 1 && part->kind == PART_WORD && !part->offset &&
+                 part->size >= value->shape->size && part->term->kind == TERM_REGISTER &&
+                 !part->term->addend && part->term->reg != CPU_SP;
     return plain ? part->term->reg : CPU_NO_REGISTER;
 }
 
@@ -374,7 +373,7 @@ static const struct value_list *plan_arguments(struct value_planner *planner,
     AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
     const struct prototype *prototype = subject->prototype;
     for (size_t i = 0; prototype && i < prototype->parameter_count; i++)
-        add_variable(&draft, &prototype->parameters[i], located->passed.parameters[i], true);
+        add_variable(&draft, &located->parameters[i], located->passed.parameters[i], true);
     if (prototype)
         add_declared_buffers(&draft, prototype, &located->passed);
     for (unsigned i = 0; !prototype && i < locate_word_count(subject->function); i++) {
@@ -437,7 +436,7 @@ struct error *values_plan(struct value_planner *planner, const struct value_subj
         subject = &shared;
     }
     if (subject->prototype)
-        located = locate_function(&planner->arena, subject);
+        located = gate_function(&planner->arena, subject);
     if (subject->folding)
         folded_withhold(&planner->shaper, subject->prototype, subject->folding, &located.passed);
     *values = ARENA_NEW(&planner->arena, struct function_values);
@@ -494,7 +493,7 @@ const struct capture *values_capture_usdt(struct value_planner *planner,
     for (size_t i = 0; i < probe->argument_count; i++) {
         const struct usdt_argument *argument = &probe->arguments[i];
         add_variable(&draft, &(struct variable){.type = argument->type},
-                     usdt_location(&planner->arena, subject, probe->address, argument), false);
+                     gate_usdt_argument(&planner->arena, subject, probe->address, argument), false);
     }
     struct register_view view = register_view_unmoved();
     return capture(planner, finish_list(&draft), probe->address, &view);

@@ -317,17 +317,17 @@ static void test_stack_switches(void **state) {
 
 static void test_uses_of_registers(void **state) {
     (void)state;
-    assert_true(code_yields_result(code, function_named("result_used"), USUAL.result));
-    assert_true(code_yields_result(code, function_named("result_passed_on"), USUAL.result));
-    assert_false(code_yields_result(code, function_named("result_ignored"), USUAL.result));
+    assert_true(code_result_is_read(code, function_named("result_used"), USUAL.result));
+    assert_true(code_result_is_read(code, function_named("result_passed_on"), USUAL.result));
+    assert_false(code_result_is_read(code, function_named("result_ignored"), USUAL.result));
     struct register_set pair = {.general = RAX | 1 << CPU_RDX};
-    assert_false(code_yields_result(code, function_named("result_used"), pair));
-    assert_true(code_yields_result(code, function_named("endbr"), pair)); // its address is taken
+    assert_false(code_result_is_read(code, function_named("result_used"), pair));
+    assert_true(code_has_unseen_callers(code, function_named("endbr"))); // its address is taken
 
-    struct register_set read = code_entry_reads(code, function_named("reads_some"));
+    struct register_set read = code_entry_uses(code, function_named("reads_some")).read;
     assert_int_equal(read.general, RDI);
     assert_int_equal(read.vector, 1 << 1);
-    assert_int_equal(code_entry_reads(code, function_named("passes_on")).general, RSI);
+    assert_int_equal(code_entry_uses(code, function_named("passes_on")).read.general, RSI);
 }
 
 static void test_references_from_a_function(void **state) {

@@ -10,6 +10,7 @@ enum {
 
 static const uint8_t c_arguments[] = {CPU_RDI, CPU_RSI, CPU_RDX, CPU_RCX, CPU_R8, CPU_R9};
 static const uint8_t c_results[] = {CPU_RAX, CPU_RDX};
+static const uint8_t ms_arguments[] = {CPU_RCX, CPU_RDX, CPU_R8, CPU_R9};
 static const uint8_t go_values[] = {CPU_RAX, CPU_RBX, CPU_RCX, CPU_RDI, CPU_RSI,
                                     CPU_R8,  CPU_R9,  CPU_R10, CPU_R11};
 
@@ -18,6 +19,13 @@ const struct calling_convention arch_c_convention = {
     .results = {c_results, ARRAY_SIZE(c_results)},
     .vector_arguments = 8,
     .vector_results = 2,
+};
+
+const struct calling_convention arch_ms_convention = {
+    .arguments = {ms_arguments, ARRAY_SIZE(ms_arguments)},
+    .results = {c_results, 1},
+    .vector_arguments = 4,
+    .vector_results = 1,
 };
 
 const struct calling_convention arch_go_convention = {
@@ -33,6 +41,24 @@ unsigned arch_register_of_dwarf(unsigned dwarf) {
         CPU_R9,  CPU_R10, CPU_R11, CPU_R12, CPU_R13, CPU_R14, CPU_R15, CPU_RIP,
     };
     return dwarf < ARRAY_SIZE(registers) ? registers[dwarf] : CPU_NO_REGISTER;
+}
+
+uint32_t arch_callee_saved(void) {
+    return 1U << CPU_RBX | 1U << CPU_RBP | 1U << CPU_R12 | 1U << CPU_R13 | 1U << CPU_R14 |
+           1U << CPU_R15;
+}
+
+const char arch_vector_prefix[] = "xmm", arch_float_stack_name[] = "st0";
+
+const char *arch_register_name(unsigned reg) {
+    static const char *const names[CPU_REGISTER_COUNT] = {
+        [CPU_RAX] = "rax", [CPU_RBX] = "rbx", [CPU_RCX] = "rcx", [CPU_RDX] = "rdx",
+        [CPU_RSI] = "rsi", [CPU_RDI] = "rdi", [CPU_RBP] = "rbp", [CPU_RSP] = "rsp",
+        [CPU_R8] = "r8",   [CPU_R9] = "r9",   [CPU_R10] = "r10", [CPU_R11] = "r11",
+        [CPU_R12] = "r12", [CPU_R13] = "r13", [CPU_R14] = "r14", [CPU_R15] = "r15",
+        [CPU_RIP] = "rip",
+    };
+    return reg < CPU_REGISTER_COUNT && names[reg] ? names[reg] : "?";
 }
 
 // ---- Classes ----

@@ -23,11 +23,12 @@ enum {
 
 // Registers that have a role.
 enum {
-    FIRST_ARGUMENT_REGISTER = CPU_RDI, // in C; also where a hidden result's address is passed
-    RESULT_REGISTER = CPU_RAX,         // also where that address is given back
+    FIRST_ARGUMENT_REGISTER = CPU_RDI, // in C
+    RESULT_REGISTER = CPU_RAX,         // also where a hidden result's address is given back
     EXCEPTION_REGISTER = CPU_RAX,      // the unwinder hands the exception to a handler in it
     BASE_POINTER = CPU_RBX,            // LLVM finds a realigned frame's variables through it
     LAST_CALLEE_SAVED = CPU_R15,       // code that restores this one restores all of them
+    MS_SAVED_VECTOR = 15, // a vector register that only an `ms_abi` function saves for its caller
 
     GO_G_REGISTER = CPU_R14, // compiled code keeps the running goroutine's `g` here
     // The two words of runtime.gopanic's argument.

@@ -125,6 +125,13 @@ bool arch_find_patterns(struct slice code, uint64_t address, const struct patter
     return false;
 }
 
+bool arch_is_return_thunk(struct slice code) {
+    // call 1f; 0: pause; lfence; jmp 0b; 1: lea 8(%rsp), %rsp; ret
+    static const char thunk[] =
+        "\xe8\x07\0\0\0\xf3\x90\x0f\xae\xe8\xeb\xf9\x48\x8d\x64\x24\x08\xc3";
+    return code.length >= sizeof thunk - 1 && memcmp(code.data, thunk, sizeof thunk - 1) == 0;
+}
+
 // An immediate is always the last part of an instruction.
 uint64_t arch_stored_address(struct slice instruction) {
     const unsigned char *end = (const unsigned char *)instruction.data + instruction.length;

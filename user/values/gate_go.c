@@ -1,4 +1,4 @@
-#include "values/locate.h"
+#include "values/gate.h"
 
 #include "values/dwarf_locations.h"
 
@@ -52,7 +52,8 @@ static struct value_location go_location_from_dwarf(struct arena *arena,
     if (variable->piece_count == 1 && !convention_go_scalars(arena, variable->type).count)
         location = entry_location_from_dwarf(arena, variable);
     location.why = WHY_LOCATION;
-    return location;
+    location.doubt = "the function has parameters that DWARF leaves out";
+    return location_witnessed(arena, location, WITNESS_CONVENTION | WITNESS_DWARF);
 }
 
 // A small blank parameter can fit in what would be padding, and move only its small neighbours.
@@ -64,19 +65,48 @@ static bool may_be_nudged(struct arena *arena, const struct variable *variable,
     return !location_part_at(&from_dwarf, 0);
 }
 
-void locate_go(struct arena *arena, const struct value_subject *subject,
-               struct call_locations *passed) {
+// What bears out a convention that nothing has contradicted.
+static unsigned second_witnesses(struct arena *arena, const struct value_subject *subject,
+                                 const struct variable *variable) {
+    struct go_position position;
+    if (subject->prototype->declared)
+        return WITNESS_DECLARATION;
+    bool in_table = object_go_position(subject->object, subject->function->address, &position);
+    return (in_table ? WITNESS_GO_TABLE : WITNESS_NEIGHBOURS) |
+           (mask_of(registers_from_dwarf(arena, variable)) ? WITNESS_DWARF : 0);
+}
+
+static void add_witnesses(struct arena *arena, const struct value_subject *subject,
+                          const struct variable *variables, size_t count,
+                          struct value_location *locations) {
+    for (size_t i = 0; i < count; i++)
+        locations[i] = location_witnessed(arena, locations[i],
+                                          WITNESS_CONVENTION |
+                                              second_witnesses(arena, subject, &variables[i]));
+}
+
+void gate_go_function(struct arena *arena, const struct value_subject *subject,
+                      struct call_locations *passed) {
     const struct prototype *prototype = subject->prototype;
     convention_go(arena, prototype, object_go_version(subject->object), passed);
     if (!hides_parameters(arena, subject, passed)) {
         for (size_t i = 0; !prototype->declared && i < prototype->parameter_count; i++)
             if (may_be_nudged(arena, &prototype->parameters[i], &passed->parameters[i]))
-                passed->parameters[i] = (struct value_location){.why = WHY_LOCATION};
+                passed->parameters[i] =
+                    location_refused(WHY_LOCATION, "a blank parameter may lie before it");
+        add_witnesses(arena, subject, prototype->parameters, prototype->parameter_count,
+                      passed->parameters);
+        add_witnesses(arena, subject, prototype->results, prototype->result_count, passed->results);
         return;
     }
     for (size_t i = 0; i < prototype->parameter_count; i++)
         passed->parameters[i] = go_location_from_dwarf(arena, &prototype->parameters[i]);
+    // Results take registers from the first again, but the stack after the parameters.
     for (size_t i = 0; i < prototype->result_count; i++)
-        if (location_is_memory(&passed->results[i]))
-            passed->results[i] = (struct value_location){.why = WHY_LOCATION};
+        passed->results[i] =
+            location_is_memory(&passed->results[i])
+                ? location_refused(WHY_LOCATION,
+                                   "the function has parameters that DWARF leaves out")
+                : location_witnessed(arena, passed->results[i],
+                                     WITNESS_CONVENTION | WITNESS_DECLARATION);
 }
