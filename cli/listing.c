@@ -6,6 +6,7 @@
 #include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/listing_values.h"
 #include "probe/costs.h"
 
 // Measuring the costs needs root, so the listing uses these, from a virtual machine. On bare metal
@@ -61,6 +62,7 @@ enum {
 
 struct row {
     struct buf cells[COLUMN_COUNT];
+    const struct function_plan *function; // NULL for the headings
 };
 
 typedef VEC(struct row) row_list;
@@ -80,7 +82,7 @@ static void add_exit_cell(struct buf *out, const struct totals *one) {
 
 static struct row function_row(const struct listing *listing,
                                const struct function_plan *function) {
-    struct row row = {0};
+    struct row row = {.function = function};
     struct totals one = {0};
     count_function(&one, listing, function);
     buf_printf(&row.cells[COLUMN_COST], "%.1fus",
@@ -123,6 +125,8 @@ static void add_table(struct buf *out, row_list *rows) {
             buf_deinit(&row->cells[i]);
         }
         buf_add_char(out, '\n');
+        if (row->function)
+            function_values_add_text(out, row->function);
     }
 }
 
@@ -172,6 +176,7 @@ void listing_add_text(struct buf *out, const struct listing *listing) {
             const struct site *mark = file->marks.items[i];
             add_line(out, "  mark %s at %#" PRIx64 ", %s", mark->mark_name, mark->address,
                      instruction_kind(mark));
+            mark_values_add_text(out, mark);
         }
     }
     size_t count;
@@ -239,6 +244,7 @@ static void add_function_json(struct buf *out, const struct listing *listing,
     json_put_string(out, "why", exit_reason(listing, function));
     json_add_key(out, "cost");
     json_add_seconds(out, function_cost(&TYPICAL_COSTS, function, listing->hazards.kinds));
+    function_values_put_json(out, function);
     buf_add_char(out, '}');
 }
 
@@ -250,6 +256,7 @@ static void add_marks_json(struct buf *out, const struct file_plan *file) {
         json_put_string(out, "file", object_path(file->object));
         put_address(out, "address", mark->address);
         json_put_bool(out, "stepped", mark->stepped);
+        mark_values_put_json(out, mark);
         buf_add_char(out, '}');
     }
 }
