@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "elf/object.h"
+#include "format/name_pattern.h"
 
 struct pattern {
     const char *text;   // as typed
@@ -15,12 +16,6 @@ struct pattern {
 
 typedef VEC(struct pattern) pattern_list;
 
-enum name_match {
-    MATCH_NONE,
-    MATCH_GLOB,
-    MATCH_EXACT,
-};
-
 // `text` must outlive the pattern.
 MUST_USE struct error *pattern_parse(struct arena *arena, const char *text,
                                      struct pattern *pattern);
@@ -31,11 +26,6 @@ bool pattern_covers(const struct pattern *pattern, const struct object *object);
 // A name also matches without its template arguments or Go import path; see `name_add_plain`.
 enum name_match pattern_match_function(const struct pattern *pattern, struct object *object,
                                        const struct function *function, size_t *symbol);
-
-// Appends a name as people write it when they mean all of its instances: `geo::Box::get` for
-// `geo::Box<int>::get<char>`, `app::Box::fmt` for `<app::Box as core::fmt::Debug>::fmt`, and
-// `http.Get` for `net/http.Get`.
-void name_add_plain(struct buf *out, const char *name);
 
 // The file's name without its directory.
 const char *object_short_name(const struct object *object);
