@@ -91,6 +91,17 @@ def test_a_mistake_starts_nothing(work: Workspace, words: list[str], message: st
     assert not work.runs()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16", "utf-16le"])
+def test_a_header_as_windows_saves_it(work: Workspace, shop: str, encoding: str) -> None:
+    (work.path / "saved.h").write_text("// café\n" + HEADER.rstrip(), encoding, newline="\r\n")
+    clean, saved = (work.tracer("list", shop, "-f", "shop_*", "--header", header)
+                    for header in ("include/shop.h", "saved.h"))
+    if "16" in encoding:
+        assert "it is UTF-16 text" in saved.stderr
+    else:
+        assert saved.stdout == clean.stdout and "struct point where" in clean.stdout
+
+
 def test_a_missing_compiler_is_explained(work: Workspace, shop: str) -> None:
     done = work.tracer("list", shop, "--header", "include/shop.h", env={"CC": "no-such-compiler"})
     assert done.returncode == 2

@@ -1,5 +1,7 @@
 #include "cdecl/declarations.h"
 
+#include <fcntl.h>
+
 #include "base/embed.h"
 #include "base/position.h"
 #include "base/text.h"
@@ -188,6 +190,15 @@ static void add_from_header(struct declarations *declarations, const char *name,
         put_function(declarations, DECLARED_BY_HEADER, name, function->prototype);
 }
 
+// Windows saves "Unicode" text so, and a compiler only complains of stray bytes.
+static bool is_utf16(const char *path, const struct identity *user) {
+    AS_USER(user);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    unsigned char start[2];
+    return fd >= 0 && read(fd, start, sizeof start) == sizeof start &&
+           (!start[0] != !start[1] || (start[0] >= 0xfe && start[1] >= 0xfe));
+}
+
 struct error *declarations_add_header(struct declarations *declarations, const char *path,
                                       const struct identity *user) {
     // All headers so far are expanded together, since one may need the earlier ones.
@@ -195,6 +206,11 @@ struct error *declarations_add_header(struct declarations *declarations, const c
     struct strings headers = {declarations->headers.items, declarations->headers.count};
     AUTO(buf_deinit) struct buf text = {0};
     struct error *error = c_compiler_expand(headers, user, &text);
+    if (error && is_utf16(path, user)) {
+        error_destroy(error);
+        error = error_hint(error_create("it is UTF-16 text, which C compilers don't read"),
+                           "save it as UTF-8, or convert it with `iconv -f utf-16 -t utf-8`");
+    }
     if (error) {
         declarations->headers.count--;
         return error_wrap(error, "--header %s", path);
