@@ -41,13 +41,12 @@ def test_a_crash_is_traced_innermost_first(work: Workspace) -> None:
     n, d, label, _, _ = (argument["hash"] for argument in arguments_of(run))
     trace = f"""SIGFPE in thread {divide["th"]} (innermost first):
   frame 0 divide (main.c:3) call {divide["id"]}
-    arg[0] n :: int -> {INPUTS}/{n}.pkt
-    arg[1] d :: int (hash={d}, {DEPTH})
+    arg[0] n :: int = 70 -> {INPUTS}/{n}.pkt
+    arg[1] d :: int = 0 (hash={d}, {DEPTH})
   frame 1 average (main.c:4) call {average["id"]}
-    arg[0] label :: const char * (hash={label}, {DEPTH})
-    arg[1] sum :: int -> {INPUTS}/{n}.pkt
-    arg[2] count :: int (hash={d}, {DEPTH})
-  innermost values: n=70, d=0"""
+    arg[0] label :: const char * = "marks" (hash={label}, {DEPTH})
+    arg[1] sum :: int = 70 -> {INPUTS}/{n}.pkt
+    arg[2] count :: int = 0 (hash={d}, {DEPTH})"""
     assert f"tracer: {trace}\n" in run.stderr
     assert (run.status, run.summary["status"], run.summary["error"]) == (136, "fail", trace)
     assert snapshots(work) == {n: 70}
@@ -106,7 +105,7 @@ def test_an_unreadable_argument_is_not_serialized(work: Workspace) -> None:
     work.build("""__attribute__((noipa)) int first(const char *text) { return *text; }
                   int main(void) { return first((const char *)16) + 1; }""")
     run = work.record("-f", "first", "--", "./prog")
-    assert "arg[0] text :: const char * (serialize failed)\n" in run.stderr
+    assert "arg[0] text :: const char * = {\"?\":\"fault\"} (serialize failed)\n" in run.stderr
     assert arguments_of(run)[0]["hash"] is None
 
 

@@ -7,6 +7,10 @@
 #include "base/units.h"
 #include "store/snapshots.h"
 
+enum {
+    SMALL_VALUE = 80 // bytes of JSON
+};
+
 static const char *const markers[] = {
     [SNAPSHOT_PAST_DEPTH] = "depth cap reached — raise --debug-cache-depth to dump more",
     [SNAPSHOT_TOO_LARGE] = "size exceeded TRACER_DEBUG_CACHE_MAX",
@@ -28,6 +32,11 @@ static char *snapshot_file(const struct failure_trace *trace, uint64_t hash) {
     return str_format("%s/%s", trace->snapshot_directory, snapshot_name(hash).text);
 }
 
+static bool is_shown_in_place(const struct failed_argument *argument) {
+    return argument->snapshot.outcome == SNAPSHOT_NOT_WANTED ||
+           strlen(argument->value) <= SMALL_VALUE;
+}
+
 static void add_argument_text(const struct failure_trace *trace,
                               const struct failed_argument *argument, size_t index,
                               struct buf *out) {
@@ -39,10 +48,13 @@ static void add_argument_text(const struct failure_trace *trace,
     }
     buf_add_text(out, ":: ");
     add_untrusted(out, argument->type ?: "?");
-    if (snapshot.outcome == SNAPSHOT_NOT_WANTED) {
+    if (is_shown_in_place(argument)) {
         buf_add_text(out, " = ");
         add_untrusted(out, argument->value);
-    } else if (snapshot.outcome == SNAPSHOT_STORED) {
+    }
+    if (snapshot.outcome == SNAPSHOT_NOT_WANTED)
+        return;
+    if (snapshot.outcome == SNAPSHOT_STORED) {
         AUTO_FREE char *path = snapshot_file(trace, snapshot.hash);
         buf_add_text(out, " -> ");
         add_untrusted(out, path);
@@ -78,7 +90,10 @@ static void add_omission_text(const struct failure_trace *trace, struct buf *out
 
 // Paths and hashes don't show what went in, and that is the first thing a reader wants.
 static void add_values_text(const struct failed_frame *frame, struct buf *out) {
-    if (!frame->argument_count || frame->arguments[0].snapshot.outcome == SNAPSHOT_NOT_WANTED)
+    bool all_shown = true;
+    for (size_t i = 0; i < frame->argument_count; i++)
+        all_shown &= is_shown_in_place(&frame->arguments[i]);
+    if (all_shown)
         return;
     buf_add_text(out, "\n  innermost values: ");
     for (size_t i = 0; i < frame->argument_count; i++) {
