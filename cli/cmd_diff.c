@@ -14,6 +14,10 @@ static const struct option_group diff_options = {
     (const struct option_spec[]){
         {OPT_JSON, "json", 0, NULL, "print JSON", NULL},
         {OPT_TIMING, "timing", 0, NULL, "add the functions that got slower", NULL},
+        {OPT_IGNORE, "ignore", 0, "PATTERN",
+         "don't compare the parameters and members that have this name, or match this glob; "
+         "repeatable",
+         NULL},
         {OPT_LIMIT, "limit", 0, "N", "show at most this many differences; default 50, and 0 is all",
          NULL},
         {0},
@@ -40,6 +44,7 @@ static struct error *run_diff(const struct arguments *arguments, int *status) {
     struct diff_options options = {
         .json = arguments_flag(arguments, OPT_JSON),
         .timing = arguments_flag(arguments, OPT_TIMING),
+        .ignored = arguments_values(arguments, OPT_IGNORE),
         .limit = DEFAULT_LIMIT,
     };
     TRY(arguments_count(arguments, OPT_LIMIT, &options.limit));
@@ -71,7 +76,8 @@ static const struct command diff_command = {
     .summary = "show the calls in which two runs differ",
     .description =
         "Lists the calls whose arguments, result, outcome or presence differ, the first divergence "
-        "first. Addresses, ids, timing and the interleaving of threads make no difference. The "
+        "first. Addresses, ids, hash seeds, timing and the interleaving of threads make no "
+        "difference. The "
         "default is the last two runs. The exit status is 0 if they agree, and 1 if they differ.",
     .examples = "tracer run -- ./app good.txt\n"
                 "tracer run -- ./app bad.txt\n"

@@ -2,14 +2,16 @@
 #include "cli/shared_options.h"
 
 // In the order in which --format lists them.
-static report_format *const formats[] = {report_text,   report_tree, report_tags,   report_graph,
-                                         report_csv,    report_html, report_chrome, report_flame,
-                                         report_folded, report_dot,  report_otlp};
+static report_format *const formats[] = {
+    report_text,   report_tree, report_stacks, report_processes, report_tags,
+    report_graph,  report_csv,  report_html,   report_chrome,    report_flame,
+    report_folded, report_dot,  report_otlp};
 
 static const struct option_group report_options = {
     "Output",
     (const struct option_spec[]){
-        {OPT_FORMAT, "format", 0, "text|tree|tags|graph|csv|html|chrome|flame|folded|dot|otlp",
+        {OPT_FORMAT, "format", 0,
+         "text|tree|stacks|processes|tags|graph|csv|html|chrome|flame|folded|dot|otlp",
          "default text", NULL},
         {OPT_OUTPUT, "output", 'o', "FILE", "write there instead of to standard output", NULL},
         {0},
@@ -30,7 +32,8 @@ static const struct command report_command = {
     .summary = "show what is stuck, what failed and what is slow",
     .description =
         "text is one screen: calls that never returned, failures, functions by time, the slowest "
-        "calls, and what the record lacks. tree shows each thread's calls, tags each tagged "
+        "calls, and what the record lacks. tree shows each thread's calls, stacks all the open "
+        "calls and blocked threads whole, processes the tree of processes, tags each tagged "
         "request and its stages, and graph who calls whom. html is one page to explore, chrome a "
         "timeline for Perfetto, and flame an SVG. folded, dot, csv and otlp feed other "
         "tools.\n\n" RUN_OPERAND_HELP,

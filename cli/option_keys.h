@@ -26,6 +26,7 @@ enum option_key {
     OPT_FUNCTION,
     OPT_HANG_AFTER,
     OPT_HEADER,
+    OPT_IGNORE,
     OPT_JSON,
     OPT_KEEP,
     OPT_LIMIT,

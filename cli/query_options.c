@@ -9,8 +9,10 @@
 const struct option_group filter_options = {
     "Filters",
     (const struct option_spec[]){
-        {OPT_FUNCTION, "function", 'f', "TEXT",
-         "calls with this in the function's name, in any case", NULL},
+        {OPT_FUNCTION, "function", 'f', "PATTERN",
+         "calls with this in the function's name, in any case, or that match it as in run; "
+         "repeatable",
+         NULL},
         {OPT_CONTAINS, "contains", 'c', "TEXT", "calls with this in their arguments or outcome",
          NULL},
         {OPT_REGEX, "regex", 0, NULL, "--function and --contains are extended regular expressions",
@@ -30,7 +32,7 @@ const struct option_group filter_options = {
 static struct error *filter_from_arguments(const struct arguments *arguments,
                                            struct filter_options *filter) {
     *filter = (struct filter_options){
-        .function = arguments_value(arguments, OPT_FUNCTION),
+        .functions = arguments_values(arguments, OPT_FUNCTION),
         .contains = arguments_value(arguments, OPT_CONTAINS),
         .regex = arguments_flag(arguments, OPT_REGEX),
         .thread = arguments_value(arguments, OPT_THREAD),

@@ -1,6 +1,6 @@
 # make test             the unit tests, then the end-to-end tests; TESTS='-k word' picks some
 # make test-sanitized   the same under AddressSanitizer and UBSan, and each fuzz target's corpus
-# make lint             clang-format, clang-tidy and mypy on all code
+# make lint             clang-format, clang-tidy and mypy on all code; prettier, eslint and tsc on the page's
 # make fuzz             each fuzz target for FUZZ_SECONDS; fuzz-NAME runs one
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c))
@@ -9,7 +9,7 @@ SANITIZE   := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-s
 VIEWERS    := tests/viewers/node_modules/.package-lock.json
 FUZZ_SECONDS ?= 600
 
-.PHONY: test unit e2e test-sanitized corpus lint lint-format lint-python lint-layers fuzz
+.PHONY: test unit e2e test-sanitized corpus lint lint-format lint-python lint-page lint-layers fuzz
 
 $(foreach goal,test unit e2e test-sanitized test-clone corpus lint fuzz,$(eval NEEDS_$(goal) := test))
 
@@ -67,7 +67,7 @@ ALL_CODE := $(shell find bpf user cli tests vmlinux -name node_modules -prune -o
                 -o \( -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp' \) -print)
 TIDIED   := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out %.h,$(ALL_CODE)))
 
-lint: lint-format lint-python lint-layers $(TIDIED)
+lint: lint-format lint-python lint-page lint-layers $(TIDIED)
 
 lint-format: | $(CHECKED)
 	clang-format --dry-run --Werror $(ALL_CODE)
@@ -75,6 +75,12 @@ lint-format: | $(CHECKED)
 lint-python: | $(CHECKED)
 	$(PYTHON) -B -m mypy --strict --cache-dir $(BUILD)/mypy \
 	    $(wildcard tests/bench/*.py tests/vm/*.py tests/real/*.py tests/real/*/*.py cli/*.py cli/*/*.py)
+
+lint-page: PAGE := user/report/html/viewer
+lint-page: $(VIEWERS)
+	$(<D)/.bin/prettier --print-width 100 --log-level warn --check $(PAGE)/*.js $(PAGE)/*.css tests/viewers/*.js
+	$(<D)/.bin/eslint -c tests/viewers/eslint.config.js $(PAGE) tests/viewers/*.js
+	$(<D)/.bin/tsc -p tests/viewers
 
 lint-layers:
 	tests/layers.sh

@@ -11,15 +11,17 @@ import tempfile
 from pathlib import Path
 
 import named
+import reading
 import servers
 import whole_programs
 from measure import Failed
 from tools import Bench, Missing, Row
 
 GROUPS: dict[str, dict[str, Row]] = {"programs": whole_programs.ROWS, "minute": whole_programs.MINUTE_ROWS,
-                                     "servers": servers.ROWS, "named": named.ROWS}
+                                     "servers": servers.ROWS, "named": named.ROWS,
+                                     "reading": reading.ROWS}
 ROWS = {name: row for group in GROUPS.values() for name, row in group.items()}
-USUAL_GROUPS = ["programs", "servers", "named"]
+USUAL_GROUPS = ["programs", "servers", "named", "reading"]
 
 
 def version(program: str) -> str:

@@ -67,7 +67,7 @@ def test_devtools_imports_it(work):
 
 
 def test_speedscope_imports_it(work):
-    imported = run_script(work, "speedscope.js", report(work, shop(), "chrome"), browser=True)
+    imported = run_script(work, "speedscope.js", report(work, shop(), "chrome"), browser="chromium")
     names = [frame["name"].split()[0] for frame in imported["shared"]["frames"]]
     assert imported["warnings"] == []
     assert {p["name"]: " ".join(e["type"] + names[e["frame"]] for e in p["events"])

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from contextlib import nullcontext
 
 import pytest
 from viewers import Story, hostile
@@ -182,6 +183,63 @@ def test_a_muted_function_is_not_compared(work):
     done = run_diff(work, calling(*[("hot",)] * 9, ("cold", 1)), muted)
     assert done.returncode == 0
     assert "not compared: in B, hot was muted" in done.stdout
+
+
+@pytest.mark.parametrize("distinct", [True, False])
+@pytest.mark.parametrize("kept", [2, 3, 44, 45])
+def test_what_follows_a_cut_is_not_compared(work, kept, distinct):
+    calls = [("f", n * distinct) for n in range(40)]
+    cut = calling(("first", 2), *calls)
+    cut.lines, cut.end = cut.lines[:kept], None
+    for runs in (calling(("first", 1), *calls), cut), (cut, calling(("first", 1), *calls)):
+        answer = diff(work, *runs)
+        assert [item["name"] for item in answer["differences"]] == ["first"] * (kept > 3)
+        assert "the record breaks off" in answer["not_compared"][0]
+
+
+def test_what_follows_a_cut_in_a_pool_is_not_compared(work):
+    cut = pool(2)
+    cut.lines, cut.end = cut.lines[:100], None
+    assert found(work, pool(1), cut) == []
+
+
+def test_a_function_that_one_run_left_unprobed_is_not_compared(work):
+    def run(probed, extra):
+        story = Story()
+        story.lines += [{"p": "fn", "fn": name, "file": file, "sig": "void f(void)"} for name, file in
+                        [("leaf", "/lib.so")] + [("middle", "/shop")] * probed + [("extra", "/lib.so")] * extra]
+        if not probed:
+            story.line("unprobed", 1, file="/shop", n=1)
+        with story.within("middle", 10, 20) if probed else nullcontext():
+            story.call("leaf", 11, 12)
+        if extra:
+            story.call("extra", 30, 31)
+        return story
+
+    assert found(work, run(True, False), run(False, False)) == []
+    assert found(work, run(False, False), run(True, True)) == [("only_b", "extra")]
+
+
+def test_a_hash_seed_is_no_difference_and_others_can_be_ignored(work):
+    def run(seed, items=1):
+        story = Story()
+        table = {"base": {"hash_builder": {"k0": seed, "k1": seed}, "table": {"items": items}}}
+        story.call("size", 1, 2, k={"m": table})
+        story.call("log", 3, 4, {"r": {"created_at": seed}}, k={"now": seed, "key": {"k0": items}})
+        return story
+
+    assert found(work, run(1), run(2)) == [("arguments", "log")]
+    ignore = "--ignore", "now", "--ignore", "*_at"
+    assert found(work, run(1), run(2), *ignore) == []
+    assert found(work, run(1), run(2, 2), *ignore) == [("arguments", "size"), ("arguments", "log")]
+    assert diff(work, run(1), run(1), "--ignore", "nwo")["not_compared"] == [
+        "parameters and members named nwo, but neither run has any"]
+
+
+def test_the_first_differences_of_many_are_kept(work):
+    a, b = (calling(*[("f", n, run) for n in range(500)]) for run in "ab")
+    answer = json.loads(run_diff(work, a, b, "--json", "--limit", 3).stdout)
+    assert (answer["total"], [item["a"]["args"][0] for item in answer["differences"]]) == (500, [0, 1, 2])
 
 
 def test_timing_puts_the_function_that_slowed_down_first(work):

@@ -133,10 +133,11 @@ def test_ouroboros_files(work):
     (b"\x7fELF\2\1\1", "it is a program"),
     (gzip.compress(b'{"p":"in"}\n'), "gzip"),
     ('{"p":"in"}\n'.encode("utf-16"), "UTF-16"),
+    ('{"p":"in"}\n'.encode("utf-16le"), "UTF-16"),
     (b'{"p":"meta","v":2}\n', "format version 2, which is newer"),
     (b'{"p":"meta","v":"1"}\n', "version is not a number"),
     (b'{"p":"end"}\n{"p":"in","a":' + b"[" * 100000 + b"\n", "line 2 is nested deeper than"),
-], ids=range(9))
+], ids=range(10))
 def test_what_is_no_trace_is_named(work, content, message):
     (work.path / "input").write_bytes(content)
     for command in "trace", "report":
@@ -171,8 +172,7 @@ def rotated_parts(count, calls_each=2):
             story.call("step", part * 10, part * 10 + 1, {"r": part * 10 + n % 10})
         if part == 2:
             story.leave(open_ids[1], 29)
-        if part < count:
-            story.line("rotated", part * 10 + 9)
+        story.line("rotated" if part < count else "end", part * 10 + 9)
         parts.append("".join(json.dumps(line) + "\n" for line in story.lines[start:]))
     return parts
 

@@ -1,6 +1,7 @@
 """OpenTelemetry spans."""
 
 import json
+import re
 
 from viewers import EPOCH, HOSTILE, Story, hostile, report, run_script, shop
 
@@ -18,6 +19,16 @@ def export(work, story):
              for span in resource["scopeSpans"][0]["spans"]]
     assert run_script(work, "otlp.js", path) == len(spans) == len({s["spanId"] for s in spans})
     return sorted(spans, key=lambda span: span["startTimeUnixNano"])
+
+
+def test_a_number_that_no_double_holds_is_a_string(work):
+    story = Story()
+    story.call("f", 1, 2, a=["1.1e4932", "3e-4932", "5e-324"])
+    path = story.save(work)
+    path.write_text(re.sub(r'"([\d.]+e-?\d+)"', r"\1", path.read_text()))
+    found = attributes(export(work, path)[0])
+    assert [found[f"tracer.arg.{n}"] for n in range(3)] == [
+        {"stringValue": "1.1e4932"}, {"stringValue": "3e-4932"}, {"doubleValue": 5e-324}]
 
 
 def test_calls_become_spans(work):

@@ -22,7 +22,7 @@ def texts(element):
 def test_folded_has_self_times_that_speedscope_reads(work):
     path = report(work, shop(), "folded")
     assert folded(path) == SELF_TIMES
-    imported = run_script(work, "speedscope.js", path, browser=True)
+    imported = run_script(work, "speedscope.js", path, browser="chromium")
     assert imported["profiles"][0]["endValue"] == sum(SELF_TIMES.values())
     assert {f["name"] for f in imported["shared"]["frames"]} == {
         "main", "serve", "parse", "wait", "store"}
@@ -113,8 +113,8 @@ def test_hostile_text_stays_text(work, name):
     picture = (draw(work, hostile()) if name == "dot"
                else ElementTree.parse(report(work, hostile(), name)).getroot())
     assert not any(element.tag.endswith(("script", "img")) for element in picture.iter())
-    assert sum(text.startswith('</script><img src=x onerror=alert(1)>"\\N &amp; ]]>')
-               for text in texts(picture)) == 2
+    assert any(text.startswith("</script><img src=x onerror=alert(1)>") for text in texts(picture))
+    assert sum('>"\\N &amp; ]]>' in text for text in texts(picture)) == 2
 
 
 def test_a_run_with_no_calls(work):

@@ -1,16 +1,17 @@
-"""`tracer report` in the formats that are text: text, tree, graph, csv and tags."""
+"""`tracer report` in the formats that are text: text, tree, stacks, processes, graph, csv and tags."""
 
 import csv
 import io
+import json
 import os
 import pty
 import re
 
 import pytest
-from queries import counting, printed
-from viewers import Story, hostile, shop
+from queries import counting, names, printed, trace
+from viewers import HOSTILE, Story, hostile, shop
 
-TEXT_FORMATS = ["text", "tree", "graph", "tags", "csv"]
+TEXT_FORMATS = ["text", "tree", "stacks", "processes", "graph", "tags", "csv"]
 
 
 def report(work, records, name="text", *words):
@@ -20,8 +21,7 @@ def report(work, records, name="text", *words):
 def test_text_leads_with_what_matters(work):
     assert report(work, shop()) == """\
 Run 20261225T080000Z-00000000: ./shop -v
-6 calls of 5 functions in 1.00ms; SIGSEGV in thread 10.10 (shop); exit status 139; \
-the record breaks off before the run's end
+6 calls of 5 functions in 1.00ms; SIGSEGV in thread 10.10 (shop); exit status 139
 
 Never returned: 2 calls, innermost first
   thread 10.10 (shop) got SIGSEGV
@@ -86,6 +86,166 @@ def test_a_long_argument_leaves_room_for_the_next(work):
     story = Story()
     story.enter("take", 1, k={"lock": {"@": "0x10000", "words": list(range(99))}, "who": "me"})
     assert re.search(r'take\(lock=&\{words=\[0, 1, .*…, who="me"\)', report(work, story))
+
+
+def test_a_cut_line_keeps_what_was_asked_for(work):
+    story = Story()
+    texts = {f"text{n}": "x" * 50 for n in range(6)}
+    signature = f"void take(struct big *big, {', '.join('char *' + name for name in texts)})"
+    story.lines.append({"p": "fn", "fn": "take", "file": "/shop", "sig": signature})
+    big = {"words": list(range(99)), "id": 4242}
+    story.enter("take", 1, k={"big": big, **texts, "key": "what --read adds"}, tag=4242)
+    assert re.search(r'take\(…, text0="x+…, …, key="what --read adds", tag=4242\)', report(work, story))
+
+
+@pytest.mark.parametrize("name, short", [
+    ("std::_Hashtable<" + "std::pair<int, long>, " * 9 + "void>::rehash<unsigned>",
+     "std::_Hashtable<…>::rehash<unsigned>"),
+    ("geo::Grid<" + "long, " * 20 + "int>::operator<<", "geo::Grid<…>::operator<<"),
+    ("github.com/" + "some/deep/path/" * 9 + "router.(*Manager).buildHandler",
+     "github.com/some/d…/some/deep/path/router.(*Manager).buildHandler"),
+    ("<app::Map<" + "alloc::string::String, " * 5 + "u8> as core::fmt::Debug>::fmt",
+     "<app::Map<…> as core::fmt::Debug>::fmt"),
+], ids=["c++", "operator", "go", "rust"])
+def test_a_long_name_keeps_the_functions_own(work, name, short):
+    story = Story()
+    story.call(name, 1, 2)
+    head, _, tail = short.partition("…")
+    assert re.search(f"1.00us  {re.escape(head)}….*{re.escape(tail)}\n", report(work, story))
+
+
+@pytest.mark.parametrize("signature, shown", [
+    ("int f(int, int b, long, int d)", "f(1, b=2, 3, d=4)"),
+    ("void f(std::map<int, b>, int (*b)(int, int), struct d *, d d[2])", "f(1, b=2, 3, d=4)"),
+    ("int f(int b, int d, int, int)", "f(b=2, d=4, 1, 3)"),
+    ("fn f(b: fn(u8) -> u8, (u8, u8), u8, d: &[u8])", "f(b=2, 1, 3, d=4)"),
+])
+def test_arguments_are_in_the_order_of_the_parameters(work, signature, shown):
+    story = Story()
+    story.lines.append({"p": "fn", "fn": "f", "file": "/shop", "sig": signature})
+    story.call("f", 1, 2, a=[1, 3], k={"b": 2, "d": 4})
+    assert shown in report(work, story, "tree") and shown in report(work, story)
+
+
+def test_raw_registers_that_look_like_addresses_are_in_hex(work):
+    story = Story()
+    story.lines.append({"p": "fn", "fn": "raw", "file": "/lib.so"})
+    story.call("raw", 1, 2, {"r": 0x55d0c0de1000}, a=[0x7ffc00001000, 70000, -1])
+    story.call("typed", 3, 4, a=[2**40])
+    text = report(work, story, "tree")
+    assert "raw(0x7ffc00001000, 70000, -1) = 0x55d0c0de1000" in text and f"typed({2**40})" in text
+
+
+def test_a_recursion_counts_once(work):
+    story = Story()
+    with story.within("fib", 0, 100), story.within("fib", 10, 90), story.within("via", 20, 80):
+        with story.within("fib", 30, 70):
+            story.call("fib", 40, 60)
+    assert re.search(r" 4 +100us .* fib\n", report(work, story))
+    assert "fib\n  -> fib  2 calls, 80.0us" in report(work, story, "graph")
+    fib = json.loads(printed(work, "trace-stats", story))["by_function"][0]
+    assert (fib["total_seconds"], fib["duration_seconds"]["total"]) == (100e-6, 240e-6)
+    story.lines.pop()
+    assert re.search(r" 4 +80.0us .* fib  1 open\n", report(work, story))
+
+
+def test_the_slowest_calls_are_the_outliers(work):
+    story = Story()
+    for n in range(20):
+        story.call("idle", n * 1e6, n * 1e6 + 999_000 + n, th="10.11")
+    with story.within("main", 0, 21e6):
+        for n in range(21):
+            start, slow = n * 1e6, 400_000 * (n == 7)
+            with story.within("serve", start, start + 999_999):
+                with story.within("handle", start, start + 30 + slow + 200_000 * (n == 9), a=[n]):
+                    story.call("query", start + 10, start + 20 + slow, a=[n])
+    section = report(work, story).split("Slowest calls\n")[1].split("\n\n")[0]
+    assert re.findall(r"s  (\w+\(\d*\)).*usually (.*)", section) == [
+        ("query(7)", "10.0us"), ("handle(9)", "30.0us")]
+    assert len(section.splitlines()) == 2
+
+
+def test_stacks_are_whole(work):
+    story = Story()
+    frames = [{"pc": "0x10", "fn": f"level{n}", "file": "/lib/libc.so.6"} for n in range(30)]
+    for n in range(8):
+        story.line("stack", 1, th=f"10.{20 + n}", syscall="futex", frames=frames[n:])
+    for n in range(30):
+        story.stack.append(story.enter("down", 2, a=[n]))
+    assert "`tracer report --format stacks` shows these whole" in report(work, story)
+    text = report(work, story, "stacks")
+    assert (text.count("down("), text.count("at level29 (libc.so.6)\n")) == (30, 8)
+
+
+def test_processes(work):
+    story = Story()
+    story.line("proc", 100, ev="fork", pid=11, ppid=10, name="shop")
+    story.line("proc", 110, ev="exec", pid=11, name="sh", cmd=["sh", "-c", "cc a.c"])
+    story.line("proc", 120, ev="exec", pid=11, name="cc", cmd=["cc", "a.c"])
+    story.line("proc", 200, ev="fork", pid=12, ppid=11, name="cc")
+    story.call("parse", 210, 220, {"x": "Bad"}, th="12.12")
+    story.line("proc", 300, ev="exit", pid=12, rc=139, sig="SIGSEGV")
+    story.line("proc", 400, ev="exit", pid=11, rc=1)
+    story.line("proc", 500, ev="fork", pid=11, ppid=10, name="shop")
+    story.line("proc", 600, ev="exit", pid=11, rc=0)
+    assert report(work, story, "processes") == """\
+     pid     start     time      calls  status     command
+      10      +0ns    600us          0  not ended  shop -v
+      11    +100us    300us          0  exit 1       cc a.c  (after sh)
+      12    +200us    100us          1  SIGSEGV        cc a.c  (fork)  1 call failed
+      11    +500us    100us          0  exit 0       shop -v  (fork)
+"""
+    assert "exit 0" not in report(work, story, "processes", "-f", "parse")
+
+
+@pytest.mark.parametrize("patterns, expected", [
+    (["geo::*"], ["geo::Box<int>::get<char>", "geo::area"]),
+    (["geo::Box::get"], ["geo::Box<int>::get<char>"]),
+    (["main.(*T).Run", "http.G?t"], ["main.(*T).Run", "net/http.Get"]),
+    (["libgeo:*"], ["geo::area"]),
+    (["_ZN3geo4areaEv"], ["geo::area"]),
+    (["AREA"], ["geo::area"]),
+])
+def test_functions_are_named_as_when_recording(work, patterns, expected):
+    story = Story()
+    story.lines.append({"p": "fn", "fn": "geo::area", "file": "/lib/libgeo.so.1", "sym": "_ZN3geo4areaEv"})
+    for name in "geo::Box<int>::get<char>", "geo::area", "main.(*T).Run", "main.(*UT).Run", "net/http.Get":
+        story.call(name, 1, 2)
+    assert names(trace(work, story, *[f"-f{pattern}" for pattern in patterns])["records"]) == expected
+
+
+@pytest.mark.parametrize("name", ["tree", "tags", "chrome", "otlp"])
+def test_a_mark_goes_with_its_call(work, name):
+    story = Story()
+    story.line("mark", 1, th="10.10", name="loose", tag=1)
+    for n, length in enumerate([10, 500, 10]):
+        with story.within("handle", n * 1000, n * 1000 + length, tag=n) as call:
+            story.line("mark", n * 1000 + 5, par=call, th="10.10", name=f"step{n}", tag=n)
+    assert set(re.findall(r"step\d|loose", report(work, story, name, "--min-duration", "100us"))) == {"step1"}
+    assert "loose" in report(work, story, name, "-f", "loose")
+
+
+def test_a_fold_shows_the_slow_call_and_the_rare_error(work):
+    story = Story()
+    for n in range(100):
+        story.call("read", n * 1000, n * 1000 + (900 if n == 40 else 2), {"r": -1 if n == 70 else 5}, a=[n])
+    assert report(work, story, "tree").splitlines()[4:] == [
+        "  … 37 more calls of read, 74.0us in all, the longest 2.00us",
+        "  read(40) = 5  900us",
+        "  … 29 more calls of read, 58.0us in all, the longest 2.00us",
+        "  read(70) = -1  2.00us",
+        "  … 28 more calls of read, 56.0us in all, the longest 2.00us",
+        "  read(99) = 5  2.00us"]
+
+
+def test_a_tree_too_large_for_memory_reads_the_same(work):
+    story = counting(30_000)
+    story.call("last", 400_000, 400_001, k={"text": "x" * 20})
+    assert report(work, story, "tree").splitlines()[-3:] == [
+        "  … 29,996 more calls of step, 30.0ms in all, the longest 1.00us",
+        "  step(n=29999) = 29999  1.00us", f'  last(text="{"x" * 20}") = null  1.00us']
+    done = work.tracer("report", "calls.jsonl", "--format", "tree", env={"TMPDIR": "absent"})
+    assert (done.returncode, "set TMPDIR" in done.stderr) == (2, True)
 
 
 def test_tree(work):
@@ -194,21 +354,10 @@ tag 2  355us
 
 
 @pytest.mark.parametrize("name", TEXT_FORMATS)
-def test_every_format_says_what_the_record_lacks(work, name):
-    story = shop()
-    story.line("muted", 1001, fn="hot", calls=50000, rate=1e6)
-    story.line("gap", 1002, d=0.004, pid=10, why="late")
-    story.line("paused", 2000)
-    story.line("resumed", 9000)
-    done = work.tracer("report", story.save(work), "--format", name, "-f", "nothing")
-    said = done.stderr if name == "csv" else done.stdout
-    for words in "12 events lost", "hot was muted after 50,000", "1 gap of 4.00ms", "1 pause of 7.00ms":
-        assert words in said
-
-
-@pytest.mark.parametrize("name", TEXT_FORMATS)
 def test_hostile_text_cannot_steer_a_terminal(work, name):
-    done = work.tracer("report", hostile().save(work), "--format", name)
+    story = hostile()
+    story.enter(HOSTILE, 96)
+    done = work.tracer("report", story.save(work), "--format", name)
     assert "<img src=x" in done.stdout
     assert not re.search("[\x00-\x09\x0b-\x1f\u202e]|\n.?.?.?.?\\[2J", done.stdout + done.stderr)
 

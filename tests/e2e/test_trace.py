@@ -153,7 +153,7 @@ def test_totals(work):
     assert names(answer["by_function"]) == ["parse", "serve", "store"]
     assert answer["by_function"][0] == {
         "name": "parse", "count": 2, "result": 1, "raised": 1, "failed": 1, "unknown": 0,
-        "self_seconds": 150e-6,
+        "total_seconds": 150e-6, "self_seconds": 150e-6,
         "duration_seconds": {"min": 50e-6, "max": 100e-6, "mean": 75e-6, "total": 150e-6,
                              "count": 2, "p50": 50e-6, "p90": 100e-6, "p99": 100e-6}}
     assert answer["by_function"][1]["self_seconds"] == 250e-6

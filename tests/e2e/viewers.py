@@ -23,14 +23,19 @@ def require(found: str | Path | None, what: str) -> str:
     return str(found)
 
 
-def run_script(work: Workspace, script: str, *words: Word, browser: bool = False) -> Any:
+BROWSERS = {"chromium": ("chromium", "google-chrome", "chromium-browser"),
+            "firefox": ("firefox-esr", "firefox")}
+
+
+def run_script(work: Workspace, script: str, *words: Word, browser: str = "",
+               dark: bool = False) -> Any:
     """What a script of tests/viewers prints."""
     node = require(shutil.which("node"), "NODE")
     require(next(SCRIPTS.glob("node_modules"), None), "tests/viewers/node_modules")
-    env = {}
+    env = {"DARK": "1" if dark else ""}
     if browser:
-        found = map(shutil.which, ("chromium", "google-chrome", "chromium-browser"))
-        env["CHROMIUM"] = require(next(filter(None, found), None), "CHROMIUM")
+        found = map(shutil.which, BROWSERS[browser])
+        env["BROWSER"] = require(next(filter(None, found), None), browser.upper())
     done = work.run(node, SCRIPTS / script, *words, env=env)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
@@ -43,6 +48,7 @@ class Story:
         self.lines: list[dict[str, Any]] = []
         self.open: dict[int, tuple[str, float]] = {}
         self.stack: list[int] = []
+        self.end: dict[str, Any] | None = {}  # the keys of its last line; None if it breaks off
         self.run = f"20261225T080000Z-{node:08x}"
         self.line("meta", start, v=1, run=self.run, host=f"db{node}", cluster="c", node=node, part=1)
         self.line("proc", start, ev="exec", pid=10, name="shop", exe="/shop", cmd=["shop", "-v"])
@@ -79,7 +85,8 @@ class Story:
         self.leave(self.enter(name, start, **keys), end, **(outcome or {}))
 
     def save(self, work: Workspace, name: str = "calls.jsonl") -> Path:
-        return work.write(name, "".join(json.dumps(line) + "\n" for line in self.lines))
+        lines = self.lines + ([] if self.end is None else [{"p": "end", **self.end}])
+        return work.write(name, "".join(json.dumps(line) + "\n" for line in lines))
 
 
 def shop() -> Story:

@@ -1,6 +1,5 @@
 // node speedscope.js FILE: imports the file into speedscope, and prints speedscope's own export of
 // it with the warnings that it gave.
-import { readFileSync } from "node:fs";
 import { withPage } from "./browser.js";
 
 await withPage(async (page) => {
@@ -13,10 +12,15 @@ await withPage(async (page) => {
     page.on("dialog", (dialog) => reject(new Error(dialog.message()))),
   );
   await page.goto(new URL("node_modules/speedscope/dist/release/index.html", import.meta.url).href);
-  await page.setInputFiles("input[type=file]", process.argv[2]);
-  const [download] = await Promise.race([
-    refused,
-    Promise.all([page.waitForEvent("download"), page.getByText("Export").click()]),
-  ]);
-  return { warnings, ...JSON.parse(readFileSync(await download.path(), "utf8")) };
+  await (await page.waitForSelector("input[type=file]")).uploadFile(process.argv[2]);
+  const button = await Promise.race([refused, page.waitForSelector("::-p-text(Export)")]);
+  // It offers the export as a download, by way of a blob.
+  const exported = await button.evaluate(
+    (button) =>
+      new Promise((resolve) => {
+        URL.createObjectURL = (blob) => resolve(blob.text()) ?? "#";
+        button.click();
+      }),
+  );
+  return { warnings, ...JSON.parse(exported) };
 });

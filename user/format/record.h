@@ -38,3 +38,9 @@ static inline uint64_t record_number(const struct record *record, const char *ke
     json_scan_u64(json_scan_member(record->line, key), &number);
     return number;
 }
+
+// Whether it is a `proc` line with that `ev`.
+static inline bool record_is_event(const struct record *record, const char *event) {
+    return record->kind == RECORD_PROC &&
+           json_scan_equals(json_scan_member(record->line, KEY_EV), event);
+}

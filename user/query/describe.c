@@ -9,10 +9,8 @@
 #include "query/stable.h"
 
 enum {
-    MAX_FOLDED_NAMED = 3,
-    MAX_MUTED_NAMED = 20,
     NAME_WIDTH = 200,
-    LEAST_VALUE_WIDTH = 20,
+    SHORT_BRACKETS = 12, // what is no longer than this, as in Go's `(*Server)`, is worth keeping
 };
 
 struct counted describe_count(uint64_t count, const char *noun) {
@@ -26,10 +24,10 @@ static bool starts_character(char byte) {
     return (byte & 0xc0) != 0x80;
 }
 
-static size_t count_characters(struct slice text) {
+size_t describe_width(const struct buf *out, size_t start) {
     size_t width = 0;
-    for (size_t i = 0; i < text.length; i++)
-        width += starts_character(text.data[i]);
+    for (size_t at = start; at < out->length; at++)
+        width += starts_character(out->data[at]);
     return width;
 }
 
@@ -53,6 +51,67 @@ void describe_name(struct buf *out, const char *name, size_t width) {
     describe_cut(out, start, width);
 }
 
+// Appends the name with "…" for what is inside the brackets at that depth, counting from 1.
+static void add_without_brackets(struct buf *out, const char *name, int depth) {
+    size_t inside = 0;
+    int level = 0;
+    for (const char *at = name; *at; at++) {
+        if (text_starts_with(at, "operator") || text_starts_with(at, "->")) {
+            size_t length = strspn(at, "operator");
+            length += strspn(at + length, "<=>-");
+            buf_add(out, at, length);
+            at += length - 1;
+            continue;
+        }
+        if (strchr(">])", *at) && level && level-- == depth &&
+            out->length - inside > SHORT_BRACKETS) {
+            out->length = inside;
+            buf_add_text(out, "…");
+        }
+        buf_add_char(out, *at);
+        // Rust's `<Type as Trait>::method` starts with a bracket that holds the type's name.
+        if (strchr("<[(", *at) && at > name && ++level == depth)
+            inside = out->length;
+    }
+}
+
+// Where the text's character of that number begins.
+static size_t offset_of_character(const struct buf *text, size_t number) {
+    size_t at = 0;
+    while (at < text->length && (!starts_character(text->data[at]) || number--))
+        at++;
+    return at;
+}
+
+void describe_function_name(struct buf *out, const char *name, size_t width) {
+    size_t start = out->length;
+    text_add_printable(out, slice_of(name));
+    if (out->length - start <= width || describe_width(out, start) <= width)
+        return;
+    AUTO_FREE char *whole = str_copy_n(out->data + start, out->length - start);
+    AUTO(buf_deinit) struct buf text = {0};
+    out->length = start;
+    for (int depth = 2; depth && (!text.length || describe_width(&text, 0) > width); depth--) {
+        text.length = 0;
+        add_without_brackets(&text, whole, depth);
+    }
+    size_t length = describe_width(&text, 0), from = 0;
+    if (length > width) {
+        // The function's own name is at the end, and has as much of the room as it needs.
+        const char *own = text.data + text.length;
+        while (own > text.data && !strchr(":./", own[-1]))
+            own--;
+        size_t room = MAX(width, 1) - 1, own_length = describe_width(&text, own - text.data);
+        size_t head = own_length < room ? MIN(room / 4, room - own_length) : 0;
+        if (own == text.data)
+            head = room / 2;
+        buf_add(out, text.data, offset_of_character(&text, head));
+        buf_add_text(out, "…");
+        from = offset_of_character(&text, length - (room - head));
+    }
+    buf_add(out, text.data + from, text.length - from);
+}
+
 void describe_text(struct buf *out, struct slice value, size_t width) {
     AUTO(buf_deinit) struct buf text = {0};
     size_t start = out->length;
@@ -69,28 +128,21 @@ static size_t limit_for(const struct buf *out, size_t width) {
 
 static void add_value(struct buf *out, struct slice value, size_t limit);
 
-// Appends the container's items, each cut to `each` characters. Returns whether the list has any
-// item by now, counting those that `after_others` stands for.
-static bool add_items(struct buf *out, struct slice container, bool after_others, size_t each,
-                      size_t limit) {
+static void add_items(struct buf *out, struct slice container, size_t limit) {
+    size_t start = out->length;
     for (struct json_scan_items item = json_scan_items(container);
          out->length < limit && json_scan_next(&item);) {
         if (json_scan_equals(item.key, "@"))
             continue;
-        if (after_others)
+        if (out->length > start)
             buf_add_text(out, ", ");
-        after_others = true;
         describe_text(out, item.key, SIZE_MAX);
         if (json_scan_equals(item.key, "…"))
             continue;
         if (item.key.length)
             buf_add_char(out, '=');
-        if (each == SIZE_MAX)
-            add_value(out, item.value, limit);
-        else
-            describe_value(out, item.value, each);
+        add_value(out, item.value, limit);
     }
-    return after_others;
 }
 
 static void add_value(struct buf *out, struct slice value, size_t limit) {
@@ -115,7 +167,7 @@ static void add_value(struct buf *out, struct slice value, size_t limit) {
     if (json_scan_member(value, "@").length)
         buf_add_char(out, '&');
     buf_add_char(out, value.data[0]);
-    add_items(out, value, false, SIZE_MAX, limit);
+    add_items(out, value, limit);
     buf_add_char(out, value.data[value.length - 1]);
 }
 
@@ -125,54 +177,25 @@ void describe_value(struct buf *out, struct slice value, size_t width) {
     describe_cut(out, start, width);
 }
 
-// The ouroboros tracer writes each list as one string.
-static bool add_argument_list(struct buf *out, struct slice list, bool after_others, size_t each,
-                              size_t limit) {
-    if (json_scan_type(list) != JSON_SCAN_STRING || json_scan_equals(list, ""))
-        return add_items(out, list, after_others, each, limit);
-    if (after_others)
-        buf_add_text(out, ", ");
-    describe_text(out, list, SIZE_MAX);
-    return true;
+void describe_value_of(struct buf *out, const struct traced_function *function, struct slice value,
+                       size_t width) {
+    uint64_t number;
+    if (function_shows_registers(function) && json_scan_u64(value, &number) &&
+        number > UINT32_MAX && number < END_OF_USER_SPACE)
+        buf_add_hex(out, number);
+    else
+        describe_value(out, value, width);
 }
 
-void describe_arguments(struct buf *out, struct slice args, struct slice kwargs, size_t width) {
-    size_t start = out->length, limit = limit_for(out, width);
-    // The longest values are shortened first, so that one large struct doesn't hide those after it.
-    for (size_t each = width;; each = each * 3 / 4) {
-        out->length = start;
-        add_argument_list(out, kwargs, add_argument_list(out, args, false, each, limit), each,
-                          limit);
-        if (out->length - start <= width || each * 3 / 4 < LEAST_VALUE_WIDTH ||
-            count_characters((struct slice){out->data + start, out->length - start}) <= width)
-            break;
-    }
-    describe_cut(out, start, width);
-}
-
-void describe_invocation(struct buf *out, const char *name, struct slice args, struct slice kwargs,
-                         size_t width) {
-    size_t start = out->length;
-    describe_name(out, name, width);
-    size_t used = count_characters((struct slice){out->data + start, out->length - start}) + 2;
-    buf_add_char(out, '(');
-    describe_arguments(out, args, kwargs, width > used ? width - used : 1);
-    buf_add_char(out, ')');
-}
-
-void describe_call(struct buf *out, const struct traced_call *call, size_t width) {
-    struct slice args = call->entry_missing ? slice_of("\"?\"") : call->args;
-    describe_invocation(out, call->function->label, args, call->kwargs, width);
-}
-
-void describe_outcome(struct buf *out, enum outcome outcome, struct slice value, size_t width) {
+void describe_outcome(struct buf *out, const struct traced_function *function, enum outcome outcome,
+                      struct slice value, size_t width) {
     switch (outcome) {
     case OUTCOME_IN_FLIGHT:
         buf_add_text(out, "never returned");
         break;
     case OUTCOME_RESULT:
         buf_add_text(out, "= ");
-        describe_value(out, value, width);
+        describe_value_of(out, function, value, width);
         break;
     case OUTCOME_RAISED:
         buf_add_text(out, "raised ");
@@ -187,6 +210,15 @@ void describe_outcome(struct buf *out, enum outcome outcome, struct slice value,
         }
         break;
     }
+}
+
+void describe_command(struct buf *out, struct slice words, size_t width) {
+    size_t start = out->length;
+    for (struct json_scan_items word = json_scan_items(words); json_scan_next(&word);) {
+        buf_add_text(out, out->length > start ? " " : "");
+        describe_text(out, word.value, width);
+    }
+    describe_cut(out, start, width);
 }
 
 void describe_source(struct buf *out, const char *path, uint64_t line) {
@@ -216,66 +248,4 @@ void describe_thread(struct buf *out, const struct traced_thread *thread) {
         describe_name(out, name, NAME_WIDTH);
         buf_add_char(out, ')');
     }
-}
-
-// "<prefix><count> <noun>s <rest>", if the count is not zero.
-static void add_omission(struct buf *out, const char *prefix, uint64_t count, const char *noun,
-                         const char *rest) {
-    if (count)
-        buf_printf(out, "%s%s %s\n", prefix, describe_count(count, noun).text, rest);
-}
-
-static void add_stretches(struct buf *out, const char *prefix, uint64_t count, const char *noun,
-                          uint64_t time, const char *rest) {
-    AUTO_FREE char *text = str_format("of %s in all, %s", format_duration(time).text, rest);
-    add_omission(out, prefix, count, noun, text);
-}
-
-static void add_folded(struct buf *out, const struct run_facts *facts, const char *prefix) {
-    size_t count = 0;
-    VEC_FOREACH (each, &facts->functions) {
-        const struct traced_function *function = *each;
-        if (!function->also || count++ >= MAX_FOLDED_NAMED)
-            continue;
-        buf_add_text(out, prefix);
-        describe_name(out, function->label, NAME_WIDTH);
-        buf_add_text(out, " shares its code with ");
-        describe_name(out, function->also, NAME_WIDTH);
-        if (function->also_count > 1)
-            buf_printf(out, " and %s more", format_count(function->also_count - 1).text);
-        buf_add_text(out, ": their calls can't be told apart\n");
-    }
-    add_omission(out, prefix, count - MIN(count, (size_t)MAX_FOLDED_NAMED), "more function",
-                 "with shared code");
-}
-
-void describe_omissions(struct buf *out, const struct run_facts *facts, const char *prefix) {
-    add_omission(out, prefix, facts->lost, "event", "lost: the ring was full (see --ring-size)");
-    size_t named = MIN(facts->muted.count, MAX_MUTED_NAMED);
-    for (size_t i = 0; i < named; i++) {
-        buf_add_text(out, prefix);
-        describe_name(out, facts->muted.items[i].function->label, NAME_WIDTH);
-        buf_printf(out, " was muted after %s calls: its later calls are not recorded\n",
-                   format_count(facts->muted.items[i].calls).text);
-    }
-    add_omission(out, prefix, facts->muted.count - named, "more function", "muted");
-    add_folded(out, facts, prefix);
-    add_stretches(out, prefix, facts->gaps, "gap", facts->gap_time,
-                  "when a process or library was not yet probed");
-    add_stretches(out, prefix, facts->pauses, "pause", facts->paused_time,
-                  "when no calls were recorded");
-    add_omission(out, prefix, facts->missing_parts, "part", "of the run deleted, or not given");
-    add_omission(out, prefix, facts->skipped_lines, "line",
-                 "lost from this stream: its reader was too slow");
-    add_omission(out, prefix, facts->malformed, "malformed line",
-                 facts->in_flight ? "skipped, so a call that seems open may have returned"
-                                  : "skipped");
-}
-
-void describe_notify_omissions(const struct notices *notices, const struct run_facts *facts) {
-    AUTO(buf_deinit) struct buf lines = {0};
-    describe_omissions(&lines, facts, "  ");
-    if (lines.length)
-        notice(notices, NOTICE_INFO, "the record is incomplete:\n%.*s", (int)lines.length - 1,
-               lines.data);
 }

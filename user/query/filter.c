@@ -4,12 +4,20 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "format/name_pattern.h"
 
 // Text to look for.
 struct pattern {
     const char *text; // NULL if there is none
     bool any_case, is_regex;
     regex_t regex;
+};
+
+// A --function. It matches as text, and also as it does when recording.
+struct function_pattern {
+    struct pattern pattern;
+    const char *object; // or NULL
+    const char *name, *glob;
 };
 
 // One end of the window of time.
@@ -26,11 +34,13 @@ enum verdict {
 
 struct filter {
     struct filter_options options;
-    struct pattern function, contains;
+    VEC(struct function_pattern) functions;
+    struct pattern contains;
     struct bound since, until;
     uint64_t tid;          // what --thread says if it is a bare number, else 0
     VEC(char) by_function; // an `enum verdict` for each function's index
     struct buf text;
+    struct arena arena;
 };
 
 static struct error *pattern_init(struct pattern *pattern, const char *text, bool regex,
@@ -78,10 +88,22 @@ static struct error *parse_bound(const char *option, const char *text, struct bo
                       "(2026-12-25T08:41:26.5Z)");
 }
 
+static struct error *add_function_pattern(struct filter *filter, const char *text) {
+    const char *colon = name_find_separator(text);
+    struct function_pattern added = {.name = colon ? colon + 1 : text};
+    TRY(pattern_init(&added.pattern, text, filter->options.regex, true));
+    if (colon)
+        added.object = arena_string_n(&filter->arena, text, colon - text);
+    added.glob = name_make_glob(&filter->arena, added.name);
+    VEC_PUSH(&filter->functions, added);
+    return NULL;
+}
+
 struct error *filter_create(const struct filter_options *options, struct filter **result) {
     AUTO(filter_destroyp) struct filter *filter = NEW(struct filter);
     filter->options = *options;
-    TRY(pattern_init(&filter->function, options->function, options->regex, true));
+    for (size_t i = 0; i < options->functions.count; i++)
+        TRY(add_function_pattern(filter, options->functions.items[i]));
     TRY(pattern_init(&filter->contains, options->contains, options->regex, false));
     TRY(parse_bound("--since", options->since, &filter->since));
     TRY(parse_bound("--until", options->until, &filter->until));
@@ -97,7 +119,10 @@ struct error *filter_create(const struct filter_options *options, struct filter 
 void filter_destroy(struct filter *filter) {
     if (!filter)
         return;
-    pattern_deinit(&filter->function);
+    VEC_FOREACH (function, &filter->functions)
+        pattern_deinit(&function->pattern);
+    vec_deinit(&filter->functions);
+    arena_deinit(&filter->arena);
     pattern_deinit(&filter->contains);
     vec_deinit(&filter->by_function);
     buf_deinit(&filter->text);
@@ -106,7 +131,7 @@ void filter_destroy(struct filter *filter) {
 
 bool filter_selects_all(const struct filter *filter) {
     const struct filter_options *options = &filter->options;
-    return !options->function && !options->contains && !options->thread && !options->tag &&
+    return !options->functions.count && !options->contains && !options->thread && !options->tag &&
            !options->outcome && !options->min_duration && !filter_has_window(filter);
 }
 
@@ -121,18 +146,38 @@ static struct slice text_of(struct filter *filter, struct slice value) {
     return buf_slice(&filter->text);
 }
 
+static bool is_in_object(const char *object, const struct traced_function *function) {
+    return function->file && name_is_library(basename(object), basename(function->file));
+}
+
+static bool function_matches(const struct function_pattern *wanted,
+                             const struct traced_function *function) {
+    const struct pattern *pattern = &wanted->pattern;
+    if (pattern_matches(pattern, slice_of(function->name)) ||
+        (strchr(pattern->text, '#') && pattern_matches(pattern, slice_of(function->label))))
+        return true;
+    if (pattern->is_regex || (wanted->object && !is_in_object(wanted->object, function)))
+        return false;
+    return (function->symbol && text_equal(function->symbol, wanted->name)) ||
+           name_match(wanted->name, wanted->glob, function->name) != MATCH_NONE;
+}
+
+static bool any_pattern_matches(const struct filter *filter,
+                                const struct traced_function *function) {
+    VEC_FOREACH (wanted, &filter->functions)
+        if (function_matches(wanted, function))
+            return true;
+    return false;
+}
+
 static bool selects_function(struct filter *filter, const struct traced_function *function) {
-    if (!filter->function.text)
+    if (!filter->functions.count)
         return true;
     while (filter->by_function.count <= function->index)
         VEC_PUSH(&filter->by_function, UNJUDGED);
     char *verdict = &filter->by_function.items[function->index];
-    if (*verdict == UNJUDGED) {
-        bool matches = pattern_matches(&filter->function, slice_of(function->name)) ||
-                       (strchr(filter->function.text, '#') &&
-                        pattern_matches(&filter->function, slice_of(function->label)));
-        *verdict = matches ? ACCEPTED : REJECTED;
-    }
+    if (*verdict == UNJUDGED)
+        *verdict = any_pattern_matches(filter, function) ? ACCEPTED : REJECTED;
     return *verdict == ACCEPTED;
 }
 
@@ -203,8 +248,22 @@ bool filter_selects_call(struct filter *filter, const struct traced_call *call, 
 
 bool filter_selects_line(struct filter *filter, const struct record *record,
                          const struct traced_thread *thread, uint64_t origin) {
-    uint64_t end = record->time + (record->kind == RECORD_GAP ? record->duration : 0);
+    uint64_t end = record->time;
+    if (record->kind == RECORD_GAP)
+        end = record->has_duration ? end + record->duration : UINT64_MAX;
     return (!record->time || overlaps_window(filter, record->time, end, origin)) &&
            (!thread || selects_thread(filter, thread)) &&
            (record->kind != RECORD_MARK || selects_tag(filter, record->tag));
+}
+
+bool filter_selects_mark(struct filter *filter, const struct record *mark) {
+    if (filter->options.outcome || filter->options.min_duration)
+        return false;
+    if (filter->functions.count) {
+        const char *name = text_of(filter, json_scan_member(mark->line, KEY_NAME)).data;
+        if (!any_pattern_matches(filter, &(struct traced_function){.name = name, .label = name}))
+            return false;
+    }
+    return !filter->contains.text || value_contains(filter, mark->args) ||
+           value_contains(filter, mark->kwargs);
 }

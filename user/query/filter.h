@@ -13,8 +13,9 @@ enum outcome_filter {
 };
 
 struct filter_options {
-    const char *function, *contains, *thread, *tag; // or NULL
-    bool regex;                                     // `function` and `contains` are patterns
+    struct strings functions;            // any one will do
+    const char *contains, *thread, *tag; // or NULL
+    bool regex;                          // `functions` and `contains` are regular expressions
     enum outcome_filter outcome;
     uint64_t min_duration;
     const char *since, *until; // an ISO 8601 time, or a TIME after the run's start; or NULL
@@ -34,3 +35,6 @@ bool filter_selects_call(struct filter *filter, const struct traced_call *call, 
 // For any other line, by the time, thread and tag that it has. `thread` may be NULL.
 bool filter_selects_line(struct filter *filter, const struct record *record,
                          const struct traced_thread *thread, uint64_t origin);
+// Whether a mark passes the filters on calls by its own name and values. One that does not may
+// still belong to a call that does.
+bool filter_selects_mark(struct filter *filter, const struct record *mark);

@@ -13,8 +13,28 @@ static uint64_t rank_of(const struct traced_function *caller) {
     return caller ? caller->index + 1 : 0;
 }
 
+static const struct traced_function *caller_of(const struct traced_call *call) {
+    return call->parent ? call->parent->function : NULL;
+}
+
+// Returns the call's duration, less what calls beneath it have already added to the same edge. A
+// call's `user` holds that time, not a pointer.
+static uint64_t take_unnested_time(const struct traced_call *call) {
+    uint64_t nested = (uintptr_t)call->user;
+    uint64_t own = call->selected ? call->duration - MIN(nested, call->duration) : 0;
+    struct traced_call *outer = call->recursion;
+    while (outer && caller_of(outer) != caller_of(call))
+        outer = outer->recursion;
+    if (outer)
+        outer->user = (void *)((uintptr_t)outer->user + nested + own);
+    return own;
+}
+
 void graph_add(struct graph *graph, const struct traced_call *call) {
-    const struct traced_function *caller = call->parent ? call->parent->function : NULL;
+    uint64_t time = take_unnested_time(call);
+    if (!call->selected)
+        return;
+    const struct traced_function *caller = caller_of(call);
     uint64_t ends = rank_of(caller) << 32 | call->function->index;
     struct graph_edge *edge = map_get(&graph->by_ends, ends);
     if (!edge) {
@@ -27,7 +47,7 @@ void graph_add(struct graph *graph, const struct traced_call *call) {
     edge->count++;
     edge->failed += call->failed;
     edge->in_flight += call->outcome == OUTCOME_IN_FLIGHT;
-    edge->total += call->duration;
+    edge->total += time;
 }
 
 static int compare_edges(const void *left, const void *right) {

@@ -17,7 +17,7 @@ struct graph {
 };
 
 void graph_deinit(struct graph *graph);
-// Call at the exit of each call that should count.
+// Call at every exit. It counts the selected calls, and a recursion's time once. It uses `user`.
 void graph_add(struct graph *graph, const struct traced_call *call);
 // By the caller's index, with no caller first; then by time, highest first.
 void graph_sort(struct graph *graph);

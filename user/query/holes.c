@@ -58,7 +58,8 @@ static void add_loss(struct holes *holes, const struct traced_thread *thread, ui
 
 static void add_gap(struct holes *holes, const struct record *record,
                     const struct run_facts *facts) {
-    uint64_t pid = record_number(record, KEY_PID), end = record->time + record->duration;
+    uint64_t pid = record_number(record, KEY_PID);
+    uint64_t end = record->has_duration ? record->time + record->duration : UINT64_MAX;
     // It is nearly always one of the newest.
     for (size_t index = facts->processes.count; index--;) {
         if (facts->processes.items[index]->pid == pid) {

@@ -12,7 +12,7 @@ struct traced_function {
     const char *name;  // `fn`
     const char *label; // the name, with "#2", "#3", … for further functions of that name
     uint32_t alt;
-    const char *file, *source, *signature; // or NULL
+    const char *file, *symbol, *source, *signature; // or NULL
     const char *also; // the first of the functions that were folded into its code; or NULL
     uint64_t also_count;
     uint64_t line;
@@ -23,6 +23,12 @@ struct traced_function {
 // Whether it was traced without types. A record with no `fn` lines does not say.
 static inline bool function_shows_registers(const struct traced_function *function) {
     return function->file && !function->signature;
+}
+
+// For a recorder, to describe a call as reports will. `signature` is NULL if it has no types.
+static inline struct traced_function traced_function_of(const char *name, const char *signature) {
+    return (struct traced_function){
+        .name = name, .label = name, .file = "", .signature = signature};
 }
 
 struct traced_process {
@@ -54,15 +60,16 @@ const char *outcome_name(enum outcome outcome);
 struct traced_call {
     const struct traced_function *function;
     const struct traced_thread *thread;
-    struct traced_call *parent; // or NULL
-    void *user;                 // NULL at entry; for whoever walks
-    uint64_t serial;            // 0, 1, … in order of entry, also across appended runs
-    uint64_t id, goroutine;     // as in `struct record`
-    uint64_t start;             // nanoseconds since 1970
-    uint32_t depth;             // 0 with no parent
-    int cpu;                    // -1 if unknown
-    bool entry_missing;         // only its `out` line was read, so `start` is an estimate
-    struct slice entry;         // its whole `in` line
+    struct traced_call *parent;    // or NULL
+    struct traced_call *recursion; // its nearest caller that is the same function, or NULL
+    void *user;                    // NULL at entry; for whoever walks
+    uint64_t serial;               // 0, 1, … in order of entry, also across appended runs
+    uint64_t id, goroutine;        // as in `struct record`
+    uint64_t start;                // nanoseconds since 1970
+    uint32_t depth;                // 0 with no parent
+    int cpu;                       // -1 if unknown
+    bool entry_missing;            // only its `out` line was read, so `start` is an estimate
+    struct slice entry;            // its whole `in` line
     struct slice id_json, args, kwargs, tag, literal;
 
     // From the exit on. A call in flight lasts to the end of its process, or of its run.
@@ -71,6 +78,9 @@ struct traced_call {
     bool selected;           // it passes the filters
     bool has_duration;       // false where `duration` is only a bound: in flight, or ended unseen
     uint64_t duration, self; // nanoseconds; `self` is less the traced calls directly beneath
+    // `duration`, less that of the selected calls of the same function beneath it. A sum of these
+    // counts the time of a recursion once.
+    uint64_t unnested;
     // `r`, `x` or `why`, by the outcome, and its line's `literal`. Only during the exit's step.
     struct slice value, value_literal;
 };
@@ -83,6 +93,14 @@ struct muted_function {
     uint64_t time, calls;
 };
 
+// A file with selected functions that have no probes, because of their cost.
+struct unprobed_file {
+    const char *path;
+    uint64_t functions;
+    uint64_t restated; // what the current part's `again` lines add up to
+    bool unplanned;    // it is a program of which nothing was probed, or even counted
+};
+
 // What a walk has seen so far, whatever the filters.
 struct run_facts {
     const char *path;
@@ -93,9 +111,20 @@ struct run_facts {
     uint64_t calls, in_flight;      // completed, and not
     uint64_t lost, malformed, gaps, pauses, missing_parts, skipped_lines;
     uint64_t gap_time, paused_time;
-    bool recording; // it still is, so `last_time` ends up as the present
-    bool ended;     // the latest run has its `end` line
+    uint64_t endless_gaps;       // those with no `d`, which `gaps` does not count
+    const char *endless_gap_why; // of the first, or NULL
+    uint64_t cut_runs;           // that break off before their `end` line
+    uint64_t overhead;           // the CPU time that tracing added; 0 if the record does not say
+    bool empty;                  // the input has no line at all; known at the end
+    // From summary.json, at the end: why the recorder could not write, or NULL; and the failures
+    // whose lines are missing, as printable text.
+    const char *store_error;
+    struct strings missing_failures;
+    uint64_t unlisted_failures; // that it only counts
+    bool recording;             // it still is, so `last_time` ends up as the present
+    bool ended;                 // the latest run has its `end` line
     VEC(struct muted_function) muted;
+    VEC(struct unprobed_file *) unprobed;
     VEC(struct traced_function *) functions; // by index
     VEC(struct traced_thread *) threads;
     VEC(struct traced_process *) processes;

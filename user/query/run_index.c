@@ -2,10 +2,13 @@
 
 #include <inttypes.h>
 
+#include "base/order.h"
 #include "base/text.h"
 
 void run_index_deinit(struct run_index *run_index) {
     vec_deinit(&run_index->facts.muted);
+    vec_deinit(&run_index->facts.unprobed);
+    text_map_deinit(&run_index->unprobed);
     vec_deinit(&run_index->facts.functions);
     vec_deinit(&run_index->facts.threads);
     vec_deinit(&run_index->facts.processes);
@@ -19,6 +22,10 @@ void run_index_deinit(struct run_index *run_index) {
 
 void run_index_restart(struct run_index *run_index) {
     struct run_facts *facts = &run_index->facts;
+    VEC_FOREACH (muted, &facts->muted)
+        facts->functions.items[muted->function->index]->muted = false;
+    vec_deinit(&facts->unprobed);
+    text_map_deinit(&run_index->unprobed);
     *facts = (struct run_facts){
         .path = facts->path,
         .recording = facts->recording,
@@ -175,12 +182,15 @@ static bool add_meta(struct run_index *run_index, const struct record *record) {
     uint64_t missing = part - facts->part - 1;
     facts->missing_parts += missing;
     facts->part = part;
+    VEC_FOREACH (file, &facts->unprobed)
+        (*file)->restated = 0;
     return missing;
 }
 
 static void add_fn(struct run_index *run_index, const struct record *record) {
     struct traced_function *function = run_index_function(run_index, record->fn, record->alt);
     keep_text(run_index, record, KEY_FILE, &function->file);
+    keep_text(run_index, record, KEY_SYM, &function->symbol);
     keep_text(run_index, record, KEY_SRC, &function->source);
     keep_text(run_index, record, KEY_SIG, &function->signature);
     struct json_scan_items also = json_scan_items(json_scan_member(record->line, KEY_ALSO));
@@ -205,12 +215,47 @@ static void add_proc(struct run_index *run_index, const struct record *record) {
 
 static void add_muted(struct run_index *run_index, const struct record *record) {
     struct traced_function *function = run_index_function(run_index, record->fn, record->alt);
+    if (function->muted)
+        return;
     function->muted = true;
-    VEC_FOREACH (muted, &run_index->facts.muted)
-        if (muted->function == function)
-            return;
     VEC_PUSH(&run_index->facts.muted,
              (struct muted_function){function, record->time, record_number(record, KEY_CALLS)});
+}
+
+static void add_unprobed(struct run_index *run_index, const struct record *record) {
+    const char *path = text_of(run_index, json_scan_member(record->line, KEY_FILE));
+    struct unprobed_file *file = text_map_get(&run_index->unprobed, path, strlen(path));
+    if (!file) {
+        file = ARENA_NEW(&run_index->arena, struct unprobed_file);
+        file->path = text_map_put(&run_index->unprobed, path, strlen(path), file);
+        VEC_PUSH(&run_index->facts.unprobed, file);
+    }
+    uint64_t count = record_number(record, KEY_N);
+    file->unplanned |= !count;
+    // A part repeats all the earlier lines, some of which may have been read already.
+    if (json_scan_member(record->line, KEY_AGAIN).length) {
+        file->restated += count;
+        file->functions = MAX(file->functions, file->restated);
+    } else {
+        file->functions += count;
+    }
+}
+
+static void add_gap(struct run_index *run_index, const struct record *record) {
+    struct run_facts *facts = &run_index->facts;
+    if (record->has_duration) {
+        facts->gaps++;
+        facts->gap_time += record->duration;
+    } else if (!facts->endless_gaps++) {
+        keep_text(run_index, record, KEY_WHY, &facts->endless_gap_why);
+    }
+}
+
+static void add_end(struct run_facts *facts, const struct record *record) {
+    uint64_t overhead = 0;
+    json_scan_seconds(json_scan_member(record->line, KEY_OVERHEAD), &overhead);
+    facts->overhead += overhead;
+    facts->ended = true;
 }
 
 static void end_pause(struct run_index *run_index, uint64_t time) {
@@ -237,8 +282,10 @@ bool run_index_add_line(struct run_index *run_index, const struct record *record
         facts->lost += record_number(record, KEY_N);
         break;
     case RECORD_GAP:
-        facts->gaps++;
-        facts->gap_time += record->duration;
+        add_gap(run_index, record);
+        break;
+    case RECORD_UNPROBED:
+        add_unprobed(run_index, record);
         break;
     case RECORD_MUTED:
         add_muted(run_index, record);
@@ -251,7 +298,7 @@ bool run_index_add_line(struct run_index *run_index, const struct record *record
         end_pause(run_index, record->time);
         break;
     case RECORD_END:
-        facts->ended = true;
+        add_end(facts, record);
         break;
     default:
         break;
@@ -259,6 +306,8 @@ bool run_index_add_line(struct run_index *run_index, const struct record *record
     return false;
 }
 
-void run_index_end_run(struct run_index *run_index, uint64_t time) {
+void run_index_end_run(struct run_index *run_index, uint64_t time, bool is_last) {
+    struct run_facts *facts = &run_index->facts;
+    facts->cut_runs += facts->runs && !facts->ended && !(is_last && facts->recording);
     end_pause(run_index, time);
 }

@@ -22,6 +22,7 @@ struct run_index {
     struct arena arena;
     struct buf scratch;
     struct text_map functions, threads; // by name and by label
+    struct text_map unprobed;           // by path
     struct map alternatives;            // by the first function's index, and `alt`
     struct map processes;               // by pid
     struct cached_name recent_functions[RUN_INDEX_RECENT], recent_threads[RUN_INDEX_RECENT];
@@ -50,4 +51,4 @@ bool run_index_is_new_run(struct run_index *run_index, const struct record *meta
 // Takes a line that is not part of a call. Returns whether lines are missing just before it.
 bool run_index_add_line(struct run_index *run_index, const struct record *record);
 // Call after the last line of each run, with the time at which it ended.
-void run_index_end_run(struct run_index *run_index, uint64_t time);
+void run_index_end_run(struct run_index *run_index, uint64_t time, bool is_last);

@@ -1,4 +1,4 @@
-// Values without what changes from one run of a program to the next: its addresses.
+// Values without what changes from one run of a program to the next: addresses and hash seeds.
 #pragma once
 
 #include "query/model.h"
@@ -19,7 +19,14 @@ enum number_kind {
 
 enum number_kind stable_number_kind(const struct traced_function *function);
 
-// Appends the value as compact JSON, with no "@" members and STABLE_ADDRESS for each address.
+// Names or globs of parameters and members.
+struct ignored_members {
+    struct strings patterns;
+    bool *matched; // by pattern: whether it has been met
+};
+
+// Appends a value of the function as compact JSON, with no "@" members, STABLE_ADDRESS for each
+// address, and a marker for each member that is random by design or `ignored` (which may be NULL).
 // `literal` is its line's list of strings that only look like addresses.
-void stable_add_value(struct buf *out, struct slice value, struct slice literal,
-                      enum number_kind numbers);
+void stable_add_value(struct buf *out, const struct traced_function *function, struct slice value,
+                      struct slice literal, struct ignored_members *ignored);

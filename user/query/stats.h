@@ -9,9 +9,10 @@ struct function_stats {
     uint64_t count;                           // completed calls: result + raised + unknown
     uint64_t result, raised, unknown, failed; // `failed` overlaps the others
     uint64_t in_flight;
-    // Of the calls whose end was seen. `durations.total` counts a recursive call at each level.
+    // Of the calls whose end was seen. `durations.total` counts a recursive call at each level, and
+    // `total` only once.
     struct durations durations;
-    uint64_t self;
+    uint64_t total, self;
 };
 
 struct stats {
@@ -30,3 +31,6 @@ enum stats_order {
 
 // Drops the unused items and sorts the rest, highest first, then by label. Add nothing afterwards.
 void stats_sort(struct stats *stats, enum stats_order order);
+
+// A sentence on what the probes cost: for each of these calls, and for the whole run.
+void stats_describe_cost(struct buf *out, const struct stats *stats, const struct run_facts *facts);

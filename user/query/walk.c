@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/order.h"
 #include "query/run_index.h"
+#include "query/run_summary.h"
 #include "store/reader.h"
 
 // A call, and what only the walk needs to know of it.
@@ -11,7 +12,9 @@ struct frame {
     struct buf line;      // a copy of its `in` line, which the call's slices point into
     uint64_t callee_time; // time in the calls directly beneath it
     uint64_t references;  // one while it is open, and one for each frame that it is the parent of
-    bool exit_may_be_missing;
+    uint64_t nested_time; // in the selected calls of the same function beneath it
+    uint64_t functions;   // a bit for its function and those of its callers, by their index
+    bool exit_may_be_missing, has_marks;
     struct frame *next_spare;
 };
 
@@ -19,8 +22,11 @@ struct walk {
     struct reader *reader;
     struct filter *filter; // NULL if it would select everything
     struct run_index run_index;
-    struct map open;      // frames, by id
-    struct map innermost; // by thread index; only for lines that never name a parent
+    struct run_summary summary;
+    VEC(uint32_t) open_counts; // by the function's index
+    VEC(uint8_t) rejected;     // a bit, by serial, for each call with marks that was not selected
+    struct map open;           // frames, by id
+    struct map innermost;      // by thread index; only for lines that never name a parent
     struct frame *spare;
     struct walk_step step;
     struct frame *exited;         // in the latest step
@@ -30,7 +36,7 @@ struct walk {
     uint64_t run_start, run_end;
     uint64_t present;   // when the end of a run that is still recording was reached
     bool lines_missing; // in this part, or just before it
-    bool run_closed, finished;
+    bool has_lines, run_closed, finished, rewound;
 };
 
 struct error *walk_create(const char *path, const struct filter_options *filter,
@@ -41,6 +47,7 @@ struct error *walk_create(const char *path, const struct filter_options *filter,
     if (walk->filter && filter_selects_all(walk->filter))
         filter_destroy(TAKE(walk->filter));
     TRY(reader_create(path, &walk->reader));
+    run_summary_load(&walk->summary, path);
     walk->run_index.facts.path = arena_string(&walk->run_index.arena, path);
     walk->run_index.facts.recording = reader_is_recording(walk->reader);
     *result = TAKE(walk);
@@ -67,6 +74,7 @@ static void release_all(struct walk *walk) {
     map_deinit(&walk->open);
     map_deinit(&walk->innermost);
     vec_deinit(&walk->leftover);
+    vec_deinit(&walk->open_counts);
 }
 
 void walk_destroy(struct walk *walk) {
@@ -79,6 +87,8 @@ void walk_destroy(struct walk *walk) {
         free(frame);
     }
     run_index_deinit(&walk->run_index);
+    run_summary_deinit(&walk->summary);
+    vec_deinit(&walk->rejected);
     filter_destroy(walk->filter);
     reader_destroy(walk->reader);
     free(walk);
@@ -130,14 +140,58 @@ static void leave_thread(struct walk *walk, struct frame *frame) {
         map_remove(&walk->innermost, thread);
 }
 
+// Searching all its callers would be slow, so two cheap tests rule out most calls first.
+static void find_recursion(struct walk *walk, struct frame *frame) {
+    struct traced_call *call = &frame->call;
+    size_t index = call->function->index;
+    uint64_t bit = 1ULL << index % 64;
+    while (walk->open_counts.count <= index)
+        VEC_PUSH(&walk->open_counts, 0);
+    frame->functions = bit | (call->parent ? frame_of(call->parent)->functions : 0);
+    call->recursion = NULL;
+    if (!walk->open_counts.items[index]++)
+        return;
+    for (struct traced_call *caller = call->parent;
+         caller && frame_of(caller)->functions & bit && !call->recursion; caller = caller->parent)
+        if (caller->function == call->function)
+            call->recursion = caller;
+}
+
+static void end_recursion(struct walk *walk, struct frame *frame) {
+    struct traced_call *call = &frame->call;
+    walk->open_counts.items[call->function->index]--;
+    call->unnested = call->duration - MIN(frame->nested_time, call->duration);
+    if (call->recursion)
+        frame_of(call->recursion)->nested_time +=
+            frame->nested_time + (call->selected && call->has_duration ? call->unnested : 0);
+}
+
+static void note_rejected(struct walk *walk, uint64_t serial) {
+    while (walk->rejected.count <= serial / 8)
+        VEC_PUSH(&walk->rejected, 0);
+    walk->rejected.items[serial / 8] |= 1 << serial % 8;
+}
+
+static bool was_rejected(const struct walk *walk, uint64_t serial) {
+    return serial / 8 < walk->rejected.count && walk->rejected.items[serial / 8] >> serial % 8 & 1;
+}
+
+// For a mark that passes the filters on lines, but not by itself those on calls.
+static void tie_to_call(struct walk *walk, struct walk_step *step) {
+    step->selected = step->call && !was_rejected(walk, step->call->serial);
+    step->follows_call = step->selected && !walk->rewound;
+    if (step->call)
+        frame_of(step->call)->has_marks = true;
+}
+
 static const struct walk_step *enter(struct walk *walk, const struct record *record) {
     struct frame *frame = walk->spare ?: NEW(struct frame);
     walk->spare = frame->next_spare;
     frame->line.length = 0;
     buf_add(&frame->line, record->line.data, record->line.length);
-    frame->callee_time = 0;
+    frame->callee_time = frame->nested_time = 0;
     frame->references = 1;
-    frame->exit_may_be_missing = false;
+    frame->exit_may_be_missing = frame->has_marks = false;
 
     struct traced_call *call = &frame->call;
     call->function = run_index_function(&walk->run_index, record->fn, record->alt);
@@ -165,9 +219,10 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
     call->depth = parent ? parent->call.depth + 1 : 0;
     if (parent)
         parent->references++;
+    find_recursion(walk, frame);
     map_put(&walk->open, call->id, frame);
     note_time(walk, record->time);
-    walk->step = (struct walk_step){WALK_ENTRY, call, record, call->thread, false};
+    walk->step = (struct walk_step){WALK_ENTRY, call, record, call->thread, false, false};
     return &walk->step;
 }
 
@@ -185,8 +240,13 @@ static const struct walk_step *leave(struct walk *walk, struct frame *frame,
     else
         walk->run_index.facts.calls++;
     call->selected = !walk->filter || filter_selects_call(walk->filter, call, walk->run_start);
+    end_recursion(walk, frame);
+    if (frame->has_marks && !call->selected)
+        note_rejected(walk, call->serial);
+    if (call->failed)
+        run_summary_see_failure(&walk->summary, call);
     walk->exited = frame;
-    walk->step = (struct walk_step){WALK_EXIT, call, record, call->thread, call->selected};
+    walk->step = (struct walk_step){WALK_EXIT, call, record, call->thread, call->selected, false};
     return &walk->step;
 }
 
@@ -256,7 +316,7 @@ static void close_run(struct walk *walk) {
     VEC_SORT(&walk->leftover, compare_serials);
     map_deinit(&walk->open);
     map_deinit(&walk->innermost);
-    run_index_end_run(&walk->run_index, walk->run_end);
+    run_index_end_run(&walk->run_index, walk->run_end, walk->finished);
     walk->run_closed = true;
 }
 
@@ -292,11 +352,17 @@ static const struct walk_step *take_line(struct walk *walk, const struct record 
         step->thread = run_index_thread(&walk->run_index, record->thread);
     step->selected =
         !walk->filter || filter_selects_line(walk->filter, record, step->thread, walk->run_start);
+    if (walk->filter && step->selected && record->kind == RECORD_MARK &&
+        !filter_selects_mark(walk->filter, record))
+        tie_to_call(walk, step);
+    if (step->thread && record_is_event(record, EV_SIGNAL))
+        run_summary_see_signal(&walk->summary, step->thread);
     return step;
 }
 
 // NULL if the record makes no step.
 static const struct walk_step *take_record(struct walk *walk, const struct record *record) {
+    walk->has_lines = true;
     switch (record->kind) {
     case RECORD_IN:
     case RECORD_OPEN:
@@ -318,8 +384,10 @@ static void finish(struct walk *walk) {
         walk->present = walk->present ?: clock_wall();
         note_time(walk, walk->present);
     }
-    close_run(walk);
+    facts->empty = !walk->has_lines && !facts->malformed && !facts->recording;
     walk->finished = true;
+    close_run(walk);
+    run_summary_add_facts(&walk->summary, facts);
 }
 
 const struct walk_step *walk_next(struct walk *walk) {
@@ -364,6 +432,7 @@ struct error *walk_rewind(struct walk *walk) {
     release_all(walk);
     run_index_restart(&walk->run_index);
     walk->held = NULL;
+    walk->rewound = true;
     walk->serial = walk->run_start = walk->run_end = 0;
     walk->lines_missing = walk->run_closed = walk->finished = false;
     return reader_rewind(walk->reader);

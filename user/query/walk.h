@@ -25,6 +25,9 @@ struct walk_step {
     const struct record *record;        // NULL for an exit that has no line
     const struct traced_thread *thread; // NULL for a line with no `th`
     bool selected;                      // an exit or line passes the filters
+    // A selected mark that passes only if its call does, which that call's exit will tell. Never
+    // set after a rewind, when `selected` already allows for it.
+    bool follows_call;
 };
 
 struct walk;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "query/describe.h"
+#include "query/invocation.h"
 #include "sinks/sinks.h"
 
 enum {
@@ -155,7 +156,10 @@ static void begin_part(void *context) {
 void pipeline_describe_call(struct pipeline *pipeline, const struct call *call, struct buf *out) {
     struct event_values values;
     decode_arguments(pipeline->decoder, call->function->entry->capture, &call->arguments, &values);
-    describe_invocation(out, call->function->name, values.args, values.kwargs, DESCRIPTION_WIDTH);
+    struct traced_function function =
+        traced_function_of(call->function->name, call->function->signature);
+    describe_invocation(out, &(struct invocation){&function, values.args, values.kwargs, call->tag},
+                        DESCRIPTION_WIDTH);
 }
 
 DEFINE_GUARD(struct pipeline *, pipeline_destroy)

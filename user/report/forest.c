@@ -2,21 +2,30 @@
 
 #include "base/units.h"
 #include "query/describe.h"
-#include "query/stable.h"
+
+enum {
+    MAX_FUNCTIONS = 1 << 24
+};
 
 struct loader {
     struct forest *forest;
-    unsigned flags;
+    struct forest_options options;
     uint32_t steps;
+    struct buf blob;
 };
+
+static void loader_deinit(struct loader *loader) {
+    buf_deinit(&loader->blob);
+}
 
 void forest_deinit(struct forest *forest) {
     vec_deinit(&forest->nodes);
+    blob_file_destroy(forest->details);
     lanes_deinit(&forest->lanes);
     vec_deinit(&forest->roots);
     holes_deinit(&forest->holes);
-    buf_deinit(&forest->texts);
-    text_map_deinit(&forest->marks);
+    vec_deinit(&forest->marks);
+    text_map_deinit(&forest->marks_by_name);
     arena_deinit(&forest->arena);
 }
 
@@ -25,149 +34,171 @@ static uint32_t number_of(const struct traced_call *call) {
     return call ? (uint32_t)(uintptr_t)call->user : NO_NODE;
 }
 
+// Until its details are stored, that member holds the step of its entry.
 static struct node *add_node(struct loader *loader, const struct traced_function *function,
-                             const struct traced_thread *thread, uint64_t goroutine) {
+                             const struct walk_step *step, uint64_t goroutine) {
     struct forest *forest = loader->forest;
     VEC_PUSH(&forest->nodes, (struct node){
-                                 .function = function,
-                                 .lane = lanes_get(&forest->lanes, thread, goroutine)->index,
-                                 .entry_step = loader->steps,
-                                 .exit_step = loader->steps,
+                                 .function = function->index,
+                                 .lane = lanes_get(&forest->lanes, step->thread, goroutine)->index,
+                                 .details = loader->steps,
                              });
     return &VEC_LAST(&forest->nodes);
 }
 
-static void keep_texts(struct loader *loader, struct node *node,
-                       const struct slice values[NODE_TEXTS], struct slice literal,
-                       struct slice value_literal) {
-    struct buf *texts = &loader->forest->texts;
-    enum number_kind numbers = stable_number_kind(node->function);
-    node->text = texts->length;
+static struct error *store_details(struct loader *loader, struct node *node,
+                                   const struct traced_call *call) {
+    const struct slice texts[NODE_TEXTS] = {call->id_json, call->args, call->kwargs, call->value,
+                                            call->tag};
+    struct node_details details = {call->start, call->duration, node->details, loader->steps, {0}};
+    struct buf *blob = &loader->blob;
+    blob->length = 0;
+    buf_add(blob, &details, offsetof(struct node_details, texts));
     for (int i = 0; i < NODE_TEXTS; i++) {
-        size_t start = texts->length;
-        if (loader->flags & FOREST_STABLE && i != NODE_ID && values[i].length)
-            stable_add_value(texts, values[i], i == NODE_VALUE ? value_literal : literal, numbers);
+        size_t start = blob->length;
+        if (loader->options.stable && i != NODE_ID && texts[i].length)
+            stable_add_value(blob, call->function, texts[i],
+                             i == NODE_VALUE ? call->value_literal : call->literal,
+                             loader->options.ignored);
         else
-            buf_add(texts, values[i].data, values[i].length);
-        node->lengths[i] = texts->length - start;
+            buf_add(blob, texts[i].data, texts[i].length);
+        details.lengths[i] = blob->length - start;
     }
+    memcpy(blob->data, &details, offsetof(struct node_details, texts));
+    return blob_file_add(loader->forest->details, buf_slice(blob), &node->details);
 }
 
-static void add_entry(struct loader *loader, struct traced_call *call) {
-    if (loader->flags & FOREST_TAGGED && !call->tag.length)
+static void add_entry(struct loader *loader, const struct walk_step *step) {
+    struct traced_call *call = step->call;
+    if (loader->options.only_tagged && !call->tag.length)
         return;
     call->user = (void *)(uintptr_t)loader->forest->nodes.count;
-    struct node *node = add_node(loader, call->function, call->thread, call->goroutine);
-    node->start = call->start;
-    node->caller = number_of(call->parent);
+    add_node(loader, call->function, step, call->goroutine)->caller = number_of(call->parent);
 }
 
-static void add_exit(struct loader *loader, const struct traced_call *call) {
+static struct error *add_exit(struct loader *loader, const struct traced_call *call) {
     if (!number_of(call))
-        return;
+        return NULL;
     struct node *node = forest_node(loader->forest, number_of(call));
-    node->duration = call->duration;
-    node->exit_step = loader->steps;
     node->outcome = call->outcome;
     node->shown = call->selected;
     node->failed = call->failed;
     node->has_duration = call->has_duration;
-    keep_texts(loader, node,
-               (struct slice[]){call->id_json, call->args, call->kwargs, call->value, call->tag},
-               call->literal, call->value_literal);
+    return store_details(loader, node, call);
 }
 
 static const struct traced_function *mark_named(struct forest *forest, struct slice name) {
     AUTO(buf_deinit) struct buf text = {0};
     json_scan_add_text(&text, name);
-    struct traced_function *mark = text_map_get(&forest->marks, buf_text(&text), text.length);
+    struct text_map *table = &forest->marks_by_name;
+    struct traced_function *mark = text_map_get(table, buf_text(&text), text.length);
     if (!mark) {
         mark = ARENA_NEW(&forest->arena, struct traced_function);
-        mark->name = mark->label = text_map_put(&forest->marks, text.data, text.length, mark);
+        mark->index = forest->marks.count;
+        mark->name = mark->label = text_map_put(table, text.data, text.length, mark);
+        VEC_PUSH(&forest->marks, mark);
     }
     return mark;
 }
 
-static void add_mark(struct loader *loader, const struct walk_step *step) {
+static struct error *add_mark(struct loader *loader, const struct walk_step *step) {
     const struct record *record = step->record;
-    if (!step->thread || (loader->flags & FOREST_TAGGED && !record->tag.length))
-        return;
-    struct node *node =
-        add_node(loader, mark_named(loader->forest, json_scan_member(record->line, KEY_NAME)),
-                 step->thread, record->goroutine);
-    node->start = record->time;
+    if (!step->thread || (loader->options.only_tagged && !record->tag.length))
+        return NULL;
+    struct traced_call mark = {
+        .function = mark_named(loader->forest, json_scan_member(record->line, KEY_NAME)),
+        .start = record->time,
+        .args = record->args,
+        .kwargs = record->kwargs,
+        .tag = record->tag,
+        .literal = record->literal,
+    };
+    struct node *node = add_node(loader, mark.function, step, record->goroutine);
     node->caller = number_of(step->call);
     node->outcome = OUTCOME_RESULT;
     node->shown = step->selected;
+    node->follows_call = step->follows_call;
     node->is_mark = true;
-    keep_texts(loader, node, (struct slice[]){{0}, record->args, record->kwargs, {0}, record->tag},
-               record->literal, record->literal);
+    return store_details(loader, node, &mark);
 }
 
-struct error *forest_load(struct forest *forest, struct walk *walk, unsigned flags) {
-    const struct run_facts *facts = walk_facts(walk);
-    struct loader loader = {.forest = forest, .flags = flags};
+struct error *forest_load(struct forest *forest, struct walk *walk, struct forest_options options) {
+    const struct run_facts *facts = forest->facts = walk_facts(walk);
+    AUTO(loader_deinit) struct loader loader = {.forest = forest, .options = options};
+    forest->details = blob_file_create();
     VEC_PUSH(&forest->nodes, (struct node){0});
-    buf_reserve(&forest->texts, 1);
     for (const struct walk_step *step; (step = walk_next(walk));) {
-        if (++loader.steps == UINT32_MAX)
-            return error_create("%s has too many calls to hold in memory", facts->path);
+        if (++loader.steps == UINT32_MAX || facts->functions.count >= MAX_FUNCTIONS ||
+            forest->marks.count >= MAX_FUNCTIONS)
+            return error_create("%s has too many calls to hold at once", facts->path);
         holes_add(&forest->holes, step, facts);
         if (step->kind == WALK_ENTRY)
-            add_entry(&loader, step->call);
+            add_entry(&loader, step);
         else if (step->kind == WALK_EXIT)
-            add_exit(&loader, step->call);
+            TRY(add_exit(&loader, step->call));
         else if (step->record->kind == RECORD_MARK)
-            add_mark(&loader, step);
+            TRY(add_mark(&loader, step));
     }
+    TRY(walk_take_error(walk));
     holes_finish(&forest->holes);
-    return walk_take_error(walk);
+    VEC_FOREACH (node, &forest->nodes)
+        if (node->follows_call)
+            node->shown = forest_node(forest, node->caller)->shown;
+    return blob_file_finish(forest->details);
 }
 
 void forest_link(struct forest *forest) {
-    // A caller has a lower number than its callees, so one pass each way does it.
-    AUTO_FREE uint32_t *parents = mem_zeroed(forest->nodes.count, sizeof *parents);
+    // A caller has a lower number than its callees, so one pass each way does it. Between them,
+    // `next` holds the nearest caller that is shown.
     for (uint32_t number = 1; number < forest->nodes.count; number++) {
-        uint32_t caller = forest_node(forest, number)->caller;
-        parents[number] = forest_node(forest, caller)->shown ? caller : parents[caller];
+        struct node *node = forest_node(forest, number);
+        const struct node *caller = forest_node(forest, node->caller);
+        node->next = caller->shown ? node->caller : caller->next;
     }
     while (forest->roots.count < forest->lanes.all.count)
         VEC_PUSH(&forest->roots, NO_NODE);
     for (uint32_t number = forest->nodes.count - 1; number; number--) {
         struct node *node = forest_node(forest, number);
-        if (!node->shown)
-            continue;
-        uint32_t *first = parents[number] ? &forest_node(forest, parents[number])->first_child
-                                          : &forest->roots.items[node->lane];
-        node->next = *first;
-        *first = number;
+        uint32_t *first = node->next ? &forest_node(forest, node->next)->first_child
+                                     : &forest->roots.items[node->lane];
+        node->next = node->shown ? *first : NO_NODE;
+        if (node->shown)
+            *first = number;
     }
 }
 
 struct slice forest_text(const struct forest *forest, const struct node *node,
                          enum node_text which) {
-    uint64_t start = node->text;
+    const struct node_details *details = forest_details(forest, node);
+    const char *text = details->texts;
     for (enum node_text i = 0; i < which; i++)
-        start += node->lengths[i];
-    return (struct slice){forest->texts.data + start, node->lengths[which]};
+        text += details->lengths[i];
+    return (struct slice){text, details->lengths[which]};
+}
+
+struct invocation forest_invocation(const struct forest *forest, const struct node *node) {
+    return (struct invocation){forest_function(forest, node), forest_text(forest, node, NODE_ARGS),
+                               forest_text(forest, node, NODE_KWARGS),
+                               forest_text(forest, node, NODE_TAG)};
 }
 
 void forest_describe(struct buf *out, const struct forest *forest, const struct node *node,
                      size_t width) {
+    struct invocation invocation = forest_invocation(forest, node);
     if (node->is_mark)
         buf_add_text(out, "* ");
-    describe_name(out, node->function->label, width);
+    describe_function_name(out, invocation.function->label, width / 2);
     buf_add_char(out, '(');
-    describe_arguments(out, forest_text(forest, node, NODE_ARGS),
-                       forest_text(forest, node, NODE_KWARGS), width);
+    describe_arguments(out, &invocation, width);
     buf_add_char(out, ')');
     if (node->is_mark)
         return;
     buf_add_char(out, ' ');
-    describe_outcome(out, node->outcome, forest_text(forest, node, NODE_VALUE), width);
+    describe_outcome(out, invocation.function, node->outcome, forest_text(forest, node, NODE_VALUE),
+                     width);
     if (node->failed && node->outcome != OUTCOME_RAISED)
         buf_add_text(out, " (failed)");
-    if (function_shows_registers(node->function))
+    if (function_shows_registers(invocation.function))
         buf_add_text(out, RAW_REGISTERS_NOTE);
 }
 
@@ -180,7 +211,7 @@ void forest_print(struct output *out, const struct forest *forest, const struct 
     output_style(out, STYLE_FAINT);
     if (node->has_duration || node->outcome == OUTCOME_IN_FLIGHT) {
         buf_add_text(&out->buf, node->has_duration ? "  " : "  open for ");
-        buf_add_text(&out->buf, format_duration(node->duration).text);
+        buf_add_text(&out->buf, format_duration(forest_details(forest, node)->duration).text);
     }
     output_style(out, STYLE_PLAIN);
 }

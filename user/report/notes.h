@@ -1,4 +1,4 @@
-// Notes on what a report lacks: lines of text, as `describe_omissions` writes them.
+// Notes on what a report lacks: lines of text, as `omissions_describe` writes them.
 #pragma once
 
 #include "report/output.h"

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/units.h"
 #include "query/describe.h"
+#include "query/invocation.h"
 #include "sinks/sink.h"
 
 enum {
@@ -49,23 +50,37 @@ static void begin_line(struct live *live, uint32_t tid, const struct call *paren
     buf_printf(&live->text, "%7u  %*s", tid, 2 * depth, "");
 }
 
+static void add_entry(struct live *live, const struct entry_event *entry, const struct call *call) {
+    struct traced_function function =
+        traced_function_of(call->function->name, call->function->signature);
+    begin_line(live, call->tid, call->parent);
+    describe_invocation(
+        &live->text,
+        &(struct invocation){&function, entry->values.args, entry->values.kwargs, entry->tag},
+        WIDTH);
+    live->unfinished = call->id;
+}
+
 static void add_exit(struct live *live, const struct exit_event *exit, const struct call *call) {
+    struct traced_function function =
+        traced_function_of(call->function->name, call->function->signature);
     if (live->unfinished != call->id) {
         begin_line(live, call->tid, call->parent);
         buf_add_text(&live->text, "} ");
-        describe_name(&live->text, call->function->name, WIDTH);
+        describe_function_name(&live->text, call->function->name, WIDTH);
     }
     live->unfinished = 0;
     buf_add_char(&live->text, ' ');
     if (exit->values.result.length) {
-        describe_outcome(&live->text, OUTCOME_RESULT, exit->values.result, WIDTH);
+        describe_outcome(&live->text, &function, OUTCOME_RESULT, exit->values.result, WIDTH);
         if (!call->function->signature)
             buf_add_text(&live->text, RAW_REGISTERS_NOTE);
     } else {
         AUTO(buf_deinit) struct buf text = {0};
         json_add_slice(&text, exit->why.length ? exit->why : exit->raised);
-        describe_outcome(&live->text, exit->why.length ? OUTCOME_UNKNOWN : OUTCOME_RAISED,
-                         buf_slice(&text), WIDTH);
+        describe_outcome(&live->text, &function,
+                         exit->why.length ? OUTCOME_UNKNOWN : OUTCOME_RAISED, buf_slice(&text),
+                         WIDTH);
     }
     buf_printf(&live->text, "  %s\n", format_duration(exit->duration).text);
 }
@@ -75,7 +90,11 @@ static void add_mark(struct live *live, const struct event *event, const struct 
     buf_add_text(&live->text, "* ");
     describe_name(&live->text, event->entry.mark_name, WIDTH);
     buf_add_char(&live->text, ' ');
-    describe_arguments(&live->text, event->entry.values.args, event->entry.values.kwargs, WIDTH);
+    struct traced_function mark = {.name = event->entry.mark_name};
+    const struct event_values *values = &event->entry.values;
+    describe_arguments(&live->text,
+                       &(struct invocation){&mark, values->args, values->kwargs, event->entry.tag},
+                       WIDTH);
     buf_add_char(&live->text, '\n');
 }
 
@@ -90,10 +109,7 @@ static void live_add(void *sink, const struct event *event, const struct call *c
     } else if (event->kind == RECORD_MARK) {
         add_mark(live, event, call);
     } else {
-        begin_line(live, call->tid, call->parent);
-        describe_invocation(&live->text, call->function->name, event->entry.values.args,
-                            event->entry.values.kwargs, WIDTH);
-        live->unfinished = call->id;
+        add_entry(live, &event->entry, call);
     }
 }
 

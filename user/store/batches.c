@@ -48,6 +48,8 @@ static const char *guess_format(struct slice start) {
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
         if (begins_with(start, kinds[i].magic))
             return kinds[i].hint;
+    if (start.length >= 2 && memcmp(start.data, "{\0", 2) == 0)
+        return "it is UTF-16 text: convert it with `iconv -f utf-16le -t utf-8`";
     return NULL;
 }
 
@@ -97,10 +99,9 @@ static struct slice line_at(const struct block *block, const char *start) {
 // Skips a byte order mark, or ends a line at each lone carriage return between two objects. Returns
 // whether it changed anything.
 static bool tidy_line(struct block *block) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     struct slice line = line_at(block, block->at);
-    if (begins_with(line, byte_order_mark)) {
-        block->at += strlen(byte_order_mark);
+    if (begins_with(line, BYTE_ORDER_MARK)) {
+        block->at += strlen(BYTE_ORDER_MARK);
         return true;
     }
     char *at = block->at;

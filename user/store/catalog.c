@@ -221,7 +221,12 @@ struct error *stored_run_open(const struct stored_run *run, struct directory *di
 struct error *stored_run_read_summary(const struct stored_run *run, struct buf *text) {
     AUTO(directory_deinit) struct directory directory = {0};
     TRY(stored_run_open(run, &directory));
-    return file_read(&directory, RUN_SUMMARY, RUN_SUMMARY_LIMIT, text);
+    size_t start = text->length, mark = strlen(BYTE_ORDER_MARK);
+    TRY(file_read(&directory, RUN_SUMMARY, RUN_SUMMARY_LIMIT, text));
+    // An editor may have saved it with this, and JSON allows spaces there.
+    if (text->length - start >= mark && memcmp(text->data + start, BYTE_ORDER_MARK, mark) == 0)
+        memset(text->data + start, ' ', mark);
+    return NULL;
 }
 
 enum run_state stored_run_state(const struct stored_run *run) {

@@ -1,7 +1,7 @@
 #include "report/data/answer.h"
 
 #include "base/json.h"
-#include "query/describe.h"
+#include "query/omissions.h"
 #include "query/stable.h"
 #include "report/notes.h"
 
@@ -14,7 +14,7 @@ void answer_put_value(const struct answer *answer, const char *key, const struct
                       struct slice value, struct slice literal, struct buf *out) {
     json_add_key(out, key);
     if (answer->stable)
-        stable_add_value(out, value, literal, stable_number_kind(call->function));
+        stable_add_value(out, call->function, value, literal, NULL);
     else
         json_scan_add_compact(out, value);
 }
@@ -65,6 +65,21 @@ void answer_add_in_flight(struct answer *answer, const struct traced_call *call)
     buf_text(item);
 }
 
+static void put_unprobed(const struct run_facts *facts, struct buf *out) {
+    buf_add_text(out, ",\"unprobed\":[");
+    VEC_FOREACH (file, &facts->unprobed) {
+        json_add_comma(out);
+        buf_add_char(out, '{');
+        json_put_string(out, "file", (*file)->path);
+        if ((*file)->functions)
+            json_put_u64(out, "functions", (*file)->functions);
+        else
+            json_put_string(out, "functions", NULL);
+        buf_add_char(out, '}');
+    }
+    buf_add_char(out, ']');
+}
+
 void answer_put_start(const struct answer *answer, const struct run_facts *facts, struct buf *out) {
     buf_add_text(out, "{\"ok\":true");
     if (!answer->stable)
@@ -80,8 +95,9 @@ void answer_put_start(const struct answer *answer, const struct run_facts *facts
     }
     buf_add_char(out, ']');
     if (!answer->stable) {
+        put_unprobed(facts, out);
         AUTO(buf_deinit) struct buf omissions = {0};
-        describe_omissions(&omissions, facts, "");
+        omissions_describe(&omissions, facts, "");
         json_add_key(out, "omissions");
         notes_add_json(out, buf_slice(&omissions));
     }

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "query/describe.h"
+#include "query/omissions.h"
 #include "report/formats.h"
 
 struct table {
@@ -87,6 +87,6 @@ struct error *report_csv(struct walk *walk, struct output *out) {
     buf_deinit(&table.text);
     buf_deinit(&table.cell);
     TRY(walk_take_error(walk));
-    describe_notify_omissions(out->notices, walk_facts(walk));
+    omissions_notify(out->notices, walk_facts(walk));
     return NULL;
 }

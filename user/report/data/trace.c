@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/order.h"
 #include "query/lanes.h"
+#include "query/omissions.h"
 #include "query/spool.h"
 #include "report/data/answer.h"
 
@@ -234,6 +235,9 @@ struct error *report_trace(struct walk *walk, const struct trace_options *option
 
     AUTO_FREE char *next = listing.has_next ? format_cursor(&listing, listing.next) : NULL;
     answer_put_start(&listing.answer, walk_facts(walk), &out->buf);
+    // The words hold times and counts, which would make two like runs print differently.
+    if (options->stable)
+        omissions_notify(out->notices, walk_facts(walk));
     json_put_u64(&out->buf, "matched", listing.matched);
     json_put_u64(&out->buf, "returned", listing.returned);
     json_put_string(&out->buf, "next_cursor", next);

@@ -108,6 +108,7 @@ static void add_function(struct buf *out, const struct function_stats *item) {
     json_put_u64(out, "raised", item->raised);
     json_put_u64(out, "failed", item->failed);
     json_put_u64(out, "unknown", item->unknown);
+    answer_put_seconds(out, "total_seconds", item->total);
     answer_put_seconds(out, "self_seconds", item->self);
     put_durations(out, &item->durations);
     buf_add_char(out, '}');

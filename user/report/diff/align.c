@@ -3,7 +3,6 @@
 
 #include <stdbool.h>
 
-#include "base/map.h"
 #include "base/order.h"
 
 enum {
@@ -14,35 +13,43 @@ enum {
     UNREACHED = -1,
 };
 
-// The keys of a stretch that the other side also has, and where each came from.
+// The places in a stretch of the keys that the other side also has.
 struct shared {
-    VEC(uint64_t) keys;
+    const uint64_t *keys;
     VEC(uint32_t) places;
 };
 
-// One window, which starts at `a` and `b`. On diagonal k, x - y is k.
+// One window, which starts at the places `a` and `b`. On diagonal k, x - y is k.
 struct search {
-    const uint64_t *a, *b;
+    const uint64_t *a_keys, *b_keys;
+    const uint32_t *a, *b;
     int64_t n, m;
     int64_t *furthest; // x, for each number of edits and each diagonal that it can reach
 };
 
 static void shared_deinit(struct shared *shared) {
-    vec_deinit(&shared->keys);
     vec_deinit(&shared->places);
 }
 
-static void keep_shared(struct sequence own, struct sequence other, size_t offset,
-                        struct shared *shared) {
-    AUTO(map_deinit) struct map present = {0};
+// A set of a sequence's keys, at 6 bytes a key where a map would take 32 or more. A slot holds a
+// place in the sequence plus one, or 0.
+static uint32_t *slot_for(uint32_t *slots, size_t size, struct sequence sequence, uint64_t key) {
+    size_t at = (unsigned __int128)(key * 0x9e3779b97f4a7c15ULL) * size >> 64;
+    while (slots[at] && sequence.keys[slots[at] - 1] != key)
+        at = at + 1 < size ? at + 1 : 0;
+    return &slots[at];
+}
+
+static void keep_shared(struct sequence own, struct sequence other, struct shared *shared) {
+    size_t size = other.count + other.count / 2 + 1;
+    AUTO_FREE uint32_t *slots = mem_zeroed(size, sizeof *slots);
     for (size_t i = 0; i < other.count; i++)
-        map_put(&present, other.keys[i], &present);
-    for (size_t i = 0; i < own.count; i++) {
-        if (map_get(&present, own.keys[i])) {
-            VEC_PUSH(&shared->keys, own.keys[i]);
-            VEC_PUSH(&shared->places, offset + i);
-        }
-    }
+        *slot_for(slots, size, other, other.keys[i]) = i + 1;
+    shared->keys = own.keys;
+    VEC_RESERVE(&shared->places, own.count);
+    for (size_t i = 0; i < own.count; i++)
+        if (*slot_for(slots, size, other, own.keys[i]))
+            VEC_PUSH(&shared->places, i);
 }
 
 static int64_t *furthest(const struct search *search, int64_t edits, int64_t k) {
@@ -69,7 +76,7 @@ static int64_t extend(const struct search *search, int64_t edits) {
     for (int64_t k = -edits; k <= edits; k += 2) {
         int64_t x = after_edit(search, edits, k, &from);
         while (x != UNREACHED && x < search->n && x - k < search->m &&
-               search->a[x] == search->b[x - k])
+               search->a_keys[search->a[x]] == search->b_keys[search->b[x - k]])
             x++;
         *furthest(search, edits, k) = x;
         int64_t progress = 2 * x - k;
@@ -93,8 +100,12 @@ static void reverse(struct match *matches, size_t count) {
 // Appends the matches of the window's best path, and moves `at` to where that path ends.
 static void align_window(const struct shared *a, const struct shared *b, int64_t window,
                          int64_t *room, struct match *at, struct matches *matches) {
-    struct search search = {a->keys.items + at->a, b->keys.items + at->b,
-                            (int64_t)(a->keys.count - at->a), (int64_t)(b->keys.count - at->b),
+    struct search search = {a->keys,
+                            b->keys,
+                            a->places.items + at->a,
+                            b->places.items + at->b,
+                            (int64_t)(a->places.count - at->a),
+                            (int64_t)(b->places.count - at->b),
                             room};
     int64_t edits = 0, k = extend(&search, 0);
     while (edits < window && 2 * *furthest(&search, edits, k) - k < search.n + search.m)
@@ -125,12 +136,17 @@ static void align_middle(struct sequence a, struct sequence b, size_t offset,
     if (!a.count || !b.count)
         return;
     AUTO(shared_deinit) struct shared in_a = {0}, in_b = {0};
-    keep_shared(a, b, offset, &in_a);
-    keep_shared(b, a, offset, &in_b);
-    size_t window = window_for(in_a.keys.count + in_b.keys.count);
+    keep_shared(a, b, &in_a);
+    keep_shared(b, a, &in_b);
+    size_t window = window_for(in_a.places.count + in_b.places.count);
     AUTO_FREE int64_t *room = mem_alloc((window + 1) * (window + 2) / 2 * sizeof *room);
-    for (struct match at = {0}; at.a < in_a.keys.count && at.b < in_b.keys.count;)
+    size_t first = matches->all.count;
+    for (struct match at = {0}; at.a < in_a.places.count && at.b < in_b.places.count;)
         align_window(&in_a, &in_b, (int64_t)window, room, &at, matches);
+    for (size_t i = first; i < matches->all.count; i++) {
+        matches->all.items[i].a += offset;
+        matches->all.items[i].b += offset;
+    }
 }
 
 void align(struct sequence a, struct sequence b, struct matches *matches) {

@@ -5,6 +5,7 @@
 #include "base/order.h"
 #include "report/diff/align.h"
 #include "report/diff/counterparts.h"
+#include "report/diff/unrecorded.h"
 
 // The calls directly beneath a call, or at the top of a lane, less those that moved.
 struct siblings {
@@ -32,8 +33,10 @@ void comparison_deinit(struct comparison *comparison) {
         struct side *side = &comparison->sides[i];
         forest_deinit(&side->forest);
         map_deinit(&side->ids);
-        free(side->keys);
-        free(side->moved);
+        free(side->name_keys[0]);
+        free(side->name_keys[1]);
+        free(side->argument_hashes);
+        free(side->tree_keys);
     }
     vec_deinit(&comparison->differences);
 }
@@ -49,46 +52,40 @@ static void lists_deinit(struct lists *lists) {
     }
 }
 
-// Only some of a muted function's calls are in the record, and how many is a matter of timing.
-static void hide_muted(struct side sides[2]) {
-    AUTO(text_map_deinit) struct text_map names = {0};
-    for (int i = 0; i < 2; i++)
-        VEC_FOREACH (muted, &sides[i].facts->muted)
-            text_map_put(&names, muted->function->name, strlen(muted->function->name), &names);
-    for (int i = 0; i < 2 && names.by_hash.count; i++) {
-        for (uint32_t number = 1; number < sides[i].forest.nodes.count; number++) {
-            struct node *node = forest_node(&sides[i].forest, number);
-            const char *name = node->function->name;
-            node->shown &= node->is_mark || !text_map_get(&names, name, strlen(name));
-        }
-    }
-}
-
 static uint64_t hash_text(const struct side *side, const struct node *node, enum node_text which,
                           uint64_t seed) {
     struct slice text = forest_text(&side->forest, node, which);
     return XXH3_64bits_withSeed(text.data, text.length, seed);
 }
 
+static uint64_t *hash_names(struct traced_function *const *functions, size_t count, bool marks) {
+    uint64_t *keys = mem_zeroed(count + 1, sizeof *keys);
+    for (size_t i = 0; i < count; i++)
+        keys[i] = XXH3_64bits_withSeed(functions[i]->name, strlen(functions[i]->name), marks);
+    return keys;
+}
+
 static void prepare(struct side *side) {
     const struct forest *forest = &side->forest;
+    const struct run_facts *facts = forest->facts;
     forest_link(&side->forest);
-    side->keys = mem_zeroed(forest->nodes.count, sizeof *side->keys);
-    side->moved = mem_zeroed(forest->nodes.count, sizeof *side->moved);
+    side->name_keys[0] = hash_names(facts->functions.items, facts->functions.count, false);
+    side->name_keys[1] = hash_names(forest->marks.items, forest->marks.count, true);
+    side->argument_hashes = mem_zeroed(forest->nodes.count, sizeof *side->argument_hashes);
+    side->tree_keys = mem_zeroed(forest->nodes.count, sizeof *side->tree_keys);
     for (uint32_t number = forest->nodes.count - 1; number; number--) {
         const struct node *node = forest_node(forest, number);
-        const char *name = node->function->name;
-        uint64_t *keys = side->keys[number].by;
-        keys[BY_NAME] = XXH3_64bits_withSeed(name, strlen(name), node->is_mark);
-        keys[BY_CALL] =
-            hash_text(side, node, NODE_KWARGS, hash_text(side, node, NODE_ARGS, keys[BY_NAME]));
-        keys[BY_TREE] = hash_text(side, node, NODE_VALUE, keys[BY_CALL] + node->outcome);
+        uint64_t name = side_key(side, number, BY_NAME);
+        uint64_t call = hash_text(side, node, NODE_KWARGS, hash_text(side, node, NODE_ARGS, name));
+        uint64_t tree = hash_text(side, node, NODE_VALUE, call + node->outcome);
         for (uint32_t child = node->first_child; child; child = forest_node(forest, child)->next)
-            keys[BY_TREE] = keys_combine(keys[BY_TREE], side->keys[child].by[BY_TREE]);
+            tree = keys_combine(tree, side->tree_keys[child]);
+        side->argument_hashes[number] = call;
+        side->tree_keys[number] = tree;
     }
-    VEC_FOREACH (process, &side->facts->processes)
+    VEC_FOREACH (process, &facts->processes)
         map_put(&side->ids, (*process)->pid, side);
-    VEC_FOREACH (thread, &side->facts->threads)
+    VEC_FOREACH (thread, &facts->threads)
         map_put(&side->ids, (*thread)->tid, side);
     map_remove(&side->ids, 0);
 }
@@ -98,29 +95,51 @@ static const struct node *node_in(const struct lists *lists, int side, size_t pl
 }
 
 static uint64_t key_in(const struct lists *lists, int side, size_t place, enum node_key key) {
-    return lists->comparison->sides[side].keys[lists->of[side].nodes.items[place]].by[key];
+    return side_key(&lists->comparison->sides[side], lists->of[side].nodes.items[place], key);
+}
+
+static const struct node_details *details_of(const struct lists *lists, int side,
+                                             const struct node *node) {
+    return forest_details(&lists->comparison->sides[side].forest, node);
+}
+
+// When it ended; if that was not seen, when it began.
+static uint64_t end_of(const struct lists *lists, int side, const struct node *node) {
+    const struct node_details *details = details_of(lists, side, node);
+    return details->start + (node->has_duration ? details->duration : 0);
 }
 
 // Whether this run's record has a hole between the call before `start` and the call at `end`, so
 // that calls may be missing there.
 static bool has_hole(const struct lists *lists, int side, size_t start, size_t end) {
+    const struct holes *holes = &lists->comparison->sides[side].forest.holes;
     const struct siblings *list = &lists->of[side];
-    const struct node *before = start ? node_in(lists, side, start - 1) : NULL;
-    uint64_t from = list->parent ? list->parent->start : 0, to = UINT64_MAX;
-    if (before)
-        from = before->start + (before->has_duration ? before->duration : 0);
+    if (!holes_overlap(holes, NULL, 0, UINT64_MAX))
+        return false;
+    uint64_t from = 0, to = UINT64_MAX;
+    if (start)
+        from = end_of(lists, side, node_in(lists, side, start - 1));
+    else if (list->parent)
+        from = details_of(lists, side, list->parent)->start;
     if (end < list->nodes.count)
-        to = node_in(lists, side, end)->start;
+        to = details_of(lists, side, node_in(lists, side, end))->start;
     else if (list->parent && list->parent->has_duration)
-        to = list->parent->start + list->parent->duration;
-    return holes_overlap(&lists->comparison->sides[side].forest.holes, list->lane, from, to);
+        to = end_of(lists, side, list->parent);
+    return holes_overlap(holes, list->lane, from, to);
+}
+
+// Whether this run's record breaks off before the list's end.
+static bool is_cut(const struct lists *lists, int side) {
+    const struct node *parent = lists->of[side].parent;
+    return side_is_cut(&lists->comparison->sides[side]) &&
+           (!parent || parent->outcome == OUTCOME_IN_FLIGHT);
 }
 
 // Whether the call equals one in the other run's list, and that list has a hole anywhere. Identical
 // calls can be aligned in any way, so the one left over may stand for a lost one far from here.
 static bool may_repeat_a_lost_call(struct lists *lists, int side, size_t place) {
     struct siblings *other = &lists->of[!side];
-    if (!has_hole(lists, !side, 0, other->nodes.count))
+    if (!is_cut(lists, !side) && !has_hole(lists, !side, 0, other->nodes.count))
         return false;
     if (!other->trees.count)
         for (size_t i = 0; i < other->nodes.count; i++)
@@ -133,25 +152,46 @@ static bool may_repeat_a_lost_call(struct lists *lists, int side, size_t place) 
 static uint32_t step_at(const struct lists *lists, int side, size_t place, uint32_t otherwise) {
     const struct siblings *list = &lists->of[side];
     if (place < list->nodes.count)
-        return node_in(lists, side, place)->entry_step;
-    if (list->parent)
-        return list->parent->exit_step;
-    return place ? node_in(lists, side, place - 1)->exit_step : otherwise;
+        return details_of(lists, side, node_in(lists, side, place))->entry_step;
+    const struct node *before = list->parent ?: place ? node_in(lists, side, place - 1) : NULL;
+    return before ? details_of(lists, side, before)->exit_step : otherwise;
+}
+
+static int compare_differences(const void *left, const void *right) {
+    const struct difference *a = left, *b = right;
+    return COMPARE(a->steps[0], b->steps[0]) ?: COMPARE(a->steps[1], b->steps[1]);
+}
+
+static void keep_first_differences(struct comparison *comparison) {
+    VEC_SORT(&comparison->differences, compare_differences);
+    if (comparison->limit)
+        comparison->differences.count = MIN(comparison->differences.count, comparison->limit);
+}
+
+static void add_difference(struct comparison *comparison, struct difference difference) {
+    comparison->total++;
+    VEC_PUSH(&comparison->differences, difference);
+    if (comparison->limit && comparison->differences.count / 2 > comparison->limit)
+        keep_first_differences(comparison);
 }
 
 static void report_unmatched(struct lists *lists, struct stretch stretch) {
     for (int side = 0; side < 2; side++) {
+        // Work that is shared among threads has no order, so any of it may have been yet to come.
+        bool past_cut =
+            is_cut(lists, !side) && (lists->of[0].some_moved || lists->of[1].some_moved ||
+                                     stretch.end[!side] == lists->of[!side].nodes.count);
         for (size_t place = stretch.start[side]; place < stretch.end[side]; place++) {
-            if (may_repeat_a_lost_call(lists, side, place)) {
+            if (past_cut || may_repeat_a_lost_call(lists, side, place)) {
                 lists->comparison->uncompared++;
                 continue;
             }
             struct difference difference = {0};
             difference.nodes.of[side] = lists->of[side].nodes.items[place];
-            difference.steps[side] = node_in(lists, side, place)->entry_step;
+            difference.steps[side] = step_at(lists, side, place, 0);
             difference.steps[!side] =
                 step_at(lists, !side, stretch.end[!side], difference.steps[side]);
-            VEC_PUSH(&lists->comparison->differences, difference);
+            add_difference(lists->comparison, difference);
         }
     }
 }
@@ -203,39 +243,48 @@ static void collect_siblings(struct lists *lists, int index, uint32_t first) {
     const struct side *side = &lists->comparison->sides[index];
     struct siblings *list = &lists->of[index];
     for (uint32_t number = first; number; number = forest_node(&side->forest, number)->next) {
-        list->some_moved |= side->moved[number];
-        if (!side->moved[number])
+        bool moved = forest_node(&side->forest, number)->moved;
+        list->some_moved |= moved;
+        if (!moved)
             VEC_PUSH(&list->nodes, number);
     }
+}
+
+static int compare_by_tree(const void *left, const void *right, void *tree_keys) {
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    const uint64_t *keys = tree_keys;
+    return COMPARE(keys[a], keys[b]) ?: COMPARE(a, b);
+}
+
+static int compare_numbers(const void *left, const void *right) {
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
 // Where work was shared among threads, its order within one thread is arbitrary. So this drops the
 // calls that both lists have, wherever they are.
 static void drop_common(struct lists *lists) {
-    struct tally {
-        size_t unclaimed[2];
-    };
-    AUTO(arena_deinit) struct arena arena = {0};
-    AUTO(map_deinit) struct map tallies = {0};
-    for (int side = 0; side < 2; side++) {
-        for (size_t i = 0; i < lists->of[side].nodes.count; i++) {
-            uint64_t key = key_in(lists, side, i, BY_TREE);
-            struct tally *tally = map_get(&tallies, key) ?: ARENA_NEW(&arena, struct tally);
-            map_put(&tallies, key, tally);
-            tally->unclaimed[side]++;
-        }
+    size_t counts[2] = {lists->of[0].nodes.count, lists->of[1].nodes.count};
+    if (!counts[0] || !counts[1])
+        return;
+    for (int side = 0; side < 2; side++)
+        qsort_r(lists->of[side].nodes.items, counts[side], sizeof(uint32_t), compare_by_tree,
+                lists->comparison->sides[side].tree_keys);
+    size_t at[2] = {0}, kept[2] = {0};
+    while (at[0] < counts[0] || at[1] < counts[1]) {
+        int order = at[0] == counts[0]   ? 1
+                    : at[1] == counts[1] ? -1
+                                         : COMPARE(key_in(lists, 0, at[0], BY_TREE),
+                                                   key_in(lists, 1, at[1], BY_TREE));
+        int side = order > 0;
+        uint32_t *nodes = lists->of[side].nodes.items;
+        if (order)
+            nodes[kept[side]++] = nodes[at[side]];
+        at[0] += order <= 0;
+        at[1] += order >= 0;
     }
     for (int side = 0; side < 2; side++) {
-        struct siblings *list = &lists->of[side];
-        size_t kept = 0;
-        for (size_t i = 0; i < list->nodes.count; i++) {
-            struct tally *tally = map_get(&tallies, key_in(lists, side, i, BY_TREE));
-            if (tally->unclaimed[!side])
-                tally->unclaimed[!side]--;
-            else
-                list->nodes.items[kept++] = list->nodes.items[i];
-        }
-        list->nodes.count = kept;
+        lists->of[side].nodes.count = kept[side];
+        VEC_SORT(&lists->of[side].nodes, compare_numbers);
     }
 }
 
@@ -267,7 +316,7 @@ bool comparison_texts_alike(const struct comparison *comparison, struct pair nod
         const struct node *node = forest_node(&side->forest, nodes.of[i]);
         texts[i] = forest_text(&side->forest, node, which);
         compare->ids[i] = &side->ids;
-        compare->numbers = stable_number_kind(node->function);
+        compare->numbers = stable_number_kind(forest_function(&side->forest, node));
     }
     return values_alike(compare, texts[0], texts[1]);
 }
@@ -278,16 +327,22 @@ static bool texts_alike(const struct comparison *comparison, struct pair nodes,
     return comparison_texts_alike(comparison, nodes, which, &compare);
 }
 
+static bool outcome_is_unknown(const struct side *side, const struct node *node) {
+    return node->outcome == OUTCOME_UNKNOWN ||
+           (node->outcome == OUTCOME_IN_FLIGHT && side_is_cut(side));
+}
+
 static bool outcomes_alike(const struct comparison *comparison, struct pair nodes,
                            const struct node *a, const struct node *b) {
-    if (a->outcome == OUTCOME_UNKNOWN || b->outcome == OUTCOME_UNKNOWN)
+    if (outcome_is_unknown(&comparison->sides[0], a) ||
+        outcome_is_unknown(&comparison->sides[1], b))
         return true;
     return a->outcome == b->outcome && texts_alike(comparison, nodes, NODE_VALUE);
 }
 
 static void compare_calls(struct comparison *comparison, struct pair nodes, struct pairs *pending) {
     const struct side *sides = comparison->sides;
-    if (sides[0].keys[nodes.of[0]].by[BY_TREE] == sides[1].keys[nodes.of[1]].by[BY_TREE])
+    if (sides[0].tree_keys[nodes.of[0]] == sides[1].tree_keys[nodes.of[1]])
         return;
     AUTO(lists_deinit) struct lists lists = {.comparison = comparison, .pending = pending};
     struct difference difference = {.nodes = nodes};
@@ -297,40 +352,34 @@ static void compare_calls(struct comparison *comparison, struct pair nodes, stru
         const struct node *node = forest_node(&sides[side].forest, nodes.of[side]);
         // A difference in the result is placed at the call's exit, so a callee's is reported before
         // the ones that it caused in its callers.
-        difference.steps[side] = difference.arguments ? node->entry_step : node->exit_step;
+        const struct node_details *details = forest_details(&sides[side].forest, node);
+        difference.steps[side] = difference.arguments ? details->entry_step : details->exit_step;
         lists.of[side].parent = node;
         lists.of[side].lane = sides[side].forest.lanes.all.items[node->lane];
         collect_siblings(&lists, side, node->first_child);
     }
     difference.outcome = !outcomes_alike(comparison, nodes, lists.of[0].parent, lists.of[1].parent);
     if (difference.arguments || difference.outcome)
-        VEC_PUSH(&comparison->differences, difference);
+        add_difference(comparison, difference);
     compare_lists(&lists);
-}
-
-static int compare_differences(const void *left, const void *right) {
-    const struct difference *a = left, *b = right;
-    return COMPARE(a->steps[0], b->steps[0]) ?: COMPARE(a->steps[1], b->steps[1]);
 }
 
 struct error *comparison_run(struct comparison *comparison, struct walk *a, struct walk *b) {
     struct side *sides = comparison->sides;
-    sides[0].facts = walk_facts(a);
-    sides[1].facts = walk_facts(b);
-    TRY(forest_load(&sides[0].forest, a, FOREST_STABLE));
-    TRY(forest_load(&sides[1].forest, b, FOREST_STABLE));
-    hide_muted(sides);
+    struct forest_options options = {.stable = true, .ignored = &comparison->ignored};
+    TRY(forest_load(&sides[0].forest, a, options));
+    TRY(forest_load(&sides[1].forest, b, options));
+    hide_unrecorded(&sides[0].forest, &sides[1].forest);
     prepare(&sides[0]);
     prepare(&sides[1]);
 
     AUTO(pairs_deinit) struct pairs lanes = {0}, pending = {0};
     counterparts_of_lanes(sides, &lanes);
-    counterparts_of_moved_calls(sides, &lanes, &pending);
-    comparison->moved = pending.all.count;
+    comparison->moved = counterparts_of_moved_calls(sides, &lanes, &pending);
     VEC_FOREACH (pair, &lanes.all)
         compare_lanes(comparison, *pair, &pending);
     while (pending.all.count)
         compare_calls(comparison, pending.all.items[--pending.all.count], &pending);
-    VEC_SORT(&comparison->differences, compare_differences);
+    keep_first_differences(comparison);
     return NULL;
 }

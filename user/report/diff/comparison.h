@@ -12,10 +12,6 @@ enum node_key {
     NODE_KEYS,
 };
 
-struct node_keys {
-    uint64_t by[NODE_KEYS];
-};
-
 // A key for one thing followed by another.
 static inline uint64_t keys_combine(uint64_t first, uint64_t second) {
     uint64_t mixed = (first ^ first >> 31) * 0x9e3779b97f4a7c15ULL + second;
@@ -23,12 +19,27 @@ static inline uint64_t keys_combine(uint64_t first, uint64_t second) {
 }
 
 struct side {
-    const struct run_facts *facts;
     struct forest forest;
-    struct map ids;         // of its processes and threads
-    struct node_keys *keys; // by node
-    bool *moved;            // by node: the other run made this call on another thread
+    struct map ids;            // of its processes and threads
+    uint64_t *name_keys[2];    // by function, and by mark
+    uint32_t *argument_hashes; // by node. Calls that it matches are still compared in full
+    uint64_t *tree_keys;       // by node
 };
+
+// 0 for NO_NODE.
+static inline uint64_t side_key(const struct side *side, uint32_t number, enum node_key key) {
+    if (!number || key == BY_TREE)
+        return side->tree_keys[number];
+    const struct node *node = forest_node(&side->forest, number);
+    uint64_t name = side->name_keys[node->is_mark][node->function];
+    return key == BY_NAME ? name : keys_combine(name, side->argument_hashes[number]);
+}
+
+// Whether its record stops before its run did, so that whatever would come next is unknown.
+static inline bool side_is_cut(const struct side *side) {
+    const struct run_facts *facts = side->forest.facts;
+    return facts->cut_runs || facts->recording || facts->empty;
+}
 
 // Two calls, or two lanes, that stand for each other. One may be NO_NODE or NO_LANE.
 struct pair {
@@ -47,10 +58,13 @@ struct difference {
     bool arguments, outcome;
 };
 
-// All zeros is an empty one.
+// To begin, set the first two members and leave the rest zero.
 struct comparison {
+    uint64_t limit; // of the differences kept; 0 keeps all
+    struct ignored_members ignored;
     struct side sides[2];
     VEC(struct difference) differences; // the first divergence first
+    uint64_t total;                     // differences, kept or not
     uint64_t moved;                     // calls that only changed thread
     uint64_t uncompared;                // calls near a hole in either record
 };

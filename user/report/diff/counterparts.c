@@ -2,6 +2,10 @@
 
 #include "base/order.h"
 
+enum {
+    SHARES = 4 // the calls of one depth are sorted in this many goes, to save memory
+};
+
 // From the strictest to the loosest; lanes are paired by each in turn.
 enum lane_key {
     LANE_MAIN, // only a run's main thread has one
@@ -24,8 +28,8 @@ struct lane_summary {
 // A lane or a call that waits for a counterpart.
 struct entry {
     uint64_t key;
-    uint32_t group; // for a call, its pair of lanes
-    uint32_t side;
+    uint32_t group : 31; // for a call, its pair of lanes
+    uint32_t side : 1;
     uint32_t number;
 };
 
@@ -67,20 +71,20 @@ static struct lane_summary *summarise_lanes(const struct side *side) {
             continue;
         struct lane_summary *lane = &lanes[forest_node(forest, number)->lane];
         uint64_t *keys = lane->keys;
-        keys[LANE_CALLS] = keys_combine(keys[LANE_CALLS], side->keys[number].by[BY_CALL]);
+        keys[LANE_CALLS] = keys_combine(keys[LANE_CALLS], side_key(side, number, BY_CALL));
         if (++lane->calls <= 8)
             keys[LANE_FIRST_8_CALLS] = keys[LANE_CALLS];
         if (lane->calls <= 2)
             keys[LANE_FIRST_2_CALLS] = keys[LANE_CALLS];
         if (lane->calls == 1) {
             keys[LANE_FIRST_CALL] = keys[LANE_CALLS];
-            keys[LANE_FIRST_NAME] = side->keys[number].by[BY_NAME];
+            keys[LANE_FIRST_NAME] = side_key(side, number, BY_NAME);
         }
     }
     for (size_t i = 0; i < forest->lanes.all.count; i++) {
         uint64_t *keys = lanes[i].keys;
         for (uint32_t root = forest->roots.items[i]; root; root = forest_node(forest, root)->next)
-            keys[LANE_WHOLE] = keys_combine(keys[LANE_WHOLE], side->keys[root].by[BY_TREE]);
+            keys[LANE_WHOLE] = keys_combine(keys[LANE_WHOLE], side_key(side, root, BY_TREE));
         keys[LANE_MAIN] = lane_is_main(forest->lanes.all.items[i]);
         keys[LANE_ANY] = 1;
     }
@@ -120,80 +124,90 @@ void counterparts_of_lanes(const struct side sides[2], struct pairs *lanes) {
     }
 }
 
-// `surplus` has, for each run, the calls of one key that their lane's counterpart lacks. Pairs them
-// up as calls that moved between threads.
-static void pair_surplus(struct side sides[2], struct entries surplus[2], struct pairs *calls) {
-    for (size_t i = 0; i < surplus[0].all.count && i < surplus[1].all.count; i++) {
-        uint32_t a = surplus[0].all.items[i].number, b = surplus[1].all.items[i].number;
-        sides[0].moved[a] = sides[1].moved[b] = true;
-        VEC_PUSH(&calls->all, (struct pair){{a, b}});
+// The search for moved calls.
+struct search {
+    struct side *sides;
+    // The first of each list of siblings at one depth. Its key is that of their caller's name.
+    struct entries lists;
+    VEC(uint32_t) surplus[2]; // the calls of one key that their lane's counterpart lacks
+    struct pairs *calls;
+    uint64_t moved;
+};
+
+// Pairs up the surplus as calls that moved between threads.
+static void pair_surplus(struct search *search, enum node_key key) {
+    for (size_t i = 0; i < search->surplus[0].count && i < search->surplus[1].count; i++) {
+        struct pair pair = {{search->surplus[0].items[i], search->surplus[1].items[i]}};
+        for (int side = 0; side < 2; side++)
+            forest_node(&search->sides[side].forest, pair.of[side])->moved = true;
+        if (key != BY_TREE)
+            VEC_PUSH(&search->calls->all, pair);
+        search->moved++;
     }
-    surplus[0].all.count = surplus[1].all.count = 0;
+    search->surplus[0].count = search->surplus[1].count = 0;
 }
 
-// Finds the moved calls, by `key`, among those in `level`, which are all at one depth.
-static void find_moved_by(struct side sides[2], const struct entries *level, enum node_key key,
-                          struct pairs *calls) {
+// Finds the moved calls in one share of the keys.
+static void find_moved_by(struct search *search, enum node_key key, uint64_t share) {
     AUTO(entries_deinit) struct entries keyed = {0};
-    VEC_FOREACH (entry, &level->all) {
-        const struct side *side = &sides[entry->side];
-        uint32_t caller = forest_node(&side->forest, entry->number)->caller;
-        if (side->moved[entry->number])
-            continue;
-        VEC_PUSH(&keyed.all, *entry);
-        VEC_LAST(&keyed.all).key =
-            keys_combine(side->keys[caller].by[BY_NAME], side->keys[entry->number].by[key]);
+    VEC_FOREACH (list, &search->lists.all) {
+        const struct side *side = &search->sides[list->side];
+        for (uint32_t at = list->number; at; at = forest_node(&side->forest, at)->next) {
+            uint64_t own = keys_combine(list->key, side_key(side, at, key));
+            if (!forest_node(&side->forest, at)->moved && (own >> 32) % SHARES == share)
+                VEC_PUSH(&keyed.all, (struct entry){own, list->group, list->side, at});
+        }
     }
     VEC_SORT(&keyed.all, compare_entries);
 
-    struct entries surplus[2] = {0};
     for (struct key_range range = {0}; range.end < keyed.all.count;) {
         range = key_range_at(&keyed, range.end);
         size_t in_a = range.middle - range.start, in_b = range.end - range.middle;
         for (size_t i = in_b; i < in_a; i++)
-            VEC_PUSH(&surplus[0].all, keyed.all.items[range.start + i]);
+            VEC_PUSH(&search->surplus[0], keyed.all.items[range.start + i].number);
         for (size_t i = in_a; i < in_b; i++)
-            VEC_PUSH(&surplus[1].all, keyed.all.items[range.middle + i]);
+            VEC_PUSH(&search->surplus[1], keyed.all.items[range.middle + i].number);
         if (range.end == keyed.all.count ||
             keyed.all.items[range.end].key != keyed.all.items[range.start].key)
-            pair_surplus(sides, surplus, calls);
+            pair_surplus(search, key);
     }
-    entries_deinit(&surplus[0]);
-    entries_deinit(&surplus[1]);
 }
 
-static void add_siblings(struct entries *level, const struct side sides[2], struct entry first) {
-    for (; first.number; first.number = forest_node(&sides[first.side].forest, first.number)->next)
-        VEC_PUSH(&level->all, first);
+// Replaces the lists with those beneath them. The calls beneath a moved call move with it.
+static void descend(struct search *search) {
+    struct entries deeper = {0};
+    VEC_FOREACH (list, &search->lists.all) {
+        const struct side *side = &search->sides[list->side];
+        for (uint32_t at = list->number; at; at = forest_node(&side->forest, at)->next) {
+            const struct node *node = forest_node(&side->forest, at);
+            if (!node->moved && node->first_child)
+                VEC_PUSH(&deeper.all, (struct entry){side_key(side, at, BY_NAME), list->group,
+                                                     list->side, node->first_child});
+        }
+    }
+    entries_deinit(&search->lists);
+    search->lists = deeper;
 }
 
-void counterparts_of_moved_calls(struct side sides[2], const struct pairs *lanes,
-                                 struct pairs *calls) {
+uint64_t counterparts_of_moved_calls(struct side sides[2], const struct pairs *lanes,
+                                     struct pairs *calls) {
     if (lanes->all.count < 2)
-        return;
-    AUTO(entries_deinit) struct entries level = {0};
+        return 0;
+    struct search search = {.sides = sides, .calls = calls};
     for (uint32_t group = 0; group < lanes->all.count; group++) {
         for (uint32_t side = 0; side < 2; side++) {
             uint32_t lane = lanes->all.items[group].of[side];
             if (lane != NO_LANE)
-                add_siblings(&level, sides,
-                             (struct entry){0, group, side, sides[side].forest.roots.items[lane]});
+                VEC_PUSH(&search.lists.all,
+                         (struct entry){0, group, side, sides[side].forest.roots.items[lane]});
         }
     }
-    // One depth at a time, outermost first. The calls beneath a moved call move with it.
-    while (level.all.count) {
-        find_moved_by(sides, &level, BY_TREE, calls);
-        find_moved_by(sides, &level, BY_CALL, calls);
-        struct entries deeper = {0};
-        VEC_FOREACH (entry, &level.all) {
-            const struct side *side = &sides[entry->side];
-            if (!side->moved[entry->number])
-                add_siblings(
-                    &deeper, sides,
-                    (struct entry){0, entry->group, entry->side,
-                                   forest_node(&side->forest, entry->number)->first_child});
-        }
-        entries_deinit(&level);
-        level = deeper;
-    }
+    for (; search.lists.all.count; descend(&search))
+        for (enum node_key key = BY_TREE; key <= BY_CALL; key++)
+            for (uint64_t share = 0; share < SHARES; share++)
+                find_moved_by(&search, key, share);
+    entries_deinit(&search.lists);
+    vec_deinit(&search.surplus[0]);
+    vec_deinit(&search.surplus[1]);
+    return search.moved;
 }

@@ -7,6 +7,7 @@
 void counterparts_of_lanes(const struct side sides[2], struct pairs *lanes);
 
 // A pool of threads deals out its work differently each time. This finds the calls that one run
-// made in one of these lanes and the other in another, marks them `moved`, and appends them.
-void counterparts_of_moved_calls(struct side sides[2], const struct pairs *lanes,
-                                 struct pairs *calls);
+// made in one of these lanes and the other in another, marks them `moved`, and returns how many
+// they are. It appends those that may still differ.
+uint64_t counterparts_of_moved_calls(struct side sides[2], const struct pairs *lanes,
+                                     struct pairs *calls);

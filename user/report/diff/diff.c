@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/units.h"
 #include "query/describe.h"
+#include "query/omissions.h"
 #include "report/data/answer.h"
 #include "report/diff/comparison.h"
 #include "report/diff/slowdowns.h"
@@ -20,7 +21,6 @@ struct diff {
     const struct diff_options *options;
     struct comparison comparison;
     struct slowdowns slowdowns;
-    size_t shown; // differences
     struct output *out;
 };
 
@@ -83,14 +83,24 @@ static bool find_place(const struct diff *diff, const struct difference *differe
     return false;
 }
 
-// Lines, as describe_omissions gives them.
+// Lines, as omissions_describe gives them.
 static void describe_uncompared(const struct diff *diff, struct buf *out, const char *prefix) {
     for (int side = 0; side < 2; side++) {
         AUTO_FREE char *side_prefix = str_format("%sin %c, ", prefix, 'A' + side);
-        describe_omissions(out, diff->comparison.sides[side].facts, side_prefix);
+        omissions_describe(out, forest_of(diff, side)->facts, side_prefix);
+    }
+    for (int side = 0; side < 2; side++)
+        if (forest_of(diff, side)->facts->recording)
+            buf_printf(out, "%sin %c, what is yet to come: it is still recording\n", prefix,
+                       'A' + side);
+    const struct ignored_members *ignored = &diff->comparison.ignored;
+    for (size_t i = 0; i < ignored->patterns.count; i++) {
+        buf_printf(out, "%sparameters and members named ", prefix);
+        describe_name(out, ignored->patterns.items[i], CALLER_WIDTH);
+        buf_add_text(out, ignored->matched[i] ? "\n" : ", but neither run has any\n");
     }
     uint64_t untyped = 0;
-    VEC_FOREACH (function, &diff->comparison.sides[0].facts->functions)
+    VEC_FOREACH (function, &forest_of(diff, 0)->facts->functions)
         untyped += stable_number_kind(*function) == NUMBERS_REGISTERS;
     if (untyped)
         buf_printf(out, "%svalues over 32 bits, which may be addresses, of %s with no types\n",
@@ -101,7 +111,7 @@ static void describe_uncompared(const struct diff *diff, struct buf *out, const 
 }
 
 static void put_run(const struct diff *diff, int side) {
-    const struct run_facts *facts = diff->comparison.sides[side].facts;
+    const struct run_facts *facts = forest_of(diff, side)->facts;
     struct buf *out = &diff->out->buf;
     buf_add_text(out, side ? ",\"b\":{" : ",\"a\":{");
     json_put_string(out, "path", facts->path);
@@ -140,7 +150,7 @@ static void add_json_difference(const struct diff *diff, const struct difference
     answer_begin_item(out);
     buf_add_char(out, '{');
     json_put_string(out, "kind", kind_of(diff, difference));
-    json_put_string(out, "name", node->function->name);
+    json_put_string(out, "name", forest_function(forest, node)->name);
     json_put_string(out, "at", placed ? buf_text(&path) : NULL);
     put_call(out, "a", forest_of(diff, 0), node_of(diff, difference, 0));
     put_call(out, "b", forest_of(diff, 1), node_of(diff, difference, 1));
@@ -150,7 +160,7 @@ static void add_json_difference(const struct diff *diff, const struct difference
     for (int i = 0; node->caller && i < JSON_CALLERS; i++) {
         node = forest_node(forest, node->caller);
         json_add_comma(out);
-        json_add_string(out, node->function->name);
+        json_add_string(out, forest_function(forest, node)->name);
     }
     buf_add_text(out, "]}");
 }
@@ -181,15 +191,15 @@ static void write_json(const struct diff *diff) {
     AUTO(buf_deinit) struct buf uncompared = {0};
     describe_uncompared(diff, &uncompared, "");
     buf_add_text(out, "{\"ok\":true");
-    json_put_bool(out, "same", !comparison->differences.count);
+    json_put_bool(out, "same", !comparison->total);
     put_run(diff, 0);
     put_run(diff, 1);
-    json_put_u64(out, "total", comparison->differences.count);
+    json_put_u64(out, "total", comparison->total);
     json_put_u64(out, "moved", comparison->moved);
     json_add_key(out, "not_compared");
     notes_add_json(out, buf_slice(&uncompared));
     buf_add_text(out, ",\"differences\":[");
-    for (size_t i = 0; i < diff->shown; i++) {
+    for (size_t i = 0; i < comparison->differences.count; i++) {
         add_json_difference(diff, &comparison->differences.items[i]);
         output_commit(diff->out);
     }
@@ -201,7 +211,7 @@ static void write_json(const struct diff *diff) {
 
 static void print_runs(const struct diff *diff) {
     for (int side = 0; side < 2; side++) {
-        const struct run_facts *facts = diff->comparison.sides[side].facts;
+        const struct run_facts *facts = forest_of(diff, side)->facts;
         output_styled(diff->out, side ? STYLE_GOOD : STYLE_BAD, "%c", 'A' + side);
         buf_add_text(&diff->out->buf, "  ");
         describe_name(&diff->out->buf, facts->run ?: facts->path, VALUE_WIDTH);
@@ -216,7 +226,8 @@ static void print_headline(const struct diff *diff, const struct difference *dif
     const struct node *node = node_of(diff, difference, side);
     buf_add_char(&out->buf, '\n');
     output_style(out, STYLE_HEADING);
-    describe_name(&out->buf, node->function->label, VALUE_WIDTH);
+    describe_function_name(&out->buf, forest_function(forest_of(diff, side), node)->label,
+                           VALUE_WIDTH);
     if (difference->arguments || difference->outcome) {
         buf_printf(&out->buf, ": different %s", kind_of(diff, difference));
     } else {
@@ -290,12 +301,11 @@ static void print_callers(const struct diff *diff, const struct difference *diff
     buf_add_text(&out->buf, "  in ");
     for (int i = 0; node->caller && i < TEXT_CALLERS; i++) {
         node = forest_node(forest, node->caller);
+        struct invocation invocation = forest_invocation(forest, node);
         if (i)
-            describe_name(&out->buf, node->function->label, CALLER_WIDTH);
+            describe_function_name(&out->buf, forest_function(forest, node)->label, CALLER_WIDTH);
         else
-            describe_invocation(&out->buf, node->function->label,
-                                forest_text(forest, node, NODE_ARGS),
-                                forest_text(forest, node, NODE_KWARGS), CALLER_WIDTH);
+            describe_invocation(&out->buf, &invocation, CALLER_WIDTH);
         buf_add_text(&out->buf, " < ");
     }
     buf_add_text(&out->buf, node->caller ? "… < " : "");
@@ -330,7 +340,7 @@ static void print_slowdowns(const struct diff *diff) {
                    format_duration(slowdown->self[0] / slowdown->calls[0]).text,
                    format_duration(slowdown->self[1] / slowdown->calls[1]).text,
                    format_count(slowdown->calls[1]).text);
-        describe_name(&out->buf, slowdown->name, VALUE_WIDTH);
+        describe_function_name(&out->buf, slowdown->name, VALUE_WIDTH);
         buf_add_char(&out->buf, '\n');
     }
 }
@@ -338,7 +348,7 @@ static void print_slowdowns(const struct diff *diff) {
 static void write_text(const struct diff *diff) {
     const struct comparison *comparison = &diff->comparison;
     struct output *out = diff->out;
-    size_t total = comparison->differences.count;
+    uint64_t total = comparison->total;
     print_runs(diff);
     buf_printf(&out->buf, "%s%s\n",
                total ? describe_count(total, "difference").text : "no differences",
@@ -349,11 +359,11 @@ static void write_text(const struct diff *diff) {
     output_style(out, STYLE_WARNING);
     describe_uncompared(diff, &out->buf, "not compared: ");
     output_style(out, STYLE_PLAIN);
-    for (size_t i = 0; i < diff->shown; i++)
+    for (size_t i = 0; i < comparison->differences.count; i++)
         print_difference(diff, &comparison->differences.items[i]);
-    if (diff->shown < total)
+    if (comparison->differences.count < total)
         buf_printf(&out->buf, "\n… and %s more: --limit 0 shows all\n",
-                   format_count(total - diff->shown).text);
+                   format_count(total - comparison->differences.count).text);
     if (diff->options->timing)
         print_slowdowns(diff);
 }
@@ -361,12 +371,13 @@ static void write_text(const struct diff *diff) {
 struct error *report_diff(struct walk *a, struct walk *b, const struct diff_options *options,
                           struct output *out, bool *differ) {
     AUTO(diff_deinit) struct diff diff = {.options = options, .out = out};
+    AUTO_FREE bool *matched = mem_zeroed(options->ignored.count + 1, sizeof *matched);
+    diff.comparison.ignored = (struct ignored_members){options->ignored, matched};
+    diff.comparison.limit = options->limit;
     TRY(comparison_run(&diff.comparison, a, b));
     if (options->timing)
         slowdowns_find(forest_of(&diff, 0), forest_of(&diff, 1), &diff.slowdowns);
-    size_t total = diff.comparison.differences.count;
-    diff.shown = options->limit && options->limit < total ? options->limit : total;
     (options->json ? write_json : write_text)(&diff);
-    *differ = total;
+    *differ = diff.comparison.total;
     return NULL;
 }

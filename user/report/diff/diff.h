@@ -6,7 +6,8 @@
 
 struct diff_options {
     bool json, timing;
-    uint64_t limit; // of the differences shown; 0 shows all
+    uint64_t limit;         // of the differences shown; 0 shows all
+    struct strings ignored; // names or globs of parameters and members
 };
 
 // Takes both walks from start to end. Timing alone never makes runs differ.

@@ -20,7 +20,7 @@ static void add_run(struct timings *timings, const struct forest *forest, int si
         const struct node *node = forest_node(forest, number);
         if (!node->shown || !node->has_duration)
             continue;
-        const char *name = node->function->name;
+        const char *name = forest_function(forest, node)->name;
         struct slowdown *timing = text_map_get(&timings->by_name, name, strlen(name));
         if (!timing) {
             timing = ARENA_NEW(&timings->arena, struct slowdown);
@@ -28,13 +28,13 @@ static void add_run(struct timings *timings, const struct forest *forest, int si
             text_map_put(&timings->by_name, name, strlen(name), timing);
             VEC_PUSH(&timings->all, timing);
         }
-        uint64_t self = node->duration;
+        uint64_t total = forest_details(forest, node)->duration, self = total;
         for (uint32_t child = node->first_child; child; child = forest_node(forest, child)->next) {
-            uint64_t duration = forest_node(forest, child)->duration;
+            uint64_t duration = forest_details(forest, forest_node(forest, child))->duration;
             self -= MIN(duration, self);
         }
         timing->calls[side]++;
-        timing->total[side] += node->duration;
+        timing->total[side] += total;
         timing->self[side] += self;
     }
 }

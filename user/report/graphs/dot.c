@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "query/describe.h"
 #include "query/graph.h"
+#include "query/omissions.h"
 #include "query/paths.h"
 #include "report/formats.h"
 #include "report/markup.h"
@@ -12,7 +13,7 @@ enum {
     // Graphviz takes minutes to lay out more, and nobody could read the result.
     MAX_NODES = 300,
     LONGEST_NAME = 60,
-    LONGEST_NOTE = 200,
+    LONGEST_NOTE = 300,
 };
 
 struct node {
@@ -44,6 +45,8 @@ static struct node *node_of(struct dot *dot, const struct traced_function *funct
 
 static void add_call(struct dot *dot, const struct traced_call *call) {
     graph_add(&dot->graph, call);
+    if (!call->selected)
+        return;
     if (call->parent)
         node_of(dot, call->parent->function)->weight += call->duration;
     struct node *node = node_of(dot, call->function);
@@ -84,7 +87,9 @@ static double share_of(const struct dot *dot, uint64_t time) {
 
 static void write_node(struct buf *out, const struct dot *dot, const struct node *node) {
     buf_printf(out, "  f%zu [label=\"", node->function->index);
-    markup_add_dot(out, slice_of(node->function->label), LONGEST_NAME);
+    AUTO(buf_deinit) struct buf name = {0};
+    describe_function_name(&name, node->function->label, LONGEST_NAME);
+    markup_add_dot(out, buf_slice(&name), SIZE_MAX);
     if (node->calls)
         buf_printf(out, "\\n%s, %s self", describe_count(node->calls, "call").text,
                    format_duration(node->self).text);
@@ -110,11 +115,11 @@ static void write_edge(struct buf *out, const struct dot *dot, const struct grap
 struct error *report_dot(struct walk *walk, struct output *out) {
     AUTO(dot_deinit) struct dot dot = {0};
     for (const struct walk_step *step; (step = walk_next(walk));)
-        if (step->kind == WALK_EXIT && step->selected)
+        if (step->kind == WALK_EXIT)
             add_call(&dot, step->call);
     TRY(walk_take_error(walk));
     graph_sort(&dot.graph);
-    describe_omissions(&dot.notes, walk_facts(walk), "");
+    omissions_describe(&dot.notes, walk_facts(walk), "");
     choose_nodes(&dot);
 
     buf_add_text(&out->buf,

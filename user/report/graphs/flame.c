@@ -4,6 +4,7 @@
 #include "base/order.h"
 #include "base/units.h"
 #include "query/describe.h"
+#include "query/omissions.h"
 #include "query/paths.h"
 #include "report/formats.h"
 #include "report/markup.h"
@@ -60,7 +61,9 @@ static void write_bar(const struct flame *flame, const struct path *path, uint64
     double room = (width - 8) / CHARACTER_WIDTH;
     if (room >= 3) {
         buf_printf(out, "<text x=\"%.1f\" y=\"%u\">", x + 4, y + 12);
-        markup_add_xml(out, label, (size_t)room);
+        AUTO(buf_deinit) struct buf name = {0};
+        describe_function_name(&name, path_label(path), (size_t)room);
+        markup_add_xml(out, buf_slice(&name), (size_t)room);
         buf_add_text(out, "</text>");
     }
     buf_add_text(out, "</g>\n");
@@ -118,7 +121,7 @@ struct error *report_flame(struct walk *walk, struct output *out) {
     AUTO(paths_deinit) struct paths paths = {0};
     TRY(paths_collect(&paths, walk));
     AUTO(buf_deinit) struct buf notes = {0};
-    describe_omissions(&notes, walk_facts(walk), "");
+    omissions_describe(&notes, walk_facts(walk), "");
 
     uint64_t least = (uint64_t)((double)paths.root.total * NARROWEST_BAR / INNER_WIDTH) + 1;
     struct flame flame = {out, &paths, least, HEADING};

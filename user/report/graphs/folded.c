@@ -1,7 +1,7 @@
 // Folded stacks: a line for each call path, "main;parse;lex 1250", with its self time in
 // nanoseconds.
 #include "base/text.h"
-#include "query/describe.h"
+#include "query/omissions.h"
 #include "query/paths.h"
 #include "report/formats.h"
 
@@ -36,6 +36,6 @@ struct error *report_folded(struct walk *walk, struct output *out) {
         buf_add_char(&out->buf, '\n');
         output_commit(out);
     }
-    describe_notify_omissions(out->notices, walk_facts(walk));
+    omissions_notify(out->notices, walk_facts(walk));
     return NULL;
 }

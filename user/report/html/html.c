@@ -1,29 +1,18 @@
-// One page that needs nothing else: the viewer in viewer/, and the run as compressed data elements.
+// One page that needs nothing else: the viewer, and the run as compressed data elements.
 // No text from the record is ever written as markup.
 #include <inttypes.h>
 #include <zlib.h>
 
-#include "base/embed.h"
 #include "base/json.h"
 #include "base/order.h"
-#include "query/describe.h"
+#include "query/omissions.h"
 #include "report/formats.h"
 #include "report/html/html_summary.h"
+#include "report/html/page.h"
 #include "report/notes.h"
 #include "report/timeline/size_limit.h"
 #include "report/timeline/timeline_events.h"
 #include "report/timeline/tracks.h"
-
-EMBED(viewer_page, "user/report/html/viewer/page.html");
-EMBED(viewer_style, "user/report/html/viewer/style.css");
-EMBED(viewer_text, "user/report/html/viewer/text.js");
-EMBED(viewer_run, "user/report/html/viewer/run.js");
-EMBED(viewer_chart, "user/report/html/viewer/chart.js");
-EMBED(viewer_timeline, "user/report/html/viewer/timeline.js");
-EMBED(viewer_flame, "user/report/html/viewer/flame.js");
-EMBED(viewer_table, "user/report/html/viewer/table.js");
-EMBED(viewer_panels, "user/report/html/viewer/panels.js");
-EMBED(viewer_main, "user/report/html/viewer/main.js");
 
 enum {
     // Showing a call's values unpacks its whole block.
@@ -41,6 +30,8 @@ enum entry_state {
     ENTRY_UNKNOWN,
     ENTRY_OPEN,
     ENTRY_MARK,
+    // Added to those: the call is there only because an entry beneath it is.
+    ENTRY_ONLY_CALLER = 8,
 };
 
 struct html {
@@ -52,8 +43,9 @@ struct html {
     VEC(const char *) marks;
     struct arena arena;
 
-    // An entry is a call or a mark: six numbers, and a line of values.
-    uint64_t entries, previous_start;
+    // An entry is a call or a mark: eight numbers, and a line of values.
+    uint64_t entries, previous_start, previous_serial;
+    struct map callers; // the open calls that have an entry directly beneath them, by serial
     struct buf numbers, values;
     struct buf text, packed;
 };
@@ -61,6 +53,7 @@ struct html {
 static void html_deinit(struct html *html) {
     html_summary_deinit(&html->summary);
     tracks_deinit(&html->tracks);
+    map_deinit(&html->callers);
     text_map_deinit(&html->mark_indexes);
     vec_deinit(&html->marks);
     arena_deinit(&html->arena);
@@ -68,20 +61,6 @@ static void html_deinit(struct html *html) {
     buf_deinit(&html->values);
     buf_deinit(&html->text);
     buf_deinit(&html->packed);
-}
-
-static void add_base64(struct buf *out, const unsigned char *bytes, size_t length) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < length; at += 3) {
-        size_t taken = length - at < 3 ? length - at : 3;
-        uint32_t group = 0;
-        for (size_t i = 0; i < taken; i++)
-            group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
-        char quartet[] = "====";
-        for (size_t i = 0; i <= taken; i++)
-            quartet[i] = digits[group >> (18 - 6 * i) & 63];
-        buf_add(out, quartet, 4);
-    }
 }
 
 // Empties `data`.
@@ -93,7 +72,7 @@ static struct error *write_element(struct html *html, const char *attribute, str
         return error_create("can't compress the report's data: %s", zError(result));
     data->length = 0;
     buf_printf(&html->out->buf, "<script type=\"application/octet-stream\" %s>", attribute);
-    add_base64(&html->out->buf, packed, size);
+    page_add_base64(&html->out->buf, packed, size);
     buf_add_text(&html->out->buf, "</script>\n");
     output_commit(html->out);
     return NULL;
@@ -129,21 +108,30 @@ static enum entry_state state_of(const struct walk_step *step) {
     return step->call->outcome == OUTCOME_UNKNOWN ? ENTRY_UNKNOWN : ENTRY_RETURNED;
 }
 
-static struct error *add_entry(struct html *html, const struct walk_step *step,
-                               struct placement at) {
+static struct error *add_entry(struct html *html, const struct walk_step *step, struct placement at,
+                               bool only_caller) {
     bool is_call = step->kind == WALK_EXIT;
+    const struct traced_call *caller = is_call ? step->call->parent : step->call;
+    if (caller && caller->outcome == OUTCOME_IN_FLIGHT)
+        map_put(&html->callers, caller->serial, html);
     if (!html->numbers.length) {
         buf_add_char(&html->numbers, '[');
         html->previous_start = html->summary.origin;
+        html->previous_serial = 0;
     }
+    // A mark has no serial of its own, and repeats the one before.
+    uint64_t serial = is_call ? step->call->serial : html->previous_serial;
     const uint64_t columns[] = {
         at.start - html->previous_start,
         is_call ? step->call->duration : 0,
         is_call ? step->call->function->index : mark_index(html, step),
         at.track->index,
         at.level,
-        state_of(step),
+        state_of(step) + (only_caller ? ENTRY_ONLY_CALLER : 0),
+        serial - html->previous_serial,
+        serial - (caller ? caller->serial : UINT64_MAX),
     };
+    html->previous_serial = serial;
     html->previous_start = at.start;
     for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
         json_add_comma(&html->numbers);
@@ -155,7 +143,11 @@ static struct error *add_entry(struct html *html, const struct walk_step *step,
     json_put_string(&html->values, "thread", (is_call ? step->call->thread : step->thread)->label);
     buf_add_text(&html->values, "}\t{");
     timeline_event_put_values(&html->values, step);
-    buf_add_text(&html->values, "}\n");
+    buf_add_text(&html->values, "}\t");
+    struct slice tag = is_call ? step->call->tag : step->record->tag;
+    if (tag.length)
+        json_scan_add_compact(&html->values, tag);
+    buf_add_char(&html->values, '\n');
     return ++html->entries % BLOCK_ENTRIES ? NULL : write_block(html);
 }
 
@@ -189,9 +181,10 @@ static struct error *write_entries(struct html *html, struct walk *walk) {
             tracks_enter(&html->tracks, step->call);
         } else if (step->kind == WALK_EXIT) {
             struct placement at = tracks_exit(&html->tracks, step->call);
-            TRY(drawn ? add_entry(html, step, at) : NULL);
+            bool is_caller = map_remove(&html->callers, step->call->serial);
+            TRY(drawn || is_caller ? add_entry(html, step, at, !drawn) : NULL);
         } else if (drawn) {
-            TRY(add_entry(html, step, tracks_place_line(&html->tracks, step)));
+            TRY(add_entry(html, step, tracks_place_line(&html->tracks, step), false));
         }
     }
     TRY(walk_take_error(walk));
@@ -214,6 +207,7 @@ static void put_tracks(struct buf *out, const struct tracks *tracks) {
             buf_printf(&text, "thread %" PRIu64 " of ", group->thread->tid);
         buf_printf(&text, "%s %" PRIu64, group->process->name ?: "process", group->process->pid);
         json_put_string(out, "process", buf_text(&text));
+        json_put_string(out, "thread", group->thread ? group->thread->label : "");
         json_put_u64(out, "pid", group->process->pid);
         json_put_u64(out, "group", group->first->index);
         buf_add_char(out, '}');
@@ -226,7 +220,7 @@ static struct error *write_summary(struct html *html, struct walk *walk) {
     AUTO(buf_deinit) struct buf notes = {0};
     size_limit_describe(&notes, &html->size_limit);
     notes_announce(html->out, buf_slice(&notes));
-    describe_omissions(&notes, walk_facts(walk), "");
+    omissions_describe(&notes, walk_facts(walk), "");
 
     buf_add_char(&json, '{');
     html_summary_put(&json, &html->summary, walk_facts(walk));
@@ -242,29 +236,14 @@ static struct error *write_summary(struct html *html, struct walk *walk) {
     return write_element(html, "id=\"summary\"", &json);
 }
 
-// Copies the page up to a placeholder, and returns what follows that.
-static const char *copy_page_to(struct buf *out, const char *page, const char *placeholder) {
-    const char *at = strstr(page, placeholder);
-    buf_add(out, page, at - page);
-    return at + strlen(placeholder);
-}
-
 struct error *report_html(struct walk *walk, struct output *out) {
-    static const char *const scripts[] = {viewer_text,     viewer_run,   viewer_chart,
-                                          viewer_timeline, viewer_flame, viewer_table,
-                                          viewer_panels,   viewer_main};
     AUTO(html_deinit) struct html html = {.out = out};
+    html_summary_init(&html.summary);
     html.size_limit.max_weight = walk_has_window(walk) ? UINT64_MAX : WEIGHT_LIMIT;
     TRY(summarize(&html, walk));
-
-    const char *page = copy_page_to(&out->buf, viewer_page, "{{style}}");
-    buf_add_text(&out->buf, viewer_style);
-    page = copy_page_to(&out->buf, page, "{{data}}");
+    page_add_start(&out->buf);
     TRY(write_entries(&html, walk));
     TRY(write_summary(&html, walk));
-    page = copy_page_to(&out->buf, page, "{{script}}");
-    for (size_t i = 0; i < ARRAY_SIZE(scripts); i++)
-        buf_add_text(&out->buf, scripts[i]);
-    buf_add_text(&out->buf, page);
+    page_add_end(&out->buf);
     return NULL;
 }

@@ -1,1 +1,1 @@
-$(BUILD)/user/report/html/html.o: $(wildcard user/report/html/viewer/*)
+$(BUILD)/user/report/html/page.o: $(wildcard user/report/html/viewer/*)

@@ -3,15 +3,27 @@
 #include <inttypes.h>
 
 #include "base/json.h"
+#include "base/units.h"
+#include "report/html/html_findings.h"
 #include "report/timeline/timeline_events.h"
 
 enum {
     MAX_EVENTS = 2000, // a fatal signal is kept even past this
+    MAX_FOUND_CALLS = 10 * 1000,
+    CALL_WIDTH = 90,
+    SLOWEST_CALLS = 5,
     // The flame graph has the paths with at least this share of the time.
     FLAME_RESOLUTION = 100 * 1000,
 };
 
+void html_summary_init(struct html_summary *summary) {
+    *summary =
+        (struct html_summary){.findings = {.most_calls = MAX_FOUND_CALLS, .width = CALL_WIDTH}};
+}
+
 void html_summary_deinit(struct html_summary *summary) {
+    findings_deinit(&summary->findings);
+    outliers_deinit(&summary->outliers);
     stats_deinit(&summary->stats);
     paths_deinit(&summary->paths);
     vec_deinit(&summary->events);
@@ -27,6 +39,7 @@ static void cover(struct html_summary *summary, uint64_t start, uint64_t duratio
 
 static void add_call(struct html_summary *summary, const struct traced_call *call) {
     stats_add(&summary->stats, call);
+    outliers_add(&summary->outliers, call, NULL);
     cover(summary, call->start, call->duration);
     summary->calls++;
     summary->open += call->outcome == OUTCOME_IN_FLIGHT;
@@ -58,6 +71,16 @@ static void end_pause(struct html_summary *summary, uint64_t time) {
     summary->pause = 0;
 }
 
+// The recorder mutes up to thousands of functions in one step, which makes one event.
+static bool joins_muting(struct html_summary *summary, const struct record *record) {
+    if (record->kind != RECORD_MUTED || !summary->muted)
+        return false;
+    struct html_event *muting = &summary->events.items[summary->muted - 1];
+    bool joins = record->time - muting->time < 10 * MILLISECOND;
+    muting->more_muted += joins;
+    return joins;
+}
+
 static void add_timeline_event(struct html_summary *summary, const struct walk_step *step) {
     const struct record *record = step->record;
     enum timeline_event_kind kind = timeline_event_kind(step);
@@ -67,7 +90,7 @@ static void add_timeline_event(struct html_summary *summary, const struct walk_s
         return;
     uint64_t duration = record->kind == RECORD_GAP ? record->duration : 0;
     cover(summary, record->time, duration);
-    if (kind == TIMELINE_EVENT_MARK ||
+    if (kind == TIMELINE_EVENT_MARK || joins_muting(summary, record) ||
         (kind != TIMELINE_EVENT_FATAL && summary->events.count >= MAX_EVENTS))
         return;
     AUTO(buf_deinit) struct buf text = {0};
@@ -76,13 +99,17 @@ static void add_timeline_event(struct html_summary *summary, const struct walk_s
         buf_printf(&text, " in thread %s", step->thread->label);
     VEC_PUSH(&summary->events,
              (struct html_event){record->time, duration, kind == TIMELINE_EVENT_FATAL,
-                                 arena_string(&summary->arena, buf_text(&text))});
+                                 arena_string(&summary->arena, buf_text(&text)),
+                                 step->thread ? step->thread->label : NULL, 0});
+    if (record->kind == RECORD_MUTED)
+        summary->muted = summary->events.count;
     if (record->kind == RECORD_PAUSED)
         summary->pause = summary->events.count;
 }
 
 void html_summary_add(struct html_summary *summary, const struct walk_step *step) {
     paths_add(&summary->paths, step);
+    findings_add(&summary->findings, step);
     if (step->kind == WALK_EXIT && step->selected) {
         add_call(summary, step->call);
     } else if (step->kind == WALK_LINE) {
@@ -98,6 +125,8 @@ void html_summary_finish(struct html_summary *summary, const struct run_facts *f
     bool in_order = facts->first_time && facts->first_time < summary->start;
     summary->origin = in_order ? facts->first_time : summary->start;
     paths_finish(&summary->paths);
+    findings_finish(&summary->findings);
+    outliers_finish(&summary->outliers, &summary->stats, SLOWEST_CALLS);
 }
 
 static void put_text(struct buf *out, const char *key, const char *text) {
@@ -115,6 +144,8 @@ static void put_events(struct buf *out, const struct html_summary *summary) {
         json_put_u64(out, "d", event->duration);
         json_put_bool(out, "fatal", event->fatal);
         json_put_string(out, "text", event->text);
+        put_text(out, "thread", event->thread);
+        json_put_u64(out, "moreMuted", event->more_muted);
         buf_add_char(out, '}');
     }
     buf_add_char(out, ']');
@@ -139,7 +170,7 @@ static void put_stats(struct buf *out, const struct function_stats *stats) {
     json_put_u64(out, "failed", stats->failed);
     if (!durations->count)
         return;
-    json_put_u64(out, "total", durations->total);
+    json_put_u64(out, "total", stats->total);
     json_put_u64(out, "self", stats->self);
     json_put_u64(out, "p50", durations_percentile(durations, 50));
     json_put_u64(out, "p99", durations_percentile(durations, 99));
@@ -167,9 +198,8 @@ static void add_function(struct buf *out, const struct traced_function *function
         AUTO_FREE char *source = str_format("%s:%" PRIu64, function->source, function->line);
         json_put_string(out, "source", source);
     }
-    json_put_u64(out, "cost", function->cost);
     json_put_bool(out, "muted", function->muted);
-    json_put_bool(out, "raw", function_shows_registers(function));
+    json_put_bool(out, "registers", function_shows_registers(function));
     if (function->index < stats->functions.count)
         put_stats(out, &stats->functions.items[function->index]);
     buf_add_char(out, '}');
@@ -189,6 +219,11 @@ void html_summary_put(struct buf *out, const struct html_summary *summary,
     json_put_u64(out, "calls", summary->calls);
     json_put_u64(out, "openCalls", summary->open);
     json_put_u64(out, "failedCalls", summary->failed);
+    AUTO(buf_deinit) struct buf cost = {0};
+    stats_describe_cost(&cost, &summary->stats, facts);
+    json_put_string(out, "cost", buf_text(&cost));
+    json_put_bool(out, "cut", facts->cut_runs);
+    html_findings_put(out, &summary->findings, &summary->outliers);
     put_events(out, summary);
     put_paths(out, &summary->paths);
     json_add_key(out, "functions");

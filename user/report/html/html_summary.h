@@ -1,14 +1,17 @@
 // The part of an HTML report that is about the whole run, however many calls its timeline leaves
-// out. All zeros is empty.
+// out.
 #pragma once
 
+#include "query/outliers.h"
 #include "query/paths.h"
 #include "query/stats.h"
+#include "report/findings.h"
 
 struct html_event {
     uint64_t time, duration;
     bool fatal;
-    const char *text;
+    const char *text, *thread; // `thread` may be NULL
+    uint64_t more_muted;       // functions that were muted along with the one that it names
 };
 
 struct html_summary {
@@ -17,6 +20,9 @@ struct html_summary {
     uint64_t calls, open, failed;
     struct stats stats;
     struct paths paths;
+    struct findings findings;
+    struct outliers outliers;
+    size_t muted; // 1 + the index of the latest event that is a muting, or 0
     VEC(struct html_event) events;
     size_t pause; // 1 + the index of the event of a pause that is going on, or 0
     const char *command;
@@ -25,6 +31,7 @@ struct html_summary {
     struct arena arena;
 };
 
+void html_summary_init(struct html_summary *summary);
 void html_summary_deinit(struct html_summary *summary);
 // Call for every step. It uses `call->user`.
 void html_summary_add(struct html_summary *summary, const struct walk_step *step);

@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "query/describe.h"
 #include "query/graph.h"
+#include "query/omissions.h"
 #include "report/formats.h"
 
 static void add_caller(struct output *out, const struct traced_function *caller) {
@@ -27,7 +28,7 @@ static void add_edge(struct output *out, const struct graph_edge *edge) {
 struct error *report_graph(struct walk *walk, struct output *out) {
     AUTO(graph_deinit) struct graph graph = {0};
     for (const struct walk_step *step; (step = walk_next(walk));)
-        if (step->kind == WALK_EXIT && step->selected)
+        if (step->kind == WALK_EXIT)
             graph_add(&graph, step->call);
     TRY(walk_take_error(walk));
 
@@ -40,6 +41,6 @@ struct error *report_graph(struct walk *walk, struct output *out) {
     }
     if (!graph.edges.count)
         buf_add_text(&out->buf, "no calls\n");
-    describe_omissions(&out->buf, walk_facts(walk), "note: ");
+    omissions_describe(&out->buf, walk_facts(walk), "note: ");
     return NULL;
 }

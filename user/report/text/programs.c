@@ -23,15 +23,6 @@ struct execution {
     char *command;
 };
 
-void describe_command(struct buf *out, struct slice words, size_t width) {
-    size_t start = out->length;
-    for (struct json_scan_items word = json_scan_items(words); json_scan_next(&word);) {
-        buf_add_text(out, out->length > start ? " " : "");
-        describe_text(out, word.value, width);
-    }
-    describe_cut(out, start, width);
-}
-
 static void execution_destroy(struct execution *execution) {
     free(execution->command);
     free(execution);

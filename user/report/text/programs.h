@@ -19,6 +19,3 @@ void program_table_deinit(struct program_table *table);
 void program_table_add(struct program_table *table, const struct record *record);
 // Prints nothing unless several programs were started. Those still running count up to `end`.
 void program_table_print(struct program_table *table, uint64_t end, struct output *out);
-
-// Appends the words of a `cmd` array as one line of about `width` characters at most.
-void describe_command(struct buf *out, struct slice words, size_t width);

@@ -1,21 +1,13 @@
-// The part of the text report that says where threads are: the calls that never returned, fatal
-// signals, the calls that --hang-after named, and the stacks taken at attach.
+// The findings as text: briefly for the text report, and whole as the format `stacks`.
 #pragma once
 
-#include "query/walk.h"
+#include "report/findings.h"
 #include "report/output.h"
 
-// The widest that a call is shown in the text report.
 enum {
-    TEXT_CALL_WIDTH = 90
+    TEXT_CALL_WIDTH = 90, // the widest that a call is shown in the text report
+    TEXT_CALLS_KEPT = 6,  // of each lane
 };
 
-struct stuck;
-
-struct stuck *stuck_create(void);
-void stuck_destroy(struct stuck *stuck);
-DEFINE_GUARD(struct stuck *, stuck_destroy)
-
-// Takes every exit and line of a walk. It uses the calls' `user`.
-void stuck_add(struct stuck *stuck, const struct walk_step *step);
-void stuck_print(struct stuck *stuck, const struct run_facts *facts, struct output *out);
+void stuck_print(const struct findings *findings, const struct run_facts *facts,
+                 struct output *out);

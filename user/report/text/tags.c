@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "query/describe.h"
 #include "query/durations.h"
+#include "query/omissions.h"
 #include "report/forest.h"
 #include "report/formats.h"
 
@@ -49,6 +50,14 @@ static void tagged_run_deinit(struct tagged_run *run) {
     forest_deinit(&run->forest);
 }
 
+static uint64_t start_of(const struct forest *forest, const struct node *node) {
+    return forest_details(forest, node)->start;
+}
+
+static const char *label_of(const struct forest *forest, const struct node *node) {
+    return forest_function(forest, node)->label;
+}
+
 static struct tag *tag_of(struct tagged_run *run, const struct node *node) {
     struct buf *key = &run->scratch;
     key->length = 0;
@@ -57,7 +66,7 @@ static struct tag *tag_of(struct tagged_run *run, const struct node *node) {
     if (!tag) {
         tag = NEW(struct tag);
         tag->value = slice_of(text_map_put(&run->tags_by_value, key->data, key->length, tag));
-        tag->start = node->start;
+        tag->start = UINT64_MAX;
         VEC_PUSH(&run->tags, tag);
     }
     return tag;
@@ -65,7 +74,9 @@ static struct tag *tag_of(struct tagged_run *run, const struct node *node) {
 
 static int compare_nodes(const void *left, const void *right, void *forest) {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return COMPARE(forest_node(forest, a)->start, forest_node(forest, b)->start) ?: COMPARE(a, b);
+    return COMPARE(start_of(forest, forest_node(forest, a)),
+                   start_of(forest, forest_node(forest, b)))
+               ?: COMPARE(a, b);
 }
 
 static void group_by_tag(struct tagged_run *run) {
@@ -75,10 +86,9 @@ static void group_by_tag(struct tagged_run *run) {
             continue;
         struct tag *tag = tag_of(run, node);
         VEC_PUSH(&tag->nodes, number);
-        if (node->start < tag->start)
-            tag->start = node->start;
-        if (node->start + node->duration > tag->end)
-            tag->end = node->start + node->duration;
+        const struct node_details *details = forest_details(&run->forest, node);
+        tag->start = MIN(tag->start, details->start);
+        tag->end = MAX(tag->end, details->start + details->duration);
         tag->unfinished |= node->outcome == OUTCOME_IN_FLIGHT;
     }
     VEC_FOREACH (tag, &run->tags)
@@ -91,9 +101,9 @@ static void add_to_stage(struct tagged_run *run, const char *from, const char *l
                          uint64_t duration) {
     struct buf *name = &run->scratch;
     name->length = 0;
-    describe_name(name, from, VALUE_WIDTH);
+    describe_function_name(name, from, VALUE_WIDTH);
     buf_add_text(name, link);
-    describe_name(name, to, VALUE_WIDTH);
+    describe_function_name(name, to, VALUE_WIDTH);
     struct stage *stage = text_map_get(&run->stages_by_name, name->data, name->length);
     if (!stage) {
         stage = NEW(struct stage);
@@ -112,18 +122,20 @@ static const struct node *caller_in_tag(const struct forest *forest, const struc
 }
 
 static void measure_stages(struct tagged_run *run, const struct tag *tag) {
+    const struct forest *forest = &run->forest;
     const struct node *previous = NULL;
     if (!tag->unfinished)
         add_to_stage(run, "", "first to last", "", tag->end - tag->start);
     VEC_FOREACH (number, &tag->nodes) {
         const struct node *node = forest_node(&run->forest, *number);
         if (node->is_mark && previous)
-            add_to_stage(run, previous->function->label, " -> ", node->function->label,
-                         node->start - previous->start);
+            add_to_stage(run, label_of(forest, previous), " -> ", label_of(forest, node),
+                         start_of(forest, node) - start_of(forest, previous));
         if (node->is_mark)
             previous = node;
         else if (node->has_duration && !caller_in_tag(&run->forest, node))
-            add_to_stage(run, "", "in ", node->function->label, node->duration);
+            add_to_stage(run, "", "in ", label_of(forest, node),
+                         forest_details(forest, node)->duration);
     }
 }
 
@@ -168,12 +180,12 @@ static void print_tag(const struct forest *forest, const struct tag *tag, struct
     const struct node *previous = NULL;
     VEC_FOREACH (number, &tag->nodes) {
         const struct node *node = forest_node(forest, *number);
-        print_place(forest, node, node->start - tag->start, out);
+        print_place(forest, node, start_of(forest, node) - tag->start, out);
         forest_print(out, forest, node, VALUE_WIDTH);
         if (node->is_mark && previous) {
             buf_printf(&out->buf, "  %s after ",
-                       format_duration(node->start - previous->start).text);
-            describe_name(&out->buf, previous->function->label, VALUE_WIDTH);
+                       format_duration(start_of(forest, node) - start_of(forest, previous)).text);
+            describe_name(&out->buf, label_of(forest, previous), VALUE_WIDTH);
         }
         if (node->is_mark)
             previous = node;
@@ -184,7 +196,7 @@ static void print_tag(const struct forest *forest, const struct tag *tag, struct
 
 struct error *report_tags(struct walk *walk, struct output *out) {
     AUTO(tagged_run_deinit) struct tagged_run run = {0};
-    TRY(forest_load(&run.forest, walk, FOREST_TAGGED));
+    TRY(forest_load(&run.forest, walk, (struct forest_options){.only_tagged = true}));
     group_by_tag(&run);
     VEC_FOREACH (tag, &run.tags)
         measure_stages(&run, *tag);
@@ -192,7 +204,7 @@ struct error *report_tags(struct walk *walk, struct output *out) {
         print_stages(&run, out);
     else
         buf_add_text(&out->buf, "no tagged calls: record with --tag FUNC:PARAM\n");
-    describe_omissions(&out->buf, walk_facts(walk), "note: ");
+    omissions_describe(&out->buf, walk_facts(walk), "note: ");
     VEC_FOREACH (tag, &run.tags)
         print_tag(&run.forest, *tag, out);
     return NULL;

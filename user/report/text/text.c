@@ -3,6 +3,9 @@
 
 #include "base/units.h"
 #include "query/describe.h"
+#include "query/invocation.h"
+#include "query/omissions.h"
+#include "query/outliers.h"
 #include "query/stats.h"
 #include "report/formats.h"
 #include "report/text/programs.h"
@@ -23,31 +26,25 @@ struct failing {
     uint64_t count;
 };
 
-struct slow_call {
-    uint64_t duration;
-    char *text;
-};
-
 struct screen {
-    struct stuck *stuck;
+    struct findings findings;
     struct stats stats;
     struct program_table programs;
     struct failing failing[FAILING_FUNCTIONS];
     uint64_t failures;
-    struct slow_call slowest[SLOWEST_CALLS]; // slowest first
+    struct outliers outliers;
     uint64_t calls;
     struct buf command, signal, ending;
 };
 
 static void screen_deinit(struct screen *screen) {
-    stuck_destroy(screen->stuck);
+    findings_deinit(&screen->findings);
+    outliers_deinit(&screen->outliers);
     stats_deinit(&screen->stats);
     program_table_deinit(&screen->programs);
     for (size_t i = 0; i < FAILING_FUNCTIONS; i++)
         for (size_t j = 0; j < FAILURES_KEPT; j++)
             free(screen->failing[i].examples[j]);
-    for (size_t i = 0; i < SLOWEST_CALLS; i++)
-        free(screen->slowest[i].text);
     buf_deinit(&screen->command);
     buf_deinit(&screen->signal);
     buf_deinit(&screen->ending);
@@ -57,12 +54,12 @@ static char *describe_ended_call(const struct traced_call *call) {
     struct buf out = {0};
     describe_call(&out, call, TEXT_CALL_WIDTH);
     buf_add_char(&out, ' ');
-    describe_outcome(&out, call->outcome, call->value, VALUE_WIDTH);
+    describe_outcome(&out, call->function, call->outcome, call->value, VALUE_WIDTH);
     if (function_shows_registers(call->function))
         buf_add_text(&out, RAW_REGISTERS_NOTE);
     if (call->failed && call->parent) {
         buf_add_text(&out, "  in ");
-        describe_name(&out, call->parent->function->label, VALUE_WIDTH);
+        describe_function_name(&out, call->parent->function->label, VALUE_WIDTH);
     }
     describe_reference(&out, call);
     return buf_take(&out);
@@ -82,24 +79,12 @@ static void add_failure(struct screen *screen, const struct traced_call *call) {
     }
 }
 
-static void add_if_slow(struct screen *screen, const struct traced_call *call) {
-    struct slow_call *slowest = screen->slowest;
-    size_t at = SLOWEST_CALLS - 1;
-    if (slowest[at].text && call->duration <= slowest[at].duration)
-        return;
-    free(slowest[at].text);
-    for (; at && (!slowest[at - 1].text || call->duration > slowest[at - 1].duration); at--)
-        slowest[at] = slowest[at - 1];
-    slowest[at] = (struct slow_call){call->duration, describe_ended_call(call)};
-}
-
 static void add_call(struct screen *screen, const struct traced_call *call) {
     screen->calls++;
     stats_add(&screen->stats, call);
     if (call->failed)
         add_failure(screen, call);
-    if (call->has_duration)
-        add_if_slow(screen, call);
+    outliers_add(&screen->outliers, call, describe_ended_call);
 }
 
 static void add_line(struct screen *screen, const struct walk_step *step) {
@@ -151,8 +136,11 @@ static void print_totals(struct screen *screen, const struct walk *walk, struct 
                buf_text(&screen->signal), buf_text(&screen->ending));
     if (facts->recording)
         buf_add_text(out, "; still recording");
-    else if (facts->runs && !facts->ended)
-        buf_add_text(out, "; the record breaks off before the run's end");
+    else if (facts->cut_runs)
+        buf_add_text(out, "; the record breaks off");
+    if (facts->missing_failures.count)
+        buf_printf(out, "; %s in missing lines",
+                   describe_count(facts->missing_failures.count, "failure").text);
     buf_add_char(out, '\n');
 }
 
@@ -180,7 +168,7 @@ static void print_failures(const struct screen *screen, struct output *out) {
 
 static void print_function(const struct function_stats *item, struct output *out) {
     const struct durations *durations = &item->durations;
-    uint64_t times[] = {durations->total,
+    uint64_t times[] = {item->total,
                         item->self,
                         durations_percentile(durations, 50),
                         durations_percentile(durations, 90),
@@ -190,7 +178,7 @@ static void print_function(const struct function_stats *item, struct output *out
     for (size_t i = 0; i < ARRAY_SIZE(times); i++)
         buf_printf(&out->buf, " %7s", durations->count ? format_duration(times[i]).text : "-");
     buf_add_text(&out->buf, "  ");
-    describe_name(&out->buf, item->function->label, VALUE_WIDTH);
+    describe_function_name(&out->buf, item->function->label, VALUE_WIDTH);
     if (item->failed)
         output_styled(out, STYLE_BAD, "  %s failed", format_count(item->failed).text);
     if (item->in_flight)
@@ -223,47 +211,43 @@ static void print_functions(struct stats *stats, struct output *out) {
 }
 
 static void print_slowest(const struct screen *screen, struct output *out) {
-    if (screen->slowest[0].text)
+    if (screen->outliers.found.count)
         output_heading(out, "Slowest calls");
-    for (size_t i = 0; i < SLOWEST_CALLS && screen->slowest[i].text; i++)
-        buf_printf(&out->buf, "  %8s  %s\n", format_duration(screen->slowest[i].duration).text,
-                   screen->slowest[i].text);
+    VEC_FOREACH (call, &screen->outliers.found) {
+        buf_printf(&out->buf, "  %8s  %s", format_duration((*call)->duration).text, (*call)->text);
+        if ((*call)->usual)
+            output_styled(out, STYLE_FAINT, "  usually %s", format_duration((*call)->usual).text);
+        buf_add_char(&out->buf, '\n');
+    }
 }
 
 static void print_omissions(const struct run_facts *facts, struct output *out) {
     AUTO(buf_deinit) struct buf lines = {0};
-    describe_omissions(&lines, facts, "  ");
+    omissions_describe(&lines, facts, "  ");
     if (!lines.length)
         return;
     output_heading(out, "Missing from the record");
     output_styled(out, STYLE_WARNING, "%s", buf_text(&lines));
 }
 
-static void print_cost(const struct screen *screen, struct output *out) {
-    uint64_t cost = 0, calls = 0;
-    VEC_FOREACH (item, &screen->stats.functions) {
-        cost += item->function->cost * (item->count + item->in_flight);
-        calls += item->function->cost ? item->count + item->in_flight : 0;
-    }
-    if (!screen->calls)
+static void print_cost(const struct screen *screen, const struct run_facts *facts,
+                       struct output *out) {
+    if (!screen->calls && !facts->overhead)
         return;
+    AUTO(buf_deinit) struct buf text = {0};
+    stats_describe_cost(&text, &screen->stats, facts);
     buf_add_char(&out->buf, '\n');
-    if (calls)
-        output_styled(out, STYLE_FAINT,
-                      "Durations include the probes' cost: about %s a call, %s in all.",
-                      format_duration(cost / calls).text, format_duration(cost).text);
-    else
-        output_styled(out, STYLE_FAINT,
-                      "Durations include the probes' cost, which this record does not state.");
+    output_styled(out, STYLE_FAINT, "%s", buf_text(&text));
     buf_add_char(&out->buf, '\n');
 }
 
 struct error *report_text(struct walk *walk, struct output *out) {
-    AUTO(screen_deinit) struct screen screen = {.stuck = stuck_create()};
+    AUTO(screen_deinit)
+    struct screen screen = {.findings = {.most_calls = TEXT_CALLS_KEPT, .width = TEXT_CALL_WIDTH}};
     for (const struct walk_step *step; (step = walk_next(walk));) {
         if (step->kind == WALK_ENTRY)
             continue;
-        stuck_add(screen.stuck, step);
+        findings_add(&screen.findings, step);
         if (step->kind == WALK_LINE)
             add_line(&screen, step);
         else if (step->selected)
@@ -272,16 +256,18 @@ struct error *report_text(struct walk *walk, struct output *out) {
     TRY(walk_take_error(walk));
 
     const struct run_facts *facts = walk_facts(walk);
+    findings_finish(&screen.findings);
+    outliers_finish(&screen.outliers, &screen.stats, SLOWEST_CALLS);
     stats_sort(&screen.stats, BY_TOTAL);
     print_title(&screen, facts, out);
     print_totals(&screen, walk, &out->buf);
-    stuck_print(screen.stuck, facts, out);
+    stuck_print(&screen.findings, facts, out);
     print_failures(&screen, out);
     print_functions(&screen.stats, out);
     print_slowest(&screen, out);
     if (!walk_is_filtered(walk))
         program_table_print(&screen.programs, facts->last_time, out);
     print_omissions(facts, out);
-    print_cost(&screen, out);
+    print_cost(&screen, facts, out);
     return NULL;
 }

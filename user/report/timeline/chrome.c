@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/units.h"
 #include "query/describe.h"
+#include "query/omissions.h"
 #include "report/formats.h"
 #include "report/notes.h"
 #include "report/timeline/size_limit.h"
@@ -219,7 +220,7 @@ static void note_omissions(struct chrome *chrome) {
     chrome->text.length = 0;
     if (chrome->merging)
         add_node_name(&chrome->text, chrome->facts);
-    describe_omissions(&chrome->notes, chrome->facts, buf_text(&chrome->text));
+    omissions_describe(&chrome->notes, chrome->facts, buf_text(&chrome->text));
 }
 
 static struct error *write_run(struct chrome *chrome, struct walk *walk) {

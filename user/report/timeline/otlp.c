@@ -1,10 +1,12 @@
 // OpenTelemetry spans in OTLP's JSON encoding: an ExportTraceServiceRequest on each line.
+#include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <xxhash.h>
 
 #include "base/json.h"
 #include "base/map.h"
-#include "query/describe.h"
+#include "query/omissions.h"
 #include "report/formats.h"
 #include "report/timeline/timeline_events.h"
 
@@ -89,13 +91,21 @@ static bool is_fraction(struct slice number) {
            memchr(number.data, 'E', number.length);
 }
 
-// Structures, and integers that an int64 can't hold, become their JSON text.
+// A long double can be too large for a double, or too near zero.
+static bool fits_double(struct slice number) {
+    AUTO_FREE char *text = str_copy_n(number.data, number.length);
+    errno = 0;
+    double value = strtod(text, NULL);
+    return errno != ERANGE || (isfinite(value) && value != 0);
+}
+
+// Structures, and numbers that an int64 or a double can't hold, become their JSON text.
 static void end_with_value(struct otlp *otlp, struct buf *out, struct slice value) {
     enum json_scan_type type = json_scan_type(value);
     int64_t integer = 0;
     if (type == JSON_SCAN_BOOL) {
         end_with(out, "boolValue", value, false);
-    } else if (type == JSON_SCAN_NUMBER && is_fraction(value)) {
+    } else if (type == JSON_SCAN_NUMBER && is_fraction(value) && fits_double(value)) {
         end_with(out, "doubleValue", value, false);
     } else if (json_scan_i64(value, &integer)) {
         end_with(out, "intValue", value, true);
@@ -359,6 +369,6 @@ struct error *report_otlp(struct walk *walk, struct output *out) {
     }
     TRY(walk_take_error(walk));
     write_request(&otlp);
-    describe_notify_omissions(out->notices, otlp.facts);
+    omissions_notify(out->notices, otlp.facts);
     return NULL;
 }

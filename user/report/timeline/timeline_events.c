@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/units.h"
 #include "query/describe.h"
+#include "query/invocation.h"
 
 static enum timeline_event_kind process_timeline_event_kind(struct slice event) {
     if (json_scan_equals(event, EV_SIGNAL))
@@ -30,6 +31,7 @@ enum timeline_event_kind timeline_event_kind(const struct walk_step *step) {
     case RECORD_LOST:
     case RECORD_GAP:
     case RECORD_MUTED:
+    case RECORD_UNPROBED:
     case RECORD_PAUSED:
         return TIMELINE_EVENT_HOLE;
     default:
@@ -79,7 +81,14 @@ void timeline_event_add_title(struct buf *out, const struct walk_step *step) {
         break;
     case RECORD_GAP:
         add_field(out, record, "", KEY_FILE, " ");
-        buf_printf(out, "not probed for %s", format_duration(record->duration).text);
+        if (record->has_duration)
+            buf_printf(out, "not probed for %s", format_duration(record->duration).text);
+        else
+            add_field(out, record, "process ", KEY_PID, " not probed from here on");
+        break;
+    case RECORD_UNPROBED:
+        add_field(out, record, "", KEY_N, " functions of ");
+        add_field(out, record, "", KEY_FILE, " not probed");
         break;
     default:
         add_field(out, record, "", KEY_P, "");
@@ -95,22 +104,41 @@ static void put_value(struct buf *out, const char *key, struct slice value) {
 }
 
 // An ouroboros file has each list as one string.
-static void add_arguments(struct buf *out, struct slice list, const char *key_for_text) {
+static void put_list_text(struct buf *out, const char *key, struct slice list) {
     if (json_scan_type(list) == JSON_SCAN_STRING && !json_scan_equals(list, ""))
-        put_value(out, key_for_text, list);
-    uint64_t position = 0;
-    for (struct json_scan_items item = json_scan_items(list); json_scan_next(&item); position++) {
-        json_add_comma(out);
-        if (item.key.length) {
-            json_scan_add_compact(out, item.key);
-        } else {
-            buf_add_text(out, "\"[");
-            buf_add_u64(out, position);
-            buf_add_text(out, "]\"");
-        }
-        buf_add_char(out, ':');
-        json_scan_add_compact(out, item.value);
+        put_value(out, key, list);
+}
+
+static void put_argument(struct buf *out, struct slice name, uint64_t *unnamed,
+                         struct slice value) {
+    json_add_comma(out);
+    if (name.length) {
+        json_scan_add_compact(out, name);
+    } else {
+        buf_add_text(out, "\"[");
+        buf_add_u64(out, (*unnamed)++);
+        buf_add_text(out, "]\"");
     }
+    buf_add_char(out, ':');
+    json_scan_add_compact(out, value);
+}
+
+static void put_arguments(struct buf *out, const struct invocation *invocation) {
+    put_list_text(out, "positional", invocation->args);
+    put_list_text(out, "named", invocation->kwargs);
+    uint64_t unnamed = 0;
+    // Only a call with arguments of both kinds needs its signature read.
+    if (invocation->function && invocation->args.length > 2 && invocation->kwargs.length > 2) {
+        AUTO(vec_deinit) argument_list arguments = {0};
+        invocation_list_arguments(invocation, &arguments);
+        VEC_FOREACH (argument, &arguments)
+            put_argument(out, argument->name, &unnamed, argument->value);
+        return;
+    }
+    for (struct json_scan_items item = json_scan_items(invocation->args); json_scan_next(&item);)
+        put_argument(out, item.key, &unnamed, item.value);
+    for (struct json_scan_items item = json_scan_items(invocation->kwargs); json_scan_next(&item);)
+        put_argument(out, item.key, &unnamed, item.value);
 }
 
 struct values {
@@ -130,8 +158,8 @@ void timeline_event_put_values(struct buf *out, const struct walk_step *step) {
     struct values values = values_of(step);
     json_add_key(out, "args");
     buf_add_char(out, '{');
-    add_arguments(out, values.args, "positional");
-    add_arguments(out, values.kwargs, "named");
+    put_arguments(out, &(struct invocation){step->kind == WALK_EXIT ? step->call->function : NULL,
+                                            values.args, values.kwargs, values.tag});
     buf_add_char(out, '}');
     if (step->kind == WALK_EXIT && step->call->outcome != OUTCOME_IN_FLIGHT)
         put_value(out, outcome_keys[step->call->outcome], values.outcome);

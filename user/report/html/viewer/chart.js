@@ -1,10 +1,11 @@
 // What the timeline and the flame graph share: a canvas that scrolls over tall content, labelled
-// bars and a tooltip. A subclass supplies paint(), and hover(x, y) for the tooltip's text.
+// bars and a tooltip. A subclass supplies paint(), hover() and keys().
+import { byId, element } from "viewer/dom.js";
 
-const ROW = 19;
+export const ROW = 19;
 const CHART_HEIGHT = 438;
 const BAR_TEXT = "#161b26";
-const DIMMED = 0.25;
+export const DIMMED = 0.25;
 
 function readTheme() {
   const style = getComputedStyle(document.documentElement);
@@ -12,6 +13,7 @@ function readTheme() {
   return Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
 }
 
+/** @param {PointerEvent} event @param {string | null} text */
 function showTooltip(event, text) {
   const tip = byId("tooltip");
   tip.hidden = !text;
@@ -23,12 +25,21 @@ function showTooltip(event, text) {
   tip.style.top = `${y + 16 + tip.offsetHeight > innerHeight ? y - 8 - tip.offsetHeight : y + 16}px`;
 }
 
-class Chart {
+export class Chart {
+  /** @param {HTMLElement} scroller */
   constructor(scroller) {
     this.scroller = scroller;
     this.canvas = element("canvas");
     this.content = element("div", {}, this.canvas);
-    this.pen = this.canvas.getContext("2d");
+    this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
+    this.theme = readTheme();
+    this.height = this.frame = this.characterWidth = 0;
+    scroller.addEventListener("keydown", (event) => {
+      const action = this.keys()[event.key];
+      if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+      event.preventDefault();
+      action();
+    });
     scroller.append(this.content);
     scroller.addEventListener("scroll", () => this.redraw());
     new ResizeObserver(() => this.redraw()).observe(scroller);
@@ -41,6 +52,36 @@ class Chart {
     });
   }
 
+  paint() {}
+
+  /**
+   * The tooltip's text at that place.
+   * @param {number} _x @param {number} _y @returns {string | null}
+   */
+  hover(_x, _y) {
+    return null;
+  }
+
+  /**
+   * What each key does while the chart has the focus.
+   * @returns {Record<string, () => void>}
+   */
+  keys() {
+    return {};
+  }
+
+  /**
+   * Scrolls no more than it takes to see a row.
+   * @param {number} y @param {number} covered the height of what is drawn over the top
+   */
+  revealRow(y, covered) {
+    const top = this.scroller.scrollTop;
+    if (y < top + covered || y + ROW > top + this.height) {
+      this.scroller.scrollTop = y - this.height / 2;
+    }
+  }
+
+  /** @param {number} height */
   setContentHeight(height) {
     this.height = Math.min(height, CHART_HEIGHT);
     this.content.style.height = `${height}px`;
@@ -66,7 +107,10 @@ class Chart {
     });
   }
 
-  // A name, and a note after it if there is room. A cut keeps the end, since names share prefixes.
+  /**
+   * A name, and a note after it if there is room. A cut keeps the end, since names share prefixes.
+   * @param {number} x @param {number} y @param {number} width @param {string} color @param {string} name @param {() => string} note
+   */
   bar(x, y, width, color, name, note) {
     const pen = this.pen;
     pen.fillStyle = color;

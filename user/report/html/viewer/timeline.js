@@ -1,20 +1,50 @@
 // Calls over time, a track for each thread. Drawing costs what the pixels cost, not the calls.
+import { Chart, DIMMED, ROW } from "viewer/chart.js";
+import { byId } from "viewer/dom.js";
+import {
+  FAILED,
+  MARK,
+  NO_CALL,
+  OPEN,
+  RETURNED,
+  STATE_NOTES,
+  UNKNOWN,
+  firstWhere,
+} from "viewer/run.js";
+import { counted, formatDuration, formatTick, printable } from "viewer/text.js";
+
+/**
+ * @typedef {import("viewer/run.js").Row} Row
+ * @typedef {import("viewer/run.js").Track} Track
+ * @typedef {{click(call: number): void, step(call: number): void, move(): void}} Listener
+ */
 
 const AXIS = 24;
 const TRACK_HEADER = 21;
 const FOLDED_ROWS = 12;
 const NARROWEST_VIEW = 50;
 const MARGIN = 0.013;
+const ONLY_CALLER_ALPHA = 0.4;
+/** @type {Record<number, string>} */
 const STATE_COLORS = { [FAILED]: "#ff8a93", [UNKNOWN]: "#c3c8d2", [OPEN]: "#ffcf7d" };
-const STATE_NOTES = { [FAILED]: "failed", [UNKNOWN]: "end unseen", [OPEN]: "never returned" };
 
-class Timeline extends Chart {
-  constructor(run, onSelect) {
+/** @param {import("viewer/run.js").RunEvent} event */
+export const eventText = ({ text, moreMuted }) =>
+  printable(text) + (moreMuted ? ` and ${counted(moreMuted, "more function")}` : "");
+
+export class Timeline extends Chart {
+  /** @param {import("viewer/run.js").Run} run @param {Listener} listener */
+  constructor(run, listener) {
     super(byId("timeline"));
     this.run = run;
-    this.onSelect = onSelect;
-    this.selected = -1;
-    this.tracks = run.tracks.filter((track) => track.rows.length);
+    this.listener = listener;
+    this.selected = NO_CALL;
+    this.from = this.span = this.scale = this.right = 0;
+    /** @type {number | undefined} */
+    this.pointer = undefined;
+    /** @type {{y: number, track: Track, row?: Row}[]} */
+    this.lines = [];
+    this.tracks = run.summary.tracks.filter((track) => track.rows.length);
     this.tracks.sort((a, b) => a.pid - b.pid || a.group - b.group);
     this.layOut();
     this.showAll();
@@ -38,7 +68,8 @@ class Timeline extends Chart {
   }
 
   listen() {
-    const on = (type, handle) => this.canvas.addEventListener(type, handle, { passive: false });
+    const on = this.canvas.addEventListener.bind(this.canvas);
+    /** @type {{x: number, y: number, from: number, top: number, moved?: boolean} | null} */
     let drag = null;
     on("pointerdown", (event) => {
       drag = { x: event.clientX, y: event.clientY, from: this.from, top: this.scroller.scrollTop };
@@ -56,13 +87,14 @@ class Timeline extends Chart {
     });
     on("pointerleave", () => (this.pointer = undefined));
     on("click", (event) => drag?.moved || this.click(event.offsetX, event.offsetY));
-    on("dblclick", () => this.selected >= 0 && this.fit(this.selected));
-    on("wheel", (event) => this.wheel(event));
+    on("dblclick", () => this.fitSelected());
+    on("wheel", (event) => this.wheel(event), { passive: false });
     byId("zoom-in").onclick = () => this.zoom(0.5);
     byId("zoom-out").onclick = () => this.zoom(2);
     byId("zoom-all").onclick = () => this.showAll();
   }
 
+  /** @param {WheelEvent} event */
   wheel(event) {
     const pixels = event.deltaMode ? 20 : 1;
     if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(event.deltaY * pixels * 0.004));
@@ -72,39 +104,50 @@ class Timeline extends Chart {
     event.preventDefault();
   }
 
+  /** @param {number} from @param {number} span */
   show(from, span) {
-    const length = Math.max(this.run.end - this.run.start, NARROWEST_VIEW);
-    const first = this.run.start - length * MARGIN,
+    const length = Math.max(this.run.summary.end - this.run.summary.start, NARROWEST_VIEW);
+    const first = this.run.summary.start - length * MARGIN,
       whole = length * (1 + 2 * MARGIN);
     this.span = Math.min(Math.max(span, NARROWEST_VIEW), whole);
     this.from = Math.max(first, Math.min(from, first + whole - this.span));
+    this.isWhole = this.span === whole;
+    this.listener.move();
     this.redraw();
   }
 
   showAll() {
-    this.show(this.run.start, Infinity);
+    this.show(this.run.summary.start, Infinity);
   }
 
+  /** @param {number} factor */
   zoom(factor) {
     const anchor = (this.pointer ?? this.width / 2) / this.width;
     const span = Math.max(this.span * factor, NARROWEST_VIEW);
     this.show(this.from + anchor * (this.span - span), span);
   }
 
+  /** @param {number} fraction */
   pan(fraction) {
     this.show(this.from + fraction * this.span, this.span);
   }
 
+  /** @param {number} start @param {number} duration @param {number} span */
   centre(start, duration, span) {
     this.show(start + duration / 2 - span / 2, span);
   }
 
-  fit(call) {
+  fitSelected() {
+    const call = this.selected;
+    if (call === NO_CALL) return;
     const duration = this.run.durations[call];
     this.centre(this.run.starts[call], duration, duration ? duration * 1.1 : this.span / 4);
   }
 
-  // Moves the view no more than it takes to see the call.
+  /**
+   * Moves the view no more than it takes to see the call.
+   * @param {number} call
+   */
   reveal(call) {
     const { run } = this;
     const start = run.starts[call],
@@ -113,25 +156,82 @@ class Timeline extends Chart {
     else if (start > this.from + this.span || start + duration < this.from) {
       this.centre(start, duration, Math.max(this.span, duration * 1.1));
     }
-    const track = run.tracks[run.trackOf[call]];
-    const depth = run.states[call] === MARK ? -1 : run.depths[call];
-    const find = () => this.lines.find((line) => line.track === track && line.row?.depth === depth);
-    if (!find()) {
-      track.unfolded = true;
-      this.layOut();
-    }
-    const { y } = find(),
-      top = this.scroller.scrollTop;
-    if (y < top + AXIS || y + ROW > top + this.height)
-      this.scroller.scrollTop = y - this.height / 2;
+    this.scrollTo(call);
   }
 
+  /** @param {number} call */
+  rowOf(call) {
+    const { rows } = this.run.summary.tracks[this.run.trackOf[call]];
+    return rows[firstWhere(rows, (row) => row.depth >= this.run.rowDepth(call))];
+  }
+
+  /** @param {number} call */
+  scrollTo(call) {
+    const row = this.rowOf(call);
+    const find = () => this.lines.find((line) => line.row === row);
+    if (!find()) {
+      this.run.summary.tracks[this.run.trackOf[call]].unfolded = true;
+      this.layOut();
+    }
+    this.revealRow(find()?.y ?? 0, AXIS);
+  }
+
+  /**
+   * The call that is as near as any to the selected one, or to the view, among these.
+   * @param {number[]} calls
+   */
+  nearest(calls) {
+    const time = Math.max(this.from, this.run.starts[this.selected] ?? 0);
+    return calls[firstWhere(calls, (call) => this.run.endOf(call) >= time)] ?? calls.at(-1);
+  }
+
+  keys() {
+    const { run, selected } = this;
+    if (!this.tracks.length) return {};
+    const track = run.summary.tracks[run.trackOf[selected]];
+    /** @param {() => number | undefined} find */
+    const go = (find) => () => {
+      const call = selected === NO_CALL ? this.nearest(this.tracks[0].rows[0].calls) : find();
+      if (call !== undefined && call !== NO_CALL) this.listener.step(call);
+    };
+    /** @param {number} step */
+    const along = (step) => {
+      const { calls } = this.rowOf(selected);
+      return calls[calls.indexOf(selected) + step];
+    };
+    /** @param {number} step */
+    const across = (step) => {
+      const other = this.tracks[this.tracks.indexOf(track) + step];
+      return other && this.nearest(other.rows[0].calls);
+    };
+    return /** @type {Record<string, () => void>} */ ({
+      ArrowLeft: go(() => along(-1)),
+      ArrowRight: go(() => along(1)),
+      ArrowUp: go(() => run.callerOf[selected]),
+      ArrowDown: go(() => run.callees(selected)[0]),
+      PageUp: go(() => across(-1)),
+      PageDown: go(() => across(1)),
+      Enter: () => this.fitSelected(),
+      " ": () => track && this.toggle(track),
+    });
+  }
+
+  /** @param {Track} track */
+  toggle(track) {
+    track.unfolded = !track.unfolded;
+    this.layOut();
+  }
+
+  /** @param {number} call */
   select(call) {
     this.selected = call;
     this.redraw();
   }
 
-  // Dims all but the flagged calls; null dims none.
+  /**
+   * Dims all but the flagged calls; null dims none.
+   * @param {Uint8Array | null} flags
+   */
   highlight(flags) {
     for (const { rows } of this.tracks) {
       for (const row of rows) row.matches = flags && row.calls.filter((call) => flags[call]);
@@ -139,6 +239,7 @@ class Timeline extends Chart {
     this.redraw();
   }
 
+  /** @param {number} y */
   lineAt(y) {
     const top = this.scroller.scrollTop;
     return y < AXIS
@@ -146,42 +247,49 @@ class Timeline extends Chart {
       : this.lines[firstWhere(this.lines, (line) => line.y > y + top) - 1];
   }
 
-  // The call under the pointer, else one within a few pixels, else -1.
+  /**
+   * The call under the pointer, else one within a few pixels, else NO_CALL.
+   * @param {number} x @param {number} y
+   */
   callAt(x, y) {
     const { run } = this;
     const calls = this.lineAt(y)?.row?.calls ?? [];
     const time = this.from + (x * this.span) / this.width;
     const after = firstWhere(calls, (call) => run.starts[call] > time);
+    /** @param {number | undefined} call */
     const distance = (call) =>
       call === undefined ? Infinity : Math.max(run.starts[call] - time, time - run.endOf(call));
     const nearest = calls[distance(calls[after - 1]) <= distance(calls[after]) ? after - 1 : after];
-    return distance(nearest) <= (5 * this.span) / this.width ? nearest : -1;
+    return distance(nearest) <= (5 * this.span) / this.width ? nearest : NO_CALL;
   }
 
+  /** @param {number} x @param {number} y */
   click(x, y) {
     const line = this.lineAt(y);
     if (line && !line.row) {
-      line.track.unfolded = !line.track.unfolded;
-      this.layOut();
+      this.toggle(line.track);
       return;
     }
     const call = this.callAt(x, y);
-    if (call >= 0) this.onSelect(call);
+    if (call !== NO_CALL) this.listener.click(call);
   }
 
+  /** @param {number} x @param {number} y */
   hover(x, y) {
     if (y < AXIS) {
+      /** @param {import("viewer/run.js").RunEvent} event */
       const near = (event) => x > this.x(event.t) - 6 && x < this.x(event.t + event.d) + 6;
-      return this.run.events
+      return this.run.summary.events
         .filter(near)
         .slice(0, 5)
-        .map((e) => printable(e.text))
+        .map((e) => eventText(e))
         .join("\n");
     }
     const call = this.callAt(x, y);
-    return call < 0 ? null : `${this.run.fn(call).name}\n${this.note(call)}`;
+    return call === NO_CALL ? null : `${this.run.fn(call).name}\n${this.note(call)}`;
   }
 
+  /** @param {number} call */
   note(call) {
     const state = this.run.states[call];
     if (state === MARK) return "mark";
@@ -189,6 +297,7 @@ class Timeline extends Chart {
     return state === RETURNED ? duration : `${duration}, ${STATE_NOTES[state]}`;
   }
 
+  /** @param {number} time */
   x(time) {
     return (time - this.from) * this.scale;
   }
@@ -213,7 +322,7 @@ class Timeline extends Chart {
   ticks() {
     const least = 120 / this.scale;
     const power = 10 ** Math.floor(Math.log10(least));
-    const step = Math.max(1, [1, 2, 5, 10].find((times) => times * power >= least) * power);
+    const step = Math.max(1, ([1, 2, 5].find((times) => times * power >= least) ?? 10) * power);
     const ticks = [],
       last = this.from + this.span;
     for (
@@ -226,6 +335,7 @@ class Timeline extends Chart {
     return ticks;
   }
 
+  /** @param {{x: number, label: string}[]} ticks */
   paintAxis(ticks) {
     const { pen, theme } = this;
     pen.fillStyle = theme.panel;
@@ -238,6 +348,7 @@ class Timeline extends Chart {
     }
   }
 
+  /** @param {Track} track @param {number} y */
   paintHeader(track, y) {
     const { pen, theme } = this;
     const hidden = track.rows.length - FOLDED_ROWS;
@@ -257,16 +368,15 @@ class Timeline extends Chart {
     pen.restore();
   }
 
+  /** @param {Row} row @param {number} y */
   paintRow(row, y) {
     const { pen, run, selected } = this;
-    pen.globalAlpha = row.matches ? DIMMED : 1;
-    this.paintCalls(row.calls, y, 1);
-    pen.globalAlpha = 1;
+    this.paintCalls(row.calls, y, 1, row.matches ? DIMMED : 1);
     // Painted again, so that none is hidden by the neighbours that share its pixel.
-    this.paintCalls(row.matches ?? row.failed, y, 2);
-    if (selected < 0) return;
-    const at = firstWhere(row.calls, (call) => run.starts[call] >= run.starts[selected]);
-    if (row.calls[at] !== selected) return;
+    this.paintCalls(row.matches ?? row.failed, y, 2, 1);
+    pen.globalAlpha = 1;
+    if (selected === NO_CALL) return;
+    if (row !== this.rowOf(selected)) return;
     const pad = run.states[selected] === MARK ? 7 : 0;
     const left = Math.max(this.x(run.starts[selected]) - pad, -2);
     const right = Math.min(this.x(run.endOf(selected)) + pad, this.right + 2);
@@ -275,7 +385,8 @@ class Timeline extends Chart {
     if (right >= left) pen.strokeRect(left, y, Math.max(right - left - 1, 2), ROW - 1);
   }
 
-  paintCalls(calls, y, leastWidth) {
+  /** @param {number[]} calls @param {number} y @param {number} leastWidth @param {number} alpha */
+  paintCalls(calls, y, leastWidth, alpha) {
     const { run } = this;
     let at = firstWhere(calls, (call) => run.endOf(call) >= this.from);
     while (at < calls.length) {
@@ -285,6 +396,7 @@ class Timeline extends Chart {
       const right = Math.max(left + leastWidth, Math.min(this.x(run.endOf(call)), this.right + 1));
       const { name, color } = run.fn(call),
         state = run.states[call];
+      this.pen.globalAlpha = Math.min(alpha, run.onlyCaller[call] ? ONLY_CALLER_ALPHA : 1);
       if (state === MARK) this.paintMark(left, y, name, calls[at + 1]);
       else
         this.bar(left, y, right - left, STATE_COLORS[state] ?? color, name, () => this.note(call));
@@ -293,6 +405,7 @@ class Timeline extends Chart {
     }
   }
 
+  /** @param {number} x @param {number} y @param {string} name @param {number | undefined} next */
   paintMark(x, y, name, next) {
     const { pen } = this,
       middle = y + ROW / 2;
@@ -305,7 +418,7 @@ class Timeline extends Chart {
   // Signals, losses, pauses and the like cross every track.
   paintEvents() {
     const { pen } = this;
-    for (const event of this.run.events) {
+    for (const event of this.run.summary.events) {
       const left = Math.max(this.x(event.t), -10);
       const right = Math.min(this.x(event.t + event.d), this.right + 10);
       if (right < left) continue;

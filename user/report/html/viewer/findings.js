@@ -1,0 +1,198 @@
+// What the page leads with: all that is stuck, failed, slow or missing.
+import { byId, element, span } from "viewer/dom.js";
+import { callLink, pagedList } from "viewer/links.js";
+import { NO_CALL } from "viewer/run.js";
+import { counted, formatCount, formatDuration, printable } from "viewer/text.js";
+import { eventText } from "viewer/timeline.js";
+
+/**
+ * @typedef {import("viewer/dom.js").Child} Child
+ * @typedef {import("viewer/links.js").Page} Page
+ */
+
+const LISTED = 4;
+
+/** @param {string} className @param {string} title @param {Child} note @param {Child[]} parts */
+function card(className, title, note, ...parts) {
+  const heading = element("h2", {}, title, note && element("small", {}, note));
+  return element(
+    "section",
+    { className },
+    heading,
+    parts.some(Boolean) && element("div", { className: "body" }, ...parts),
+  );
+}
+
+/** @param {Child[]} parts */
+const prose = (...parts) => element("p", { className: "prose" }, ...parts);
+
+/** @param {Child} brief @param {Child[]} whole */
+const opening = (brief, ...whole) =>
+  element("details", {}, element("summary", {}, brief), ...whole);
+
+/**
+ * In brief, and when opened with a line for each frame.
+ * @param {import("viewer/run.js").Place | undefined} place
+ */
+function placeElement(place, prefix = "") {
+  if (!place?.frames.length) return place?.brief && prose(prefix + place.brief);
+  const frames = place.frames.map((frame) => element("li", {}, frame));
+  return opening(prefix + place.brief, element("ol", {}, ...frames));
+}
+
+/** @param {Page} page @param {import("viewer/run.js").RunEvent} event */
+const eventLink = (page, event) =>
+  element("button", { className: "link", onclick: () => page.showEvent(event) }, eventText(event));
+
+/** @param {Page} page @param {import("viewer/run.js").Lane} lane */
+async function laneElement(page, lane) {
+  const calls = lane.serials.map((serial) => page.run.withSerial(serial));
+  return element(
+    "div",
+    {},
+    prose(
+      element("b", {}, lane.name),
+      lane.signal && element("b", { className: "bad" }, ` got ${lane.signal}`),
+      lane.hung && span("warn", " passed --hang-after"),
+    ),
+    placeElement(lane.place),
+    await pagedList(
+      calls.filter((call) => call !== NO_CALL),
+      page.run.summary.lanes.length > 1 ? 2 : LISTED,
+      (call) => callLink(page, call),
+    ),
+  );
+}
+
+/** @param {Page} page */
+async function openCard(page) {
+  const { lanes, openCalls, recording } = page.run.summary;
+  if (!openCalls) return null;
+  return card(
+    lanes[0].signal ? "bad" : "warn",
+    `${counted(openCalls, "call")} ${recording ? "not yet returned" : "never returned"}`,
+    "innermost first",
+    await pagedList(lanes, LISTED, (lane) => laneElement(page, lane)),
+  );
+}
+
+/** @param {import("viewer/run.js").Stack} stack */
+function stackElement({ threads, place, waitsForLock }) {
+  const more = threads.length > 1 ? ` and ${formatCount(threads.length - 1)} more` : "";
+  const who = span(
+    "",
+    element("b", {}, threads[0] + more),
+    waitsForLock && span("warn", " waits for a lock"),
+  );
+  return element(
+    "div",
+    {},
+    more ? opening(who, prose(threads.join(", "))) : prose(who),
+    placeElement(place),
+  );
+}
+
+/** @param {Page} page */
+async function stacksCard({ run }) {
+  const { stacks } = run.summary;
+  if (!stacks.length) return null;
+  const list = await pagedList(stacks, LISTED, stackElement);
+  return card("warn", "Where threads were at attach", "open one for its whole stack", list);
+}
+
+/** @param {Page} page */
+async function hangsCard(page) {
+  const { hangs, hangCount } = page.run.summary;
+  if (!hangCount) return null;
+  const list = await pagedList(hangs, LISTED, async ({ serial, text, place }) => {
+    const call = page.run.withSerial(serial);
+    const link = call === NO_CALL ? prose(text) : await callLink(page, call);
+    return element("div", {}, link, placeElement(place, "was "));
+  });
+  return card("warn", `${counted(hangCount, "call")} hung, then ended`, null, list);
+}
+
+/** @param {Page} page */
+async function failuresCard(page) {
+  const { events, failedCalls, status } = page.run.summary;
+  const signals = events.filter((event) => event.fatal);
+  const failures = failedCalls + signals.length,
+    absent = failedCalls - page.run.failed.length;
+  if (!failures)
+    return status ? card("bad", `The program exited with status ${status}`, null) : null;
+  return card(
+    "bad",
+    counted(failures, "failure"),
+    null,
+    await pagedList(signals, LISTED, (event) => eventLink(page, event)),
+    await pagedList(page.run.failed, LISTED, (call) => callLink(page, call)),
+    absent > 0 &&
+      prose(`${formatCount(absent)} are not in this page: see tracer trace --outcome failed`),
+  );
+}
+
+/** @param {Page} page */
+async function missingCard(page) {
+  const { notes, events } = page.run.summary;
+  if (!notes.length) return null;
+  const others = events.filter((event) => !event.fatal);
+  return card(
+    "warn",
+    "Not in this report",
+    null,
+    ...notes.map((note) => prose(printable(note))),
+    others.length > 0 &&
+      opening("When", await pagedList(others, LISTED, (event) => eventLink(page, event))),
+  );
+}
+
+/** @param {Page} page */
+async function slowestCard(page) {
+  const slowest = page.run.summary.slowest
+    .map(({ serial, usual }) => ({ call: page.run.withSerial(serial), usual }))
+    .filter(({ call }) => call !== NO_CALL);
+  if (!slowest.length) return null;
+  const list = await pagedList(slowest, LISTED, ({ call, usual }) =>
+    callLink(page, call, usual ? `, usually ${formatDuration(usual)}` : ""),
+  );
+  return card("", "Slowest calls", null, list);
+}
+
+/**
+ * Only a whole record of a whole run can show that all is well.
+ * @param {import("viewer/run.js").Summary} summary
+ */
+function quietCard({ calls, filtered, recording }) {
+  if (filtered)
+    return card("", `The filters select no ${calls ? "stuck or failed " : ""}call`, null);
+  if (!calls) return card("", "No calls", null);
+  if (recording) return card("", "No call has failed so far", "the run is still recording");
+  return card("good", "No call is stuck, none failed, nothing was lost", null);
+}
+
+/** @param {Page} page */
+export async function showFindings(page) {
+  const makers = [openCard, stacksCard, hangsCard, failuresCard, missingCard];
+  const trouble = (await Promise.all(makers.map((make) => make(page)))).filter((made) => made);
+  const cards = [
+    ...(trouble.length ? trouble : [quietCard(page.run.summary)]),
+    await slowestCard(page),
+  ];
+  byId("attention").replaceChildren(...cards.filter((made) => made !== null));
+}
+
+/**
+ * The call to open on: the one that crashed, else the last on a thread that crashed outside any,
+ * else the most urgent of those that are open, hung or failed.
+ * @param {import("viewer/run.js").Run} run
+ */
+export function firstCall(run) {
+  const { lanes, events, tracks, hangs } = run.summary;
+  const thread = events.find((event) => event.fatal)?.thread;
+  if (thread && !lanes[0]?.signal) {
+    const last = run.inOrder.findLast((call) => tracks[run.trackOf[call]].thread === thread);
+    if (last !== undefined) return last;
+  }
+  const serial = lanes[0]?.serials[0] ?? hangs[0]?.serial;
+  return serial === undefined ? (run.failed[0] ?? NO_CALL) : run.withSerial(serial);
+}
