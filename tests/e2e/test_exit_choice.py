@@ -114,5 +114,6 @@ def test_rust_with_a_heap_profiler_frees_without_a_uretprobe(work):
         void __libc_free(void *);
         void free(void *block) { void *frames[9]; backtrace(frames, 9); __libc_free(block); }""")
     work.shell("gcc -shared -fPIC -o libprofiler.so profiler.c")
-    work.build(RUST, f"rustc -O -L. -lprofiler -Clink-arg=-Wl,-rpath,{work.path}", "main.rs")
+    work.build(RUST, "rustc -O -L. -Clink-arg=-Wl,--no-as-needed,-lprofiler "
+                     f"-Clink-arg=-Wl,-rpath,{work.path}", "main.rs")
     assert with_uretprobe(work, "main::closed", "main::frees") == {"main::closed"}

@@ -1,6 +1,7 @@
 """Functions whose code was folded into one: it is said, and no call shows another's types."""
 
 import json
+import subprocess
 
 import pytest
 from harness import Recording, Workspace
@@ -37,6 +38,9 @@ def build(work: Workspace, compiler: str) -> None:
     work.write("bank.c", BANK)
     work.write("plant.c", PLANT)
     work.build(MAIN, f"{compiler} -O2 -g -ffunction-sections -Wl,--icf=all bank.c plant.c")
+    symbols = subprocess.check_output(["nm", work.path / "prog"], text=True).split()
+    if "mold" in compiler and "sample" not in symbols:
+        pytest.skip("this mold drops the symbols of folded functions, so folding can't be seen")
 
 
 def listed_also(work: Workspace, *words: str) -> dict[str, list[str]]:

@@ -79,7 +79,8 @@ def test_inlined_line_with_the_same_number_as_its_call(work, compiler):
     line = line_of(QUOTA_H, "// both")
     assert line == line_of(QUOTA_C, "// both")
     work.write("quota.h", QUOTA_H)
-    program = work.build(QUOTA_C, f"{compiler} -g")
+    # gcc 14 unrolls the loop, and gives `user` no location in the first copy.
+    program = work.build(QUOTA_C, f"{compiler} -g -fno-unroll-loops")
     run = work.record("-f", "main", "--mark", f"quota.h:{line},user", "--", program)
     assert [mark["k"]["user"] for mark in run.lines("mark")] == [1000, 1001, 1002]
 
