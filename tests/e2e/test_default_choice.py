@@ -97,5 +97,8 @@ def test_a_program_with_too_many_functions_keeps_its_outer_ones(work):
     said = re.search(r"chose ([\d,]+) of .* left out about ([\d,]+) more.*--max-overhead off", run.stderr)
     assert sum(int(count.replace(",", "")) for count in said.groups()) == len(outer) + groups * each
 
+    listing = work.tracer("list", program)
+    assert last in listing.stdout and "a run may take only the best ranked" in listing.stderr
+
     run = work.record("-f", "*", "-f", last, "--", program)
     assert called(run) >= outer | {last} and "left out" in run.stderr

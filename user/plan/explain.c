@@ -239,6 +239,11 @@ static void explain_inlined(const struct notices *notices, const struct tally *t
 void planner_explain_choice(struct planner *planner, const struct image *image) {
     AUTO(tally_deinit) struct tally tally = tally_image(planner, image);
     explain_tally(planner, image, &tally, NOTICE_INFO);
+    // This is `tracer list`, which has no limit of its own.
+    if (planner->has_large_selection && !planner->options.max_sites &&
+        !planner->options.all_programs)
+        notice(planner->options.notices, NOTICE_INFO,
+               "a run may take only the best ranked of so many, unless it has --max-overhead off");
     explain_inlined(planner->options.notices, &tally);
 }
 

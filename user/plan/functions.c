@@ -132,18 +132,23 @@ static bool take(struct taker *taker, const struct choice *choice) {
     return true;
 }
 
-// A small selection is worth much for being complete. One that must be cut anyway gets only a part
-// of `max_sites`, since the program waits while it is planned, and its best ranked functions tell
-// nearly as much. Nor does the default then fill the room with the insides of dependencies.
-static struct room room_for(const struct planner *planner, const struct file_selection *selection) {
-    size_t limit = planner->options.max_sites, count = 0, bytes = 0;
+static bool can_be_taken_whole(const struct file_selection *selection, size_t max_sites) {
+    size_t count = 0, bytes = 0;
     VEC_FOREACH (choice, &selection->choices) {
         if (choice->reason != CHOSEN_BY_NAME) {
             count++;
             bytes += choice->function->ranges->end - choice->function->ranges->start;
         }
     }
-    if (count * FEWEST_SITES <= limit && bytes <= MOST_CODE_TAKEN_WHOLE)
+    return count * FEWEST_SITES <= max_sites && bytes <= MOST_CODE_TAKEN_WHOLE;
+}
+
+// A small selection is worth much for being complete. One that must be cut anyway gets only a part
+// of `max_sites`, since the program waits while it is planned, and its best ranked functions tell
+// nearly as much. Nor does the default then fill the room with the insides of dependencies.
+static struct room room_for(const struct planner *planner, const struct file_selection *selection) {
+    size_t limit = planner->options.max_sites;
+    if (can_be_taken_whole(selection, limit))
         return (struct room){limit, limit};
     limit = howmany(limit, LARGE_SELECTION_DIVISOR);
     bool by_default = selection_uses_default(&planner->selection);
@@ -166,6 +171,7 @@ void functions_plan(struct planner *planner, const struct image *image, struct p
                                       .loaded = loaded.items,
                                       .loaded_count = loaded.count}};
 
+    planner->has_large_selection |= !can_be_taken_whole(selection, DEFAULT_MAX_SITES);
     taker.room = room_for(planner, selection);
     ranking_apply(selection, taker.room.sites / FEWEST_SITES);
     size_t failed_tries = 0;

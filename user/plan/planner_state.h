@@ -56,6 +56,7 @@ struct planner {
     struct map read_lists;          // the set of their digests
     size_t unnamed_count;           // planned functions that are not named exactly
     size_t left_out, left_out_told; // functions, in all plans; and those that the user was told of
+    bool has_large_selection;       // one that --max-overhead cuts, whether or not it was cut here
     struct map explained;           // the main programs whose choice the user was told of
     unsigned untyped_told, folded_told; // notices; see plan/type_notices.h
     VEC(struct skipped_function) skipped;
