@@ -96,6 +96,7 @@ void inspect_process(struct placement *placement, struct traced *process,
             if (!file->retired)
                 tell_loss(placement, process, file, VEC_LAST(&file->layout.lost).cause);
         }
+        error_keep_first(&error, memory_clean_early_marks(file, mappings));
     }
     VEC_FOREACH (waiter, &process->waiters)
         error_keep_first(&error, clean_for(process, waiter, mappings));

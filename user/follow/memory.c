@@ -42,6 +42,27 @@ struct error *memory_clean_lost_code(const struct file_probes *file,
     return NULL;
 }
 
+struct error *memory_clean_early_marks(const struct file_probes *file,
+                                       const struct mappings *mappings) {
+    struct site_list marks = file->plan->plan->marks;
+    if (!file->sites.link || file->layout.relocated)
+        return NULL;
+    for (size_t i = 0; i < marks.count; i++) {
+        if (!marks.items[i]->semaphore_alias)
+            continue;
+        uint64_t offset = marks.items[i]->offset;
+        VEC_FOREACH (mapping, &mappings->all) {
+            uint64_t address = mapping->start + offset - mapping->offset;
+            struct stretch stretch;
+            if (is_same_inode(mapping->inode, file->plan->file->inode) && !mapping->shared &&
+                stretch_of(mappings, mapping, (struct address_range){address, address + 1},
+                           &stretch))
+                TRY(breakpoints_restore_at(file->plan->breakpoints, &stretch, offset));
+        }
+    }
+    return NULL;
+}
+
 // Memory that the program has filled itself: anonymous, or a file that exists only in memory.
 static bool may_hold_copy(const struct mapping *mapping) {
     return !mapping->inode || mapping->deleted;

@@ -24,3 +24,9 @@ MUST_USE struct error *memory_clean_spare_copies(const struct file_probes *file,
 
 // The ranges at whose change the process must be held.
 void memory_list_watched(const struct traced *process, struct memory_watch *watch);
+
+// A link from before an exec places its marks in the new program too early, and so raises the
+// aliases of their semaphores. The kernel could not lower those again, and would keep the
+// breakpoints, so they are taken out before the link is replaced.
+MUST_USE struct error *memory_clean_early_marks(const struct file_probes *file,
+                                                const struct mappings *mappings);

@@ -157,7 +157,7 @@ static struct error *place_file(struct placement *placement, struct traced *proc
     else if (is_unsafe)
         unwatched_end_jumpers(placement, process, file, policy->hazards);
     // New code must not run while a uretprobe that it makes unsafe can still be set.
-    // Nor may the loader protect a semaphore's alias that a link from before an exec has raised.
+    // Nor may the loader go on while a link from before an exec has marks that must wait for it.
     if (is_unsafe || error || layout_awaited_range(&file->layout, file->plan).end)
         process->barrier = MAX(process->barrier, file->close_ticket);
     if (is_unsafe)
