@@ -10,7 +10,8 @@
 #include "debuginfo/line_table.h"
 #include "debuginfo/source_functions.h"
 
-// How a scope's code bears on the line's address; the later, the surer that the line is its own.
+// How a scope's code touches the line's address. The later the value, the surer it is that the line
+// belongs to the scope.
 enum contact {
     CONTACT_NONE,
     CONTACT_END, // a statement with no code of its own may begin where the scope's code ends
@@ -275,8 +276,9 @@ static unsigned count_passes(const struct scopes *scopes, const struct scope *ca
     return passes;
 }
 
-// Calls that follow one another have their instructions mixed, but their statements stay in order.
-// So the line is the later call's if the earlier one had its turn before the later began.
+// Inlined calls that follow one another have their instructions mixed, but their statements stay in
+// order. So the line is the later call's if the earlier call had passed it before the later began,
+// and the later has not passed it yet.
 static bool has_taken_over(const struct scopes *scopes, const struct scope *later,
                            const struct scope *earlier) {
     const struct line_start *start = scopes->start;
@@ -290,6 +292,7 @@ struct owner {
     bool certain; // else it is a copy of the right function, but maybe not the right copy
 };
 
+// Picks among the inlined calls of the function that begins at `first_line`.
 static struct owner choose_copy(const struct scopes *scopes, unsigned first_line) {
     const struct line_start *start = scopes->start;
     const struct scope *nearest = NULL, *newest = NULL;

@@ -180,7 +180,7 @@ static bool is_continuation(char byte) {
     return (byte & 0xc0) == 0x80;
 }
 
-// Leaves out a character that the cut has split.
+// If the text was cut in the middle of a UTF-8 character, leaves that character out.
 static size_t whole_length(struct slice text) {
     uint32_t code;
     for (size_t tail = 1; tail < 4 && tail <= text.length; tail++) {

@@ -8,10 +8,11 @@
 
 struct encoder {
     struct buf *out;
-    bool packed;
-    size_t end; // the value is cut once `out` is this long
-    bool lossy; // something was cut, or is not UTF-8
-    // The line's strings that look like addresses, each after a comma; NULL if they aren't wanted.
+    bool packed; // MessagePack, and not JSON
+    size_t end;  // the value is cut once `out` is this long
+    bool lossy;  // something was cut, or is not UTF-8
+    // Collects the program's strings that a reader could mistake for addresses, each after a comma.
+    // NULL if they aren't wanted.
     struct buf *literals;
     msgpack_packer packer;
 };
@@ -44,11 +45,11 @@ struct group {
 };
 
 struct group encode_open(struct encoder *encoder, bool keyed);
-// One of these comes before each item.
+// Call one of these before each item: the first in an array, the second in an object.
 void encode_item(struct encoder *encoder, struct group *group);
 void encode_key(struct encoder *encoder, struct group *group, const char *name, struct slice key);
-// Takes back the latest, whose item was not written.
+// Removes what the last such call wrote, when its item could not be written after all.
 void encode_undo_item(struct encoder *encoder, struct group *group);
-// The `"@"` of an object, which snapshots leave out.
+// Writes the `"@"` member of an object that a pointer led to. Snapshots leave it out.
 void encode_own_address(struct encoder *encoder, struct group *group, uint64_t address);
 void encode_close(struct encoder *encoder, struct group *group, bool cut);

@@ -13,7 +13,7 @@ struct inspector {
 // Where a value's bytes start.
 struct source {
     const struct value_location *location; // NULL for memory
-    uint64_t at;                           // an offset in the place, or an address
+    uint64_t at;                           // an offset in `location`, or an address
     // Memory that is known to have been sent, which saves a search.
     uint64_t window_start;
     struct slice window;
@@ -24,8 +24,8 @@ static inline struct source source_plus(struct source source, uint64_t offset) {
     return source;
 }
 
-// The calls below return NULL, or why the bytes are missing. It is this very pointer if a limit
-// kept them from being sent.
+// The calls below return NULL, or a marker's text that says why the bytes are missing. If a limit
+// kept them from being sent, they return `why_cut`, which callers compare by address.
 extern const char why_cut[];
 
 const char *inspect_memory(struct inspector *inspector, uint64_t address, struct source *source);

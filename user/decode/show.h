@@ -13,7 +13,7 @@ struct viewer {
 
 // Returns NULL, or why the value can't be read; then nothing was written.
 const char *show(struct viewer *viewer, const struct shape *shape, struct source source);
-// The same, but writes a marker in that case.
+// The same, but writes a marker if the value can't be read.
 void show_or_mark(struct viewer *viewer, const struct shape *shape, struct source source);
 
 // In show_go.c.

@@ -28,7 +28,8 @@ static struct dynamic_type find_type(struct inspector *inspector, const struct s
     return type;
 }
 
-// For the kinds that need no more than the runtime's record says.
+// Makes the shape of a string, bool or number, for which the runtime's record of the type is
+// enough.
 static bool basic_shape(const struct go_type *type, struct shape *shape) {
     *shape = (struct shape){.size = type->size, .is_signed = type->kind < GO_UINT};
     if (type->kind == GO_STRING)

@@ -91,7 +91,8 @@ static size_t text_length(const struct buf *bytes) {
     return at;
 }
 
-// A payload's type is known only by a hash, so one that is laid out as a string must read as one.
+// Rust identifies a payload's type only by a hash. So a payload that is laid out like a string is
+// taken for one only if its bytes are valid text.
 static void describe_rust(const struct site *site, const struct hit_data *hit_data,
                           struct buf *out) {
     enum {
@@ -134,6 +135,6 @@ uint64_t thrown_describe(const struct site *site, const struct hit_data *hit_dat
         return describe_unwinding(site, hit_data, out);
     buf_add_text(out, "panic");
     thrown_describe_go(site, hit_data, out);
-    // Each panic has a frame of gopanic's to itself.
+    // Each panic in progress has its own frame of runtime.gopanic, which tells it from the others.
     return hit_data->registers[CPU_SP];
 }

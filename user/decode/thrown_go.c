@@ -1,5 +1,6 @@
-// Words a Go panic as the runtime would. An error's text comes from its Error method, which can't
-// be called, so only the standard library's plain errors have one here; others give their type.
+// Formats a Go panic's message as the runtime would. An error's text comes from its Error method,
+// which can't be called, so only the standard library's plain errors have one here; others give
+// their type.
 #include <inttypes.h>
 
 #include "base/cursor.h"

@@ -4,7 +4,7 @@
 #include "decode/show.h"
 
 enum {
-    // Bounds a value that no limit cuts: a slice of empty structs takes no bytes to send.
+    // Even a snapshot needs a limit: a slice of empty structs sends no bytes, however long it is.
     MAX_WHOLE_VALUE = 32 << 20,
     // Tags that are cut would compare equal, so they get this much whatever --max-value says.
     MIN_TAG_LIMIT = 1024,
@@ -57,7 +57,7 @@ static bool add_general_value(struct decoder *decoder, const struct value *value
     return decoder->viewer.encoder.lossy || why == why_cut;
 }
 
-// Returns whether it is lossy.
+// Returns whether the value was cut, or held text that is not UTF-8.
 static inline bool add_value(struct decoder *decoder, const struct value *value, struct buf *out) {
     const struct inspector *inspector = &decoder->viewer.inspector;
     unsigned reg = value->integer_register;
@@ -84,7 +84,7 @@ static inline size_t add_list(struct buf *out, const struct buf *items) {
     return items->length + 1;
 }
 
-// Adds the notes to the values that were written, after which the text no longer moves.
+// Appends the lists of lossy values and literals, and then points `values` into the finished text.
 static inline void add_notes(struct decoder *decoder, struct event_values *values) {
     struct buf *out = &decoder->text;
     size_t start = out->length, lossy = add_list(out, &decoder->lossy);

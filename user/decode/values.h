@@ -11,7 +11,7 @@ struct decoder;
 struct decoder *decoder_create(size_t max_value);
 void decoder_destroy(struct decoder *decoder);
 
-// What these two give is valid until either is called again.
+// These two fill `values` with text that is valid until either is called again.
 void decode_arguments(struct decoder *decoder, const struct capture *capture,
                       const struct hit_data *hit_data, struct event_values *values);
 // Returns whether --fail-if matches the result.

@@ -10,8 +10,9 @@ enum {
     GO_GOBUF_G_OFFSET = 16,
 };
 
+// The offset of `goid` in the runtime's `g`.
 unsigned go_goroutine_id_offset(struct object *object, struct debug_info *debug_info);
 // An error says why a probe in this function could not tell its goroutine. NULL if it is not Go.
 MUST_USE struct error *go_check_function(struct object *object, const struct function *function);
-// The address from which the file's types count their names, or 0.
+// Where the runtime's records of types begin, or 0. A record gives its name as an offset from here.
 uint64_t go_types_address(struct object *object);

@@ -1,5 +1,5 @@
-// What a hook on a throw or a panic sends: the planner writes the reads, decode/thrown.h their
-// text.
+// What a probe on a throw or a panic sends. plan/exception_reads.c and plan/runtime_hooks.c write
+// its read list, and decode/thrown.h turns the bytes into a message.
 #pragma once
 
 #include "base/buf.h"
@@ -21,9 +21,9 @@ enum throw_part {
 };
 
 struct throw_capture {
-    // One more than the index of the operation that sends each, or 0.
+    // For each part, one more than the index of the read operation that sends it; 0 if none does.
     uint32_t ops[THROW_PART_COUNT];
-    uint64_t go_types;        // the address from which Go's types count their names; 0 if unknown
+    uint64_t go_types;        // see go_types_address(); 0 if unknown
     struct slice go_records;  // the file's bytes from there on
     uint8_t go_type_register; // holds the type of the panic's value
 };

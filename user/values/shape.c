@@ -212,7 +212,8 @@ static struct field make_field(struct shaper *shaper, const char *name, const st
     return field;
 }
 
-// Where the members being gathered lie in the record that shows them.
+// The members of bases and of unnamed structs are shown as the outermost record's own. This says
+// where in that record the type that is being gathered lies.
 struct enclosure {
     uint64_t bit_offset;
     bool redacted;
@@ -309,7 +310,8 @@ static const struct shape *variants(struct shaper *shaper, const struct type *ty
                                     struct nesting nesting) {
     struct shape shape = {SHAPE_VARIANT, .size = type->size, .field_count = type->variant_count};
     const struct member *tag = type->discriminant;
-    // Only the low half of a 128-bit tag is compared, which will do unless it is a niche.
+    // Only the low half of a 128-bit tag is compared. That will do unless the tag is a niche: the
+    // unused values of a member, whose own values may have any low half.
     unsigned tag_size = !tag ? 0 : MIN(tag->type->size, 8);
     if (tag ? !tag_size || (tag->type->size > 8 && has_niche(type)) : type->variant_count > 1)
         return shape_unreadable(shaper, WHY_TYPE);

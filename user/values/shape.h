@@ -41,6 +41,7 @@ struct field {
     uint64_t offset;
     uint8_t first_bit, bit_count; // of a bit field; else 0
 
+    // Of a variant's case: the value that picks it, unless it is the case for all other values.
     uint64_t discriminant;
     bool otherwise;
 };
@@ -62,10 +63,10 @@ struct shape {
     enum shape_kind kind;
     uint64_t size;
     bool is_signed;
-    uint8_t bit_count; // of an integer whose higher bits may be anything; else 0
-    bool extended;
-    bool follows; // memory beyond its own bytes is read
-    const char *why;
+    uint8_t bit_count;       // of an integer whose higher bits may be anything; else 0
+    bool extended;           // of a float: the CPU's `long double`
+    bool follows;            // memory beyond its own bytes is read
+    const char *why;         // the marker of SHAPE_UNREADABLE
     const struct type *type; // of an enum
 
     const struct shape *target;
@@ -102,15 +103,15 @@ bool shaper_redacts_member(struct shaper *shaper, const struct type *owner,
 // Whether it has a redacted member, or points straight at something that has.
 bool shaper_finds_secrets(struct shaper *shaper, const struct type *type);
 
-// `"name":`
+// The name as a JSON key, with its quotes and its colon.
 struct slice shape_key(struct arena *arena, const char *name);
 
 // ---- Between shape.c and shape_library.c ----
 
 // Where in a value a type is met.
 struct nesting {
-    uint8_t depth;     // types around it
-    uint8_t sequences; // of those, sequences
+    uint8_t depth;     // how many types hold it
+    uint8_t sequences; // how many of those are sequences
     bool inner;        // inside a struct or an array, where pointers stay addresses
     bool overlaid;     // inside a union, so its bytes may mean nothing
 };

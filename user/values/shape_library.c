@@ -33,7 +33,7 @@ static struct found find(const struct type *type, const char *name) {
     return find_within(type, name, MAX_SEARCH_DEPTH);
 }
 
-// `element` is NULL to go by the pointer's type.
+// With a NULL `element`, the elements are of the type that `pointer` points at.
 static const struct shape *sequence_of_members(struct shaper *shaper, const struct type *type,
                                                struct found pointer, struct found length,
                                                const struct type *element, struct nesting nesting) {
@@ -238,7 +238,7 @@ static const struct shape *cxx_shape(struct shaper *shaper, const struct type *t
 
 // ---- Rust ----
 
-// What a fat pointer's name says that it points at.
+// The type that a pointer's name says it points at, such as "str" for "&str"; or "".
 static const char *rust_pointee(const char *name) {
     static const char *const pointers[] = {"&mut ", "&", "*const ", "*mut ", "alloc::boxed::Box<"};
     for (size_t i = 0; i < ARRAY_SIZE(pointers); i++)
@@ -247,7 +247,8 @@ static const char *rust_pointee(const char *name) {
     return "";
 }
 
-// A `Unique` has a `pointer`, which is a `NonNull` that has another.
+// A Vec keeps its address in a `Unique`, whose `pointer` is a `NonNull` with a `pointer` of its
+// own.
 static struct found rust_heap_pointer(const struct type *type) {
     struct found outer = find(type, "pointer");
     if (!outer.type || outer.type->kind == TYPE_POINTER)
