@@ -88,6 +88,12 @@ def test_a_long_argument_leaves_room_for_the_next(work):
     assert re.search(r'take\(lock=&\{words=\[0, 1, .*…, who="me"\)', report(work, story))
 
 
+def test_structs_give_way_to_strings(work):
+    story = Story()
+    story.enter("take", 1, k={"lock": {"@": "0x10000", "words": list(range(99))}, "who": "x" * 60})
+    assert f'take(lock=&{{…}}, who="{"x" * 60}")' in report(work, story)
+
+
 def test_a_cut_line_keeps_what_was_asked_for(work):
     story = Story()
     texts = {f"text{n}": "x" * 50 for n in range(6)}
@@ -147,6 +153,21 @@ def test_a_recursion_counts_once(work):
     assert (fib["total_seconds"], fib["duration_seconds"]["total"]) == (100e-6, 240e-6)
     story.lines.pop()
     assert re.search(r" 4 +80.0us .* fib  1 open\n", report(work, story))
+
+
+@pytest.mark.parametrize("end", [90, None])
+def test_a_call_that_is_muted_still_holds_its_callees(work, end):
+    story = Story()
+    main = story.enter("main", 0)
+    hot = story.enter("hot", 10, par=main)
+    inner = story.enter("inner", 20, par=hot)
+    story.leave(hot, 30, why="muted")
+    if end:
+        story.leave(inner, end)
+        story.leave(main, 100)
+        assert re.search(r" 100us +20.0us .* main\n", report(work, story))
+    assert "hot() ended unseen (muted)\n      inner()" in report(work, story, "tree")
+    assert "stack 2" not in report(work, story, "chrome")
 
 
 def test_the_slowest_calls_are_the_outliers(work):

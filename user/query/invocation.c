@@ -5,7 +5,7 @@
 #include "query/describe.h"
 
 enum {
-    LEAST_STRUCT_WIDTH = 3, // "&{…"
+    LEAST_STRUCT_WIDTH = 16, // below that only its brackets are shown
     LEAST_VALUE_WIDTH = 20,
 };
 
@@ -106,6 +106,12 @@ static enum rank rank_of(const struct invocation *invocation, const struct argum
     return type >= JSON_SCAN_ARRAY && !is_marker ? RANK_STRUCT : RANK_SCALAR;
 }
 
+static void add_brackets(struct buf *out, struct slice container) {
+    buf_printf(out, "%s%c%s%c", json_scan_member(container, "@").length ? "&" : "",
+               container.data[0], container.length > 2 ? "…" : "",
+               container.data[container.length - 1]);
+}
+
 // Writes the arguments at `start`, with "…" for those left out. Returns whether they fit.
 static bool try_allowance(struct buf *out, size_t start, const struct invocation *invocation,
                           const argument_list *arguments, struct allowance allowance,
@@ -125,7 +131,10 @@ static bool try_allowance(struct buf *out, size_t start, const struct invocation
         allowance.count[rank]--;
         describe_text(out, argument->name, width);
         buf_add_text(out, argument->name.length ? "=" : "");
-        describe_value_of(out, invocation->function, argument->value, allowance.width[rank]);
+        if (rank == RANK_STRUCT && allowance.width[rank] < MIN(width, LEAST_STRUCT_WIDTH))
+            add_brackets(out, argument->value);
+        else
+            describe_value_of(out, invocation->function, argument->value, allowance.width[rank]);
     }
     return out->length - start <= width || describe_width(out, start) <= width;
 }
@@ -133,8 +142,8 @@ static bool try_allowance(struct buf *out, size_t start, const struct invocation
 // Takes a little from the allowance; false if there is nothing left to take.
 static bool tighten(struct allowance *allowance) {
     size_t *width = allowance->width, *count = allowance->count;
-    if (width[RANK_STRUCT] > LEAST_STRUCT_WIDTH)
-        width[RANK_STRUCT] = MAX(width[RANK_STRUCT] * 3 / 4, LEAST_STRUCT_WIDTH);
+    if (width[RANK_STRUCT] >= LEAST_STRUCT_WIDTH)
+        width[RANK_STRUCT] = width[RANK_STRUCT] * 3 / 4;
     else if (width[RANK_SCALAR] > LEAST_VALUE_WIDTH)
         width[RANK_SCALAR] = MAX(width[RANK_SCALAR] * 3 / 4, LEAST_VALUE_WIDTH);
     else if (count[RANK_STRUCT])

@@ -14,6 +14,7 @@ struct frame {
     uint64_t references;  // one while it is open, and one for each frame that it is the parent of
     uint64_t nested_time; // in the selected calls of the same function beneath it
     uint64_t functions;   // a bit for its function and those of its callers, by their index
+    uint64_t open_callees;
     bool exit_may_be_missing, has_marks;
     struct frame *next_spare;
 };
@@ -26,7 +27,9 @@ struct walk {
     VEC(uint32_t) open_counts; // by the function's index
     VEC(uint8_t) rejected;     // a bit, by serial, for each call with marks that was not selected
     struct map open;           // frames, by id
-    struct map innermost;      // by thread index; only for lines that never name a parent
+    struct map muted;     // frames that were muted while open, until their callees end; by serial
+    struct frame *due;    // such a frame, whose last callee ended in the latest step
+    struct map innermost; // by thread index; only for lines that never name a parent
     struct frame *spare;
     struct walk_step step;
     struct frame *exited;         // in the latest step
@@ -69,6 +72,10 @@ static void release_all(struct walk *walk) {
     release(walk, TAKE(walk->exited));
     MAP_FOREACH (slot, &walk->open)
         release(walk, slot->value);
+    release(walk, TAKE(walk->due));
+    MAP_FOREACH (slot, &walk->muted)
+        release(walk, slot->value);
+    map_deinit(&walk->muted);
     VEC_FOREACH (frame, &walk->leftover)
         release(walk, *frame);
     map_deinit(&walk->open);
@@ -189,7 +196,7 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
     walk->spare = frame->next_spare;
     frame->line.length = 0;
     buf_add(&frame->line, record->line.data, record->line.length);
-    frame->callee_time = frame->nested_time = 0;
+    frame->callee_time = frame->nested_time = frame->open_callees = 0;
     frame->references = 1;
     frame->exit_may_be_missing = frame->has_marks = false;
 
@@ -217,13 +224,27 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
     struct frame *parent = find_parent(walk, record, frame);
     call->parent = parent ? &parent->call : NULL;
     call->depth = parent ? parent->call.depth + 1 : 0;
-    if (parent)
+    if (parent) {
         parent->references++;
+        parent->open_callees++;
+    }
     find_recursion(walk, frame);
     map_put(&walk->open, call->id, frame);
     note_time(walk, record->time);
     walk->step = (struct walk_step){WALK_ENTRY, call, record, call->thread, false, false};
     return &walk->step;
+}
+
+static void return_to(struct walk *walk, struct frame *caller, const struct traced_call *callee) {
+    struct traced_call *call = &caller->call;
+    caller->callee_time += callee->duration;
+    if (--caller->open_callees || !walk->muted.count || !map_remove(&walk->muted, call->serial))
+        return;
+    uint64_t end = callee->start + callee->duration;
+    call->duration = MAX(call->duration, end - MIN(call->start, end));
+    call->outcome = OUTCOME_UNKNOWN;
+    call->value = slice_of("\"muted\"");
+    walk->due = caller;
 }
 
 // Call once the outcome and duration are set, and the frame is out of `open`.
@@ -232,7 +253,7 @@ static const struct walk_step *leave(struct walk *walk, struct frame *frame,
     struct traced_call *call = &frame->call;
     call->self = call->duration > frame->callee_time ? call->duration - frame->callee_time : 0;
     if (call->parent)
-        frame_of(call->parent)->callee_time += call->duration;
+        return_to(walk, frame_of(call->parent), call);
     if (walk->innermost.count)
         leave_thread(walk, frame);
     if (call->outcome == OUTCOME_IN_FLIGHT)
@@ -288,6 +309,12 @@ static const struct walk_step *take_exit(struct walk *walk, const struct record 
         return step;
     }
     struct traced_call *call = &frame->call;
+    // Its line is written when its probes go, but it runs at least as long as its callees do.
+    if (frame->open_callees && json_scan_equals(record->why, "muted")) {
+        call->duration = record->duration;
+        map_put(&walk->muted, call->serial, frame);
+        return NULL;
+    }
     call->outcome = record->raised.length   ? OUTCOME_RAISED
                     : record->result.length ? OUTCOME_RESULT
                                             : OUTCOME_UNKNOWN;
@@ -392,6 +419,8 @@ static void finish(struct walk *walk) {
 
 const struct walk_step *walk_next(struct walk *walk) {
     release(walk, TAKE(walk->exited));
+    if (walk->due)
+        return leave(walk, TAKE(walk->due), NULL);
     for (;;) {
         if (walk->leftover.count) {
             struct frame *frame = walk->leftover.items[--walk->leftover.count];

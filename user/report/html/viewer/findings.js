@@ -26,6 +26,15 @@ function card(className, title, note, ...parts) {
 /** @param {Child[]} parts */
 const prose = (...parts) => element("p", { className: "prose" }, ...parts);
 
+/**
+ * Sets the options in a sentence apart, which also keeps a line from breaking at their dashes.
+ * @param {string} text
+ */
+const withFlags = (text) =>
+  text
+    .split(/((?<=[ (])--?[a-z][a-z-]*)/)
+    .map((part, i) => (i % 2 ? element("code", {}, part) : part));
+
 /** @param {Child} brief @param {Child[]} whole */
 const opening = (brief, ...whole) =>
   element("details", {}, element("summary", {}, brief), ...whole);
@@ -140,7 +149,7 @@ async function missingCard(page) {
     "warn",
     "Not in this report",
     null,
-    ...notes.map((note) => prose(printable(note))),
+    ...notes.map((note) => prose(...withFlags(printable(note)))),
     others.length > 0 &&
       opening("When", await pagedList(others, LISTED, (event) => eventLink(page, event))),
   );

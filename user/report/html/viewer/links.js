@@ -11,17 +11,19 @@ import { callLine } from "viewer/values.js";
  */
 
 const LATER_PAGE = 100;
+const VALUES_SHOWN = 120; // characters, after a name that is always whole
 
 /** @param {Page} page @param {number} call */
 export async function callLink(page, call, note = "") {
   const { run } = page;
   const text = callLine(run.fn(call).name, await run.describe(call), run.states[call] === FAILED);
   const time = run.states[call] === MARK ? "mark" : formatDuration(run.durations[call]);
+  const most = run.fn(call).name.length + VALUES_SHOWN;
   return element(
     "button",
     { className: "link", title: text, onclick: () => page.choose(call) },
     element("small", {}, time + note),
-    text,
+    text.length > most ? `${text.slice(0, most)}…` : text,
   );
 }
 
