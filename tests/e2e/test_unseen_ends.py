@@ -1,5 +1,6 @@
 """A call whose end no probe saw gets a `why`, and the calls around it keep their results."""
 
+import os
 import signal
 
 import pytest
@@ -84,6 +85,7 @@ def test_too_deep(work: Workspace) -> None:
     assert program.stdin and program.stdout and program.stdout.readline()
     live = work.attach(program.pid, "-f", "step*")
     live.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, live.process.pid, os.WSTOPPED)
     print(file=program.stdin, flush=True)
     assert program.stdout.readline()
     live.process.send_signal(signal.SIGCONT)
