@@ -38,8 +38,11 @@ static const double first_calls_share = 0.4;
 // A cut aims at this share of the limit. The prices are those of probes that run back to back, and
 // among a program's own work they can be as many times higher as `price_margin` says.
 static const double target_share = 0.5, price_margin = 1.5;
-// Of the CPU time, no less than this is taken to be the program's own.
-static const double least_own_share = 0.02;
+// Where the probes take most of the CPU time, the program's own is hard to tell. It is then taken
+// to be this share of what the prices leave over, and at least that share of the whole.
+static const double own_share_of_rest = 1.0 / 3, least_own_share = 0.02;
+// After a cut, the recent figures keep this much weight, since the next ones will be better.
+static const double weight_after_cut = 0.1;
 // The best ranked function is worth this many times the cost of the worst.
 static const double rank_weight = 200;
 // Removing a probe later costs half as much again. A process that is not held loses only a part.
@@ -154,17 +157,27 @@ static void count_site(struct budget *budget, struct plan_state *plan, const str
     *(state ? &state->recent_cost : &budget->recent_hooks) += cost;
 }
 
+// Arithmetic on numbers that have faded to almost nothing is slow, so those become 0.
+static double faded(double figure, double weight) {
+    return figure < 1e-3 ? 0 : figure * weight;
+}
+
+static void fade_costs(struct budget *budget, double weight) {
+    budget->recent_own = faded(budget->recent_own, weight);
+    budget->recent_fixed = faded(budget->recent_fixed, weight);
+    budget->recent_hooks = faded(budget->recent_hooks, weight);
+    VEC_FOREACH (state, &budget->functions->states)
+        state->recent_cost = faded(state->recent_cost, weight);
+}
+
 static void fade(struct budget *budget, uint64_t elapsed) {
-    double left = exp(-(double)elapsed / FADE_NS);
-    budget->recent_own *= left;
-    budget->recent_fixed *= left;
-    budget->recent_hooks *= left;
-    MAP_FOREACH (slot, &budget->functions->plans)
-        ((struct plan_state *)slot->value)->recent_placing *= left;
-    VEC_FOREACH (state, &budget->functions->states) {
-        // Arithmetic on numbers that have faded to almost nothing is slow.
-        state->recent_calls = state->recent_calls < 1e-3 ? 0 : state->recent_calls * left;
-        state->recent_cost = state->recent_cost < 1 ? 0 : state->recent_cost * left;
+    double weight = exp(-(double)elapsed / FADE_NS);
+    fade_costs(budget, weight);
+    VEC_FOREACH (state, &budget->functions->states)
+        state->recent_calls = faded(state->recent_calls, weight);
+    MAP_FOREACH (slot, &budget->functions->plans) {
+        struct plan_state *plan = slot->value;
+        plan->recent_placing = faded(plan->recent_placing, weight);
     }
 }
 
@@ -196,7 +209,8 @@ static void tell_of_fixed(struct budget *budget) {
 
 void budget_add_cpu_time(struct budget *budget, uint64_t time) {
     double cpu = (double)time, allowance = (double)budget->options.allowance;
-    double own = MAX(cpu - price_margin * budget->traps, least_own_share * cpu);
+    double own = MAX(cpu - price_margin * budget->traps, own_share_of_rest * (cpu - budget->traps));
+    own = MAX(own, least_own_share * cpu);
     budget->recent_own += own;
     // What can't be muted comes first, but never uses up the allowance of the rest.
     double earned = budget->options.limit * own - budget->fixed;
@@ -384,6 +398,7 @@ void budget_cut(struct budget *budget) {
     double target = recent_target(budget);
     struct update *muted = update_create(UPDATE_MUTED, 0);
     drop_busy(budget, MAX(target - budget->recent_hooks, 0), muted);
+    bool any_muted = muted->functions.count;
     send_muted(budget, muted);
     // The hooks go only with the last function of their process.
     bool drop_all = budget->recent_hooks > MAX(2 * target, step_of(budget)) && budget->balance < 0;
@@ -400,6 +415,8 @@ void budget_cut(struct budget *budget) {
             room = MIN(room, MAX((double)droppable_sites(budget, plan) / 2, SITES_NEVER_HALVED));
         shrink(budget, plan, drop_all ? 0 : room);
     }
+    if (any_muted)
+        fade_costs(budget, weight_after_cut);
     // A greater debt would say nothing more, and keep new programs out for long.
     budget->balance = MAX(budget->balance, -(double)budget->options.allowance);
     budget->floor = floor_after_cut(budget);

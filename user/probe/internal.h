@@ -25,5 +25,6 @@ struct probes {
     uint32_t generation;          // of the newest link
     bool slots_taken[LINK_SLOTS]; // by the generations of the links that exist
     VEC(struct link *) closing;   // oldest first
-    uint64_t close_count, opening_time;
+    uint64_t close_count;
+    _Atomic uint64_t opening_time;
 };

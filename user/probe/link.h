@@ -18,7 +18,7 @@ struct link;
 // A newer link takes the hits that it shares with an older one. With no sites, `*link` is NULL.
 MUST_USE struct error *link_open(struct probes *probes, const struct link_request *request,
                                  struct link **link);
-// The CPU time that opening links has taken so far, in nanoseconds.
+// The CPU time that opening links has taken so far, in nanoseconds. Any thread may ask.
 uint64_t links_opening_time(const struct probes *probes);
 // Stops the link's events at once. Not for a link that a newer one replaces: a hit that began
 // before the newer one existed would be lost.

@@ -192,7 +192,7 @@ static bool is_over(struct loop *loop, uint64_t now) {
     const struct recorder_options *options = recording->options;
     const struct root *root = processes_root(recording->processes);
     if (loop->stopping || writer_error(pipeline_writer(recording->pipeline)) ||
-        (options->duration && now - recording->started >= options->duration))
+        (recording->deadline && now >= recording->deadline))
         return true;
     if (!root->ended || loop->child->pid)
         return false;

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "base/task.h"
 #include "base/units.h"
 #include "record/loop.h"
@@ -239,11 +240,20 @@ static struct error *prepare(struct recorder *recorder, int *start_errno) {
     return loop_watch(recorder->loop, &recorder->recording);
 }
 
+// The program is slowed while the probes go in and come out too, so --duration pays for that.
+static uint64_t time_to_record(const struct recorder *recorder) {
+    uint64_t duration = recorder->options->duration;
+    uint64_t changing = 2 * links_opening_time(recorder->recording.probes);
+    return duration - MIN(changing, duration / 2);
+}
+
 // Records until the end. An error means that the program could not be started after all.
 static struct error *run_to_end(struct recorder *recorder, uint64_t *finished, int *start_errno) {
     struct recording *recording = &recorder->recording;
     drain_start(recording->drain, recorder->options->paused);
     recording->started = clock_monotonic();
+    if (recorder->options->duration)
+        recording->deadline = recording->started + time_to_record(recorder);
     writer_flush(pipeline_writer(recording->pipeline));
     if (recorder->child.pid) {
         notice_queue_flush(recorder->to_user, FIRST_WORDS_PATIENCE);

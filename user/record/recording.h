@@ -15,4 +15,5 @@ struct recording {
     struct processes *processes;
     struct drain *drain;
     uint64_t started;
+    uint64_t deadline; // for --duration, or 0
 };
