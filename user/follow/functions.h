@@ -16,7 +16,7 @@ struct function_state {
     const struct function_plan *plan; // NULL in an entry that is not used
     // The hits of its entry and of its uretprobe, so far.
     uint64_t calls, uretprobe_hits;
-    // These fade: see budget.c.
+    // These fade: see FADE_NS.
     double recent_calls, recent_cost;
     enum exit_mode exits;
     bool long_lived; // it stays with EXITS_BY_PROBES
