@@ -17,6 +17,8 @@ static const char *escape_of(char c) {
         return "\\(ha";
     case '~':
         return "\\(ti";
+    case '|':
+        return "|\\:"; // a long list of choices may be broken here
     default:
         return NULL;
     }
