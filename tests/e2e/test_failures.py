@@ -63,6 +63,13 @@ def test_a_crash_is_traced_innermost_first(work: Workspace) -> None:
     assert query(work, "load", frame["arguments"][0]["path"]) == query(work, "load", n) == 70
 
 
+def test_a_large_value_follows_the_trace(work: Workspace) -> None:
+    program = work.build(f'int fail(const char *text) {{ return -1; }} int main() {{ fail("{"x" * 90}"); }}',
+                         "gcc -g")
+    said = work.record("--fail-if", "fail:ret<0", "--", program).stderr
+    assert "text :: const char * -> " in said and f'innermost values: text="{"x" * 90}"' in said
+
+
 def test_a_stored_snapshot_is_not_rewritten_and_uses_no_depth(work: Workspace) -> None:
     crash(work)
     (first,) = (work.path / INPUTS).iterdir()
@@ -105,7 +112,7 @@ def test_an_unreadable_argument_is_not_serialized(work: Workspace) -> None:
     work.build("""__attribute__((noipa)) int first(const char *text) { return *text; }
                   int main(void) { return first((const char *)16) + 1; }""")
     run = work.record("-f", "first", "--", "./prog")
-    assert "arg[0] text :: const char * = {\"?\":\"fault\"} (serialize failed)\n" in run.stderr
+    assert "arg[0] text :: const char * = <fault> (serialize failed)\n" in run.stderr
     assert arguments_of(run)[0]["hash"] is None
 
 

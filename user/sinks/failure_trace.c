@@ -5,10 +5,11 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "query/describe.h"
 #include "store/snapshots.h"
 
 enum {
-    SMALL_VALUE = 80 // bytes of JSON
+    SMALL_VALUE = 80 // characters
 };
 
 static const char *const markers[] = {
@@ -32,12 +33,18 @@ static char *snapshot_file(const struct failure_trace *trace, uint64_t hash) {
     return str_format("%s/%s", trace->snapshot_directory, snapshot_name(hash).text);
 }
 
-static bool is_shown_in_place(const struct failed_argument *argument) {
-    return argument->snapshot.outcome == SNAPSHOT_NOT_WANTED ||
-           strlen(argument->value) <= SMALL_VALUE;
+// Appends " = VALUE" if the value is small, and returns whether it is.
+static bool add_small_value(const struct failed_argument *argument, struct buf *out) {
+    AUTO(buf_deinit) struct buf text = {0};
+    describe_value(&text, slice_of(argument->value), SMALL_VALUE + 1);
+    bool is_small = describe_width(&text, 0) <= SMALL_VALUE;
+    if (is_small)
+        buf_printf(out, " = %s", buf_text(&text));
+    return is_small;
 }
 
-static void add_argument_text(const struct failure_trace *trace,
+// Returns whether it shows the value.
+static bool add_argument_text(const struct failure_trace *trace,
                               const struct failed_argument *argument, size_t index,
                               struct buf *out) {
     struct snapshot_result snapshot = argument->snapshot;
@@ -48,12 +55,12 @@ static void add_argument_text(const struct failure_trace *trace,
     }
     buf_add_text(out, ":: ");
     add_untrusted(out, argument->type ?: "?");
-    if (is_shown_in_place(argument)) {
+    if (snapshot.outcome == SNAPSHOT_NOT_WANTED) {
         buf_add_text(out, " = ");
         add_untrusted(out, argument->value);
+        return true;
     }
-    if (snapshot.outcome == SNAPSHOT_NOT_WANTED)
-        return;
+    bool shown = add_small_value(argument, out);
     if (snapshot.outcome == SNAPSHOT_STORED) {
         AUTO_FREE char *path = snapshot_file(trace, snapshot.hash);
         buf_add_text(out, " -> ");
@@ -64,9 +71,11 @@ static void add_argument_text(const struct failure_trace *trace,
     } else {
         buf_printf(out, " (%s)", markers[snapshot.outcome]);
     }
+    return shown;
 }
 
-static void add_frame_text(const struct failure_trace *trace, const struct failed_frame *frame,
+// Returns whether it shows all the values.
+static bool add_frame_text(const struct failure_trace *trace, const struct failed_frame *frame,
                            struct buf *out) {
     buf_printf(out, "\n  frame %" PRIu64 " ", frame->number);
     add_untrusted(out, frame->function);
@@ -76,8 +85,10 @@ static void add_frame_text(const struct failure_trace *trace, const struct faile
         buf_printf(out, ":%u)", frame->position.line);
     }
     buf_printf(out, " call %" PRIu64, frame->call_id);
+    bool all_shown = true;
     for (size_t i = 0; i < frame->argument_count; i++)
-        add_argument_text(trace, &frame->arguments[i], i, out);
+        all_shown &= add_argument_text(trace, &frame->arguments[i], i, out);
+    return all_shown;
 }
 
 static void add_omission_text(const struct failure_trace *trace, struct buf *out) {
@@ -90,11 +101,6 @@ static void add_omission_text(const struct failure_trace *trace, struct buf *out
 
 // Paths and hashes don't show what went in, and that is the first thing a reader wants.
 static void add_values_text(const struct failed_frame *frame, struct buf *out) {
-    bool all_shown = true;
-    for (size_t i = 0; i < frame->argument_count; i++)
-        all_shown &= is_shown_in_place(&frame->arguments[i]);
-    if (all_shown)
-        return;
     buf_add_text(out, "\n  innermost values: ");
     for (size_t i = 0; i < frame->argument_count; i++) {
         const struct failed_argument *argument = &frame->arguments[i];
@@ -115,12 +121,14 @@ void failure_trace_add_text(const struct failure_trace *trace, struct buf *out) 
         return;
     }
     buf_add_text(out, " (innermost first):");
+    bool innermost_shown = false;
     for (size_t i = 0; i < trace->frames.count; i++) {
-        add_frame_text(trace, &trace->frames.items[i], out);
+        innermost_shown |= add_frame_text(trace, &trace->frames.items[i], out) && !i;
         if (trace->frames_omitted && trace->omitted_at == i + 1)
             add_omission_text(trace, out);
     }
-    add_values_text(&trace->frames.items[0], out);
+    if (!innermost_shown)
+        add_values_text(&trace->frames.items[0], out);
 }
 
 static void add_argument_json(const struct failure_trace *trace,
