@@ -56,9 +56,10 @@ static const struct {
     report_format *format;
     bool is_json;
 } reports[] = {
-    {trace_tail, true},    {trace_stable, true}, {report_trace_stats, true}, {diff_json, true},
-    {diff_text, false},    {report_text, false}, {report_tree, false},       {report_tags, false},
-    {report_graph, false}, {report_csv, false},
+    {trace_tail, true},        {trace_stable, true},  {report_trace_stats, true},
+    {diff_json, true},         {diff_text, false},    {report_text, false},
+    {report_tree, false},      {report_tags, false},  {report_stacks, false},
+    {report_processes, false}, {report_graph, false}, {report_csv, false},
 };
 
 static struct error *write_report(report_format *format, const uint8_t *data, size_t size,
