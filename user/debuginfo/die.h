@@ -11,7 +11,7 @@
     for (bool more_ = dwarf_child(parent, &(child)) == 0; more_;                                   \
          more_ = dwarf_siblingof(&(child), &(child)) == 0)
 
-// Tells entries apart across sections and files.
+// A number that no other entry has, in any section or file.
 static inline uint64_t die_key(const Dwarf_Die *die) {
     return (uintptr_t)die->addr;
 }
@@ -27,7 +27,7 @@ uint64_t die_number_or(Dwarf_Die *die, unsigned attribute, uint64_t fallback);
 const char *die_string(Dwarf_Die *die, unsigned attribute);
 // The linkage name, else the name, else NULL.
 const char *die_symbol(Dwarf_Die *die);
-// False for void.
+// Follows DW_AT_type, into a type unit if need be. False for void.
 bool die_type(Dwarf_Die *die, Dwarf_Die *type);
 
 // Visits the entries beneath `root`, each at most once however their sibling links are damaged.
@@ -39,7 +39,8 @@ void die_walk(Dwarf_Die *root, die_visitor *visit, void *context);
 Dwarf_Die die_origin(Dwarf_Die *die);
 // Whether it is a struct, class or union.
 bool die_is_aggregate(Dwarf_Die *die);
-// Whether a subprogram says so of its calls. LLVM says it of optimised functions, and only those.
+// Whether a subprogram says that each of its calls has an entry. LLVM says so of optimised
+// functions, and only of those.
 bool die_describes_all_calls(Dwarf_Die *die);
 // A constant of any form. Only DW_FORM_sdata and its like are extended by sign.
 bool attribute_constant(Dwarf_Attribute *attribute, uint64_t *value);

@@ -27,7 +27,7 @@ static bool read_place(Dwarf_Die *die, struct member *member) {
     member->bit_size = bit_size < 8 * member->type->size ? bit_size : 8 * member->type->size;
     member->bit_offset = die_number_or(die, DW_AT_data_bit_offset, 8 * bytes);
 
-    // Before DWARF 4 took hold, bits were counted down from the top of a storage unit.
+    // The older DW_AT_bit_offset counts down from the top bit of a storage unit.
     Dwarf_Attribute attribute;
     uint64_t from_top;
     if (dwarf_attr(die, DW_AT_bit_offset, &attribute) && attribute_constant(&attribute, &from_top))
@@ -60,7 +60,7 @@ static bool read_variant(struct dwarf_types *types, Dwarf_Die *die, const struct
     variant->otherwise = !dwarf_attr(die, DW_AT_discr_value, &value);
     if (!variant->otherwise && !attribute_constant(&value, &variant->discriminant))
         return false;
-    // As the discriminant's own bits, whatever the form that the compiler chose for it.
+    // Compilers may store the value with its sign extended, so cut it to the discriminant's size.
     if (owner->discriminant && owner->discriminant->type->size < 8)
         variant->discriminant &= (1ULL << 8 * owner->discriminant->type->size) - 1;
     Dwarf_Die child;
@@ -84,7 +84,8 @@ static void read_variants(struct dwarf_types *types, Dwarf_Die *part, struct typ
         if (read_variant(types, &child, type, &variant))
             VEC_PUSH(&variants, variant);
         else
-            type->kind = TYPE_UNKNOWN; // its values would pass for another case's
+            // without this case, its values would be shown as another's
+            type->kind = TYPE_UNKNOWN;
     }
     type->variants = ARENA_ITEMS(types->arena, &variants);
     type->variant_count = variants.count;
@@ -138,7 +139,8 @@ static void read_children(struct dwarf_types *types, Dwarf_Die *die, struct type
     defer_template_types(types, &template_parameters, type);
 }
 
-// In C++ a name means one class throughout a program. In C it need not, so none is sought.
+// Finds the definition of a class that its own unit only declares. This is only for C++, where a
+// name means one class throughout a program. In C, two source files may define it differently.
 static const struct type *find_definition(struct dwarf_types *types, const char *name) {
     const struct type *known = dwarf_cxx_known_class(types->arena, name);
     if (known)
@@ -167,7 +169,8 @@ struct type *dwarf_aggregate_read(struct dwarf_types *types, Dwarf_Die *die) {
         if (definition)
             return type_respell(types->arena, definition, spelling_of(type));
         type->incomplete = true;
-        // Of the classes that it needs whole, g++ leaves out only those with a vtable.
+        // If a class is passed by value, g++ leaves out its definition only if it has a vtable, and
+        // such a class goes by hidden reference.
         type->by_reference = cxx && unit->compiler == COMPILER_GCC;
         return type;
     }

@@ -48,7 +48,7 @@ static bool get_named(const struct text_map *map, const char *name, Dwarf_Die *d
     return found != NULL;
 }
 
-// Spans
+// ---- Spans ----
 
 // Returns whether the entry has ranges, and all of them are code of the file.
 static bool add_spans(struct dwarf_index *index, Dwarf_Die *die, span_list *spans) {
@@ -68,7 +68,8 @@ static bool add_spans(struct dwarf_index *index, Dwarf_Die *die, span_list *span
 
 static int compare_spans(const void *left, const void *right) {
     const struct code_span *a = left, *b = right;
-    // Of an inline function's copies the linker keeps the first, which a search must meet first.
+    // Several units may describe one inline function, and the linker keeps the first one's code.
+    // Searches go backwards, so that entry is sorted last.
     return COMPARE(a->start, b->start) ?: COMPARE(die_key(&b->die), die_key(&a->die));
 }
 
@@ -96,7 +97,7 @@ static struct code_span *next_span(const span_list *spans, uint64_t address,
     return NULL;
 }
 
-// Units
+// ---- Units ----
 
 static unsigned number_after(const char *producer, const char *prefix) {
     const char *version = strstr(producer, prefix);
@@ -196,7 +197,8 @@ struct dwarf_unit *dwarf_index_open(struct dwarf_index *index, Dwarf_Die *die) {
     return unit;
 }
 
-// Goes by each unit's own ranges, since clang and rustc may write no .debug_aranges.
+// The map from addresses to units is made from each unit's own ranges, since clang and rustc may
+// write no .debug_aranges.
 const die_list *dwarf_index_unit_dies(struct dwarf_index *index) {
     if (index->listed)
         return &index->unit_dies;
@@ -226,7 +228,7 @@ struct dwarf_unit *dwarf_index_unit_at(struct dwarf_index *index, uint64_t addre
 struct walk {
     struct dwarf_index *index;
     struct dwarf_unit *unit;
-    Dwarf_Die *scope;  // the copy that was last kept
+    Dwarf_Die *scope;  // the latest scope's copy in the arena, which its children share
     die_list *imports; // units that dwz has moved shared entries to, perhaps in another file
 };
 
@@ -294,9 +296,9 @@ static struct dwarf_unit *read_listed_unit(struct dwarf_index *index, Dwarf_Die 
     return dwarf_index_read(index, &dwarf_index_open(index, die)->die);
 }
 
-// Functions
+// ---- Functions ----
 
-// The place of the entry's symbol among the function's; their count if it is not there.
+// The index of the entry's symbol among the function's symbols; their count if it is not one.
 static size_t symbol_rank(const struct function *function, Dwarf_Die *die) {
     const char *symbol = die_symbol(die);
     size_t rank = 0;
@@ -366,7 +368,7 @@ const struct code_span *dwarf_index_span_at(struct dwarf_index *index, uint64_t 
     return unit ? next_span(&dwarf_index_read(index, &unit->die)->functions, address, NULL) : NULL;
 }
 
-// Names
+// ---- Names ----
 
 static const char *own_name(Dwarf_Die *die) {
     Dwarf_Die in_type_unit;

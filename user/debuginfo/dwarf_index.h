@@ -27,14 +27,14 @@ enum optimisation {
 
 struct dwarf_unit {
     Dwarf_Die die;
-    Dwarf_Die skeleton; // which has the line table; `die` unless the unit is split
+    Dwarf_Die skeleton; // the entry that has the line table: `die`, unless the unit is split
     enum language language;
     enum compiler compiler;
     unsigned rust_version, clang_version;
     enum optimisation optimisation;
     bool assembly;
     bool foreign; // its language is none of `enum language`, though it goes as C
-    bool named;   // its definitions are among the index's
+    bool named;   // its definitions have been added to the index's `types` and `globals`
 
     // The rest is set by dwarf_index_read().
     bool read;
@@ -50,7 +50,8 @@ struct dwarf_index {
     struct split_dwarf split;
     struct arena arena; // also holds every answer
     struct map units;   // by Dwarf_CU
-    // For the partial units of dwz, which state no language: that of the unit last opened that did.
+    // The language of the latest unit that stated one. The partial units that dwz makes state none,
+    // and are taken to have this one.
     enum language recent_language;
 
     bool listed;
@@ -93,7 +94,7 @@ bool dwarf_index_unplaced_function(struct dwarf_index *index, const struct funct
 // The range of a subprogram that holds the address, or NULL.
 const struct code_span *dwarf_index_span_at(struct dwarf_index *index, uint64_t address);
 
-// With its namespaces and classes; NULL if it has no name.
+// The entry's name with its namespaces and classes; NULL if it has no name.
 const char *dwarf_index_qualified_name(struct dwarf_index *index, Dwarf_Die *die);
 
 // Definitions by qualified name. Seeking one that is not there reads every unit.

@@ -118,7 +118,7 @@ static struct spelling spell(struct dwarf_types *types, Dwarf_Die *die, int dept
     if (depth > MAX_DEPTH)
         return spelling_of(&type_unknown);
     known = ARENA_NEW(types->arena, struct spelling);
-    *known = spelling_of(&type_unknown); // what a cycle finds
+    *known = spelling_of(&type_unknown); // in case the type refers to itself
     map_put(&types->spellings, die_key(die), known);
     return *known = spell_anew(types, die, depth);
 }

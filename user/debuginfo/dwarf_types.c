@@ -251,7 +251,7 @@ const struct type *dwarf_types_read(struct dwarf_types *types, Dwarf_Die *die) {
         return known;
     if (types->depth > MAX_DEPTH)
         return &type_unknown;
-    map_put(&types->types, die_key(die), (void *)&type_unknown); // what a cycle finds
+    map_put(&types->types, die_key(die), (void *)&type_unknown); // in case it contains itself
     types->depth++;
     struct type *type = read_anew(types, die);
     read_common_attributes(types, die, type);

@@ -67,7 +67,7 @@ static bool descend(Dwarf_Die *scope, uint64_t address) {
     return false;
 }
 
-// Goes inwards from the one place in the list.
+// The list holds the outermost function. Appends those that are inlined in it at the address.
 static void add_inlined_places(struct locator *locator, uint64_t address, place_list *places) {
     struct dwarf_unit *unit = dwarf_index_unit_at(&locator->index, address);
     if (!unit)

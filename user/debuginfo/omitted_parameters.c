@@ -50,7 +50,8 @@ static bool may_stand_for(const struct variable *parameter, const char *name) {
     return !may_be_class(name) || is_same_template(name, parameter->type->own_name ?: "");
 }
 
-// Matches the described parameters with the names, going one way, and marks the names left over.
+// Pairs the parameters that DWARF describes with the type names from the symbol, going forwards or
+// backwards, and marks the names that are left over.
 static bool mark_omitted(const text_list *names, const struct variable *described, size_t count,
                          bool forward, bool *omitted) {
     size_t matched = 0;

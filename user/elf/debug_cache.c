@@ -14,7 +14,8 @@ char *debug_cache_key(struct slice build_id) {
     return buf_take(&key);
 }
 
-// No link below the data root is followed; where that is not given, none in the last component.
+// Symbolic links are followed only within the data root, which the user named. With no data root,
+// they are followed in all of the path but its last component.
 static struct error *open_cache(const struct debug_search *search, bool make,
                                 struct directory *cache) {
     const char *path = search->cache_dir, *below = basename(path);

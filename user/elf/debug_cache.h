@@ -1,6 +1,6 @@
-// The directory of fetched debug files. It is reached only as its owner, who can
-// put anything there, so no address of a probe may come from it. Failing to use it is never an
-// error: it only costs time.
+// The directory in which fetched debug files are kept. It belongs to the user, who can put anything
+// there, so it is opened with the user's rights and no probe's address is taken from it unchecked.
+// Failing to use it is never an error: the file is only fetched again.
 #pragma once
 
 #include "elf/object.h"

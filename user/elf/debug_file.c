@@ -33,7 +33,8 @@ struct shared_link {
     struct slice id;
 };
 
-// DWARF 5 has a section for this, which both files carry. GNU's link names a build id.
+// With `dwz -5`, both files have a .debug_sup section that holds the same id. Otherwise the
+// referring file has a .gnu_debugaltlink, which holds the shared file's build id.
 static struct shared_link read_shared_link(const struct elf_file *file) {
     bool standard = elf_file_section(file, ".debug_sup");
     struct cursor cursor = read_link(file, standard ? ".debug_sup" : ".gnu_debugaltlink");
@@ -65,7 +66,7 @@ static struct elf_file *accept_file(int fd, const char *path, const struct wante
         notice(notices, NOTICE_INFO, "ignoring a debug file: %s", error_message(error));
         return NULL;
     }
-    // A debuglink may have the name of the stripped file itself.
+    // A debuglink may name the stripped file itself, so pass over a file with nothing to offer.
     if (!elf_file_section_of_type(file, SHT_SYMTAB) && !elf_file_section(file, ".debug_info") &&
         !elf_file_section(file, ".zdebug_info") && !elf_file_section(file, ".debug_str"))
         return NULL;

@@ -8,8 +8,9 @@
 
 struct debug_file {
     struct elf_file *file; // NULL if none was found; the caller destroys it
-    // Whoever can write it could also write the binary. If not, as for any file of the cache, it
-    // may name code but not say where code is.
+    // True if whoever can write this file could also write the binary. Otherwise, as for any file
+    // in the cache, its symbols may only name functions whose addresses the binary itself confirms:
+    // a false address would put a breakpoint inside an instruction.
     bool trusted;
 };
 

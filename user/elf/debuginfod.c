@@ -9,7 +9,8 @@
 
 #define CACHE_VARIABLE "DEBUGINFOD_CACHE_PATH"
 
-// Loaded on demand: with curl and TLS behind it, linking it would slow every start.
+// libdebuginfod is loaded only when needed. It brings in curl and TLS, which would slow every
+// start.
 struct library {
     void *(*begin)(void);
     int (*find_debuginfo)(void *client, const unsigned char *build_id, int length, char **path);
@@ -37,13 +38,15 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
-// A descriptor, or a negative errno. The library keeps a cache of its own and follows links in it,
-// so it gets a private directory, which only a variable can name.
+// Returns a descriptor, or a negative errno. The library writes to a cache of its own and follows
+// symbolic links there, which is unsafe for root. So it is given a private directory, and the only
+// way to do that is an environment variable.
 static int download(const struct library *library, const char *build_id) {
     char directory[] = P_tmpdir "/tracer-debuginfod-XXXXXX";
     if (!mkdtemp(directory))
         return -errno;
-    // It stays set: another thread may be reading the environment, and can bear only a new value.
+    // It is never unset. Another thread may be reading the environment, and removing a variable
+    // would move the others under it.
     setenv(CACHE_VARIABLE, directory, 1);
 
     void *client = library->begin();
@@ -92,7 +95,8 @@ static struct error *fetch(const char *build_id, const char *path, const struct 
 }
 
 int debuginfod_fetch(const char *build_id, const char *path, const struct debug_search *search) {
-    // What fails for one file would fail, perhaps slowly, for each of the others.
+    // After one error no more files are fetched, since each would fail the same way, perhaps
+    // slowly.
     static bool given_up;
     static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
     int fd = -1;

@@ -85,7 +85,8 @@ static struct cursor cursor_at(const struct dynamic *dynamic, uint64_t address) 
     return cursor_over(bytes.data, bytes.length);
 }
 
-// The symbols end with the chain that starts last.
+// A GNU hash table does not state the number of symbols. Each bucket gives the first symbol of a
+// chain, so the last symbol is the end of the chain that starts highest.
 static uint64_t count_by_gnu_hash(struct cursor cursor) {
     uint64_t buckets = cursor_unsigned(&cursor, 4), first = cursor_unsigned(&cursor, 4);
     uint64_t filter_words = cursor_unsigned(&cursor, 4), last = 0;
@@ -112,7 +113,8 @@ static uint64_t count_symbols(struct dynamic *dynamic) {
     }
     uint64_t hash = dynamic_value(dynamic, DT_GNU_HASH);
     uint64_t count = hash ? count_by_gnu_hash(cursor_at(dynamic, hash)) : 0;
-    // That table leaves out imports, and says nothing of them when there are no exports.
+    // The GNU hash table lists only exports, so with none it gives no count. The relocations name
+    // the imports.
     const relocation_list *symbolic = relocations_of(dynamic, false);
     VEC_FOREACH (relocation, symbolic)
         count = MAX(count, ELF64_R_SYM(relocation->r_info) + 1);

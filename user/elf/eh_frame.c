@@ -10,7 +10,8 @@
 #include "base/order.h"
 #include "base/sort.h"
 
-// As much of an unwind table's first row as tells an entry from the middle of a function.
+// How to find the caller's frame at the first instruction of an unwind range. It shows whether the
+// range starts a function, or the middle of one.
 struct first_row {
     uint64_t frame_register, frame_offset;
     bool unusual;
@@ -59,7 +60,7 @@ static uint64_t read_pointer(struct cursor *cursor, unsigned encoding, uint64_t 
     }
 }
 
-// Runs one instruction. False once the first row is known.
+// Runs one call frame instruction. Returns false once the rules for the first address are complete.
 static bool run_instruction(struct cursor *cursor, const struct common_entry *common,
                             struct first_row *row) {
     unsigned opcode = cursor_unsigned(cursor, 1);

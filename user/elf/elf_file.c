@@ -55,7 +55,7 @@ static struct error *read_segments(struct elf_file *file) {
     return NULL;
 }
 
-// A program runs without section headers, so damaged ones are only left out.
+// A program can run without section headers, so damaged ones are ignored and are not an error.
 static void read_sections(struct elf_file *file) {
     size_t count, names_index;
     if (elf_getshdrnum(file->elf, &count) != 0 || elf_getshdrstrndx(file->elf, &names_index) != 0)
@@ -64,7 +64,8 @@ static void read_sections(struct elf_file *file) {
     for (size_t i = 0; i < count && gelf_getshdr(elf_getscn(file->elf, i), &section.header); i++)
         VEC_PUSH(&file->sections, section);
 
-    // Not with elf_strptr, which would decompress a table that asks for it, and leak on failure.
+    // elf_strptr() is avoided: it decompresses a table that is marked as compressed, and leaks
+    // memory if that fails.
     struct slice names = elf_file_section_bytes(
         file, names_index < file->sections.count ? &file->sections.items[names_index] : NULL);
     VEC_FOREACH (each, &file->sections) {
@@ -153,7 +154,7 @@ static void prefault(void *memory, size_t size) {
 struct slice elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size) {
     if (!size || !holds(file, offset, size) || elf_file_changed(file))
         return (struct slice){0};
-    // Not mem_alloc: a sparse file can claim any size.
+    // A sparse file can claim any size, so this must not abort as mem_alloc() would.
     AUTO_FREE char *bytes = malloc(size);
     if (!bytes || !elf_file_copy(file, offset, size, bytes))
         return (struct slice){0};

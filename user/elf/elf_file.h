@@ -47,7 +47,7 @@ void elf_file_close(struct elf_file *file);
 // Whether it has been written to since it was opened. From then on no copy can be made.
 bool elf_file_changed(const struct elf_file *file);
 
-// Whether that is the size and time that it had then.
+// Whether `status` has the size and modification time that the file had when it was opened.
 bool elf_file_has_status(const struct elf_file *file, const struct stat *status);
 // Gives back the memory that views have taken. They stay valid. `file` may be NULL.
 void elf_file_trim(const struct elf_file *file);

@@ -6,15 +6,15 @@
 #include "elf/names.h"
 
 enum {
-    LARGEST_FUNCTION = 1 << 20, // that is searched for jumps
+    LARGEST_FUNCTION = 1 << 20, // bytes; no more of one is searched for jumps
     MOST_ALIASES = 4096,        // folding of identical code can give one address thousands of names
-    MOST_NAMESAKES = 256,       // that are tried as the parent of a cold part
+    MOST_NAMESAKES = 256,       // how many symbols of one name are looked at
 };
 
 // A stretch of code that starts at a symbol or an unwind range: a function, or a part of one.
 struct block {
     struct address_range range;
-    const struct symbol *symbols; // the best first; NULL if it has none
+    const struct symbol *symbols; // the preferred name first; NULL if it has none
     size_t symbol_count;
     const struct unwind_range *unwind; // NULL if none starts here
     struct block *parent;
@@ -41,7 +41,7 @@ static struct block *block_at(const struct builder *builder, uint64_t address) {
     return bsearch(&key, builder->blocks.items, builder->blocks.count, sizeof key, compare_blocks);
 }
 
-// A walk up the addresses, through the symbols and the unwind ranges at once.
+// One pass over the symbols and the unwind ranges together, in order of address.
 struct sweep {
     const struct symbol *symbol, *symbols_end;
     const struct unwind_range *unwind, *unwind_end;
@@ -49,7 +49,7 @@ struct sweep {
     uint64_t covered;                  // the highest end of the blocks so far
 };
 
-// Where the next thing after the sweep's position begins.
+// The address of the next symbol or unwind range.
 static uint64_t next_start(const struct sweep *sweep) {
     const struct symbol *symbol = sweep->symbol;
     while (symbol < sweep->symbols_end && symbol->kind == SYMBOL_OTHER)
@@ -58,12 +58,13 @@ static uint64_t next_start(const struct sweep *sweep) {
                sweep->unwind < sweep->unwind_end ? sweep->unwind->start : UINT64_MAX);
 }
 
-// Takes all that starts at `start`. An IFUNC's names hide those of its resolver.
+// Makes a block of the symbols and the unwind range at `start`. If one of the symbols is an IFUNC,
+// the block gets only the IFUNC's names, and not its resolver's.
 static struct block take_block(struct sweep *sweep, uint64_t start) {
     struct block block = {.range = {start, start}};
     for (; sweep->unwind < sweep->unwind_end && sweep->unwind->start <= start; sweep->unwind++)
         block.unwind = sweep->passed = sweep->unwind;
-    // The range of a signal's trampoline starts a byte before its symbol.
+    // A symbol may lie inside an unwind range: that of the signal trampoline starts a byte early.
     block.mid_frame = sweep->passed && start < sweep->passed->end && !sweep->passed->entry;
     for (; sweep->symbol < sweep->symbols_end && sweep->symbol->address <= start; sweep->symbol++) {
         const struct symbol *symbol = sweep->symbol;
@@ -119,7 +120,8 @@ static bool note_jump(void *context, const struct code_pattern *jump) {
     return *kind == JUMP_CONDITIONAL;
 }
 
-// Nothing is decoded: other bytes are most unlikely to spell both an opcode and the right distance.
+// Whether `from` jumps into `to`. This searches for the bytes of such a jump without decoding the
+// code, since other bytes are most unlikely to spell both a jump's opcode and the right distance.
 static enum jump_kind jump_between(const struct builder *builder, const struct block *from,
                                    const struct block *to) {
     struct slice code = elf_file_bytes(builder->symbols->file, from->range.start);
@@ -138,7 +140,9 @@ static struct block *block_described_before(const struct builder *builder,
     return part->unwind ? block_at(builder, part->unwind->previous) : NULL;
 }
 
-// Static functions of several source files may share the name, so the evidence is weighed.
+// The function that a part such as `parse.cold` was split from; NULL if that is not clear. Static
+// functions of several source files may be called `parse`. Then the one that jumps to the part
+// wins, or else the one from the same source file, or else the global one.
 static struct block *find_named_parent(const struct builder *builder, const struct block *part,
                                        struct slice name) {
     struct block *best = NULL, *before = block_described_before(builder, part);
@@ -180,8 +184,10 @@ static void judge_named_block(const struct builder *builder, struct block *block
     block->parent = block->split ? parent : NULL;
 }
 
-// A part that starts within a frame can't be a function. One that starts with no frame looks like
-// the target of a tail call, unless the jump is conditional and leads down to where cold code goes.
+// Decides whether code with no symbol is a cold part of the function whose unwind entry comes
+// before its own. If it starts inside a frame, any jump from that function shows so. If it starts
+// with no frame, it could be a function reached by a tail call. Then the jump must be conditional,
+// and the code must lie at a lower address, where linkers put cold code.
 static void judge_unnamed_block(const struct builder *builder, struct block *block) {
     struct block *before = block_described_before(builder, block);
     if (!before || (block->unwind->entry && before->range.start < block->range.start))
@@ -232,7 +238,8 @@ static void set_names(struct builder *builder, const struct block *block,
     function->untyped = block->symbols->kind == SYMBOL_LABEL && !block->unwind;
 }
 
-// An ABI wrapper has the name of the function that it wraps.
+// Go's compiler makes a wrapper between its two calling conventions, and gives it the name of the
+// function that it wraps.
 static bool is_abi_wrapper(const struct builder *builder, const struct go_function *go,
                            const char *name) {
     if (!go->generated)
@@ -258,7 +265,8 @@ static void set_traits(const struct builder *builder, struct function *function)
         return;
     }
     if (builder->go->version && !builder->go->functions.count && strchr(name, '.')) {
-        // With a table in an unknown format, nothing is assumed of how its code is called.
+        // Go's table is in a format that we can't read, so treat the function as we do assembly,
+        // and assume nothing of how it is called.
         function->language = LANGUAGE_GO;
         function->assembly = true;
         return;

@@ -20,5 +20,5 @@ void functions_init(struct symbols *symbols, const unwind_ranges *unwind, const 
                     struct functions *functions);
 void functions_deinit(struct functions *functions);
 
-// Where functions overlap, the one that starts last.
+// The function that holds the address, or NULL. Where several do, the one that starts last.
 const struct function *functions_at(const struct functions *functions, uint64_t address);

@@ -9,7 +9,7 @@ enum {
     MODULE_NAMES = 8, // offsets in runtime.moduledata, whose first word points at the table
     MODULE_TEXT = 176,
     INFO_INLINE_STRINGS = 2,
-    UNKNOWN_VERSION = 1, // too old to say, or obfuscated; but it must still count as Go
+    UNKNOWN_VERSION = 1, // for a file that is Go, but too old or obfuscated to say which
 };
 
 // The 32-bit fields of a function's record, after its entry.
@@ -38,7 +38,8 @@ static uint32_t field_of(const struct go_table *table, const struct go_function 
     return number_at(table->records, function->record + table->word_size + field * 4, 4);
 }
 
-// A walk over a table that gives a value to each stretch of a function's code.
+// Reads one of a function's pc-value tables, which give a value, such as a line number or a frame's
+// size, for each stretch of its code.
 struct steps {
     struct cursor cursor;
     uint64_t end; // of the stretch that has `value`
@@ -65,7 +66,7 @@ static bool steps_next(const struct go_table *table, struct steps *steps) {
     return length && !steps->cursor.failed;
 }
 
-// UINT32_MAX where there is none.
+// The value of a pc-value table at the address; UINT32_MAX where there is none.
 static uint32_t value_at(const struct go_table *table, const struct go_function *function,
                          enum field field, uint64_t address) {
     for (struct steps steps = steps_of(table, function, field); steps_next(table, &steps);)
@@ -83,15 +84,16 @@ static const char *file_at(const struct go_table *table, const struct go_functio
     return cursor.failed ? NULL : string_table_at(table->files, offset);
 }
 
-// These are written in Go, but take their arguments on the stack as assembly does.
+// cgo's stubs are written in Go, but take their arguments on the stack as assembly does.
 static bool is_cgo_stub(const char *name) {
     const char *at = name ? strstr(name, "._") : NULL;
     return at && (strstr(at, "._Cfunc_") || strstr(at, "._C2func_") ||
                   text_ends_with(at, "._cgo_cmalloc"));
 }
 
-// `limit` is the next function's entry; the padding before it is left out. C code that Go's linker
-// lists has no frame sizes, and so comes out empty.
+// `limit` is the next function's entry. The function ends where its table of frame sizes does,
+// which leaves out the padding. Go's linker also lists C functions, with no such table; for those
+// this returns false.
 static bool read_function(const struct go_table *table, uint64_t limit,
                           struct go_function *function) {
     struct steps steps = steps_of(table, function, FIELD_FRAME_SIZES);
@@ -234,7 +236,7 @@ static struct slice read_version_text(struct dynamic *dynamic, uint64_t address)
     return (struct slice){text, text ? length : 0};
 }
 
-// From "go1.19.8" or "devel go1.22-0a1b2c".
+// 19 for "go1.19.8", and 22 for "devel go1.22-0a1b2c".
 static unsigned minor_version(struct slice text) {
     const char *at = text.length ? memmem(text.data, text.length, "go1.", 4) : NULL;
     unsigned version = 0;

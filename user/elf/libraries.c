@@ -18,7 +18,7 @@ enum {
     LARGEST_SETTINGS = 16 << 20,
 };
 
-// A file that the loader has loaded, and whose own needs come in their turn.
+// A file that the loader would have loaded by now. The libraries that it needs are sought later.
 struct loaded {
     const char *origin, *rpath, *runpath;
     struct strings needed;
@@ -127,7 +127,7 @@ static char *expand(const char *text, const struct loaded *owner) {
     return buf_take(&out);
 }
 
-// `owner` is the file that gave the list.
+// Tries each directory of a search path. $ORIGIN in it is the directory of `owner`.
 static bool try_list(struct loader *loader, const char *list, const struct loaded *owner,
                      const char *name, const struct loaded *needed_by) {
     if (!list || !*list)
@@ -175,7 +175,7 @@ static bool try_cache(struct loader *loader, const char *name, const struct load
     return false;
 }
 
-// In the order that ld.so(8) gives.
+// Seeks one library, in the order that ld.so(8) gives.
 static void load(struct loader *loader, const char *name, const struct loaded *needed_by) {
     if (loader->files.count >= MOST_LIBRARIES || text_map_get(&loader->names, name, strlen(name)))
         return;

@@ -6,7 +6,7 @@
 #include "base/io.h"
 
 enum {
-    LARGEST = 256 << 20, // both the result and the decoder's memory
+    LARGEST = 256 << 20, // bytes, of the result and of the decoder's memory
 };
 
 static bool decompress(struct slice packed, int fd) {

@@ -8,15 +8,17 @@
 
 enum {
     LONGEST_NAME = 16 << 10,
-    // libiberty refuses longer C++ symbols. What is cut off is mostly the unused parameter list.
+    // libiberty refuses longer C++ symbols, so they are cut to this length. What is lost is mostly
+    // the parameter list, which names don't show.
     LONGEST_CXX_SYMBOL = DEMANGLE_RECURSION_LIMIT / 2,
     RUST_HASH_DIGITS = 16,
 };
 
 static const char digits[] = "0123456789";
 
-// Suffixes that compilers give to a function that still is the source's. Any other, such as
-// `._omp_fn.0` or a coroutine's `.resume`, marks code of its own and stays in the name.
+// Suffixes that compilers add to a function's symbol while it remains that function of the source.
+// They are dropped from its name. Any other, such as `._omp_fn.0` or a coroutine's `.resume`, marks
+// separate code, and stays.
 static const struct suffix {
     const char *word;
     bool clone, partial;
@@ -34,7 +36,8 @@ static const struct suffix *find_suffix(const char *word, size_t length) {
     return NULL;
 }
 
-// The end of a symbol in Rust's legacy mangling, which has dots of its own; NULL for any other.
+// Where a symbol in Rust's legacy mangling ends and its suffixes begin; NULL for any other symbol.
+// The first dot does not tell, since that mangling uses dots itself.
 static const char *legacy_rust_end(const char *symbol) {
     if (!text_starts_with(symbol, "_ZN") || !isdigit((unsigned char)symbol[3]))
         return NULL;
@@ -97,7 +100,7 @@ size_t name_split_parent(const char *symbol, bool *doubtful) {
     return 0;
 }
 
-// Numbers go with the word before them.
+// Appends the suffixes that stay in the name. A number is kept or dropped with the word before it.
 static void add_kept_suffixes(struct buf *out, const char *at) {
     for (bool keep = false; *at;) {
         size_t length = strcspn(at + 1, ".");
@@ -114,7 +117,8 @@ struct demangling {
     jmp_buf too_long;
 };
 
-// Back-references let a short symbol spell an endless name, and libiberty has no other way out.
+// Receives the demangler's output. With back-references, a short symbol can stand for an enormous
+// name, and longjmp() is the only way to stop libiberty.
 static void collect(const char *text, size_t length, void *context) {
     struct demangling *demangling = context;
     if (demangling->out->length + length > LONGEST_NAME)
@@ -138,7 +142,8 @@ static bool skip_text(const char **at, const char *text) {
     return true;
 }
 
-// Past the bracket that closes the one at `at`, or at the end of the text. An arrow closes nothing.
+// Returns the place after the bracket that closes the one at `at`, or the end of the text. The `>`
+// of `->` is not a bracket.
 static const char *skip_brackets(const char *at, char open, char close) {
     for (size_t depth = 0; *at; at++) {
         if (*at == open)
@@ -149,7 +154,8 @@ static const char *skip_brackets(const char *at, char open, char close) {
     return at;
 }
 
-// The length of the signs at `at` if they name an operator, whose brackets need not pair; else 0.
+// If `at` follows the word `operator`, the length of the operator's signs; else 0. The brackets in
+// `operator<` and its like must not be paired.
 static size_t operator_length(const char *name, const char *at) {
     static const char word[] = "operator";
     if ((size_t)(at - name) < strlen(word) || memcmp(at - strlen(word), word, strlen(word)) != 0)
@@ -160,8 +166,8 @@ static size_t operator_length(const char *name, const char *at) {
     return text_starts_with(at, "()") ? 2 : strspn(at, "<>=-*");
 }
 
-// A function that encloses a lambda or a local class, or that a thunk leads to, is printed with
-// its parameters whatever the options say.
+// Skips a parameter list and its qualifiers. Even when told to leave those out, the demangler
+// prints them for a function that encloses a lambda or a local class, or that a thunk leads to.
 static const char *skip_parameters(const char *at) {
     const char *end = skip_brackets(at, '(', ')');
     while (skip_text(&end, " const") || skip_text(&end, " volatile") || skip_text(&end, " &&") ||
@@ -170,7 +176,7 @@ static const char *skip_parameters(const char *at) {
     return !*end || text_starts_with(end, "::") ? end : at;
 }
 
-// Past what is left out of a name at `at`; else `at`.
+// Skips an anonymous namespace, an ABI tag or a parameter list at `at`, if there is one.
 static const char *skip_noise(const char *name, const char *at, int depth) {
     if (skip_text(&at, "(anonymous namespace)::"))
         return at;
@@ -222,7 +228,8 @@ static void add_rust_name(struct buf *out, const char *name) {
     }
 }
 
-// Type arguments become `[...]`, as in Go's tracebacks, and the linker's disguised dots are dots.
+// Type arguments become `[...]`, as in Go's tracebacks. `%2e` and `·` are how Go's tools write a
+// dot that is part of a name.
 static void add_go_name(struct buf *out, const char *symbol) {
     bool generated = text_starts_with(symbol, "type.") || text_starts_with(symbol, "type:");
     for (const char *at = symbol; *at;) {

@@ -11,9 +11,9 @@ struct name_traits {
 
 struct name_traits name_traits(const char *symbol);
 
-// If the symbol names a part that was split from a function, such as `parse.cold`, the length of
-// that function's symbol; else 0. A numbered `.cold.1` is such a part from gcc but a function of
-// its own from clang, so it sets `*doubtful`.
+// If the symbol names a part that was split from a function, such as `parse.cold`, returns the
+// length of that function's symbol; else 0. A numbered `parse.cold.1` is such a part if gcc made
+// it, but a function of its own if clang did, so for that it sets `*doubtful`.
 size_t name_split_parent(const char *symbol, bool *doubtful);
 
 // The length of the symbol without what compilers append after a dot, such as `.isra.0`.

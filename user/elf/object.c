@@ -32,7 +32,7 @@ struct object {
     VEC(const char *) imports;
 };
 
-// True the first time.
+// Sets the flag, and returns true if it was not set before.
 static bool first_use(bool *loaded) {
     bool first = !*loaded;
     *loaded = true;
@@ -204,7 +204,7 @@ Dwarf *object_dwarf(struct object *object) {
     object->shared_file = debug_file_find_shared(holder, &object->search);
     if (object->shared_file && load_image(object, object->shared_file, &object->shared_image))
         dwarf_setalt(object->image.dwarf, object->shared_image.dwarf);
-    else // without the shared names, structs would seem to lack members
+    else // without the shared file, structs would seem to lack members
         debug_image_deinit(&object->image);
     return object->image.dwarf;
 }
@@ -293,7 +293,8 @@ static const struct functions *functions_of(struct object *object) {
         eh_frame_read(object->file, &unwind);
         load_symbols(object, &unwind);
         functions_init(&object->symbols, &unwind, &object->go, &object->functions);
-        // What was read of it may be half of one build and half of another.
+        // If the file changed meanwhile, what was read may be half of one build and half of
+        // another.
         if (elf_file_changed(object->file)) {
             functions_deinit(&object->functions);
             symbols_deinit(&object->symbols);

@@ -23,7 +23,7 @@ struct object;
 struct debug_search {
     const char *root;      // the traced process's view of the files, such as /proc/42/root; or NULL
     const char *cache_dir; // for fetched files; or NULL
-    const char *data_root; // the start of `cache_dir` that the user gave, and may hold links
+    const char *data_root; // the start of `cache_dir`, in which symbolic links are followed
     const struct identity *owner; // who reads and writes the cache; or NULL
     bool debuginfod;
     const struct notices *notices;
@@ -38,7 +38,7 @@ struct function {
     uint64_t address;
     const struct address_range *ranges; // the entry's range, then any .cold parts
     size_t range_count;
-    struct strings symbols; // linkage names without versions, the best first; none if stripped
+    struct strings symbols; // linkage names without versions, the preferred one first; or none
     enum language language;
     bool exported; // in the dynamic symbol table
     bool local;    // every symbol for it is local
@@ -78,8 +78,8 @@ void object_destroy(struct object *object);
 DEFINE_GUARD(struct object *, object_destroy)
 // About how many bytes it takes, with what has been learnt from its code and DWARF.
 uint64_t object_estimate_memory(const struct object *object);
-// Gives back its descriptor and nearly all its memory, which ends all that it has returned but its
-// path. From then on it is empty, and counts as changed.
+// Gives back its descriptor and nearly all of its memory. Of what it has returned, only its path
+// stays valid. From then on it is empty, and counts as changed.
 void object_close(struct object *object);
 
 // Fails if the file has been written to since it was opened. Its addresses may then lie within
@@ -94,8 +94,9 @@ int object_fd(const struct object *object);
 Elf *object_elf(const struct object *object);
 const struct elf_file *object_file(const struct object *object);
 const struct dynamic *object_dynamic(const struct object *object);
-// From the file itself or its debug file; NULL if there is none. It may come from a cache that the
-// user can write, so check by decoding that an address from it starts an instruction.
+// Its DWARF, from the file itself or its debug file; NULL if there is none. That may come from a
+// cache that the user can write. So before putting a probe at an address from it, decode the code
+// to check that an instruction starts there.
 Dwarf *object_dwarf(struct object *object);
 // Call this before asking libdw about lines or source files. A compressed table of those is read
 // only now, since Go programs seldom need theirs.
@@ -127,7 +128,7 @@ uint64_t object_pointer_at(struct object *object, uint64_t address);
 // The file's bytes from `address` to the end of their segment; empty if there are none. Only those
 // that are read take memory. They change if the file is written to.
 struct slice object_bytes(const struct object *object, uint64_t address);
-// False unless `address` is in an executable segment.
+// Converts an address to an offset in the file. False unless it is in an executable segment.
 bool object_code_offset(const struct object *object, uint64_t address, uint64_t *offset);
 // The same for any loaded segment, and the reverse.
 bool object_file_offset(const struct object *object, uint64_t address, uint64_t *offset);
@@ -138,7 +139,7 @@ const struct address_range *object_code_ranges(const struct object *object, size
 const struct function *object_functions(struct object *object, size_t *count);
 // The function of which any range holds the address, or NULL.
 const struct function *object_function_at(struct object *object, uint64_t address);
-// That range of it; empty if there is none.
+// The range of that function that holds the address; empty if there is none.
 struct address_range object_function_range_at(struct object *object, uint64_t address);
 // The function whose entry is at the address, or NULL.
 const struct function *object_function_entered_at(struct object *object, uint64_t address);

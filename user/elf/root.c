@@ -19,7 +19,7 @@ static int locate_in_root(const char *root, const char *path) {
         return -1;
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
     int fd, tries = 0;
-    do // a rename or mount anywhere in the system makes the kernel give up on ".."
+    do // with ".." in the path, any rename or mount in the system causes EAGAIN
         fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
     while (fd < 0 && errno == EAGAIN && ++tries < 16);
     return fd;

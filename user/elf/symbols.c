@@ -60,13 +60,15 @@ static bool read_symbol(struct symbols *symbols, const struct elf_file *holder,
         .binding = ELF64_ST_BIND(entry->st_info),
         .old_version = table->versions && (table->versions[index] & VERSION_HIDDEN),
     };
-    // Go's names, which have a dot first, may hold the @ of a module's version.
+    // An @ starts a symbol's version, unless a dot or slash comes first: then it is a Go name, and
+    // the @ belongs to a module's version.
     const char *version = strpbrk(name + 1, "@./");
     if (version && *version == '@') {
         symbol->name = arena_string_n(&symbols->arena, name, version - name);
         symbol->old_version = version[1] != '@';
     }
-    // An empty cold part has the address of whatever follows it.
+    // An empty cold part has the address of whatever follows it, and must not become a name of
+    // that.
     bool doubtful;
     if (type == STT_TLS || (!symbol->size && name_split_parent(name, &doubtful)))
         symbol->kind = SYMBOL_OTHER;
@@ -99,7 +101,8 @@ static struct symbol_table read_table(const struct elf_file *holder) {
 
 static bool confine(struct symbol *symbol, const unwind_ranges *bounds) {
     if (symbol->kind > SYMBOL_LABEL)
-        return !symbol->limit; // only what lies among code has a limit
+        // data is kept, unless it lies among code, which gives it a limit
+        return !symbol->limit;
     const struct unwind_range *range = eh_frame_find(bounds, symbol->address);
     if (!range)
         return false;
@@ -177,7 +180,8 @@ static int compare_aliases(const void *left, const void *right) {
     ORDER_BY(a->kind, b->kind);
     ORDER_BY(b->exported, a->exported);
     ORDER_BY(a->old_version, b->old_version);
-    ORDER_BY(a->size == 0, b->size == 0); // an empty function is no alias of the next
+    // An empty function has the address of the next, whose name is the right one.
+    ORDER_BY(a->size == 0, b->size == 0);
     ORDER_BY(strspn(a->name, "_"), strspn(b->name, "_"));
     ORDER_BY(a->binding == STB_LOCAL, b->binding == STB_LOCAL);
     ORDER_BY(a->binding == STB_WEAK, b->binding == STB_WEAK);

@@ -20,7 +20,7 @@ struct symbol {
     uint64_t address, size;
     uint64_t limit;                   // the end of its section
     const struct symbol *same_bucket; // the next in `by_name`
-    uint32_t source;                  // numbers the source files of local symbols
+    uint32_t source;                  // of a local symbol: a number for its source file
     uint8_t kind, binding;
     bool exported, old_version;
 };
@@ -35,14 +35,15 @@ struct symbols {
 void symbols_deinit(struct symbols *symbols);
 
 void symbols_add_exports(struct symbols *symbols, const struct symbol_table *table);
-// Adds the .symtab of the file or of its debug file, which must outlive `symbols`. With `bounds`,
-// the table only gives names: code that the bounds don't show starting there is left out, and
-// sizes are theirs.
+// Adds the .symtab of the file or of its debug file, which must outlive `symbols`. `bounds` are
+// given for a table that is not trusted. Then a function is added only if one of those unwind
+// ranges starts at its address, and it gets that range's size.
 void symbols_add_table(struct symbols *symbols, const struct elf_file *holder,
                        const unwind_ranges *bounds);
 // Adds the Go functions that have no symbol yet, and drops `.abi0` from those that have.
 void symbols_add_go(struct symbols *symbols, const struct go_table *go);
-// Ends the adding: sorts by address and kind, and then the best name first.
+// Call this after the last symbol is added. It sorts them by address, then by kind, and then with
+// the preferred name first.
 void symbols_sort(struct symbols *symbols);
 
 // The symbol of that name after `previous` (NULL for the first), or NULL.
