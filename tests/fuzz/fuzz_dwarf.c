@@ -53,6 +53,16 @@ static void check_line(struct debug_info *info, struct source_position position,
     }
 }
 
+static void check_folding(struct debug_info *info, struct object *object,
+                          const struct function *function) {
+    const char *name = object_function_name(object, function, function->symbols.count / 2);
+    const struct folding *folding = name ? debug_info_folding(info, function, name) : NULL;
+    for (size_t i = 0; folding && i < folding->count; i++)
+        for (size_t k = 0; folding->prototypes[i] && k < folding->prototypes[i]->parameter_count;
+             k++)
+            check_variable(&folding->prototypes[i]->parameters[k]);
+}
+
 static void check_function(struct debug_info *info, const struct function *function) {
     debug_info_is_inlined(info, function);
     struct source_position position = debug_info_position(info, function);
@@ -82,8 +92,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO(debug_info_destroyp) struct debug_info *info = debug_info_create(object);
     size_t count;
     const struct function *functions = object_functions(object, &count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         check_function(info, &functions[i]);
+        check_folding(info, object, &functions[i]);
+    }
     debug_info_find_type(info, "pair");
     debug_info_name_is_inlined(info, "store");
     return 0;

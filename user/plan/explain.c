@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "plan/planner_state.h"
+#include "plan/type_notices.h"
 #include "select/near_misses.h"
 
 enum {
@@ -245,9 +246,10 @@ void planner_explain_choice(struct planner *planner, const struct image *image) 
         notice(planner->options.notices, NOTICE_INFO,
                "a run may take only the best ranked of so many, unless it has --max-overhead off");
     explain_inlined(planner->options.notices, &tally);
+    type_notices_give(planner, image);
 }
 
-void planner_explain_program(struct planner *planner, const struct image *image) {
+static void explain_later_default(struct planner *planner, const struct image *image) {
     if (!planner_uses_default(planner, image) ||
         map_get(&planner->explained, (uintptr_t)image->objects[0]))
         return;
@@ -256,6 +258,11 @@ void planner_explain_program(struct planner *planner, const struct image *image)
     explain_tally(planner, image, &tally, shown ? NOTICE_INFO : NOTICE_DETAIL);
     if (!shown)
         planner->left_out_told -= tally.left_out;
+}
+
+void planner_explain_program(struct planner *planner, const struct image *image) {
+    explain_later_default(planner, image);
+    type_notices_give(planner, image);
 }
 
 struct strings planner_passed_over(struct planner *planner) {

@@ -6,7 +6,6 @@
 #include "plan/marks.h"
 #include "plan/runtime_hooks.h"
 #include "plan/sites.h"
-#include "plan/type_notices.h"
 #include "runtimes/go_runtime.h"
 
 // What is selected in one file for one main program, and the plan once it has been made.
@@ -274,7 +273,6 @@ static const struct file_plan *make_plan(struct planner *planner, const struct i
         image->shadow_stack ? site_list_without_calls(planner, file, file->hooks) : file->hooks;
     if (choice->selects)
         functions_plan(planner, image, file, &choice->selection, &plan);
-    type_notices_give(planner, file, &plan);
     file_selection_deinit(&choice->selection);
     return arena_copy(&planner->arena, &plan, sizeof plan);
 }

@@ -2,9 +2,11 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "format/name_pattern.h"
 
 enum {
     NAMES_SHOWN = 3,
+    LONG_NAME = 60,
     NOTICES_SHOWN = 3, // in a run, of each kind, about functions that are named exactly
 };
 
@@ -33,16 +35,28 @@ static struct group group_of(const struct file_plan *plan,
     return group;
 }
 
+// A long name loses its template arguments.
+static void add_name(struct buf *out, const char *name) {
+    if (strlen(name) > LONG_NAME)
+        name_add_plain(out, name);
+    else
+        buf_add_text(out, name);
+}
+
 static void add_names(struct buf *out, const char *const *names, size_t count) {
     for (size_t i = 0; i < count && i < NAMES_SHOWN; i++) {
         buf_add_text(out, !i ? "" : i + 1 == count ? " and " : ", ");
-        buf_add_text(out, names[i]);
+        add_name(out, names[i]);
     }
     if (count > NAMES_SHOWN)
         buf_printf(out, " and %s more", format_count(count - NAMES_SHOWN).text);
 }
 
 static void add_group(struct buf *out, const struct group *group) {
+    if (!group->named && group->functions.count > NAMES_SHOWN) {
+        buf_printf(out, "%s functions", format_count(group->functions.count).text);
+        return;
+    }
     const char *names[NAMES_SHOWN] = {0};
     for (size_t i = 0; i < group->functions.count && i < NAMES_SHOWN; i++)
         names[i] = group->functions.items[i]->name;
@@ -116,7 +130,9 @@ static void tell_folded(struct planner *planner, const struct file_plan *plan) {
     size_t count = group.functions.count, shown = 0;
     for (; shown < count && shown < NAMES_SHOWN; shown++) {
         const struct function_plan *function = group.functions.items[shown];
-        buf_printf(&text, "\n  %s is also ", function->name);
+        buf_add_text(&text, "\n  ");
+        add_name(&text, function->name);
+        buf_add_text(&text, " is also ");
         add_names(&text, function->also.items, function->also.count);
     }
     if (count > shown)
@@ -128,11 +144,15 @@ static void tell_folded(struct planner *planner, const struct file_plan *plan) {
            object_path(plan->object), buf_text(&text));
 }
 
-void type_notices_give(struct planner *planner, struct planned_file *file,
-                       const struct file_plan *plan) {
-    if (file->types_told || !plan->function_count)
-        return;
-    file->types_told = true;
-    tell_untyped(planner, file, plan);
-    tell_folded(planner, plan);
+void type_notices_give(struct planner *planner, const struct image *image) {
+    for (size_t i = 0; i < image->count; i++) {
+        struct planned_file *file = planner_file(planner, image->objects[i]);
+        const struct file_plan *plan =
+            file->types_told ? NULL : planner_known_plan(planner, image, file->object);
+        if (!plan || !plan->function_count)
+            continue;
+        file->types_told = true;
+        tell_untyped(planner, file, plan);
+        tell_folded(planner, plan);
+    }
 }

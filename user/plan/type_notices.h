@@ -3,7 +3,7 @@
 
 #include "plan/planner_state.h"
 
-// Names the functions that have no types, with what was sought and where, and those whose code is
-// shared with others. Only the first few files of a run are shown; the log has all.
-void type_notices_give(struct planner *planner, struct planned_file *file,
-                       const struct file_plan *plan);
+// For each of the image's planned files, once: names the functions that have no types, with what
+// was sought and where, and those whose code is shared with others. Only the first few files of a
+// run are shown; the log has all.
+void type_notices_give(struct planner *planner, const struct image *image);
