@@ -121,6 +121,7 @@ static struct error *add_strings(struct split_file *file, const struct unit_head
 // Gives the unit's header and all its sections but the strings.
 static struct error *read_unit(const struct split_file *file, const struct split_unit *unit,
                                struct unit_header *header, struct dwarf_sections *sections) {
+    *header = (struct unit_header){0};
     *sections = (struct dwarf_sections){0};
     if (file->elf && elf_file_changed(file->elf))
         return error_create("it was written to after it was opened");
