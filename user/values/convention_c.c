@@ -71,7 +71,8 @@ static bool is_passed_by_reference(const struct type *type) {
 enum class_passing parameter_class_passing(const struct type *type,
                                            const struct call_locations *passed) {
     enum class_passing seen = passed->hints[passed->placed].class;
-    if (type->passing_unsure)
+    // gcc's versions differ on a class that can be neither copied nor moved.
+    if (type->passing_unsure || (type->by_reference && seen == CLASS_BY_VALUE))
         return seen;
     // A class that DWARF only declares may still be located through a pointer.
     return is_passed_by_reference(type) || (type->incomplete && seen == CLASS_BY_REFERENCE)

@@ -11,8 +11,8 @@ enum {
 struct candidate {
     struct call_locations passed;
     bool contradicted;
-    bool pinned;          // DWARF confirms an integer register, and has nothing out of place
-    unsigned confirmed;   // parts
+    bool pinned;        // DWARF confirms a register that only C uses, and has nothing out of place
+    unsigned confirmed; // parts
     unsigned unexplained; // registers that the code reads, and in which it passes nothing
 };
 
@@ -35,13 +35,17 @@ bool has_hidden_parameters(const struct prototype *prototype) {
     return !first || first->name || !strstr(first->type->name ?: "", "_env#");
 }
 
-static struct parameter_hint hint_of(const struct sighting *sighting) {
+static struct parameter_hint hint_of(const struct prototype *prototype,
+                                     const struct sighting *sighting) {
     const struct part *part = sighting->seen.count ? sighting->seen.parts : sighting->hinted.parts;
     struct parameter_hint hint = {CLASS_PASSING_UNKNOWN, .stack_offset = -1};
     if (!part || part_is_constant(part))
         return hint;
-    hint.class = part_is_reference(part) ? CLASS_BY_REFERENCE : CLASS_BY_VALUE;
-    if (hint.class == CLASS_BY_VALUE && part_is_on_stack(part))
+    if (part_is_reference(part))
+        hint.class = CLASS_BY_REFERENCE;
+    else if (prototype->compiler == COMPILER_GCC) // LLVM may leave out that it is a reference
+        hint.class = CLASS_BY_VALUE;
+    if (!part_is_reference(part) && part_is_on_stack(part))
         hint.stack_offset = (int64_t)(part->term->addend - part->offset) - RETURN_ADDRESS_SIZE;
     return hint;
 }
@@ -52,7 +56,7 @@ static struct call_locations apply_to(struct arena *arena, const struct prototyp
     AUTO_FREE struct parameter_hint *hints =
         mem_zeroed(prototype->parameter_count + 1, sizeof *hints);
     for (size_t i = 0; i < prototype->parameter_count; i++)
-        hints[i] = hint_of(&sightings[i]);
+        hints[i] = hint_of(prototype, &sightings[i]);
     struct call_locations passed = call_locations_unknown(arena, prototype);
     passed.guess = guess;
     passed.hints = hints;
@@ -115,8 +119,7 @@ static size_t list_other_guesses(const struct prototype *prototype, enum convent
 
 static bool is_displaced(struct witnesses *witnesses, const struct part *part,
                          const struct value_location *expected) {
-    return expected->count && !part_is_constant(part) &&
-           !part_agrees(witnesses->arena, part, expected);
+    return expected->count && !part_is_constant(part) && !part_agrees(witnesses, part, expected);
 }
 
 bool sighting_contradicts(struct witnesses *witnesses, const struct sighting *sighting,
@@ -143,6 +146,8 @@ static bool may_be_assigned(struct witnesses *witnesses, const struct sighting *
 
 static void weigh_parameters(struct witnesses *witnesses, struct candidate *candidate) {
     const struct call_locations *passed = &candidate->passed;
+    register_mask telling = register_list_bits(arch_c_convention.arguments) &
+                            ~register_list_bits(arch_ms_convention.arguments);
     bool displaced = false;
     for (size_t i = 0; i < passed->placed; i++) {
         const struct sighting *sighting = &witnesses->sightings[i];
@@ -155,7 +160,7 @@ static void weigh_parameters(struct witnesses *witnesses, struct candidate *cand
             const struct part *part = &expected->parts[k];
             if (sighting_confirms(witnesses, sighting, expected, part)) {
                 candidate->confirmed++;
-                candidate->pinned |= part->kind != PART_VECTOR && !part_is_on_stack(part);
+                candidate->pinned |= part_registers(part) & telling;
             }
         }
     }

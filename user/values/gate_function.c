@@ -1,13 +1,9 @@
 #include "values/gate.h"
 
 #include "base/order.h"
-#include "base/text.h"
 #include "code/definitions.h"
 #include "values/convention_choice.h"
-
-enum {
-    LAST_CLANG_THAT_COPIES = 14, // a struct to the stack, even for a function that never reads it
-};
+#include "values/shape.h"
 
 // How far the code can be expected to follow a calling convention.
 enum fidelity {
@@ -61,17 +57,6 @@ static bool is_any_confirmed(struct gate *gate) {
     return false;
 }
 
-// Whether it is a struct on the stack, where callers put it even if the function never reads it.
-static bool is_always_copied(const struct gate *gate, const struct type *type,
-                             const struct part *part) {
-    const struct prototype *prototype = gate->prototype;
-    return (type->kind == TYPE_STRUCT || type->kind == TYPE_UNION) && part->size == PART_WHOLE &&
-           !part_is_reference(part) &&
-           (prototype->compiler == COMPILER_GCC ||
-            (type->size > 8 && prototype->clang_version &&
-             prototype->clang_version <= LAST_CLANG_THAT_COPIES));
-}
-
 // What else says that the argument was passed where the convention puts this part; 0 if nothing.
 static unsigned second_witnesses(struct gate *gate, size_t index, const struct part *part) {
     const struct type *type = gate->prototype->parameters[index].type;
@@ -80,18 +65,15 @@ static unsigned second_witnesses(struct gate *gate, size_t index, const struct p
         return confirmed;
     if (code_reads_part(&gate->witnesses, part, part->size < type->size ? part->size : type->size))
         return WITNESS_CODE;
-    bool passed = gate->fidelity == FIDELITY_FULL ||
-                  (gate->fidelity == FIDELITY_POSITIONS && is_always_copied(gate, type, part));
-    return passed && is_any_confirmed(gate) ? WITNESS_NEIGHBOURS : 0;
+    return gate->fidelity == FIDELITY_FULL && is_any_confirmed(gate) ? WITNESS_NEIGHBOURS : 0;
 }
 
 static bool may_be_left_unfilled(struct gate *gate, const struct type *type,
                                  const struct part *part) {
-    // The caller destroys a library's string or container afterwards, so has to construct it.
-    bool destroyed = type->by_reference && !is_local(gate->witnesses.subject) &&
-                     (type->incomplete || text_starts_with(type->own_name ?: "", "std::"));
-    if (destroyed || is_always_copied(gate, type, part) ||
-        code_reads_part(&gate->witnesses, part, type->size))
+    // The caller destroys a string or a vector afterwards, so has to construct it.
+    bool destroyed = type_is_cxx_container(type) && !is_local(gate->witnesses.subject);
+    bool copied = gate->prototype->compiler == COMPILER_GCC && !part_is_reference(part);
+    if (destroyed || copied || code_reads_part(&gate->witnesses, part, type->size))
         return false;
     // A register that reaches a call untouched is surely for that call only if it is the first.
     return part_registers(part) != register_bit(FIRST_ARGUMENT_REGISTER) ||
@@ -219,13 +201,28 @@ static bool comes_after(const struct gate *gate, const struct part *a, const str
     return rank >= 0 && register_rank(gate, a, b->kind == PART_VECTOR) > rank;
 }
 
-static bool has_part_after(const struct gate *gate, const struct value_location *first,
-                           const struct value_location *second) {
+static bool has_part_after(const struct gate *gate, const struct sighting *earlier,
+                           const struct sighting *later) {
+    const struct value_location *first = &earlier->seen, *second = &later->seen;
+    // A word goes on the stack only once no register is left for it.
+    const struct type *type = earlier->variable->type;
+    bool is_word = type->language == LANGUAGE_RUST ? type->size <= 2 || !type_is_aggregate(type)
+                                                   : !type_is_aggregate(type);
+    if (is_word && type->kind != TYPE_FLOAT && first->count && part_is_on_stack(first->parts) &&
+        second->count && register_rank(gate, second->parts, false) >= 0)
+        return true;
     for (size_t i = 0; i < first->count; i++)
         for (size_t k = 0; k < second->count; k++)
             if (comes_after(gate, &first->parts[i], &second->parts[k]))
                 return true;
     return false;
+}
+
+static bool is_split_by_gcc(const struct gate *gate, size_t index) {
+    const struct sighting *sighting = &gate->witnesses.sightings[index];
+    struct strings symbols = gate->witnesses.subject->function->symbols;
+    return sighting->variable->type->kind == TYPE_STRUCT && sighting->variable->piece_count > 1 &&
+           symbols.count && strstr(symbols.items[0], ".isra");
 }
 
 // An optimiser drops arguments but keeps their order. It describes two of one type that the
@@ -234,12 +231,16 @@ static bool may_be_swapped(const struct gate *gate, size_t index) {
     const struct sighting *all = gate->witnesses.sightings;
     const struct type *type = all[index].variable->type;
     size_t alike = 0;
-    for (size_t i = 0; i < gate->witnesses.count; i++)
+    for (size_t i = 0; i < gate->witnesses.count; i++) {
         alike += all[i].variable->type == type;
+        // When gcc splits two structs into their members, it may describe just one of them.
+        if (all[i].variable->type == type && !all[i].seen.count && is_split_by_gcc(gate, index))
+            return true;
+    }
     for (size_t i = 0; gate->prototype->optimised && alike > 1 && i < gate->witnesses.count; i++)
         for (size_t k = i + 1; k < gate->witnesses.count; k++)
             if ((all[i].variable->type == type || all[k].variable->type == type) &&
-                has_part_after(gate, &all[i].seen, &all[k].seen))
+                has_part_after(gate, &all[i], &all[k]))
                 return true;
     return false;
 }
@@ -276,7 +277,7 @@ static struct value_location find_objection(struct gate *gate, size_t index, str
             !callers_pass_constant(witnesses, &gate->prototype->parameters[index], part))
             return location_refused(WHY_OPTIMIZED_OUT, "no call confirms DWARF's constant for it");
     } else if (may_be_swapped(gate, index)) {
-        return location_refused(WHY_DISPUTED, "DWARF has the parameters out of order");
+        return location_refused(WHY_DISPUTED, "DWARF may have it swapped with another");
     } else if (part_is_on_stack(part) && may_be_address(gate, index, part)) {
         if (!is_address(gate, index, part))
             return location_refused(WHY_DISPUTED, "DWARF's place for it may hold its address");
@@ -374,21 +375,35 @@ static register_mask registers_passed(const struct gate *gate) {
     return gate->fidelity == FIDELITY_NONE && gate->prototype->optimised ? 0 : passed;
 }
 
+// An optimiser that sees every caller drops a result that none uses, and DWARF does not say so. gcc
+// does it only in the clones that it names so.
+static bool may_drop_result(const struct gate *gate) {
+    const struct value_subject *subject = gate->witnesses.subject;
+    const struct function *function = subject->function;
+    if (gate->fidelity < FIDELITY_DOUBTFUL || !gate->prototype->optimised)
+        return false;
+    if (gate->prototype->compiler != COMPILER_GCC)
+        return function->clone || is_local(subject);
+    return function->partial || !function->symbols.count ||
+           strstr(function->symbols.items[0], ".isra");
+}
+
 static struct value_location by_definitions(struct gate *gate) {
     const struct value_subject *subject = gate->witnesses.subject;
     const struct value_location *expected = gate->expected.results;
     register_mask registers = location_registers(expected);
     register_mask needed = registers & ~registers_passed(gate);
-    // An optimiser that sees every caller drops a result that none uses, and DWARF does not say so.
-    bool droppable = gate->fidelity >= FIDELITY_DOUBTFUL && gate->prototype->optimised &&
-                     (subject->function->clone || is_local(subject));
-    bool each = droppable && gate->prototype->compiler == COMPILER_GCC;
+    bool droppable = may_drop_result(gate);
+    bool each = gate->fidelity == FIDELITY_NONE && gate->prototype->compiler == COMPILER_GCC;
     struct definitions found = find_definitions(subject->object, subject->function, set_of(needed),
                                                 each ? DEFINITIONS_EACH : DEFINITIONS_ANY);
     if (needed & ~mask_of(found.written) || (each && found.bare_return))
         return location_refused(WHY_OPTIMIZED_OUT, "the code returns without setting it");
     unsigned witnesses = WITNESS_CONVENTION | WITNESS_CODE;
-    if (droppable) {
+    // A clone of an `ms_abi` function may use the same registers for its own ends.
+    bool scratch = each && type_is_aggregate(gate->prototype->results[0].type) &&
+                   !gate->expected.hidden_result && needed & ~mask_of(found.unread);
+    if (droppable || scratch) {
         bool altered = subject->function->clone || gate->prototype->calling == CALLING_ALTERED;
         // A caller's use of the floating-point stack says nothing of whose value is on it.
         bool read = !set_of(registers).float_stack &&

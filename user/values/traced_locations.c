@@ -2,11 +2,6 @@
 
 #include "base/order.h"
 
-enum {
-    // A function of Microsoft's convention stores its register arguments within so many steps.
-    SHADOW_STORE_STEPS = 32,
-};
-
 struct tracing {
     struct arena *arena;
     struct origins *origins;
@@ -39,6 +34,9 @@ static void add_traced_part(struct tracing *tracing, struct origin origin, uint6
     struct part part = {
         .offset = offset, .size = size, .witnesses = WITNESS_DWARF | WITNESS_PROLOGUE};
     struct value_location *location = &tracing->sighting->seen;
+    const struct type *type = tracing->sighting->variable->type;
+    if (origin.cleared_bits && type->kind == TYPE_INTEGER && !type->bit_precise)
+        return; // computed from an argument, so not that argument
     if (origin.kind == ORIGIN_REGISTER && is_argument_register(origin.base)) {
         part.kind = PART_WORD;
         part.term = term_bits(arena, term_register(arena, origin.base, 0), 8 * origin.offset,
@@ -117,18 +115,20 @@ static bool is_filled_from_register(struct tracing *tracing, struct entry_addres
     if (address.base != CPU_SP || position >= arch_ms_convention.arguments.count)
         return false;
     struct origin byte = {.kind = ORIGIN_UNSTORED};
-    origins_fill_gaps(tracing->origins, 0, SHADOW_STORE_STEPS, address, 1, &byte);
+    origins_fill_gaps(tracing->origins, 0, origins_last_straight_step(tracing->origins), address, 1,
+                      &byte);
     return byte.kind == ORIGIN_VECTOR
                ? byte.base == position
                : byte.kind == ORIGIN_REGISTER &&
                      byte.base == arch_ms_convention.arguments.items[position];
 }
 
-// Of a register that DWARF gives for the whole function. One that carries arguments may just as
-// well hold the parameter before it is first written.
+// Of a register that DWARF gives for the whole function. Unless calls preserve it, it may hold the
+// parameter for only a moment. gcc's optimiser gives any register that ever holds it.
 static int step_after_filling(struct tracing *tracing, bool vector, unsigned reg) {
-    bool ambiguous = vector || is_argument_register(reg);
-    return ambiguous ? ORIGINS_NO_STEP : origins_last_straight_step(tracing->origins);
+    bool lasts = !vector && arch_callee_saved() & register_bit(reg) &&
+                 !(tracing->prototype->optimised && tracing->prototype->compiler == COMPILER_GCC);
+    return lasts ? origins_last_straight_step(tracing->origins) : ORIGINS_NO_STEP;
 }
 
 static void trace_memory(struct tracing *tracing, const struct piece *piece, uint64_t offset,

@@ -85,32 +85,34 @@ static bool same_source(const struct part *a, const struct part *b) {
     return a->kind == b->kind && a->at == b->at && term_equal(a->term, b->term);
 }
 
-bool part_agrees(struct arena *arena, const struct part *part,
+bool part_agrees(const struct witnesses *witnesses, const struct part *part,
                  const struct value_location *expected) {
     const struct part *whole = location_part_at(expected, part->offset);
     if (!whole)
         return false;
-    struct part rest = part_without_start(arena, *whole, part->offset - whole->offset);
+    struct part rest = part_without_start(witnesses->arena, *whole, part->offset - whole->offset);
     // LLVM describes a value whose address is passed on the stack as if it lay there itself.
-    if (part->kind == PART_MEMORY && !part->offset && part_is_reference(whole) && whole->term->a)
+    if (witnesses->subject->prototype->compiler != COMPILER_GCC && part->kind == PART_MEMORY &&
+        !part->offset && part_is_reference(whole) && whole->term->a)
         return same_source(&rest, part) || term_equal(whole->term->a, part->term);
     return same_source(&rest, part);
 }
 
-static unsigned confirming_witnesses(struct arena *arena, const struct value_location *seen,
+static unsigned confirming_witnesses(const struct witnesses *witnesses,
+                                     const struct value_location *seen,
                                      const struct value_location *expected,
                                      const struct part *part) {
     for (size_t i = 0; i < seen->count; i++)
         if (seen->parts[i].offset - part->offset < part->size &&
-            part_agrees(arena, &seen->parts[i], expected))
+            part_agrees(witnesses, &seen->parts[i], expected))
             return seen->parts[i].witnesses;
     return 0;
 }
 
 unsigned sighting_confirms(struct witnesses *witnesses, const struct sighting *sighting,
                            const struct value_location *expected, const struct part *part) {
-    return confirming_witnesses(witnesses->arena, &sighting->seen, expected, part)
-               ?: confirming_witnesses(witnesses->arena, &sighting->hinted, expected, part);
+    return confirming_witnesses(witnesses, &sighting->seen, expected, part)
+               ?: confirming_witnesses(witnesses, &sighting->hinted, expected, part);
 }
 
 bool sighting_is_shared(const struct witnesses *witnesses, const struct sighting *owner,
@@ -128,15 +130,38 @@ bool sighting_is_shared(const struct witnesses *witnesses, const struct sighting
     return false;
 }
 
+// Whether the code reads the part's register, and does not move another argument into it.
+static bool is_only_reworked(struct witnesses *witnesses, const struct part *part) {
+    if (part->kind == PART_MEMORY || !code_reads_part(witnesses, part, part->size))
+        return false;
+    struct register_set used = set_of(part_registers(part));
+    unsigned reg = __builtin_ctz(used.vector ?: used.general);
+    struct origins *origins = origins_of(witnesses);
+    struct origin bytes[CPU_VECTOR_SIZE];
+    origins_of_register(origins, origins_last_straight_step(origins), used.vector, reg, bytes);
+    if (bytes->kind == ORIGIN_MEMORY)
+        return !used.vector && bytes->base == reg;
+    return (bytes->kind != ORIGIN_REGISTER && bytes->kind != ORIGIN_VECTOR) || bytes->base == reg;
+}
+
 // One location for the whole function may hold only once the prologue has filled its registers.
 static bool may_be_premature(struct witnesses *witnesses, const struct variable *variable,
                              const struct value_location *location) {
     const struct value_subject *subject = witnesses->subject;
     register_mask registers = location_registers(location) & ~(register_mask)register_bit(CPU_SP);
-    return !variable->listed && registers &&
-           mask_of(find_definitions(subject->object, subject->function, set_of(registers),
-                                    DEFINITIONS_ANY)
-                       .written);
+    // gcc may even give an __int128 its own two registers, swapped.
+    if (!variable->listed && location->count > 1 && variable->type->kind == TYPE_INTEGER)
+        return true;
+    if (variable->listed || !registers ||
+        !mask_of(
+            find_definitions(subject->object, subject->function, set_of(registers), DEFINITIONS_ANY)
+                .written))
+        return false;
+    for (size_t i = 0; i < location->count; i++)
+        if (part_registers(&location->parts[i]) & registers &&
+            !is_only_reworked(witnesses, &location->parts[i]))
+            return true;
+    return false;
 }
 
 void witnesses_init(struct witnesses *witnesses, struct arena *arena,

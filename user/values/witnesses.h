@@ -53,7 +53,7 @@ bool callers_pass_constant(struct witnesses *witnesses, const struct variable *p
                            const struct part *constant);
 
 // Whether `expected` has those bytes in the same place.
-bool part_agrees(struct arena *arena, const struct part *part,
+bool part_agrees(const struct witnesses *witnesses, const struct part *part,
                  const struct value_location *expected);
 // The witnesses that bear out `part`, which is one of `expected`'s; 0 if there are none.
 unsigned sighting_confirms(struct witnesses *witnesses, const struct sighting *sighting,
