@@ -1,6 +1,7 @@
 # make bench   speed and memory, beside other tools, as the tables of docs/performance.md (as root)
 #              ROWS='python servers' picks rows or groups, PEERS=no leaves the other tools out,
 #              ROUNDS=1 repeats nothing, and LIMIT is the seconds that one whole program may take
+#              BASELINE is an earlier tracer, with which the planning row compares
 # make soak    20 minutes attached to a busy server (as root)
 
 PEERS ?= yes
@@ -16,7 +17,8 @@ bench: $(BUILD)/tracer $(BUILD)/tests/bench/empty_probes
 	@[ $(PEERS) = no ] || [ -x '$(BPFTRACE)' ] || \
 	    tests/debian/unpack-program trixie bpftrace '$(dir $(BPFTRACE))'
 	@$(PYTHON) -B tests/bench/bench.py --tracer $< --empty-probes $(word 2,$^) --peers $(PEERS) \
-	    --bpftrace '$(BPFTRACE)' $(ROUNDS:%=--rounds %) $(LIMIT:%=--limit %) $(ROWS)
+	    --bpftrace '$(BPFTRACE)' $(ROUNDS:%=--rounds %) $(LIMIT:%=--limit %) \
+	    $(BASELINE:%=--baseline %) $(ROWS)
 
 soak: $(BUILD)/tracer
 	$(PYTHON) -B tests/bench/soak.py $<

@@ -48,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peers", choices=("yes", "no"), default="yes")
     parser.add_argument("--rounds", type=int, help="in place of each row's own number")
     parser.add_argument("--limit", type=float, help="seconds for one run of a whole program")
+    parser.add_argument("--baseline", type=Path, help="an earlier tracer, for the planning row")
     parser.add_argument("rows", nargs="*", default=USUAL_GROUPS, help=choices)
     arguments = parser.parse_args()
     if os.geteuid() != 0 or set(arguments.rows) - set(ROWS) - set(GROUPS):
@@ -59,7 +60,7 @@ def main() -> int:
     arguments = parse_arguments()
     bench = Bench(arguments.tracer.resolve(), arguments.empty_probes.resolve(),
                   arguments.bpftrace.resolve(), arguments.peers == "yes", arguments.rounds,
-                  arguments.limit)
+                  arguments.limit, arguments.baseline and arguments.baseline.resolve())
     for name in [name for name in os.environ if name.startswith(("SUDO_", "MAKE", "MFLAGS", "TRACER_"))]:
         del os.environ[name]
     os.umask(0o022)

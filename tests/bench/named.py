@@ -131,6 +131,18 @@ def row_many(bench: Bench) -> None:
     show_seconds(bench, "many", "5,000 functions, start to finish", ours, "bpftrace, for 11", bpftrace, 1)
 
 
+def row_planning(bench: Bench) -> None:
+    def seconds(tracer: Path, file: Path) -> float:
+        return run(tracer, "list", "-f", f"{file}:*", file, stdout=Path("list.txt")).own_cpu
+
+    for file in (debug_python(), bench.tracer):
+        ours = Trial(partial(seconds, bench.tracer, file))
+        baseline = Trial(partial(seconds, bench.baseline, file)) if bench.baseline else None
+        bench.interleave(5, ours, baseline)
+        show_seconds(bench, f"planning {file.name}", "CPU time to plan and list every function, with its values",
+                     ours, "the baseline", baseline, 1.2)
+
+
 def time_to_first_line(pattern: str, *command: Word) -> float:
     output = Path("first.out")
     with running(*command, stdout=output) as process:
@@ -182,4 +194,5 @@ def row_stats(bench: Bench) -> None:
 
 ROWS: dict[str, Row] = {"call": row_call, "placement": row_placement, "exits": row_exits,
                         "flood": row_flood,
-                        "sqlite": row_sqlite, "many": row_many, "first": row_first, "stats": row_stats}
+                        "sqlite": row_sqlite, "many": row_many, "planning": row_planning,
+                        "first": row_first, "stats": row_stats}

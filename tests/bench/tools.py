@@ -88,6 +88,7 @@ class Bench:
     with_peers: bool
     rounds: int | None  # in place of each row's own number
     limit: float | None  # the same for the seconds that one run of a whole program may take
+    baseline: Path | None  # an earlier `tracer`, to compare with
     report: Report = field(default_factory=Report)
 
     def record(self, *words: Word, limit: float = LIMIT_SECONDS) -> Recording:
