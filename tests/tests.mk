@@ -1,5 +1,6 @@
 # make test             the unit tests, then the end-to-end tests; TESTS='-k word' picks some
 # make test-sanitized   the same under AddressSanitizer and UBSan, and each fuzz target's corpus
+# make test-values      random signatures under every compiler: SIGNATURES each, from SEED
 # make lint             clang-format, clang-tidy and mypy on all code; prettier, eslint and tsc on the page's
 # make fuzz             each fuzz target for FUZZ_SECONDS; fuzz-NAME runs one
 
@@ -7,11 +8,13 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/test_*.c))
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 SANITIZE   := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 VIEWERS    := tests/viewers/node_modules/.package-lock.json
+SIGNATURES   ?= 750
+SEED         ?= 1
 FUZZ_SECONDS ?= 600
 
-.PHONY: test unit e2e test-sanitized corpus lint lint-format lint-python lint-page lint-layers fuzz
+.PHONY: test unit e2e test-values test-sanitized corpus lint lint-format lint-python lint-page lint-layers fuzz
 
-$(foreach goal,test unit e2e test-sanitized test-clone corpus lint fuzz,$(eval NEEDS_$(goal) := test))
+$(foreach goal,test unit e2e test-values test-sanitized test-clone corpus lint fuzz,$(eval NEEDS_$(goal) := test))
 
 test: unit
 	@$(MAKE) --no-print-directory e2e
@@ -28,6 +31,10 @@ e2e: $(BUILD)/tracer $(VIEWERS)
 
 $(VIEWERS): tests/viewers/package-lock.json | $(CHECKED)
 	cd $(<D) && npm ci --ignore-scripts --no-audit --no-fund
+
+test-values: $(BUILD)/tracer
+	TRACER_BINARY=$(abspath $<) TRACER_TEST_SIGNATURES=$(SIGNATURES) TRACER_TEST_SEED=$(SEED) \
+	    $(PYTHON) -B -m pytest -q -s -p no:cacheprovider tests/e2e/test_values_random.py
 
 test-sanitized:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' corpus test

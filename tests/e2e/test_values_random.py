@@ -1,55 +1,102 @@
 """Random signatures and values: the record holds what was passed, or says that it doesn't.
 
-TRACER_TEST_SIGNATURES is how many each compiler gets, and TRACER_TEST_SEED picks others.
+TRACER_TEST_SIGNATURES is how many each build gets, and TRACER_TEST_SEED picks others. Without the
+first, only the builds marked as quick are made; `make test-values` sets it.
 """
 
 import os
+import re
+from dataclasses import dataclass
 
 import pytest
 from harness import Workspace
-from random_calls import CProgram, GoProgram, Program, RustProgram, differences
+from signatures.c import CProgram
+from signatures.compare import Tally, compare
+from signatures.cxx import CxxProgram
+from signatures.go import GoProgram
+from signatures.program import Program
+from signatures.rust import RustProgram
+from toolchains import newest
 
 pytestmark = pytest.mark.bpf
 
+LONG_RUN = "TRACER_TEST_SIGNATURES" in os.environ
 SIGNATURES = int(os.environ.get("TRACER_TEST_SIGNATURES", "40"))
 SEED = int(os.environ.get("TRACER_TEST_SEED", "1"))
-BATCH = min(SIGNATURES, 100)
+BATCH = min(SIGNATURES, 150)
 
-# The last column is the share of all values that may hold a marker.
+
+@dataclass
+class Build:
+    language: type[Program]
+    name: str  # the command; "newest" stands before a compiler that is not Debian's
+    quick: bool = False
+
+    @property
+    def features(self) -> frozenset[str]:
+        current = self.name.startswith("newest")
+        return frozenset(feature for feature, present in {
+            "bitint": self.language is CProgram and (current or "clang" in self.name),
+            "constraints": current or "g++" in self.name.split(),
+            "lto": "lto" in self.name,
+        }.items() if present)
+
+    @property
+    def optimises(self) -> bool:
+        return self.language is GoProgram or re.search(r" -O(?!0)", self.name) is not None
+
+    def command(self) -> str:
+        words = self.name.split()
+        if words[0] == "newest":
+            words[:2] = [str(newest(words[1]))]
+        if self.language is GoProgram:
+            return " ".join(words)
+        if self.language is CxxProgram:
+            words += ["-std=c++20", "-static-libstdc++"]
+        return " ".join([*words, "-g", *["-w"] * (self.language is not RustProgram)])
+
+
 BUILDS = [
-    (CProgram, "main.c", "gcc -g -O0", 0.02),
-    (CProgram, "main.c", "gcc -g -O2", 0.25),
-    (CProgram, "main.c", "clang -g -O0", 0.08),
-    (CProgram, "main.c", "clang -g -O2", 0.40),
-    (RustProgram, "main.rs", "rustc -g", 0.25),  # a rustc before 1.80 leaves a fifth unread
-    (RustProgram, "main.rs", "rustc -g -O", 0.50),
-    (GoProgram, "main.go", "go build", 0.15),
+    Build(CProgram, "gcc -O0"),
+    Build(CProgram, "gcc -O2", quick=True),
+    Build(CProgram, "gcc -O2 -flto", quick=True),
+    Build(CProgram, "clang -O0", quick=True),
+    Build(CProgram, "clang -O2"),
+    Build(CProgram, "clang -O2 -flto -fuse-ld=lld"),
+    Build(CProgram, "newest gcc -O0"),
+    Build(CProgram, "newest gcc -O2"),
+    Build(CProgram, "newest gcc -Os -flto --param lto-min-partition=100 --param lto-partitions=6"),
+    Build(CProgram, "newest clang -O0"),
+    Build(CProgram, "newest clang -O2", quick=True),
+    Build(CProgram, "newest clang -O3 -fno-omit-frame-pointer -pg -mfentry"),
+    Build(CxxProgram, "g++ -O0", quick=True),
+    Build(CxxProgram, "g++ -O2"),
+    Build(CxxProgram, "clang++ -O0"),
+    Build(CxxProgram, "clang++ -O2", quick=True),
+    Build(CxxProgram, "newest g++ -O0"),
+    Build(CxxProgram, "newest g++ -O2 -flto", quick=True),
+    Build(CxxProgram, "newest clang++ -O0"),
+    Build(CxxProgram, "newest clang++ -O2"),
+    Build(RustProgram, "rustc", quick=True),
+    Build(RustProgram, "rustc -O", quick=True),
+    Build(RustProgram, "rustc -O -C lto"),
+    Build(GoProgram, "go build", quick=True),
+    Build(GoProgram, "newest go build", quick=True),
 ]
 
 
-@pytest.mark.parametrize(("language", "file", "compiler", "most_unread"), BUILDS,
-                         ids=[build[2] for build in BUILDS])
-def test_no_value_is_false(work: Workspace, language: type[Program], file: str, compiler: str,
-                           most_unread: float) -> None:
-    false, unread, total, lost = [], [], 0, 0
+@pytest.mark.parametrize("build", [build for build in BUILDS if build.quick or LONG_RUN],
+                         ids=lambda build: build.name)
+def test_no_value_is_false(work: Workspace, build: Build) -> None:
+    tally = Tally()
     for seed in range(SEED, SEED + SIGNATURES // BATCH):
-        program = language(seed, BATCH)
-        run = work.record("-f", "*probed*", "-x", "*.func*", "--max-value", 100000, "--",
-                          work.build(program.source(), compiler, file))
-        assert run.status == 0, run.stderr
-        for function in program.functions:
-            [call] = run.calls_of(function.name)
-            actual = call["k"] | {"r": call.get("r", {"?": call.get("why")})}
-            for name, value in (function.arguments | {"r": function.result}).items():
-                shown = actual.get(name, {"?": "no name"})
-                found = dict(differences(value, shown, f"{function.name} {name}"))
-                total += 1
-                if "false" in found:
-                    false.append(f"seed {seed}: {found['false']}")
-                elif found:
-                    unread.append(f"seed {seed}: {found['unread']}")
-                    lost += name in function.needed and "optimized out" in found["unread"]
-    print(*unread, f"{compiler}: {total} values, {len(unread)} with a marker", sep="\n")
-    assert not false, "\n".join(false)
-    assert len(unread) <= most_unread * total
-    assert lost <= 0.005 * total, "values that the program uses are said to be optimized out"
+        program = build.language(seed, BATCH, build.features)
+        compare(work, program, build.command(), f"seed {seed}", tally)
+    print(f"\n{build.name}: {tally.values} values, {len(tally.false)} false, "
+          f"{len(tally.marked)} marked, of which gdb reads {len(tally.read_by_gdb)}, "
+          f"{tally.constants} of those constants")
+    assert not tally.false, "\n".join(tally.false)
+    assert build.optimises or len(tally.marked) < 0.05 * tally.values, "\n".join(tally.marked)
+    assert tally.gdb_readings or len(tally.marked) < 0.05 * tally.values, "gdb read nothing"
+    assert len(tally.read_by_gdb) - tally.constants < 0.05 * tally.values, "\n".join(tally.read_by_gdb)
+    assert len(tally.used) <= 0.005 * tally.values, "\n".join(tally.used)
