@@ -7,7 +7,7 @@
 #include "probe/probes.h"
 
 struct added_site {
-    const struct site *site;
+    const struct site *_Atomic site;
     uint32_t first_op;
 };
 

@@ -165,7 +165,8 @@ struct error *probes_add_site(struct probes *probes, const struct site *site) {
     if (site->spec.flags & SITE_VECTORS && !probes->nudgers)
         probes->nudgers = nudgers_create(bpf_map__fd(probes->skeleton->maps.nudge_rings),
                                          probes->features.realtime);
-    probes->sites[site->id] = (struct added_site){site, first_op};
+    probes->sites[site->id].first_op = first_op;
+    probes->sites[site->id].site = site;
     return NULL;
 }
 
