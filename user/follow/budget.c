@@ -45,6 +45,7 @@ void budget_expect_partial(struct budget *budget) {
 void budget_set_recording(struct budget *budget, bool recording) {
     budget_count_hits(budget, clock_monotonic());
     budget->recording = recording;
+    budget->unrecorded = 0;
     budget->first_calls_left = first_calls_share * (double)budget->options.allowance;
 }
 
@@ -75,8 +76,10 @@ static void count_site(struct budget *budget, struct plan_state *plan, const str
     } else if (state && state->exits != EXITS_BY_URETPROBE && budget->exits_excused) {
         return;
     }
-    if (!budget->recording)
+    if (!budget->recording) {
+        budget->unrecorded += cost;
         return;
+    }
     if (state ? state->plan->named : site->kind == SITE_KIND_MARK) {
         budget->fixed += cost;
         budget->recent_fixed += cost;

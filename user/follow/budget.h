@@ -51,6 +51,9 @@ bool budget_is_spent(const struct budget *budget);
 void budget_cut(struct budget *budget);
 // Drops what it would cost too much to place in the plan's `waiting` processes.
 void budget_admit(struct budget *budget, struct plan_state *plan, bool held);
+// Whether the probes that are in place have cost so much that the recording should begin, although
+// other processes still lack theirs.
+bool budget_is_impatient(const struct budget *budget);
 // Whether so much has been spent that further programs are not even planned.
 bool budget_is_closed(const struct budget *budget);
 

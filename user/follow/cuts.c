@@ -130,6 +130,10 @@ bool budget_is_spent(const struct budget *budget) {
            budget->balance < budget->floor;
 }
 
+bool budget_is_impatient(const struct budget *budget) {
+    return budget->options.limit && budget->unrecorded > (double)budget->options.allowance;
+}
+
 bool budget_is_closed(const struct budget *budget) {
     return budget->options.limit && budget->balance < -(double)budget->options.allowance / 2;
 }

@@ -126,6 +126,20 @@ static void begin_resume(struct follower *follower) {
     }
 }
 
+// False while it should wait for more processes to get their probes.
+static bool finish_resume(struct follower *follower, uint64_t now) {
+    MAP_FOREACH (slot, &follower->tree.processes) {
+        struct traced *process = slot->value;
+        if (!process->awaited)
+            continue;
+        if (!budget_is_impatient(follower->budget))
+            return false;
+        process->unheld_since = now;
+    }
+    budget_set_recording(follower->budget, true);
+    return true;
+}
+
 static void begin_pause(struct follower *follower) {
     follower->tree.paused = true;
     budget_set_recording(follower->budget, false);
@@ -150,13 +164,8 @@ static void take_commands(struct follower *follower) {
 
 static bool is_carried_out(struct follower *follower, uint64_t now) {
     enum command_kind kind = follower->command->kind;
-    if (kind == COMMAND_RESUME) {
-        MAP_FOREACH (slot, &follower->tree.processes)
-            if (((struct traced *)slot->value)->awaited)
-                return false;
-        budget_set_recording(follower->budget, true);
-        return true;
-    }
+    if (kind == COMMAND_RESUME)
+        return finish_resume(follower, now);
     // Until the breakpoints are gone, a process that maps a probed file must still be held.
     if (follower->tree.processes.count &&
         !links_are_closed(follower->probes, links_last_ticket(follower->probes)))

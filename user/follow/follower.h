@@ -30,7 +30,8 @@ MUST_USE struct error *follower_create(const struct follower_options *options,
 // Stops it first, if need be.
 void follower_destroy(struct follower *follower);
 
-// Returns once every process has its probes.
+// Returns once every process has its probes, or sooner if that costs too much; the others then get
+// a gap.
 void follower_resume(struct follower *follower);
 // Returns once no process has any.
 void follower_pause(struct follower *follower);

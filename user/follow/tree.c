@@ -19,7 +19,7 @@ enum {
 static void close_gap(struct tree *tree, struct traced *process) {
     if (process->unheld_since && process_is_active(process))
         updates_send_gap(tree->placement.updates, process->pid, process->unheld_since, GAP_CLOSED,
-                         "its probes took longer to make ready than it could be held");
+                         "it ran on before its probes were ready");
     process->unheld_since = 0;
 }
 
