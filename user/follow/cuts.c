@@ -39,7 +39,13 @@ static void drop(struct budget *budget, struct function_state *state, struct upd
         VEC_PUSH(&muted->functions, (struct updated_function){state->plan, rate_of(budget, state)});
 }
 
+static int busiest_first(const void *left, const void *right) {
+    const struct updated_function *a = left, *b = right;
+    return COMPARE(b->rate, a->rate) ?: COMPARE(a->plan->id, b->plan->id);
+}
+
 static void send_muted(struct budget *budget, struct update *muted) {
+    VEC_SORT(&muted->functions, busiest_first);
     muted->early = muted->event.time = clock_monotonic();
     updates_send_functions(budget->updates, muted);
 }

@@ -111,9 +111,7 @@ static void end_calls(struct drain *drain, const struct update *update, const ch
 static void mute(struct drain *drain, const struct update *update) {
     struct pipeline *pipeline = drain->parts.pipeline;
     end_calls(drain, update, "muted");
-    // The busiest are last.
-    for (size_t i = update->functions.count; i--;) {
-        const struct updated_function *updated = &update->functions.items[i];
+    VEC_FOREACH (updated, &update->functions) {
         struct named_function *function = function_names_find(drain->names, updated->plan);
         function->muted = true;
         uint64_t earlier = pipeline_counts(pipeline)->muted;
