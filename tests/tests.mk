@@ -82,6 +82,7 @@ lint-format: | $(CHECKED)
 lint-python: | $(CHECKED)
 	$(PYTHON) -B -m mypy --strict --cache-dir $(BUILD)/mypy \
 	    $(wildcard tests/bench/*.py tests/vm/*.py tests/real/*.py tests/real/*/*.py cli/*.py cli/*/*.py)
+	$(PYTHON) -B -m mypy --strict --cache-dir $(BUILD)/mypy $(wildcard tests/oracle/*.py)
 
 lint-page: PAGE := user/report/html/viewer
 lint-page: $(VIEWERS)
