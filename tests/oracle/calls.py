@@ -11,14 +11,15 @@ from projects import Project
 from runs import MOST_HITS, place_at, record, values_of, watch
 
 SAMPLED_CALLS = 8
-COLUMNS = ["functions", "calls", "extra", "values", "false", "markers", "sampled markers", "gdb reads",
-           "followed", "memory differs"]
+COLUMNS = ["functions", "calls", "extra", "values", "false", "markers", "sampled markers",
+           "gdb reads", "followed", "memory differs"]
 
 
 def source_symbol(symbol: str) -> str:
     """What a symbol has in common with that of its function in any other build."""
     symbol = re.sub(r"17h[0-9a-f]{16}E.*", "E", symbol)
-    return re.sub(r"(\.(isra|constprop|part|lto_priv|llvm|specialized|argprom|\d+)\b)+$", "", symbol)
+    clone = r"\.(isra|constprop|part|lto_priv|llvm|specialized|argprom|\d+)\b"
+    return re.sub(f"({clone})+$", "", symbol)
 
 
 def functions_of(program: Path) -> dict[str, int]:

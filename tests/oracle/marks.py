@@ -28,13 +28,15 @@ def line_starts(program: Path) -> dict[str, list[int]]:
     texts = {name: path.read_text(errors="replace").split("\n") for name, path in sources.items()}
     functions = {int(line.split()[0], 16) for line in subprocess.check_output(
         ["nm", "--defined-only", program], text=True).splitlines()}
-    table = subprocess.check_output(["objdump", "--dwarf=decodedline", "--wide", program], text=True)
+    table = subprocess.check_output(["objdump", "--dwarf=decodedline", "--wide", program],
+                                    text=True)
     starts: dict[str, dict[int, int]] = defaultdict(dict)
     function = 0
     for file, line, text in re.findall(r"^(?:\S*/)?(\S+) +(\d+) +(0x\w+)", table, re.MULTILINE):
         address = int(text, 16)
         function = address if address in functions else function
-        if file in texts and 1 < int(line) <= len(texts[file]) and is_statement(texts[file], int(line)):
+        if file in texts and 1 < int(line) <= len(texts[file]) \
+                and is_statement(texts[file], int(line)):
             starts[f"{file}:{line}"].setdefault(function, address)
     return {line: list(addresses.values()) for line, addresses in starts.items()}
 

@@ -312,11 +312,13 @@ static struct owner choose_copy(const struct scopes *scopes, unsigned first_line
             (!newest || enters_before(newest, scope->entry, scope->entry_view)))
             newest = scope;
     }
+    if (!nearest)
+        return (struct owner){scopes->all.items, false};
     if (newest && newest != nearest &&
         (nearest->contact ? has_taken_over(scopes, newest, nearest)
                           : !count_passes(scopes, newest, start->address, start->view)))
         return (struct owner){newest, true};
-    return (struct owner){nearest, nearest && (nearest->contact || copies == 1)};
+    return (struct owner){nearest, nearest->contact || copies == 1};
 }
 
 static struct owner find_owner(struct scopes *scopes) {
