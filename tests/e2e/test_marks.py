@@ -183,6 +183,25 @@ def test_macro_of_several_statements_is_one_pass(work, compiler):
     assert [mark["k"]["i"] for mark in run.lines("mark")] == [0, 1, 2]
 
 
+JOINED = r"""
+volatile int seen;
+__attribute__((noipa)) void count_down(volatile int *left) {
+    seen = 0;
+    int first = 1; // before the loop
+    do seen = first;
+    while (--*left);
+}
+int main(void) { count_down(&(int){3}); }
+"""
+
+
+def test_mark_that_may_fire_on_other_paths_says_so(work):
+    line = line_of(JOINED, "// before the loop")
+    run = work.record("-f", "count_down", "--mark", f"main.c:{line}", "--",
+                      work.build(JOINED, "gcc -Os -g"))
+    assert f"main.c:{line} where paths join" in run.stderr
+
+
 GO = r"""
 package main
 

@@ -49,6 +49,7 @@ struct line_start {
     Dwarf_Die definition;   // of the function around it in the source; zeros if that is not known
     bool may_continue;      // it may be only a later statement of the line; see plan/line_passes.h
     bool empty;             // the instruction at the address is a later line's
+    bool displaced;         // gcc marked it at an instruction of another line
     bool opens_function;    // it is a function's first line, and the address is past the prologue
 };
 

@@ -60,3 +60,20 @@ void line_starts_drop_continuations(struct object *object, struct debug_info *in
     }
     starts->count = kept;
 }
+
+bool line_starts_may_overcount(struct object *object, const line_start_list *starts) {
+    AUTO(cfg_deinit) struct cfg cfg = {.object = object};
+    VEC_FOREACH (start, starts) {
+        const struct function *function =
+            start->displaced ? object_function_at(object, start->address) : NULL;
+        if (!function)
+            continue;
+        AUTO(error_destroyp) struct error *error = cfg_read(&cfg, function);
+        int32_t index = error ? NO_NODE : cfg_node_at(&cfg, start->address);
+        int32_t previous = index == NO_NODE ? NO_NODE : cfg_previous(&cfg, index);
+        if (previous != NO_NODE && cfg.nodes.items[previous].reached &&
+            cfg.nodes.items[previous].continues && node_is_label(&cfg.nodes.items[index]))
+            return true;
+    }
+    return false;
+}

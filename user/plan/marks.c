@@ -146,6 +146,12 @@ static void add_line_mark(struct mark_maker *maker, struct mark *mark) {
                "the optimiser split %s:%u; its mark is on the first part, and may miss some passes",
                mark->file, line);
 
+    if (line_starts_may_overcount(maker->file->object, &starts))
+        notice(planner->options.notices, NOTICE_INFO,
+               "the optimiser put %s:%u where paths join; its mark may also fire on paths that "
+               "skip the line",
+               mark->file, line);
+
     struct strings names = mark->variables;
     AUTO_FREE bool *known = mem_zeroed(names.count + 1, sizeof *known);
     VEC_FOREACH (start, &starts) {
