@@ -181,7 +181,8 @@ class Return(gdb.FinishBreakpoint):  # type: ignore[misc]
 
     def stop(self) -> bool:
         value = self.return_value
-        if value is not None and in_rust() and value.type.code in (*AGGREGATES, gdb.TYPE_CODE_ARRAY):
+        if value is not None and in_rust() \
+                and value.type.code in (*AGGREGATES, gdb.TYPE_CODE_ARRAY):
             # gdb takes Rust to follow C's convention, which it does not for small aggregates. Nor
             # does it find the case of a returned enum, unless it is made to read that from memory.
             address = gdb.newest_frame().read_register("rax").cast(self.result_type.pointer())
