@@ -4,6 +4,8 @@
 // be worked out from the source: it is the one that began last before it, and has not yet ended.
 #include "debuginfo/dwarf_scopes.h"
 
+#include <assert.h>
+
 #include "base/order.h"
 #include "base/text.h"
 #include "debuginfo/dwarf_location.h"
@@ -295,16 +297,16 @@ struct owner {
 // Picks among the inlined calls of the function that begins at `first_line`.
 static struct owner choose_copy(const struct scopes *scopes, unsigned first_line) {
     const struct line_start *start = scopes->start;
-    const struct scope *nearest = NULL, *newest = NULL;
+    const struct scope *nearest = scopes->all.items, *newest = NULL;
     size_t copies = 0;
     VEC_FOREACH (scope, &scopes->all) {
         if (scope->first_line != first_line)
             continue;
         copies++;
         // A line that starts with a recursive call is the caller's.
-        if (scope->call_line == start->position.line && nearest)
+        if (scope->call_line == start->position.line && copies > 1)
             continue;
-        if (!nearest || scope->contact > nearest->contact ||
+        if (copies == 1 || scope->contact > nearest->contact ||
             (scope->contact == nearest->contact &&
              (scope->contact != CONTACT_ENTRY || scope->entry_view >= nearest->entry_view)))
             nearest = scope;
@@ -312,8 +314,6 @@ static struct owner choose_copy(const struct scopes *scopes, unsigned first_line
             (!newest || enters_before(newest, scope->entry, scope->entry_view)))
             newest = scope;
     }
-    if (!nearest)
-        return (struct owner){scopes->all.items, false};
     if (newest && newest != nearest &&
         (nearest->contact ? has_taken_over(scopes, newest, nearest)
                           : !count_passes(scopes, newest, start->address, start->view)))
@@ -326,7 +326,9 @@ static struct owner find_owner(struct scopes *scopes) {
     if (scopes->by_address)
         return (struct owner){&all[innermost_at(scopes, scopes->start->address)->function], true};
     unsigned first_line = find_first_line(scopes);
-    return first_line ? choose_copy(scopes, first_line) : (struct owner){all, true};
+    struct owner owner = first_line ? choose_copy(scopes, first_line) : (struct owner){all, true};
+    assert(owner.scope); // the function itself is always among the scopes
+    return owner;
 }
 
 struct line_owner dwarf_scopes_owner(struct dwarf_index *index, const struct code_span *span,
