@@ -16,7 +16,7 @@ enum definition_search {
 };
 
 struct definitions find_definitions(struct object *object, const struct function *function,
-                                    struct register_set registers, enum definition_search search);
+                                    struct register_set registers, enum definition_search kind);
 
 // Whether on every path to the address, the last write to one of the registers is by a call that
 // does not return anything in it.

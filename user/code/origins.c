@@ -177,6 +177,11 @@ static void lose_stack_pointer(struct origins *origins) {
                 (struct entry_address){.base = BASE_REALIGNED + origins->realignments++});
 }
 
+static void fill_with_constant(struct origin *bytes) {
+    for (int i = 0; i < CPU_VECTOR_SIZE; i++)
+        bytes[i] = (struct origin){.kind = ORIGIN_CONSTANT};
+}
+
 static void read_operand(struct origins *origins, const struct instruction *instruction,
                          const struct data_move *move, struct move_operand operand,
                          struct origin *bytes) {
@@ -187,6 +192,8 @@ static void read_operand(struct origins *origins, const struct instruction *inst
                             whole);
     else if (operand.kind == MOVE_OPERAND_MEMORY && address_of(origins, instruction, &address))
         origins_of_memory(origins, now(origins), address, move->size, whole);
+    else if (operand.kind == MOVE_OPERAND_CONSTANT)
+        fill_with_constant(whole);
     // The bytes of an address are not told apart, so it can only be copied whole.
     bool intact = move->kind == MOVE_COPY && move->size >= WORD;
     for (unsigned i = 0; i < move->size; i++) {
@@ -310,6 +317,9 @@ static void run_plain(struct origins *origins, const struct instruction *instruc
         add_write(origins, (struct write){.address = address, .size = move.store_size});
     struct write lost = {.general = instruction->writes & ~register_bit(CPU_SP),
                          .vector = instruction->vector_writes};
+    if (instruction->plain && !instruction->reads && !instruction->vector_reads &&
+        !instruction->loads)
+        fill_with_constant(lost.bytes); // as when a register is cleared
     if (lost.general || lost.vector)
         add_write(origins, lost);
 }
@@ -384,6 +394,13 @@ int origins_step_in_frame(struct origins *origins, unsigned reg) {
     if (origins->first_branch < MAX_STEPS)
         return ORIGINS_NO_STEP; // a frame may be made on other paths only
     return reg == CPU_SP ? origins->frame_made : origins_last_straight_step(origins);
+}
+
+int origins_return_step(struct origins *origins) {
+    while (!origins->ended)
+        advance(origins);
+    struct instruction last = instruction_at(origins->object, VEC_LAST(&origins->steps));
+    return is_return(origins->object, &last) ? now(origins) : ORIGINS_NO_STEP;
 }
 
 int origins_last_straight_step(struct origins *origins) {

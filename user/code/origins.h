@@ -20,6 +20,7 @@ enum origin_kind {
     ORIGIN_UNKNOWN,
     ORIGIN_UNSTORED, // in the function's own frame, where nothing has been put
     ORIGIN_ZERO,
+    ORIGIN_CONSTANT, // another byte that the code itself supplies
     ORIGIN_REGISTER, // byte `offset` of the general register `base`
     ORIGIN_VECTOR,   // the same of a vector register
     ORIGIN_MEMORY,   // the byte at that address
@@ -51,6 +52,8 @@ int origins_step_in(struct origins *origins, struct address_range range, bool st
 // A step at which the register, which points into the frame, has the value that the prologue gives
 // it; or ORIGINS_NO_STEP.
 int origins_step_in_frame(struct origins *origins, unsigned reg);
+// The step of the return at which the path ends, or ORIGINS_NO_STEP.
+int origins_return_step(struct origins *origins);
 // The step of the first branch or call, or of the epilogue if that comes first.
 int origins_last_straight_step(struct origins *origins);
 

@@ -13,8 +13,8 @@ struct value_evidence {
 
 size_t capture_value_count(const struct capture *capture);
 // The values are in the source's order. Appends the place, such as "rdi" or "[rsp+8]", to
-// `location`; nothing if none of the value is read.
+// `out`; nothing if none of the value is read.
 struct value_evidence capture_value_evidence(const struct capture *capture, size_t index,
-                                             struct buf *location);
+                                             struct buf *out);
 // Takes the first of the witnesses out of the set and returns its name; NULL if there are none.
 const char *witnesses_next_name(unsigned *witnesses);

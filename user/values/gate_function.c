@@ -1,6 +1,7 @@
 #include "values/gate.h"
 
 #include "base/order.h"
+#include "base/text.h"
 #include "code/definitions.h"
 #include "values/convention_choice.h"
 #include "values/shape.h"
@@ -70,8 +71,10 @@ static unsigned second_witnesses(struct gate *gate, size_t index, const struct p
 
 static bool may_be_left_unfilled(struct gate *gate, const struct type *type,
                                  const struct part *part) {
-    // The caller destroys a string or a vector afterwards, so has to construct it.
-    bool destroyed = type_is_cxx_container(type) && !is_local(gate->witnesses.subject);
+    // The caller destroys a library's string or owning pointer afterwards, so has to construct it.
+    bool owns = type_is_cxx_container(type) ||
+                (type->by_reference && text_starts_with(type->own_name ?: "", "std::"));
+    bool destroyed = owns && !is_local(gate->witnesses.subject);
     bool copied = gate->prototype->compiler == COMPILER_GCC && !part_is_reference(part);
     if (destroyed || copied || code_reads_part(&gate->witnesses, part, type->size))
         return false;
@@ -136,6 +139,20 @@ static bool may_be_promoted(const struct sighting *sighting, const struct part *
            variable->type->kind != TYPE_INTEGER && variable->type->kind != TYPE_FLOAT;
 }
 
+// Whether DWARF first places it after a call or a branch, and never places another of its type,
+// which may by then have been assigned to it.
+static bool may_hold_another(struct gate *gate, size_t index) {
+    const struct variable *all = gate->prototype->parameters, *own = &all[index];
+    if (gate->fidelity != FIDELITY_DOUBTFUL || !own->listed || own->piece_count || !own->home_count)
+        return false;
+    for (size_t i = 0; i < gate->witnesses.count; i++)
+        if (all[i].type == own->type && !all[i].piece_count && !all[i].home_count)
+            return origins_step_in(gate->witnesses.origins,
+                                   (struct address_range){own->homes->start, own->homes->end},
+                                   true) == ORIGINS_NO_STEP;
+    return false;
+}
+
 // Whether the parameter has all the places that the convention gives it. Without `by_code`, only
 // DWARF's word counts.
 static bool is_accounted_for(struct gate *gate, size_t index, bool by_code) {
@@ -143,6 +160,8 @@ static bool is_accounted_for(struct gate *gate, size_t index, bool by_code) {
     const struct value_location *expected = &gate->expected.parameters[index];
     if (index >= gate->expected.placed ||
         sighting_contradicts(&gate->witnesses, sighting, expected))
+        return false;
+    if (!by_code && may_hold_another(gate, index))
         return false;
     for (size_t i = 0; i < sighting->seen.count; i++)
         if (!by_code && sighting_is_shared(&gate->witnesses, sighting, &sighting->seen.parts[i]))
@@ -225,6 +244,11 @@ static bool is_split_by_gcc(const struct gate *gate, size_t index) {
            symbols.count && strstr(symbols.items[0], ".isra");
 }
 
+// A long double is always on the stack, so no order of registers shows that it has been swapped.
+static bool is_kept_on_stack(const struct gate *gate, size_t index) {
+    return gate->fidelity == FIDELITY_DOUBTFUL && gate->prototype->parameters[index].type->extended;
+}
+
 // An optimiser drops arguments but keeps their order. It describes two of one type that the
 // function swaps first thing as if they had been passed that way.
 static bool may_be_swapped(const struct gate *gate, size_t index) {
@@ -233,8 +257,11 @@ static bool may_be_swapped(const struct gate *gate, size_t index) {
     size_t alike = 0;
     for (size_t i = 0; i < gate->witnesses.count; i++) {
         alike += all[i].variable->type == type;
-        // When gcc splits two structs into their members, it may describe just one of them.
-        if (all[i].variable->type == type && !all[i].seen.count && is_split_by_gcc(gate, index))
+        // Only one of the two may be described: where gcc splits structs, or LLVM has dropped one.
+        bool undescribed = all[i].variable->type == type && !all[i].seen.count;
+        if (undescribed &&
+            (is_split_by_gcc(gate, index) ||
+             (i < index && !all[i].variable->home_count && is_kept_on_stack(gate, index))))
             return true;
     }
     for (size_t i = 0; gate->prototype->optimised && alike > 1 && i < gate->witnesses.count; i++)
@@ -276,7 +303,7 @@ static struct value_location find_objection(struct gate *gate, size_t index, str
         if (gate->prototype->compiler != COMPILER_GCC ||
             !callers_pass_constant(witnesses, &gate->prototype->parameters[index], part))
             return location_refused(WHY_OPTIMIZED_OUT, "no call confirms DWARF's constant for it");
-    } else if (may_be_swapped(gate, index)) {
+    } else if (may_be_swapped(gate, index) || may_hold_another(gate, index)) {
         return location_refused(WHY_DISPUTED, "DWARF may have it swapped with another");
     } else if (part_is_on_stack(part) && may_be_address(gate, index, part)) {
         if (!is_address(gate, index, part))
@@ -320,6 +347,9 @@ static struct value_location by_dwarf(struct gate *gate, size_t index) {
             ? location_refused(WHY_LOCATION,
                                "the code does not show what fills DWARF's place for it")
             : location_refused(WHY_OPTIMIZED_OUT, "DWARF gives it no place at the entry");
+    if (sighting->constant && gate->prototype->optimised)
+        location = location_refused(WHY_OPTIMIZED_OUT,
+                                    "no call confirms the constant that the code stores in it");
     if (gate->contradicted)
         location = location_refused(WHY_DISPUTED, "DWARF contradicts every known convention");
     for (size_t i = 0; i < sighting->seen.count; i++) {
@@ -394,7 +424,8 @@ static struct value_location by_definitions(struct gate *gate) {
     register_mask registers = location_registers(expected);
     register_mask needed = registers & ~registers_passed(gate);
     bool droppable = may_drop_result(gate);
-    bool each = gate->fidelity == FIDELITY_NONE && gate->prototype->compiler == COMPILER_GCC;
+    bool each = gate->fidelity == FIDELITY_NONE && gate->prototype->optimised &&
+                gate->prototype->compiler == COMPILER_GCC;
     struct definitions found = find_definitions(subject->object, subject->function, set_of(needed),
                                                 each ? DEFINITIONS_EACH : DEFINITIONS_ANY);
     if (needed & ~mask_of(found.written) || (each && found.bare_return))
@@ -403,6 +434,11 @@ static struct value_location by_definitions(struct gate *gate) {
     // A clone of an `ms_abi` function may use the same registers for its own ends.
     bool scratch = each && type_is_aggregate(gate->prototype->results[0].type) &&
                    !gate->expected.hidden_result && needed & ~mask_of(found.unread);
+    unsigned pointer = gate->expected.hidden_result_register;
+    if (droppable && gate->expected.hidden_result &&
+        !(registers_seen(gate) & register_bit(pointer)) && registers & mask_of(found.unread) &&
+        code_returns_pointer(&gate->witnesses, pointer))
+        droppable = false;
     if (droppable || scratch) {
         bool altered = subject->function->clone || gate->prototype->calling == CALLING_ALTERED;
         // A caller's use of the floating-point stack says nothing of whose value is on it.

@@ -157,6 +157,7 @@ static void trace_memory(struct tracing *tracing, const struct piece *piece, uin
         return;
     }
     origins_fill_gaps(tracing->origins, step, INT32_MAX, address, size, bytes);
+    tracing->sighting->constant |= bytes->kind == ORIGIN_CONSTANT;
     if (!piece->indirect)
         add_traced_bytes(tracing, bytes, offset, size);
     else if (origins_as_address(bytes, &address))

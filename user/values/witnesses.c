@@ -44,6 +44,15 @@ bool code_discards_part(struct witnesses *witnesses, const struct part *part) {
     return !(part_registers(part) & (mask_of(uses.read) | mask_of(uses.passed_on)));
 }
 
+bool code_returns_pointer(struct witnesses *witnesses, unsigned reg) {
+    struct origins *origins = origins_of(witnesses);
+    int step = origins_return_step(origins);
+    struct entry_address returned;
+    return step != ORIGINS_NO_STEP &&
+           origins_address_at(origins, step, RESULT_REGISTER, 0, &returned) &&
+           returned.base == reg && !returned.offset;
+}
+
 bool code_loads_through_part(struct witnesses *witnesses, const struct part *part) {
     return origins_loads_through(origins_of(witnesses), BASE_STACK_WORD + part->term->addend / 8);
 }

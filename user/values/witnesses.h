@@ -16,6 +16,7 @@ struct sighting {
     // the whole function although the code writes it.
     struct value_location hinted;
     bool spilled;      // DWARF has some of it in the function's own frame
+    bool constant;     // the code fills that with a constant
     unsigned bit_size; // of an integer whose width DWARF leaves out, as the code shows it; or 0
 };
 
@@ -44,6 +45,8 @@ bool code_reads_part(struct witnesses *witnesses, const struct part *part, uint6
 // Whether it overwrites that register, on every path, before anything could read it.
 bool code_discards_part(struct witnesses *witnesses, const struct part *part);
 
+// Whether it returns the address that it was given in that register, as for a result in memory.
+bool code_returns_pointer(struct witnesses *witnesses, unsigned reg);
 // Whether it uses the first word of a part on the stack as a pointer.
 bool code_loads_through_part(struct witnesses *witnesses, const struct part *part);
 // A bit for each of the first bytes of a part in memory that the code overwrites unread.
