@@ -21,7 +21,7 @@ from toolchains import newest
 pytestmark = pytest.mark.bpf
 
 LONG_RUN = "TRACER_TEST_SIGNATURES" in os.environ
-SIGNATURES = int(os.environ.get("TRACER_TEST_SIGNATURES", "40"))
+SIGNATURES = int(os.environ.get("TRACER_TEST_SIGNATURES", "150"))
 SEED = int(os.environ.get("TRACER_TEST_SEED", "1"))
 BATCH = min(SIGNATURES, 150)
 
@@ -36,7 +36,8 @@ class Build:
     def features(self) -> frozenset[str]:
         current = self.name.startswith("newest")
         return frozenset(feature for feature, present in {
-            "bitint": self.language is CProgram and (current or "clang" in self.name),
+            # clang 14 gives it no width, which only unoptimised code makes up for.
+            "bitint": self.language is CProgram and (current or self.name == "clang -O0"),
             "constraints": current or "g++" in self.name.split(),
             "lto": "lto" in self.name,
         }.items() if present)
@@ -58,7 +59,7 @@ class Build:
 
 BUILDS = [
     Build(CProgram, "gcc -O0"),
-    Build(CProgram, "gcc -O2", quick=True),
+    Build(CProgram, "gcc -O2"),
     Build(CProgram, "gcc -O2 -flto", quick=True),
     Build(CProgram, "clang -O0", quick=True),
     Build(CProgram, "clang -O2"),
@@ -69,10 +70,10 @@ BUILDS = [
     Build(CProgram, "newest clang -O0"),
     Build(CProgram, "newest clang -O2", quick=True),
     Build(CProgram, "newest clang -O3 -fno-omit-frame-pointer -pg -mfentry"),
-    Build(CxxProgram, "g++ -O0", quick=True),
+    Build(CxxProgram, "g++ -O0"),
     Build(CxxProgram, "g++ -O2"),
     Build(CxxProgram, "clang++ -O0"),
-    Build(CxxProgram, "clang++ -O2", quick=True),
+    Build(CxxProgram, "clang++ -O2"),
     Build(CxxProgram, "newest g++ -O0"),
     Build(CxxProgram, "newest g++ -O2 -flto", quick=True),
     Build(CxxProgram, "newest clang++ -O0"),
@@ -80,7 +81,7 @@ BUILDS = [
     Build(RustProgram, "rustc", quick=True),
     Build(RustProgram, "rustc -O", quick=True),
     Build(RustProgram, "rustc -O -C lto"),
-    Build(GoProgram, "go build", quick=True),
+    Build(GoProgram, "go build"),
     Build(GoProgram, "newest go build", quick=True),
 ]
 

@@ -36,8 +36,7 @@ def test_a_dropped_argument_does_not_shift_the_others(work: Workspace, command: 
     program = build(work, PRELUDE + """
         static KEEP void t_store(long id, long count) { escape(""); escape(&count); escape(&id); }
         int main(int argc, char **argv) { t_store(1000, argc + 6); }""", command)
-    [(arguments, _)] = trace(work, program, "t_*")
-    assert arguments["count"] == 7 and arguments["id"] in (GONE, {"?": "unknown location"})
+    assert trace(work, program, "t_*") == [({"id": GONE, "count": 7}, None)]
 
 
 @pytest.mark.parametrize("command", ["gcc -O2 -flto", "newest gcc -O2"])

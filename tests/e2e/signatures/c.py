@@ -216,7 +216,9 @@ class CProgram(Program):
         if self.call(f"{form.callee}({arguments})", kind, result):
             needed.add("r")
         whole_program = form.local or "lto" in self.features
-        return Function(name, form.source, {p: value.shown for p, value in values.items()},
+        # An optimiser need not write an object that nothing reads, so only its address is certain.
+        shown = {p: {} if kinds[p].owns and not uses[p][0] else values[p].shown for p in kinds}
+        return Function(name, form.source, shown,
                         result.shown if result else None, set() if whole_program else needed)
 
     def source(self) -> str:

@@ -150,7 +150,7 @@ struct Task {
             Type("std::vector<int>", vector, copyable=False),
             Type(f"std::optional<{first.name}>", optional, copyable=False),
             Type(f"std::pair<{first.name}, {second.name}>", pair, copyable=False),
-            Type(f"std::unique_ptr<{target.name}>", owner, copyable=False),
+            Type(f"std::unique_ptr<{target.name}>", owner, copyable=False, owns=True),
         ], weights=[6, 6, 4, 6, 2, 1])[0]
 
     def reference(self) -> Type:

@@ -21,6 +21,7 @@ class Type:
     name: str
     value: Callable[[], Value]
     copyable: bool = True  # it can be kept in a global variable, and be assigned to
+    owns: bool = False  # it points at an object that is made for the call
 
 
 @dataclass
