@@ -82,8 +82,11 @@ static struct error *find_letter(const struct arguments *arguments, int letter,
 static struct error *take_option(struct arguments *arguments, const char *word, int result) {
     bool refused = result == GETOPT_UNKNOWN || result == GETOPT_NO_VALUE;
     struct given *given = NULL;
-    TRY(word[1] == '-' ? find_name(arguments, word + 2, &given)
-                       : find_letter(arguments, refused ? optopt : result, &given));
+    struct error *error = word[1] == '-'
+                              ? find_name(arguments, word + 2, &given)
+                              : find_letter(arguments, refused ? optopt : result, &given);
+    if (!given)
+        return error;
     const struct option_spec *spec = given->spec;
     if (refused)
         return spec->value ? error_create("--%s needs a value: %s", spec->name, spec->value)

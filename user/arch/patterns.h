@@ -48,12 +48,12 @@ bool arch_is_return_thunk(struct slice code);
 struct accessor_instruction {
     const char *opcode;
     uint8_t number_size;
+    bool loads; // the result is the word at base + number, not that sum
     enum accessor_base {
         ACCESSOR_OBJECT, // the function's first argument
         ACCESSOR_CODE,   // the end of this instruction
         ACCESSOR_RESULT, // the result so far
     } base;
-    bool loads; // the result is the word at base + number, not that sum
 };
 
 // How compilers write a function that only returns a member or a constant, so that a read list can

@@ -200,6 +200,8 @@ struct elf_file *debug_file_find_shared(const struct elf_file *holder,
                                         const struct debug_search *search) {
     struct shared_link link = read_shared_link(holder);
     const char *path = link.path;
+    if (!path)
+        return NULL;
     struct wanted wanted = {search, holder->path, link.id, 0};
     AUTO_FREE char *directory = directory_of(holder, search);
     struct elf_file *file =

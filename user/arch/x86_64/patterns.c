@@ -210,10 +210,10 @@ static const char *const accessor_prologue[] = {
 };
 
 static const struct accessor_instruction accessor_results[] = {
-    {"\x48\x8b\x47", 1, ACCESSOR_OBJECT, true},                 // mov rax, [rdi+N]
-    {"\x48\x8d\x47", 1, ACCESSOR_OBJECT, false},                // lea rax, [rdi+N]
-    {"\x48\x8d\x05", 4, ACCESSOR_CODE, false},                  // lea rax, [rip+N]
-    {"\x48\x8b\x45\xf8\x48\x8b\x40", 1, ACCESSOR_OBJECT, true}, // the first, at -O0
+    {"\x48\x8b\x47", 1, true, ACCESSOR_OBJECT},                 // mov rax, [rdi+N]
+    {"\x48\x8d\x47", 1, false, ACCESSOR_OBJECT},                // lea rax, [rdi+N]
+    {"\x48\x8d\x05", 4, false, ACCESSOR_CODE},                  // lea rax, [rip+N]
+    {"\x48\x8b\x45\xf8\x48\x8b\x40", 1, true, ACCESSOR_OBJECT}, // the first, at -O0
     {NULL},
 };
 
@@ -229,6 +229,6 @@ const struct accessor_patterns arch_accessor_patterns = {
     .prologue = accessor_prologue,
     .results = accessor_results,
     .constant = "\xb8",                                   // mov eax, N
-    .member = {"\x48\x8b\x40", 1, ACCESSOR_RESULT, true}, // mov rax, [rax+N]
+    .member = {"\x48\x8b\x40", 1, true, ACCESSOR_RESULT}, // mov rax, [rax+N]
     .epilogues = accessor_epilogues,
 };
