@@ -170,6 +170,8 @@ void budget_add_placing(struct budget *budget, struct plan_state *plan, size_t s
     budget->bill += sites * SITE_CPU_NS;
     budget->balance -= cost;
     plan->recent_placing += cost;
+    if (sites >= SITES_KEPT_UNTIL_CLOSED)
+        plan->site_time = (double)time / (double)sites;
     plan->last_held = clock_monotonic();
 }
 

@@ -49,8 +49,9 @@ void budget_excuse_exits(struct budget *budget, bool excused);
 bool budget_is_spent(const struct budget *budget);
 // Drops the functions that are called too often, all at once.
 void budget_cut(struct budget *budget);
-// Drops what it would cost too much to place in the plan's `waiting` processes.
-void budget_admit(struct budget *budget, struct plan_state *plan, bool held);
+typedef VEC(struct plan_state *) plan_list;
+// Drops what it would cost too much to place of these plans, each in its `waiting` processes.
+void budget_admit(struct budget *budget, const plan_list *wanted, bool held);
 // Whether the probes that are in place have cost so much that the recording should begin, although
 // other processes still lack theirs.
 bool budget_is_impatient(const struct budget *budget);

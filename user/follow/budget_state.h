@@ -20,9 +20,9 @@ enum {
     // A recent figure is a sum in which each part has faded by a factor of e after this long.
     FADE_NS = 300 * MILLISECOND,
     COUNTED_AFTER_CLOSE_NS = SECOND,
-    RARE_CALLS = 30, // a function with no more is never dropped for its calls
-    FEWEST_SITES = 4,
-    SITES_KEPT_UNTIL_CLOSED = 32, // of a plan, however many processes want it
+    RARE_CALLS = 30,              // a function with no more is never dropped for its calls
+    USUAL_PROCESSES = 30,         // on the machine, all of which have the C library
+    SITES_KEPT_UNTIL_CLOSED = 32, // however many processes want them
     SITES_NEVER_HALVED = 400,
 };
 

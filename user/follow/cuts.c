@@ -5,9 +5,19 @@
 
 #include "base/clock.h"
 
+// A plan that is to be placed, with what the budget is charged for that in all its processes.
+struct priced {
+    struct plan_state *plan;
+    double site, link;
+    size_t kept, dropped; // of its functions
+};
+
+typedef VEC(struct priced) priced_list;
+
 struct candidate {
     struct function_state *state;
-    double key; // the lowest are kept
+    double key;            // the lowest are kept
+    struct priced *priced; // its plan, where that matters
 };
 
 typedef VEC(struct candidate) candidate_list;
@@ -67,33 +77,35 @@ static size_t droppable_sites(const struct budget *budget, const struct plan_sta
     return count;
 }
 
-// Leaves the plan at most that many sites, besides those that can't be dropped. Functions that have
-// been called come before the others, and then the best ranked.
-static void shrink(struct budget *budget, struct plan_state *plan, double room) {
-    AUTO(vec_deinit) candidate_list candidates = {0};
-    for (size_t i = 0; i < plan->plan->function_count; i++) {
-        struct function_state *state = function_state(budget->functions, plan->plan->functions[i]);
-        if (can_drop(state))
-            VEC_PUSH(&candidates, (struct candidate){state, !state->calls});
-    }
-    VEC_SORT(&candidates, by_key);
-    struct update *muted = update_create(UPDATE_MUTED, 0);
-    size_t dropped = 0;
-    room = room < FEWEST_SITES ? 0 : room;
-    VEC_FOREACH (candidate, &candidates) {
-        double sites = (double)site_count(candidate->state, plan->file->hazards);
-        if (sites <= room) {
-            room -= sites;
-        } else {
-            drop(budget, candidate->state, muted);
-            dropped++;
-        }
-    }
-    if (dropped > muted->functions.count)
+static struct priced price_of(struct plan_state *plan, size_t processes, bool held) {
+    size_t sharers = plan->holders + plan->waiting + (plan->file->is_runtime ? USUAL_PROCESSES : 0);
+    double site = MAX(SITE_NS + SITE_AND_PROCESS_NS * (double)sharers, plan->site_time);
+    double times = (double)processes * (held ? 1 : running_share);
+    return (struct priced){plan, site * removal_factor * times, LINK_NS * times, 0, 0};
+}
+
+static double total_price(const struct budget *budget, const priced_list *plans) {
+    double total = 0;
+    VEC_FOREACH (priced, plans)
+        total += priced->link + priced->site * (double)droppable_sites(budget, priced->plan);
+    return total;
+}
+
+// How much is left for the functions that can be dropped.
+struct room {
+    double cost;
+    size_t fewest_sites, most_sites; // whatever they cost
+};
+
+static void tell_dropped(struct budget *budget, struct priced *priced, const struct update *muted) {
+    struct plan_state *plan = priced->plan;
+    size_t called = 0;
+    VEC_FOREACH (function, &muted->functions)
+        called += function->plan->object == plan->file->object;
+    if (priced->dropped > called)
         updates_send_unprobed(budget->updates, object_path(plan->file->object),
-                              dropped - muted->functions.count);
-    bool is_urgent = plan->changed || muted->functions.count;
-    send_muted(budget, muted);
+                              priced->dropped - called);
+    bool is_urgent = plan->changed || called;
     function_table_recount(budget->functions, plan);
     // Without its last function, a process has no more gates to wait at.
     if (plan->changed && !is_urgent && plan->active_count) {
@@ -102,10 +114,37 @@ static void shrink(struct budget *budget, struct plan_state *plan, double room) 
     }
 }
 
-// What the budget is charged for one site in one of that many processes.
-static double site_price(size_t processes, bool held) {
-    return (SITE_NS + SITE_AND_PROCESS_NS * (double)processes) * removal_factor *
-           (held ? 1 : running_share);
+// Keeps the functions that have been called before the others, and then the best ranked.
+static void shrink(struct budget *budget, priced_list *plans, struct room room) {
+    AUTO(vec_deinit) candidate_list candidates = {0};
+    VEC_FOREACH (priced, plans) {
+        const struct file_plan *plan = priced->plan->plan;
+        for (size_t i = 0; i < plan->function_count; i++) {
+            struct function_state *state = function_state(budget->functions, plan->functions[i]);
+            if (can_drop(state))
+                VEC_PUSH(&candidates, (struct candidate){state, !state->calls, priced});
+        }
+    }
+    VEC_SORT(&candidates, by_key);
+    struct update *muted = update_create(UPDATE_MUTED, 0);
+    size_t kept_sites = 0;
+    VEC_FOREACH (candidate, &candidates) {
+        struct priced *priced = candidate->priced;
+        size_t sites = site_count(candidate->state, priced->plan->file->hazards);
+        double cost = priced->site * (double)sites + (priced->kept ? 0 : priced->link);
+        if (kept_sites + sites <= room.fewest_sites ||
+            (cost <= room.cost && kept_sites + sites <= room.most_sites)) {
+            room.cost -= cost;
+            kept_sites += sites;
+            priced->kept++;
+        } else if (can_drop(candidate->state)) {
+            drop(budget, candidate->state, muted);
+            priced->dropped++;
+        }
+    }
+    VEC_FOREACH (priced, plans)
+        tell_dropped(budget, priced, muted);
+    send_muted(budget, muted);
 }
 
 // What the functions that can be dropped may cost, as a recent figure.
@@ -115,20 +154,29 @@ static double recent_target(const struct budget *budget) {
     return MAX(target - budget->recent_fixed, (target + budget->recent_fixed) / 50);
 }
 
-void budget_admit(struct budget *budget, struct plan_state *plan, bool held) {
-    if (!budget->options.limit || !plan->waiting || !plan->active_count)
+void budget_admit(struct budget *budget, const plan_list *wanted, bool held) {
+    if (!budget->options.limit)
         return;
-    double price = site_price(plan->holders + plan->waiting, held);
-    double each = LINK_NS + price * (double)droppable_sites(budget, plan);
+    AUTO(vec_deinit) priced_list plans = {0};
+    double recent = 0;
+    VEC_FOREACH (plan, wanted) {
+        VEC_PUSH(&plans, price_of(*plan, (*plan)->waiting, held));
+        recent += (*plan)->recent_placing;
+    }
+    double price = total_price(budget, &plans);
     double spare = budget->balance - reserve_share * (double)budget->options.allowance;
     // Once the allowance is spent, a flood of processes counts as a whole.
-    double load = each * (double)plan->waiting + (spare > 0 ? 0 : plan->recent_placing);
+    double load = price + (spare > 0 ? 0 : recent);
     double allowed = MAX(MAX(spare, 2 * budget_step(budget)), recent_target(budget)) / 2;
-    if (load > allowed) {
-        double room = (each * allowed / load - LINK_NS) / price;
-        shrink(budget, plan, budget_is_closed(budget) ? room : MAX(room, SITES_KEPT_UNTIL_CLOSED));
-        plan->recent_placing *= allowed / load;
-    }
+    // A little more is let through, so that the next process of the same burst takes the plan as it
+    // is.
+    if (load <= allowed * 1.5)
+        return;
+    shrink(budget, &plans,
+           (struct room){price * allowed / load,
+                         budget_is_closed(budget) ? 0 : SITES_KEPT_UNTIL_CLOSED, SIZE_MAX});
+    VEC_FOREACH (plan, wanted)
+        (*plan)->recent_placing *= allowed / load;
 }
 
 bool budget_is_spent(const struct budget *budget) {
@@ -149,7 +197,7 @@ static void drop_busy(struct budget *budget, double room, struct update *muted) 
     AUTO(vec_deinit) candidate_list candidates = {0};
     VEC_FOREACH (state, &budget->functions->states)
         if (can_drop(state) && state->calls > RARE_CALLS)
-            VEC_PUSH(&candidates, (struct candidate){state, 0});
+            VEC_PUSH(&candidates, (struct candidate){.state = state});
     VEC_SORT(&candidates, by_key);
     for (size_t i = 0; i < candidates.count; i++)
         candidates.items[i].key = candidates.items[i].state->recent_cost *
@@ -172,19 +220,23 @@ void budget_cut(struct budget *budget) {
     // The hooks go only with the last function of their process.
     bool drop_all =
         budget->recent_hooks > MAX(2 * target, budget_step(budget)) && budget->balance < 0;
+    AUTO(vec_deinit) priced_list changed = {0};
+    size_t sites = 0;
     MAP_FOREACH (slot, &budget->functions->plans) {
         struct plan_state *plan = slot->value;
         function_table_recount(budget->functions, plan);
-        if (!plan->holders || !(plan->changed || drop_all))
-            continue;
-        // What is left has to be placed anew. And each function that is yet to be called may need
-        // another cut, so once little is left of the allowance there are fewer each time.
-        double room =
-            4 * budget_step(budget) / (double)plan->holders / site_price(plan->holders, false);
-        if (budget->balance < reserve_share * (double)budget->options.allowance / 2)
-            room = MIN(room, MAX((double)droppable_sites(budget, plan) / 2, SITES_NEVER_HALVED));
-        shrink(budget, plan, drop_all ? 0 : room);
+        plan->waiting = 0;
+        if (plan->holders && (plan->changed || drop_all)) {
+            VEC_PUSH(&changed, price_of(plan, plan->holders, false));
+            sites += droppable_sites(budget, plan);
+        }
     }
+    // What is left has to be placed anew. And each function that is yet to be called may need
+    // another cut, so once little is left of the allowance there are fewer each time.
+    struct room room = {4 * budget_step(budget), SITES_KEPT_UNTIL_CLOSED, SIZE_MAX};
+    if (budget->balance < reserve_share * (double)budget->options.allowance / 2)
+        room.most_sites = MAX(sites / 2, SITES_NEVER_HALVED);
+    shrink(budget, &changed, drop_all ? (struct room){0} : room);
     if (any_muted)
         budget_fade_costs(budget, weight_after_cut);
     // A greater debt would say nothing more, and keep new programs out for long.

@@ -46,6 +46,7 @@ struct plan_state {
     size_t holders;      // processes that have links with it now
     size_t waiting;      // and those that are about to
     uint64_t last_held;
+    double site_time;      // the CPU time that placing one site took lately, in nanoseconds
     double recent_placing; // what giving it to processes has cost; it fades
     bool changed;          // its holders' links are out of date
     // They have probes of dropped functions that have never been called, and may keep them until

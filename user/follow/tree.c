@@ -143,29 +143,40 @@ static void pass_over(struct tree *tree, struct traced *process) {
     process->barred = true;
 }
 
-// The budget judges each plan that is new to the process with all that are waiting for it.
-static void admit(struct tree *tree, const struct traced *process) {
-    VEC_FOREACH (file, &process->files) {
-        if (file->retired || file->sites.link || file->withheld || !file->plan->active_count)
-            continue;
-        file->plan->waiting = 0;
-        MAP_FOREACH (slot, &tree->processes) {
-            const struct file_probes *other =
-                process_find_file(slot->value, file->plan->file->inode);
-            file->plan->waiting += other && other->plan == file->plan && !other->sites.link &&
-                                   !other->withheld && ((struct traced *)slot->value)->stale;
-        }
-        file->plan->waiting++;
-        budget_admit(tree->placement.budget, file->plan,
-                     process->waiters.count || process->awaits_exec);
-        // Breakpoints that it inherited and gets no link for go only with its parent's link.
-        struct traced *parent = process->inherited ? tree_find(tree, process->parent) : NULL;
-        const struct file_probes *parents =
-            parent ? process_find_file(parent, file->plan->file->inode) : NULL;
-        if (parents && parents->sites.link &&
-            parents->function_count != parents->plan->active_count)
-            tree_mark_stale(tree, parent);
+// How many processes are about to get links with the plan, counting one that is being served.
+static size_t count_waiting(const struct tree *tree, const struct plan_state *plan) {
+    size_t count = 1;
+    MAP_FOREACH (slot, &tree->processes) {
+        const struct traced *process = slot->value;
+        const struct file_probes *file = process->stale || process->deferred
+                                             ? process_find_file(process, plan->file->inode)
+                                             : NULL;
+        count += file && file->plan == plan && !file->sites.link && !file->withheld;
     }
+    return count;
+}
+
+static bool has_dropped_probes(const struct traced *process) {
+    VEC_FOREACH (file, &process->files)
+        if (file->sites.link && file->function_count != file->plan->active_count)
+            return true;
+    return false;
+}
+
+// The budget judges the plans that are new to the process, with all that are waiting for them.
+static void admit(struct tree *tree, const struct traced *process) {
+    AUTO(vec_deinit) plan_list plans = {0};
+    VEC_FOREACH (file, &process->files) {
+        if (!file->retired && !file->sites.link && !file->withheld && file->plan->active_count) {
+            file->plan->waiting = count_waiting(tree, file->plan);
+            VEC_PUSH(&plans, file->plan);
+        }
+    }
+    budget_admit(tree->placement.budget, &plans, process->waiters.count || process->awaits_exec);
+    // Breakpoints that it inherited and gets no link for go only with its parent's link.
+    struct traced *parent = process->inherited ? tree_find(tree, process->parent) : NULL;
+    if (parent && has_dropped_probes(parent))
+        tree_mark_stale(tree, parent);
     tree_mark_changed(tree);
 }
 
