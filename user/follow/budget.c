@@ -146,7 +146,7 @@ void budget_add_cpu_time(struct budget *budget, uint64_t time) {
     own = MAX(own, least_own_share * cpu);
     budget->recent_own += own;
     // What can't be muted comes first, but never uses up the allowance of the rest.
-    double earned = budget->options.limit * own - budget->fixed;
+    double earned = budget->options.limit * own / price_margin - budget->fixed;
     budget->balance = MIN(budget->balance + MAX(earned, 0), allowance);
     budget->floor = MIN(MAX(budget->floor, budget_floor_after_cut(budget)), budget->reserve);
     budget->total_cpu += cpu;

@@ -34,9 +34,12 @@ static const double reserve_share = 0.15, step_share = 0.025;
 static const double partial_reserve_share = 0.6;
 // However much the placing has cost, no cut comes before calls have had this share.
 static const double first_calls_share = 0.4;
-// A cut aims at this share of the limit. The prices are those of probes that run back to back, and
-// among a program's own work they can be as many times higher as `price_margin` says.
-static const double target_share = 0.5, price_margin = 1.5;
+// The prices are those of probes that run back to back. Among a program's own work they can be this
+// many times higher, so the run earns that much less than the limit.
+static const double price_margin = 1.5;
+// A cut aims at this share of the limit. On a busy machine the program also loses the CPU time in
+// which the tracer writes its calls.
+static const double target_share = 1.0 / 3;
 // Where the probes take most of the CPU time, the program's own is hard to tell. It is then taken
 // to be this share of what the prices leave over, and at least that share of the whole.
 static const double own_share_of_rest = 1.0 / 3, least_own_share = 0.02;
