@@ -38,8 +38,9 @@ def test_flat_profile_is_cut_at_once_and_the_outer_calls_stay(work: Workspace) -
         f"""grep -E '"(phase|main)"|"p":"muted"' {run.directory}/calls.jsonl""").splitlines()]
     assert [line["r"] for line in lines if line["p"] == "out"] == [*range(10000000, 10000005), 0]
     times = [line["t"] for line in lines if line["p"] == "muted"]
-    assert len(run.summary["muted"]) == 400 and times.count(times[0]) > 300
-    assert "400 functions muted" in run.stderr and "--max-overhead off" in run.stderr
+    # The last few may fit the limit.
+    assert len(run.summary["muted"]) == len(times) > 380 and times.count(times[0]) > 300
+    assert f"{len(times)} functions muted" in run.stderr and "--max-overhead off" in run.stderr
 
 
 def test_run_that_fits_the_allowance_is_whole(work: Workspace) -> None:

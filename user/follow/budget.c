@@ -15,6 +15,7 @@ struct budget *budget_create(const struct budget_options *options, struct probes
         .probes = probes,
         .functions = functions,
         .updates = updates,
+        .hits = mem_zeroed(MAX_SITES, sizeof *budget->hits),
         .started = clock_monotonic(),
         .balance = (double)options->allowance,
         .reserve = reserve_share * (double)options->allowance,
@@ -26,7 +27,7 @@ struct budget *budget_create(const struct budget_options *options, struct probes
 
 void budget_destroy(struct budget *budget) {
     if (budget)
-        vec_deinit(&budget->hits);
+        free(budget->hits);
     free(budget);
 }
 
@@ -49,13 +50,8 @@ void budget_set_recording(struct budget *budget, bool recording) {
     budget->first_calls_left = first_calls_share * (double)budget->options.allowance;
 }
 
-static void count_site(struct budget *budget, struct plan_state *plan, const struct site *site) {
-    while (budget->hits.count <= site->id)
-        VEC_PUSH(&budget->hits, 0);
-    uint64_t hits = probes_site_hits(budget->probes, site) - budget->hits.items[site->id];
-    if (!hits)
-        return;
-    budget->hits.items[site->id] += hits;
+static void count_site(struct budget *budget, struct plan_state *plan, const struct site *site,
+                       uint64_t hits) {
     uint64_t others = plan->holders ? plan->holders - 1 : 0;
     uint64_t paid = hits * (site_cost(&budget->options.costs, site) + others * OTHER_LINK_NS);
     double cost = (double)paid;
@@ -90,6 +86,19 @@ static void count_site(struct budget *budget, struct plan_state *plan, const str
     *(state ? &state->recent_cost : &budget->recent_hooks) += cost;
 }
 
+// Most sites have no new hit, and this does not touch those.
+static void count_plan(struct budget *budget, struct plan_state *plan) {
+    const volatile uint64_t *counters = probes_hit_counters(budget->probes);
+    for (size_t i = 0; i < plan->sites.count; i++) {
+        uint32_t id = plan->ids[i];
+        uint64_t hits = id < MAX_SITES ? counters[id] - budget->hits[id] : 0;
+        if (hits) {
+            budget->hits[id] += hits;
+            count_site(budget, plan, plan->sites.items[i], hits);
+        }
+    }
+}
+
 // Arithmetic on numbers that have faded to almost nothing is slow, so those become 0.
 static double faded(double figure, double weight) {
     return figure < 1e-3 ? 0 : figure * weight;
@@ -121,8 +130,7 @@ void budget_count_hits(struct budget *budget, uint64_t now) {
         if (plan->holders)
             plan->last_held = now;
         if (plan->last_held + COUNTED_AFTER_CLOSE_NS >= budget->counted)
-            VEC_FOREACH (site, &plan->sites)
-                count_site(budget, plan, *site);
+            count_plan(budget, plan);
     }
     budget->counted = now;
 }
@@ -146,7 +154,7 @@ void budget_add_cpu_time(struct budget *budget, uint64_t time) {
     own = MAX(own, least_own_share * cpu);
     budget->recent_own += own;
     // What can't be muted comes first, but never uses up the allowance of the rest.
-    double earned = budget->options.limit * own / price_margin - budget->fixed;
+    double earned = budget->options.limit * own * earned_share - budget->fixed;
     budget->balance = MIN(budget->balance + MAX(earned, 0), allowance);
     budget->floor = MIN(MAX(budget->floor, budget_floor_after_cut(budget)), budget->reserve);
     budget->total_cpu += cpu;

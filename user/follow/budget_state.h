@@ -35,11 +35,11 @@ static const double partial_reserve_share = 0.6;
 // However much the placing has cost, no cut comes before calls have had this share.
 static const double first_calls_share = 0.4;
 // The prices are those of probes that run back to back. Among a program's own work they can be this
-// many times higher, so the run earns that much less than the limit.
+// many times higher.
 static const double price_margin = 1.5;
-// A cut aims at this share of the limit. On a busy machine the program also loses the CPU time in
-// which the tracer writes its calls.
-static const double target_share = 1.0 / 3;
+// On a busy machine the program also loses the CPU time in which the tracer writes its calls. So
+// the run earns only this share of the limit, and a cut aims at that one.
+static const double earned_share = 0.45, target_share = 0.25;
 // Where the probes take most of the CPU time, the program's own is hard to tell. It is then taken
 // to be this share of what the prices leave over, and at least that share of the whole.
 static const double own_share_of_rest = 1.0 / 3, least_own_share = 0.02;
@@ -48,7 +48,7 @@ static const double weight_after_cut = 0.1;
 // The best ranked function is worth this many times the cost of the worst.
 static const double rank_weight = 200;
 // Removing a probe later costs half as much again. A process that is not held loses only a part.
-static const double removal_factor = 1.5, running_share = 1.0 / 3;
+static const double removal_factor = 1.5, running_share = 2.0 / 3;
 
 struct budget {
     struct budget_options options;
@@ -56,7 +56,7 @@ struct budget {
     struct function_table *functions;
     struct updates *updates;
 
-    VEC(uint64_t) hits; // by site, as last read
+    uint64_t *hits; // by site, as last read
     uint64_t started, counted;
     double reserve;        // what is left of the allowance at the first cut
     double balance, floor; // a cut comes when the first is below the second

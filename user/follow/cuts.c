@@ -45,7 +45,7 @@ static void drop(struct budget *budget, struct function_state *state, struct upd
         probes_mute_site(budget->probes, *site);
     state->dropped = true;
     // It may have been called since the counters were read.
-    if (probes_site_hits(budget->probes, state->plan->entry))
+    if (probes_hit_counters(budget->probes)[state->plan->entry->id])
         VEC_PUSH(&muted->functions, (struct updated_function){state->plan, rate_of(budget, state)});
 }
 

@@ -10,6 +10,7 @@ void function_table_deinit(struct function_table *table) {
         struct plan_state *plan = slot->value;
         breakpoints_destroy(plan->breakpoints);
         free(plan->offsets);
+        free(plan->ids);
         vec_deinit(&plan->sites);
         free(plan);
     }
@@ -94,8 +95,11 @@ struct plan_state *function_table_add(struct function_table *table, const struct
     add_list(&state->sites, plan->hooks);
     VEC_SORT(&state->sites, by_offset);
     state->offsets = mem_zeroed(state->sites.count, sizeof *state->offsets);
-    for (size_t i = 0; i < state->sites.count; i++)
+    state->ids = mem_zeroed(state->sites.count, sizeof *state->ids);
+    for (size_t i = 0; i < state->sites.count; i++) {
         state->offsets[i] = state->sites.items[i]->offset;
+        state->ids[i] = state->sites.items[i]->id;
+    }
     state->breakpoints =
         breakpoints_create(object_fd(plan->object), state->offsets, state->sites.count);
     map_put(&table->plans, (uintptr_t)plan, state);

@@ -39,8 +39,9 @@ struct file_state {
 struct plan_state {
     const struct file_plan *plan;
     struct file_state *file;
-    site_vec sites; // all that may ever be placed, by offset
-    uint64_t *offsets;
+    site_vec sites;    // all that may ever be placed, by offset
+    uint64_t *offsets; // these two are theirs, in the same order
+    uint32_t *ids;
     struct breakpoints *breakpoints;
     size_t active_count; // of its functions
     size_t holders;      // processes that have links with it now

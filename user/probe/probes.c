@@ -179,9 +179,8 @@ void probes_mute_site(struct probes *probes, const struct site *site) {
         write_spec(probes, site, probes->sites[site->id].first_op, SITE_MUTED);
 }
 
-uint64_t probes_site_hits(const struct probes *probes, const struct site *site) {
-    return site->id < MAX_SITES ? __atomic_load_n(&probes->site_hits[site->id], __ATOMIC_RELAXED)
-                                : 0;
+const volatile uint64_t *probes_hit_counters(const struct probes *probes) {
+    return probes->site_hits;
 }
 
 struct loss_counts probes_loss_counts(const struct probes *probes) {

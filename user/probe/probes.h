@@ -37,8 +37,8 @@ MUST_USE struct error *probes_add_site(struct probes *probes, const struct site 
 // NULL if it was never added.
 const struct site *probes_site(const struct probes *probes, uint32_t id);
 void probes_mute_site(struct probes *probes, const struct site *site);
-// How often it has trapped, whether or not it sent an event.
-uint64_t probes_site_hits(const struct probes *probes, const struct site *site);
+// By site id, below MAX_SITES: how often it has trapped, whether or not it sent an event.
+const volatile uint64_t *probes_hit_counters(const struct probes *probes);
 
 struct loss_counts {
     uint64_t calls;    // events that did not fit in the call ring
