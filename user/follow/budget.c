@@ -55,7 +55,7 @@ static void count_site(struct budget *budget, struct plan_state *plan, const str
     uint64_t others = plan->holders ? plan->holders - 1 : 0;
     uint64_t paid = hits * (site_cost(&budget->options.costs, site) + others * OTHER_LINK_NS);
     double cost = (double)paid;
-    budget->bill += paid;
+    budget->bill += (uint64_t)(cost * usual_margin);
     budget->traps += cost;
 
     struct function_state *state =

@@ -34,9 +34,9 @@ static const double reserve_share = 0.15, step_share = 0.025;
 static const double partial_reserve_share = 0.6;
 // However much the placing has cost, no cut comes before calls have had this share.
 static const double first_calls_share = 0.4;
-// The prices are those of probes that run back to back. Among a program's own work they can be this
-// many times higher.
-static const double price_margin = 1.5;
+// The prices are those of probes that run back to back. Among a program's own work they are usually
+// the first of these times higher, which the bill takes, and can be the second.
+static const double usual_margin = 1.3, price_margin = 1.5;
 // On a busy machine the program also loses the CPU time in which the tracer writes its calls. So
 // the run earns only this share of the limit, and a cut aims at that one.
 static const double earned_share = 0.45, target_share = 0.25;
