@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "values/evidence.h"
+#include "values/locations/evidence.h"
 
 enum {
     NAME_COLUMN = 10,

@@ -1,7 +1,7 @@
 // What the planner of values tells their decoder.
 #pragma once
 
-#include "values/shape.h"
+#include "values/shapes/shape.h"
 
 struct value {
     const char *name; // NULL if unknown

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "select/pattern.h"
-#include "values/expression.h"
+#include "values/expressions/expression.h"
 #include "values/layout.h"
 
 enum rule_kind {

@@ -1,10 +1,10 @@
 #include "values/values.h"
 
 #include "base/text.h"
-#include "values/folded.h"
-#include "values/gate.h"
-#include "values/go_types.h"
+#include "values/locations/folded.h"
+#include "values/locations/gate.h"
 #include "values/reads.h"
+#include "values/shapes/go_types.h"
 #include "values/value_rules.h"
 
 enum {

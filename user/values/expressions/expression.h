@@ -1,0 +1,87 @@
+// The C expressions of --read, --buffer and --tag: parsed once, then bound to each function.
+#pragma once
+
+#include "cdecl/declarations.h"
+#include "values/locations/untyped_locations.h"
+#include "values/shapes/shape.h"
+#include "values/values.h"
+
+// An option's text, as it is being read.
+struct scanner {
+    struct arena *arena;
+    struct declarations *declarations;
+    const char *option; // "--read"
+    const char *text;
+    size_t at;
+};
+
+// An error that shows the option's text, and `at` within it.
+NEW_ERROR struct error *scanner_mistake(const struct scanner *scanner, size_t at,
+                                        const char *format, ...) PRINTF_LIKE(3);
+// These pass over spaces first.
+char scanner_peek(struct scanner *scanner);
+bool scanner_accept(struct scanner *scanner, const char *token);
+// NULL if no identifier is next.
+const char *scanner_name(struct scanner *scanner);
+MUST_USE struct error *scanner_expect(struct scanner *scanner, const char *token);
+MUST_USE struct error *scanner_expect_end(struct scanner *scanner);
+
+enum expression_kind {
+    EXPRESSION_NAME,
+    EXPRESSION_NUMBER,
+    EXPRESSION_MEMBER, // both `.` and `->`
+    EXPRESSION_INDEX,
+    EXPRESSION_DEREFERENCE,
+    EXPRESSION_ADDRESS,
+    EXPRESSION_CAST,
+    EXPRESSION_ADD,
+    EXPRESSION_SUBTRACT,
+    EXPRESSION_MULTIPLY,
+};
+
+struct expression {
+    enum expression_kind kind;
+    size_t at; // in the option's text
+    const struct expression *left, *right;
+    const char *name;
+    uint64_t number;
+    // A cast is to `type`, or else to `stars` pointers to the program's own type `name`.
+    const struct type *type;
+    unsigned stars;
+};
+
+MUST_USE struct error *expression_parse(struct scanner *scanner,
+                                        const struct expression **expression);
+// Only a name and the members that follow it.
+MUST_USE struct error *expression_parse_path(struct scanner *scanner,
+                                             const struct expression **expression);
+
+// What the names of an expression mean at one function's entry.
+struct scope {
+    struct shaper *shaper;
+    const struct value_subject *subject;
+    const struct call_locations *passed; // NULL if there is no prototype
+    const struct scanner *source;
+};
+
+// An expression's value.
+struct bound {
+    const struct type *type;
+    unsigned stars; // it is this many pointers to `type`
+    struct value_location location;
+    bool bytewise;      // it was named `argN`, so adding to it counts bytes
+    bool secret;        // it may be, or may give away, something redacted
+    bool beside_secret; // it lies in a struct that holds something redacted
+    int parameter;      // which whole parameter it is, or -1
+};
+
+MUST_USE struct error *expression_bind(const struct scope *scope,
+                                       const struct expression *expression, struct bound *bound);
+const struct shape *bound_shape(const struct scope *scope, const struct bound *bound);
+// What it points at, or NULL if it is not a pointer to a type.
+const struct type *bound_target(const struct bound *bound);
+bool bound_is_integer(const struct bound *bound);
+// Its value as 64 bits, or NULL if that can't be read. It must be an integer or a pointer.
+const struct term *bound_term(struct arena *arena, const struct bound *bound);
+// For a function with no types: the type of a register.
+extern const struct type word_type;

@@ -1,0 +1,73 @@
+#include "values/locations/gate.h"
+
+#include "base/order.h"
+#include "code/definitions.h"
+#include "code/origins.h"
+#include "values/locations/dwarf_locations.h"
+#include "values/locations/usdt_locations.h"
+
+// DWARF gives a parameter's slot for the whole function, also before the prologue has filled it.
+static bool is_filled_later(const struct value_subject *subject, uint64_t address,
+                            const struct part *part, uint64_t size) {
+    const struct term *base = part_base(part);
+    if (part->kind != PART_MEMORY || base->kind != TERM_REGISTER ||
+        (base->reg != CPU_SP && base->reg != CPU_FP))
+        return false;
+    AUTO(origins_destroyp)
+    struct origins *origins = origins_create(subject->object, subject->function);
+    int step = origins_step_in(origins, (struct address_range){address, address + 1}, true);
+    struct entry_address slot;
+    if (step == ORIGINS_NO_STEP ||
+        !origins_address_at(origins, step, base->reg, (int64_t)base->addend, &slot))
+        return false;
+    if (slot.base == CPU_FP)
+        return true; // the frame pointer is still the caller's
+    struct origin now[MAX_ORIGIN_BYTES], later[MAX_ORIGIN_BYTES];
+    size = part->term == base ? MIN(size, MAX_ORIGIN_BYTES) : 8;
+    origins_of_memory(origins, step, slot, size, now);
+    memcpy(later, now, size * sizeof *now);
+    origins_fill_gaps(origins, step, origins_last_straight_step(origins), slot, size, later);
+    for (unsigned i = 0; i < size; i++)
+        if (now[i].kind == ORIGIN_UNSTORED && later[i].kind != ORIGIN_UNSTORED)
+            return true;
+    return false;
+}
+
+// Why the code shows that the part is not there; or NULL.
+static const char *find_objection(const struct value_subject *subject, uint64_t address,
+                                  const struct variable *variable, const struct part *part) {
+    if (is_filled_later(subject, address, part, MIN(part->size, variable->type->size)))
+        return "the code stores it there only later";
+    const struct cfg *cfg = code_cfg(subject->code, subject->function);
+    if (cfg && subject->function->language != LANGUAGE_GO &&
+        is_clobbered_at(cfg, address, set_of(part_registers(part))))
+        return "a call has overwritten DWARF's register";
+    return NULL;
+}
+
+struct value_location gate_variable(struct arena *arena, const struct value_subject *subject,
+                                    uint64_t address, const struct variable *variable) {
+    struct value_location stated = location_from_dwarf(arena, variable);
+    struct value_location location = {.why = stated.why};
+    for (size_t i = 0; i < stated.count; i++) {
+        struct part part = stated.parts[i];
+        // A constant or a global depends on nothing that the code could show.
+        bool checked = subject->function && part_registers(&part);
+        const char *objection = checked ? find_objection(subject, address, variable, &part) : NULL;
+        part.witnesses |= WITNESS_DWARF | (checked ? WITNESS_CODE : 0);
+        if (objection) {
+            location.why = WHY_DISPUTED;
+            location.doubt = objection;
+        } else {
+            location_add(arena, &location, part);
+        }
+    }
+    return location;
+}
+
+// The note holds the operands of an instruction, which the compiler had to get right.
+struct value_location gate_usdt_argument(struct arena *arena, const struct value_subject *subject,
+                                         uint64_t address, const struct usdt_argument *argument) {
+    return location_witnessed(arena, usdt_location(arena, subject, address, argument),
+                              WITNESS_NOTE);
+}
