@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/text.h"
+#include "cli/call_filters.h"
 #include "cli/monitor.h"
 #include "cli/shared_options.h"
 
@@ -174,6 +175,11 @@ struct error *record_from_arguments(const struct arguments *arguments,
         TRY(error_wrap(identity_init_user(user_name, &user), "--user"));
     options.owner = &owner;
     options.user = user_name ? &user : &owner;
+
+    AUTO(names_deinit) struct names filters = {0};
+    call_filters_describe(arguments, &filters);
+    options.pipeline.writer.filters =
+        (struct strings){(const char *const *)filters.list.items, filters.list.count};
 
     AUTO(monitor_deinit) struct monitor monitor;
     monitor_init(arguments_flag(arguments, OPT_QUIET), options.command.count, &monitor);

@@ -18,6 +18,7 @@ def omissions(work, records):
 @pytest.mark.parametrize("reader", READERS, ids=" ".join)
 def test_every_reader_says_all_of_it(work, reader):
     story = shop()
+    story.lines[0]["filter"] = ["--under serve", "--slower-than 5ms"]
     story.line("muted", 1001, fn="hot", calls=50000, rate=1e6)
     story.line("unprobed", 1001, file="/lib/libbig.so", n=1200)
     story.line("unprobed", 1001, file="/bin/late")
@@ -31,7 +32,8 @@ def test_every_reader_says_all_of_it(work, reader):
     for words in ("12 events lost", "hot was muted after 50,000", "1 gap of 4.00ms", "1 pause of 7.00ms",
                   "1,200 functions not probed, to keep the cost down, in libbig.so",
                   "1 program not probed, to keep the cost down: late", "--max-overhead off", "-f NAME",
-                  "1 gap that never closed", "too many open files", "the record breaks off"):
+                  "1 gap that never closed", "too many open files", "the record breaks off",
+                  "calls were filtered, and only some are recorded: --under serve --slower-than 5ms"):
         assert words in done.stdout + done.stderr
     empty = work.tracer(reader[0], work.write("calls.jsonl", ""), *reader[1:])
     assert "the record is empty" in empty.stdout + empty.stderr

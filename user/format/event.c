@@ -118,6 +118,10 @@ static void add_meta(struct buf *out, const struct event *event) {
     json_put_string(out, KEY_CLUSTER, event->meta.cluster);
     json_put_u64(out, KEY_NODE, event->meta.node);
     json_put_u64(out, KEY_PART, event->meta.part);
+    if (event->meta.filters.count) {
+        json_add_key(out, KEY_FILTER);
+        json_add_strings(out, event->meta.filters);
+    }
 }
 
 static void add_function(struct buf *out, const struct event *event) {

@@ -88,6 +88,7 @@ struct event {
         struct {
             const char *run, *host, *cluster;
             uint64_t node, part;
+            struct strings filters;
         } meta;
         struct {
             const char *thread_name;

@@ -67,6 +67,7 @@ extern const char *const record_kind_names[RECORD_KIND_COUNT];
 #define KEY_EXE "exe"
 #define KEY_FAIL "fail"
 #define KEY_FILE "file"
+#define KEY_FILTER "filter"
 #define KEY_FN "fn"
 #define KEY_FRAMES "frames"
 #define KEY_GO "go"

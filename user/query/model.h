@@ -123,6 +123,7 @@ struct run_facts {
     uint64_t unlisted_failures; // that it only counts
     bool recording;             // it still is, so `last_time` ends up as the present
     bool ended;                 // the latest run has its `end` line
+    VEC(const char *) filters;  // the options that kept calls out of the record, each once
     VEC(struct muted_function) muted;
     VEC(struct unprobed_file *) unprobed;
     VEC(struct traced_function *) functions; // by index

@@ -6,6 +6,7 @@
 
 enum {
     NAMES_LISTED = 3,
+    FILTERS_LISTED = 8,
     LISTED_WIDTH = 30,
     TEXT_WIDTH = 80,
 };
@@ -30,6 +31,20 @@ static void end_list(struct buf *out, size_t count) {
     if (count > NAMES_LISTED)
         buf_printf(out, " and %s more", format_count(count - NAMES_LISTED).text);
     buf_add_text(out, " " HOW_TO_KEEP "\n");
+}
+
+static void add_filters(struct buf *out, const struct run_facts *facts, const char *prefix) {
+    size_t count = facts->filters.count;
+    if (!count)
+        return;
+    buf_printf(out, "%scalls were filtered, and only some are recorded:", prefix);
+    for (size_t i = 0; i < MIN(count, FILTERS_LISTED); i++) {
+        buf_add_char(out, ' ');
+        describe_name(out, facts->filters.items[i], 2 * TEXT_WIDTH);
+    }
+    if (count > FILTERS_LISTED)
+        buf_printf(out, " and %s more", format_count(count - FILTERS_LISTED).text);
+    buf_add_char(out, '\n');
 }
 
 static void add_muted(struct buf *out, const struct run_facts *facts, const char *prefix) {
@@ -132,6 +147,7 @@ static void add_missing_failures(struct buf *out, const struct run_facts *facts,
 }
 
 void omissions_describe(struct buf *out, const struct run_facts *facts, const char *prefix) {
+    add_filters(out, facts, prefix);
     add_counted(out, prefix, facts->lost, "event", "lost: the ring was full (see --ring-size)");
     add_muted(out, facts, prefix);
     add_unprobed(out, facts, prefix, false);

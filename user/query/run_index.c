@@ -6,6 +6,8 @@
 #include "base/text.h"
 
 void run_index_deinit(struct run_index *run_index) {
+    vec_deinit(&run_index->facts.filters);
+    text_map_deinit(&run_index->filters);
     vec_deinit(&run_index->facts.muted);
     vec_deinit(&run_index->facts.unprobed);
     text_map_deinit(&run_index->unprobed);
@@ -29,6 +31,7 @@ void run_index_restart(struct run_index *run_index) {
     *facts = (struct run_facts){
         .path = facts->path,
         .recording = facts->recording,
+        .filters = facts->filters,
         .muted = facts->muted,
         .functions = facts->functions,
         .threads = facts->threads,
@@ -166,6 +169,16 @@ bool run_index_is_new_run(struct run_index *run_index, const struct record *meta
     return !text_equal(run, run_index->facts.run ?: "") || (part && part <= run_index->facts.part);
 }
 
+static void add_filters(struct run_index *run_index, const struct record *meta) {
+    for (struct json_scan_items filter = json_scan_items(json_scan_member(meta->line, KEY_FILTER));
+         json_scan_next(&filter);) {
+        const char *text = text_of(run_index, filter.value);
+        if (!text_map_get(&run_index->filters, text, strlen(text)))
+            VEC_PUSH(&run_index->facts.filters,
+                     text_map_put(&run_index->filters, text, strlen(text), run_index));
+    }
+}
+
 static bool add_meta(struct run_index *run_index, const struct record *record) {
     struct run_facts *facts = &run_index->facts;
     if (!facts->runs || run_index_is_new_run(run_index, record)) {
@@ -177,6 +190,7 @@ static bool add_meta(struct run_index *run_index, const struct record *record) {
     keep_text(run_index, record, KEY_RUN, &facts->run);
     keep_text(run_index, record, KEY_HOST, &facts->host);
     keep_text(run_index, record, KEY_CLUSTER, &facts->cluster);
+    add_filters(run_index, record);
     facts->node = record_number(record, KEY_NODE);
     uint64_t part = record_number(record, KEY_PART) ?: facts->part + 1;
     uint64_t missing = part - facts->part - 1;

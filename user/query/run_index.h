@@ -23,6 +23,7 @@ struct run_index {
     struct buf scratch;
     struct text_map functions, threads; // by name and by label
     struct text_map unprobed;           // by path
+    struct text_map filters;            // a set of their texts
     struct map alternatives;            // by the first function's index, and `alt`
     struct map processes;               // by pid
     struct cached_name recent_functions[RUN_INDEX_RECENT], recent_threads[RUN_INDEX_RECENT];

@@ -42,6 +42,7 @@ static void add_meta(struct writer *writer, uint64_t part) {
         .time = part == 1 ? run_started(writer->run) : clock_wall(),
         .meta = {run_id(writer->run), system.nodename, location->cluster, location->node, part},
     };
+    meta.meta.filters = writer->options.filters;
     event_add_line(&writer->buffer, &meta);
 }
 

@@ -9,6 +9,7 @@ struct writer_options {
     uint64_t rotate_keep; // closed parts; 0 keeps all
     bool compress;
     const char *stream;            // a path, "-" or NULL
+    struct strings filters;        // the options that keep calls out of the record, as typed
     const struct notices *notices; // used only on the caller's thread
     // Called when a later part has begun with its `meta` line, to restate what a reader of that
     // part alone must know. It adds lines as usual; they cause no further rotation.

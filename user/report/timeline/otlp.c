@@ -181,6 +181,10 @@ static void write_batch(struct buf *out, const struct batch *batch, const struct
     put_string(out, "host.name", facts->host);
     put_string(out, "tracer.cluster", facts->cluster);
     put_string(out, "tracer.run", facts->run);
+    AUTO(buf_deinit) struct buf filters = {0};
+    VEC_FOREACH (filter, &facts->filters)
+        buf_printf(&filters, "%s%s", filters.length ? " " : "", *filter);
+    put_string(out, "tracer.filter", filters.length ? buf_text(&filters) : NULL);
     buf_add_text(out,
                  "]},\"scopeSpans\":[{\"scope\":{\"name\":\"tracer\",\"version\":\"" TRACER_VERSION
                  "\"},\"spans\":[");
