@@ -59,7 +59,9 @@ struct thread_memory {
     bool reading_string;
     bool dropped; // a fragment of this event was lost
     __u32 used;   // of the payload
-    __u64 slots[SLOT_COUNT];
+    __s32 steps;  // that its loops may still run
+    __u32 window; // where the slots of the running routine start; 0 in the list itself
+    __u64 slots[LAST_SLOT_WINDOW + SLOT_COUNT];
 
     struct call_event event;
     __u8 payload[FRAGMENT_SIZE + sizeof(struct chunk) + PIECE_SIZE];

@@ -47,6 +47,12 @@ VERIFIED_ONCE int read_small(struct small_read *to, __u64 size, __u64 address) {
     return 0;
 }
 
+// Like read_small(), this reads to the stack. Returns 0 if it can't.
+VERIFIED_ONCE __u64 read_word(__u64 size, __u64 address) {
+    __u64 word = 0;
+    return size > sizeof word || read_memory(&word, size, address) ? 0 : word;
+}
+
 // Returns `size`, or an error.
 static __always_inline long read_bytes(__u8 *to, __u64 size, __u64 address) {
     long failed = size <= sizeof(struct small_read)
@@ -67,14 +73,20 @@ static __always_inline long read_string(__u8 *to, __u64 size, __u64 address) {
     return length ?: 1;
 }
 
+VERIFIED_ONCE int send_fragment(struct thread_memory *state) {
+    if (!state)
+        return 0;
+    state->event.flags |= EVENT_MORE;
+    send_payload(state);
+    return 0;
+}
+
 // Adds the next chunk of the read in progress to the payload.
 VERIFIED_ONCE int read_piece(struct thread_memory *state) {
     if (!state)
         return 0;
-    if (state->used > FRAGMENT_SIZE) {
-        state->event.flags |= EVENT_MORE;
-        send_payload(state);
-    }
+    if (state->used > FRAGMENT_SIZE)
+        send_fragment(state);
     __u64 used = state->used, size = CPU_PAGE_SIZE - state->address % CPU_PAGE_SIZE;
     if (size > state->remaining)
         size = state->remaining;
@@ -122,6 +134,48 @@ static __always_inline void jump_if(struct thread_memory *state, const struct re
         state->next_op += op->immediate;
 }
 
+static __always_inline __u64 *slots_in_use(struct thread_memory *state) {
+    return &state->slots[state->window & LAST_SLOT_WINDOW];
+}
+
+static __always_inline bool is_spent(const struct thread_memory *state) {
+    return !state->budget || state->dropped || state->steps <= 0;
+}
+
+VERIFIED_ONCE int send_entry(struct thread_memory *state, const struct read_op *op) {
+    if (!state || !op)
+        return 0;
+    if (state->used > FRAGMENT_SIZE)
+        send_fragment(state);
+    __u64 used = state->used, *slots = slots_in_use(state);
+    if (used > FRAGMENT_SIZE)
+        return 0;
+    struct chunk *chunk = (struct chunk *)&state->payload[used];
+    struct sent_entry *entry = (struct sent_entry *)(chunk + 1);
+    chunk->address = slots[op->a % SLOT_COUNT];
+    chunk->size = sizeof *entry;
+    chunk->op = state->next_op - 1 - state->first_op;
+    chunk->flags = CHUNK_ENTRY;
+    entry->index = slots[op->to % SLOT_COUNT];
+    entry->key = slots[op->b % SLOT_COUNT];
+    entry->value = slots[(op->b + 1U) % SLOT_COUNT];
+    state->used += sizeof *chunk + sizeof *entry;
+    return 0;
+}
+
+// A routine has no use for SLOT_TARGET, so that holds the way back. A call is skipped if it would
+// be nested too deep, or could send nothing.
+static __always_inline void call_routine(struct thread_memory *state, const struct read_op *op) {
+    if (state->window + op->size > LAST_SLOT_WINDOW || is_spent(state))
+        return;
+    __u64 way_back = (__u64)state->window << 32 | state->next_op;
+    state->window += op->size;
+    state->next_op = op->immediate + (op->code == READ_CALL_NEAR ? state->next_op : 0);
+    __u64 *slots = slots_in_use(state);
+    slots[SLOT_TARGET] = way_back;
+    slots[SLOT_ZERO] = 0;
+}
+
 static __noinline int keep_word(struct thread_memory *state, __u64 word) {
     struct call_key key = {state->slots[SLOT_FRAME], bpf_get_current_pid_tgid() >> 32};
     bpf_map_update_elem(&kept_words, &key, &word, BPF_ANY);
@@ -148,8 +202,9 @@ static __always_inline void check_access(struct thread_memory *state, const stru
 VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) {
     if (!state || !op)
         return 0;
-    __u64 a = state->slots[op->a % SLOT_COUNT], b = state->slots[op->b % SLOT_COUNT];
-    __u64 *to = &state->slots[op->to % SLOT_COUNT], size = op->size;
+    __u64 *slots = slots_in_use(state);
+    __u64 a = slots[op->a % SLOT_COUNT], b = slots[op->b % SLOT_COUNT];
+    __u64 *to = &slots[op->to % SLOT_COUNT], size = op->size;
     switch (op->code) {
     case READ_ADD:
         *to = a + b * size + op->immediate;
@@ -164,9 +219,7 @@ VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) 
         *to = (__s64)(a << -size % 64) >> -size % 64;
         break;
     case READ_LOAD:
-        *to = 0;
-        if (a)
-            read_memory(to, (size - 1) % 8 + 1, a + op->immediate);
+        *to = a ? read_word(size, a + op->immediate) : 0;
         break;
     case READ_BUDGET:
         state->budget = size;
@@ -190,7 +243,7 @@ VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) 
         jump_if(state, op, a < b);
         break;
     case READ_JUMP_SPENT:
-        jump_if(state, op, !state->budget || state->dropped);
+        jump_if(state, op, is_spent(state));
         break;
     case READ_KEEP:
         keep_word(state, a);
@@ -202,6 +255,23 @@ VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) 
         *to = thread_pointer();
         begin_read(state, op, *to, 1);
         state->chunk_flags = CHUNK_THREAD_POINTER;
+        break;
+    case READ_STEPS:
+        state->steps = size;
+        break;
+    case READ_SHIFT_LEFT:
+        *to = a << b % 64;
+        break;
+    case READ_ENTRY:
+        send_entry(state, op);
+        break;
+    case READ_CALL:
+    case READ_CALL_NEAR:
+        call_routine(state, op);
+        break;
+    case READ_RETURN:
+        state->next_op = slots[SLOT_TARGET];
+        state->window = slots[SLOT_TARGET] >> 32;
         break;
     case READ_AND:
         *to = a & b;
@@ -242,14 +312,16 @@ static long read_step(__u32 step, struct thread_memory **context) {
     }
     if (state->remaining)
         read_piece(state);
-    return !state->remaining && state->next_op >= state->end_op;
+    state->steps--;
+    return !state->remaining && !state->window && state->next_op >= state->end_op;
 }
 
 static __noinline int run_read_list(struct thread_memory *state, const struct site_spec *site) {
     state->first_op = state->next_op = site->first_op;
     state->end_op = site->first_op + site->op_count;
     state->budget = INITIAL_BUDGET;
-    state->remaining = 0;
+    state->steps = READ_LOOP_STEPS;
+    state->remaining = state->window = 0;
     state->slots[SLOT_ZERO] = 0;
     bpf_loop(READ_MAX_STEPS, read_step, &state, 0);
     return 0;

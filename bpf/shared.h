@@ -13,7 +13,10 @@ enum {
     SLOT_ZERO,                       // starts as 0
     SLOT_SCRATCH,                    // this and the rest start with any value
     SLOT_COUNT = 64,
-    READ_MAX_STEPS = 1 << 16, // a list is stopped after this many operations and pages
+    // A routine's slots are a window on further ones, which starts at most this far along.
+    LAST_SLOT_WINDOW = 255,
+    READ_LOOP_STEPS = 3 << 14, // the operations and pages after which a list's loops end
+    READ_MAX_STEPS = 1 << 20,  // and after which it is stopped, whatever READ_STEPS allowed
 };
 
 // `a` and `b` stand for the values of those slots. The three operations that send memory send
@@ -31,11 +34,19 @@ enum read_code {
     READ_JUMP_EQUAL,   // if a == b, go on `immediate` operations after the next one
     READ_JUMP_UNEQUAL, // the same if a != b
     READ_JUMP_BELOW,   // the same if a < b, without sign
-    READ_JUMP_SPENT,   // the same if the budget is used up
+    READ_JUMP_SPENT,   // the same if the budget or the steps are used up
     READ_KEEP,         // keep a for this call, which SLOT_FRAME identifies within the process
     READ_RECALL,       // to = what was kept for this call, or 0; it is then forgotten
 
     READ_THREAD_POINTER, // to = the thread pointer; sends the byte there, to tell its address
+
+    // These walk containers. See values/routines.h for how a routine is called.
+    READ_STEPS,      // loops may now run for `size` more steps
+    READ_SHIFT_LEFT, // to = a << b
+    READ_ENTRY,     // sends a `struct sent_entry` of container a: slot `to`, b and the slot after b
+    READ_CALL,      // runs the routine at `immediate` in the table, on the slots from `size` up
+    READ_CALL_NEAR, // the same for one that is `immediate` operations after the next
+    READ_RETURN,
 
     // These work out what the instructions after a probe will do.
     READ_AND,          // to = a & b
@@ -66,6 +77,12 @@ enum {
     CHUNK_FAULT = 1,          // `address` could not be read; `size` is 0
     CHUNK_CONTINUES = 2,      // the same read as the chunk before
     CHUNK_THREAD_POINTER = 4, // `address` is the thread pointer
+    CHUNK_ENTRY = 1 << 8,     // no memory, but a `struct sent_entry` of the container at `address`
+};
+
+// Where one entry of a container lies. One whose `key` is 0 follows the last.
+struct sent_entry {
+    __u64 index, key, value;
 };
 
 // ---- Sites ----

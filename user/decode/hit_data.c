@@ -21,7 +21,7 @@ static enum hit_data_end search(struct hit_data_reader *reader, size_t at, size_
     struct chunk chunk;
     for (; at < end && chunk_at(reader->chunks, at, &chunk); at += padded_size(&chunk)) {
         uint64_t offset = address - chunk.address;
-        if (offset < chunk.size) {
+        if (offset < chunk.size && !(chunk.flags & CHUNK_ENTRY)) {
             const char *data = reader->chunks.data + at + sizeof chunk;
             *bytes = (struct slice){data + offset, chunk.size - offset};
             reader->at = at;
@@ -74,6 +74,28 @@ enum hit_data_end hit_data_reader_string(struct hit_data_reader *reader, uint64_
             return HIT_DATA_WHOLE;
         address += length;
     }
+}
+
+static bool search_entry(struct hit_data_reader *reader, size_t at, size_t end, uint64_t container,
+                         uint64_t index, struct sent_entry *entry) {
+    struct chunk chunk;
+    for (; at < end && chunk_at(reader->chunks, at, &chunk); at += padded_size(&chunk)) {
+        if (!(chunk.flags & CHUNK_ENTRY) || chunk.address != container ||
+            chunk.size != sizeof *entry)
+            continue;
+        memcpy(entry, reader->chunks.data + at + sizeof chunk, sizeof *entry);
+        if (entry->index == index) {
+            reader->at = at;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool hit_data_reader_entry(struct hit_data_reader *reader, uint64_t container, uint64_t index,
+                           struct sent_entry *entry) {
+    return search_entry(reader, reader->at, SIZE_MAX, container, index, entry) ||
+           search_entry(reader, 0, reader->at, container, index, entry);
 }
 
 bool hit_data_thread_pointer(const struct hit_data *hit_data, uint64_t *address) {

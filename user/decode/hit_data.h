@@ -36,6 +36,9 @@ enum hit_data_end hit_data_reader_read(struct hit_data_reader *reader, uint64_t 
 // The same for a C string, without its NUL.
 enum hit_data_end hit_data_reader_string(struct hit_data_reader *reader, uint64_t address,
                                          struct buf *out);
+// What a READ_ENTRY sent of the container at that address; false if none did.
+bool hit_data_reader_entry(struct hit_data_reader *reader, uint64_t container, uint64_t index,
+                           struct sent_entry *entry);
 // False unless the site sent it.
 bool hit_data_thread_pointer(const struct hit_data *hit_data, uint64_t *address);
 // Where the first chunk was read; false if there is none.

@@ -5,6 +5,7 @@
 #include "code/cfg.h"
 #include "elf/usdt.h"
 #include "runtimes/go_runtime.h"
+#include "values/routines.h"
 
 struct site_draft site_begin(enum site_kind kind, const struct probe_point *point) {
     struct site_spec spec = {
@@ -58,6 +59,10 @@ static void count_ops(struct planner *planner, const struct site *site) {
     if (!map_get(&planner->read_lists, digest))
         planner->op_count += site->spec.op_count;
     map_put(&planner->read_lists, digest, planner);
+    AUTO(vec_deinit) routine_list routines = {0};
+    routines_find_new(site->ops, site->spec.op_count, &planner->read_lists, &routines);
+    VEC_FOREACH (routine, &routines)
+        planner->op_count += (*routine)->op_count;
 }
 
 struct site *site_finish(struct planner *planner, const struct planned_file *file,

@@ -20,6 +20,7 @@ struct probes {
     struct added_site *sites; // by id. It never moves, since another thread reads it.
     const uint64_t *site_hits;
     struct text_map op_lists; // each distinct read list, to where it starts plus one
+    struct map routines;      // the same for routines, by id
     uint32_t op_count;
 
     uint32_t generation;          // of the newest link

@@ -11,6 +11,7 @@
 #include "probe/multi_link.h"
 #include "probe/nudgers.h"
 #include "probe/type_excerpt.h"
+#include "values/routines.h"
 
 enum {
     LOG_TAIL = 2000,
@@ -103,6 +104,7 @@ void probes_destroy(struct probes *probes) {
     vec_deinit(&probes->closing);
     free(probes->sites);
     text_map_deinit(&probes->op_lists);
+    map_deinit(&probes->routines);
     free(probes);
     libbpf_notices = NULL;
 }
@@ -133,23 +135,64 @@ static int write_spec(struct probes *probes, const struct site *site, uint32_t f
     return bpf_map_update_elem(bpf_map__fd(probes->skeleton->maps.sites), &site->id, &spec, 0);
 }
 
+// A copy in which each call names its routine by its place in the kernel's table.
+static struct read_op *link_ops(const struct probes *probes, const struct read_op *ops,
+                                size_t count) {
+    struct read_op *linked = mem_copy(ops, count * sizeof *ops);
+    for (size_t i = 0; i < count; i++)
+        if (ops[i].code == READ_CALL)
+            linked[i].immediate = (intptr_t)map_get(&probes->routines, routine_of(&ops[i])->id) - 1;
+    return linked;
+}
+
+static struct error *write_ops(struct probes *probes, const struct read_op *ops, uint32_t count,
+                               uint32_t first_op) {
+    AUTO_FREE uint32_t *keys = mem_zeroed(count, sizeof *keys);
+    for (uint32_t i = 0; i < count; i++)
+        keys[i] = first_op + i;
+    int map = bpf_map__fd(probes->skeleton->maps.read_ops);
+    int failure = bpf_map_update_batch(map, keys, ops, &count, NULL);
+    return failure ? error_errno(-failure, "can't give the kernel more values to read") : NULL;
+}
+
+// Routines may call one another in a circle, so all get their places before any is written.
+static struct error *add_routines(struct probes *probes, const struct site *site) {
+    AUTO(vec_deinit) routine_list added = {0};
+    routines_find_new(site->ops, site->spec.op_count, &probes->routines, &added);
+    uint32_t end = probes->op_count;
+    VEC_FOREACH (routine, &added) {
+        map_put(&probes->routines, (*routine)->id, (void *)(uintptr_t)(end + 1));
+        end += (*routine)->op_count;
+    }
+    struct error *error = NULL;
+    for (size_t i = 0, at = probes->op_count; !error && i < added.count; i++) {
+        const struct routine *routine = added.items[i];
+        AUTO_FREE struct read_op *ops = link_ops(probes, routine->ops, routine->op_count);
+        error = write_ops(probes, ops, routine->op_count, at);
+        at += routine->op_count;
+    }
+    for (size_t i = 0; error && i < added.count; i++)
+        map_remove(&probes->routines, added.items[i]->id);
+    if (!error)
+        probes->op_count = end;
+    return error;
+}
+
 // Many sites have the same list, and share it.
 static struct error *add_ops(struct probes *probes, const struct site *site, uint32_t *first_op) {
     uint32_t count = site->spec.op_count;
-    size_t size = count * sizeof *site->ops;
-    uintptr_t known = count ? (uintptr_t)text_map_get(&probes->op_lists, site->ops, size) : 1;
+    *first_op = 0;
+    if (!count)
+        return NULL;
+    TRY(add_routines(probes, site));
+    AUTO_FREE struct read_op *ops = link_ops(probes, site->ops, count);
+    uintptr_t known = (uintptr_t)text_map_get(&probes->op_lists, ops, count * sizeof *ops);
     *first_op = known ? known - 1 : probes->op_count;
     if (known)
         return NULL;
-    AUTO_FREE uint32_t *keys = mem_zeroed(count, sizeof *keys);
-    for (uint32_t i = 0; i < count; i++)
-        keys[i] = *first_op + i;
-    int map = bpf_map__fd(probes->skeleton->maps.read_ops);
-    int failure = bpf_map_update_batch(map, keys, site->ops, &count, NULL);
-    if (failure)
-        return error_errno(-failure, "can't give the kernel more values to read");
+    TRY(write_ops(probes, ops, count, *first_op));
     probes->op_count += count;
-    text_map_put(&probes->op_lists, site->ops, size, (void *)(uintptr_t)(*first_op + 1));
+    text_map_put(&probes->op_lists, ops, count * sizeof *ops, (void *)(uintptr_t)(*first_op + 1));
     return NULL;
 }
 

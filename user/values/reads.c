@@ -8,7 +8,7 @@ enum {
     // A value's pointers are followed until its part of the list is this long.
     MAX_VALUE_OPS = 320,
     // What all of a list's loops may run. The rest is for its other operations and for pages.
-    LOOP_STEPS = READ_MAX_STEPS * 3 / 4,
+    LOOP_STEPS = READ_LOOP_STEPS,
     NO_SLOT = 0xff,
     SPARE_SLOTS = 6, // what following one shape may take
 

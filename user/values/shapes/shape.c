@@ -385,6 +385,8 @@ const struct shape *shape_nested(struct shaper *shaper, const struct type *type,
     const struct shape *shape = map_get(&shaper->shapes, key);
     if (!shape) {
         shape = build(shaper, type, nesting);
+        if (!shape->type)
+            ((struct shape *)shape)->type = type;
         map_put(&shaper->shapes, key, (void *)shape);
     }
     return shape;

@@ -67,7 +67,7 @@ struct shape {
     bool extended;           // of a float: the CPU's `long double`
     bool follows;            // memory beyond its own bytes is read
     const char *why;         // the marker of SHAPE_UNREADABLE
-    const struct type *type; // of an enum
+    const struct type *type; // NULL for what is no type of the program's, such as a --buffer
 
     const struct shape *target;
     uint64_t count;

@@ -1,37 +1,8 @@
 // The types of the C++, Rust and Go libraries that are shown as what they stand for.
 #include "values/shapes/shape.h"
 
-#include "base/order.h"
 #include "base/text.h"
-
-enum {
-    MAX_SEARCH_DEPTH = 8,
-    MAX_SEARCH_WIDTH = 4, // these types have few members, and a look-alike must not cost much
-};
-
-struct found {
-    const struct type *type; // NULL if there is no such member
-    uint64_t offset;
-};
-
-// The member of that name, sought through bases and the members that wrap it.
-static struct found find_within(const struct type *type, const char *name, unsigned depth) {
-    size_t count = MIN(type->member_count, MAX_SEARCH_WIDTH);
-    for (size_t i = 0; i < count; i++)
-        if (type->members[i].name && text_equal(type->members[i].name, name))
-            return (struct found){type->members[i].type, type->members[i].bit_offset / 8};
-    for (size_t i = 0; depth && i < count; i++) {
-        struct found found = find_within(type->members[i].type, name, depth - 1);
-        found.offset += type->members[i].bit_offset / 8;
-        if (found.type)
-            return found;
-    }
-    return (struct found){0};
-}
-
-static struct found find(const struct type *type, const char *name) {
-    return find_within(type, name, MAX_SEARCH_DEPTH);
-}
+#include "values/shapes/members.h"
 
 // With a NULL `element`, the elements are of the type that `pointer` points at.
 static const struct shape *sequence_of_members(struct shaper *shaper, const struct type *type,
@@ -49,21 +20,8 @@ static const struct shape *sequence_of_members(struct shaper *shaper, const stru
 
 // ---- C++ ----
 
-// What follows `std::`, any inline namespace, and `name`; or NULL.
-static const char *after_std(const struct type *type, const char *name) {
-    static const char *const spaces[] = {"std::", "std::__cxx11::", "std::__1::"};
-    for (size_t i = 0; type->own_name && i < ARRAY_SIZE(spaces); i++) {
-        if (!text_starts_with(type->own_name, spaces[i]))
-            continue;
-        const char *rest = type->own_name + strlen(spaces[i]);
-        if (text_starts_with(rest, name))
-            return rest + strlen(name);
-    }
-    return NULL;
-}
-
 bool type_is_cxx_container(const struct type *type) {
-    return after_std(type, "basic_string<") || after_std(type, "vector<");
+    return type_after_std(type, "basic_string<") || type_after_std(type, "vector<");
 }
 
 // The first of the template arguments that start at `text`.
@@ -124,10 +82,10 @@ static const struct shape *cxx_string(struct shaper *shaper, const struct type *
         if (type->incomplete)
             return cxx_shared_string(shaper, NULL, nesting);
     }
-    struct found pointer = find(type, "_M_p");
+    struct found pointer = member_find(type, "_M_p");
     if (type->size == 8 && pointer.type && pointer.type->kind == TYPE_POINTER)
         return cxx_shared_string(shaper, type_target(pointer.type), nesting);
-    return sequence_of_members(shaper, type, pointer, find(type, "_M_string_length"), NULL,
+    return sequence_of_members(shaper, type, pointer, member_find(type, "_M_string_length"), NULL,
                                nesting);
 }
 
@@ -136,9 +94,9 @@ static const struct shape *cxx_vector(struct shaper *shaper, const struct type *
     if (text_starts_with(arguments, "bool,"))
         return NULL;
     if (!type->incomplete) {
-        bool gnu = find(type, "_M_start").type;
-        return sequence_of_members(shaper, type, find(type, gnu ? "_M_start" : "__begin_"),
-                                   find(type, gnu ? "_M_finish" : "__end_"), NULL, nesting);
+        bool gnu = member_find(type, "_M_start").type;
+        return sequence_of_members(shaper, type, member_find(type, gnu ? "_M_start" : "__begin_"),
+                                   member_find(type, gnu ? "_M_finish" : "__end_"), NULL, nesting);
     }
     const char *name = first_argument(shaper->arena, arguments);
     const char *rest = arguments + strlen(name);
@@ -166,10 +124,10 @@ static const struct shape *cxx_span(struct shaper *shaper, const struct type *ty
     static const char *const members[][2] = {
         {"_M_ptr", "_M_extent_value"}, {"__data_", "__size_"}, {"__data", "__size"}};
     for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
-        struct found pointer = find_within(type, members[i][0], 0);
+        struct found pointer = member_find_within(type, members[i][0], 0);
         if (!pointer.type || pointer.type->kind != TYPE_POINTER)
             continue;
-        struct found length = find_within(type, members[i][1], 1);
+        struct found length = member_find_within(type, members[i][1], 1);
         if (length.type)
             return sequence_of_members(shaper, type, pointer, length, NULL, nesting);
         const char *extent = strrchr(type->own_name, ',');
@@ -184,9 +142,9 @@ static const struct shape *cxx_span(struct shaper *shaper, const struct type *ty
 
 static const struct shape *cxx_optional(struct shaper *shaper, const struct type *type,
                                         struct nesting nesting) {
-    bool gnu = find(type, "_M_engaged").type;
-    struct found engaged = find(type, gnu ? "_M_engaged" : "__engaged_");
-    struct found value = find(type, gnu ? "_M_value" : "__val_");
+    bool gnu = member_find(type, "_M_engaged").type;
+    struct found engaged = member_find(type, gnu ? "_M_engaged" : "__engaged_");
+    struct found value = member_find(type, gnu ? "_M_value" : "__val_");
     if (!engaged.type || !value.type)
         return NULL;
     const struct field cases[] = {
@@ -215,22 +173,22 @@ static const struct shape *cxx_smart_pointer(struct shaper *shaper, const struct
 
 static const struct shape *cxx_shape(struct shaper *shaper, const struct type *type,
                                      struct nesting nesting) {
-    const char *arguments = after_std(type, "vector<");
+    const char *arguments = type_after_std(type, "vector<");
     if (arguments)
         return cxx_vector(shaper, type, arguments, nesting);
-    if (after_std(type, "basic_string<"))
+    if (type_after_std(type, "basic_string<"))
         return cxx_string(shaper, type, nesting);
-    if (after_std(type, "basic_string_view<char,"))
+    if (type_after_std(type, "basic_string_view<char,"))
         return cxx_string_view(shaper, type, nesting);
-    if (after_std(type, "span<"))
+    if (type_after_std(type, "span<"))
         return cxx_span(shaper, type, nesting);
-    if (after_std(type, "optional<"))
+    if (type_after_std(type, "optional<"))
         return cxx_optional(shaper, type, nesting);
-    if (after_std(type, "unique_ptr<"))
+    if (type_after_std(type, "unique_ptr<"))
         return cxx_smart_pointer(shaper, type, 8, nesting);
-    if (after_std(type, "shared_ptr<"))
+    if (type_after_std(type, "shared_ptr<"))
         return cxx_smart_pointer(shaper, type, 16, nesting);
-    if (after_std(type, "array<") && type->member_count == 1 &&
+    if (type_after_std(type, "array<") && type->member_count == 1 &&
         type->members[0].type->kind == TYPE_ARRAY)
         return shape_nested(shaper, type->members[0].type, nesting);
     return NULL;
@@ -247,17 +205,6 @@ static const char *rust_pointee(const char *name) {
     return "";
 }
 
-// A Vec keeps its address in a `Unique`, whose `pointer` is a `NonNull` with a `pointer` of its
-// own.
-static struct found rust_heap_pointer(const struct type *type) {
-    struct found outer = find(type, "pointer");
-    if (!outer.type || outer.type->kind == TYPE_POINTER)
-        return outer;
-    struct found inner = find(outer.type, "pointer");
-    inner.offset += outer.offset;
-    return inner;
-}
-
 static const struct shape *rust_shape(struct shaper *shaper, const struct type *type,
                                       struct nesting nesting) {
     static const struct type byte = {TYPE_INTEGER, .size = 1};
@@ -267,14 +214,14 @@ static const struct shape *rust_shape(struct shaper *shaper, const struct type *
                 text_equal(pointee, "std::path::Path") ||
                 text_equal(pointee, "std::ffi::os_str::OsStr");
     if (text || pointee[0] == '[')
-        return sequence_of_members(shaper, type, find(type, "data_ptr"), find(type, "length"),
-                                   text ? &byte : NULL, nesting);
+        return sequence_of_members(shaper, type, member_find(type, "data_ptr"),
+                                   member_find(type, "length"), text ? &byte : NULL, nesting);
     if (text_equal(name, "alloc::string::String") || text_equal(name, "std::path::PathBuf") ||
         text_equal(name, "std::ffi::os_str::OsString"))
-        return sequence_of_members(shaper, type, rust_heap_pointer(type), find(type, "len"), &byte,
-                                   nesting);
+        return sequence_of_members(shaper, type, rust_heap_pointer(type), member_find(type, "len"),
+                                   &byte, nesting);
     if (text_starts_with(name, "alloc::vec::Vec<") && type->template_type_count)
-        return sequence_of_members(shaper, type, rust_heap_pointer(type), find(type, "len"),
+        return sequence_of_members(shaper, type, rust_heap_pointer(type), member_find(type, "len"),
                                    type->template_types[0], nesting);
     return NULL;
 }
@@ -284,11 +231,12 @@ static const struct shape *rust_shape(struct shaper *shaper, const struct type *
 static const struct shape *go_shape(struct shaper *shaper, const struct type *type,
                                     struct nesting nesting) {
     if (type->go_kind == GO_STRING || type->go_kind == GO_SLICE) {
-        struct found pointer = find_within(type, type->go_kind == GO_STRING ? "str" : "array", 0);
-        return sequence_of_members(shaper, type, pointer, find_within(type, "len", 0), NULL,
+        struct found pointer =
+            member_find_within(type, type->go_kind == GO_STRING ? "str" : "array", 0);
+        return sequence_of_members(shaper, type, pointer, member_find_within(type, "len", 0), NULL,
                                    nesting);
     }
-    bool has_methods = find_within(type, "tab", 0).type;
+    bool has_methods = member_find_within(type, "tab", 0).type;
     bool is_interface = type->go_kind == GO_INTERFACE ||
                         (type->own_name && (text_equal(type->own_name, "runtime.iface") ||
                                             text_equal(type->own_name, "runtime.eface")));
