@@ -7,15 +7,19 @@
 
 TABLE(read_ops, BPF_MAP_TYPE_ARRAY, 0, MAX_READ_OPS, struct read_op);
 
-struct call_key {
-    __u64 frame, process;
+// A frame and a goroutine tell a call from the others of its process, except from those that it
+// makes by a tail call. So each function numbers its words differently.
+struct kept_key {
+    __u64 frame, goroutine;
+    __u32 process, number;
 };
 
-// Calls that never return leave their entries behind, hence the eviction.
+// Calls that never return leave their entries behind, hence the eviction. It is made larger before
+// loading if values are read at exits.
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 1 << 14);
-    __type(key, struct call_key);
+    __type(key, struct kept_key);
     __type(value, __u64);
 } kept_words SEC(".maps");
 
@@ -176,18 +180,20 @@ static __always_inline void call_routine(struct thread_memory *state, const stru
     slots[SLOT_ZERO] = 0;
 }
 
-static __noinline int keep_word(struct thread_memory *state, __u64 word) {
-    struct call_key key = {state->slots[SLOT_FRAME], bpf_get_current_pid_tgid() >> 32};
-    bpf_map_update_elem(&kept_words, &key, &word, BPF_ANY);
+// Runs READ_KEEP, READ_RECALL or READ_FORGET.
+static __noinline int use_kept_word(struct thread_memory *state, const struct read_op *op) {
+    struct kept_key key = {state->slots[SLOT_FRAME], state->slots[SLOT_GOROUTINE], state->event.pid,
+                           op->size};
+    if (op->code == READ_KEEP) {
+        __u64 word = state->slots[op->a % SLOT_COUNT];
+        bpf_map_update_elem(&kept_words, &key, &word, BPF_ANY);
+    } else if (op->code == READ_RECALL) {
+        const __u64 *kept = bpf_map_lookup_elem(&kept_words, &key);
+        state->slots[op->to % SLOT_COUNT] = kept ? *kept : 0;
+    } else {
+        bpf_map_delete_elem(&kept_words, &key);
+    }
     return 0;
-}
-
-static __noinline __u64 recall_word(struct thread_memory *state) {
-    struct call_key key = {state->slots[SLOT_FRAME], bpf_get_current_pid_tgid() >> 32};
-    const __u64 *kept = bpf_map_lookup_elem(&kept_words, &key);
-    __u64 word = kept ? *kept : 0;
-    bpf_map_delete_elem(&kept_words, &key);
-    return word;
 }
 
 static __always_inline void check_access(struct thread_memory *state, const struct read_op *op,
@@ -246,10 +252,9 @@ VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) 
         jump_if(state, op, is_spent(state));
         break;
     case READ_KEEP:
-        keep_word(state, a);
-        break;
     case READ_RECALL:
-        *to = recall_word(state);
+    case READ_FORGET:
+        use_kept_word(state, op);
         break;
     case READ_THREAD_POINTER:
         *to = thread_pointer();

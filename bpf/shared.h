@@ -35,8 +35,9 @@ enum read_code {
     READ_JUMP_UNEQUAL, // the same if a != b
     READ_JUMP_BELOW,   // the same if a < b, without sign
     READ_JUMP_SPENT,   // the same if the budget or the steps are used up
-    READ_KEEP,         // keep a for this call, which SLOT_FRAME identifies within the process
-    READ_RECALL,       // to = what was kept for this call, or 0; it is then forgotten
+    READ_KEEP,         // keep a for this call's exit, under the number `size`
+    READ_RECALL,       // to = what this call's entry kept under the number `size`, or 0
+    READ_FORGET,       // that word is no longer needed
 
     READ_THREAD_POINTER, // to = the thread pointer; sends the byte there, to tell its address
 

@@ -66,13 +66,20 @@ const struct option_group value_options = {
         {OPT_READ, "read", 0, "FUNC:NAME=EXPR", "one more value at entry, such as c->argv[1]->ptr",
          NULL},
         {OPT_BUFFER, "buffer", 0, "FUNC:PTR[LEN]",
-         "PTR points at LEN elements; LEN is a parameter or a number", NULL},
+         "PTR points at LEN elements; LEN is a parameter or a number, or ret to read them at exit",
+         NULL},
+        {OPT_OUTPUTS, "outputs", 0, NULL,
+         "what pointer parameters point at on return, where that changed; and the buffers that "
+         "known libc calls fill",
+         NULL},
+        {OPT_READ_EXIT, "read-exit", 0, "FUNC:NAME=EXPR",
+         "one more value at exit; EXPR may use ret and the arguments as they were at entry", NULL},
         {OPT_CAPTURE_MAX, "capture-max", 0, "SIZE",
          "bytes read for each argument; default 4k, up to 1m", NULL},
         {OPT_REDACT, "redact", 0, "PATTERN", "parameters and members whose values reach no file",
          NULL},
         {OPT_FAIL_IF, "fail-if", 0, "[FUNC:]TEST",
-         "a result that counts as a failure, such as ret<0", NULL},
+         "a result that counts as a failure, such as ret<0 or errno!=ENOENT", NULL},
         {OPT_TAG, "tag", 0, "FUNC:PARAM[.MEMBER]", "that value labels the call and all beneath it",
          NULL},
         {0},
@@ -95,6 +102,8 @@ struct error *plan_options_from_arguments(const struct arguments *arguments,
 
     struct value_options *values = &options->values;
     values->reads = arguments_values(arguments, OPT_READ);
+    values->exit_reads = arguments_values(arguments, OPT_READ_EXIT);
+    values->outputs = arguments_flag(arguments, OPT_OUTPUTS);
     values->buffers = arguments_values(arguments, OPT_BUFFER);
     values->redactions = arguments_values(arguments, OPT_REDACT);
     values->fail_ifs = arguments_values(arguments, OPT_FAIL_IF);

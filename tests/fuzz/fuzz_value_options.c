@@ -1,4 +1,4 @@
-// The input is the text of a --read, --buffer, --tag or --fail-if, a NUL, and then a hit's data.
+// The input is the text of a --read or of an option like it, a NUL, and then a hit's data.
 // Any text gives an error or a well-formed read list, and any hit's data decodes to valid JSON.
 #include <fcntl.h>
 
@@ -64,8 +64,9 @@ static void check_decoding(const struct capture *arguments, const struct capture
     require(json_scan_check(values.args).length && json_scan_check(values.kwargs).length);
     require(!values.lossy.length || json_scan_check(values.lossy).length);
     require(!values.literal.length || json_scan_check(values.literal).length);
-    decode_result(decoder, result, &hit_data, &values);
+    decode_result(decoder, result, &hit_data, arguments, &hit_data, &values);
     require(json_scan_check(values.result).length);
+    require(!values.outputs.length || json_scan_check(values.outputs).length);
     for (size_t i = 0; i < capture_argument_count(arguments); i++) {
         packed.length = 0;
         if (decode_snapshot(decoder, arguments, &hit_data, i, &packed))
@@ -100,8 +101,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     const char *word = text, *redaction = "secret";
     struct strings one = {&word, 1};
-    struct value_options all[] = {
-        {.reads = one}, {.buffers = one}, {.tags = one}, {.fail_ifs = one}};
+    struct value_options all[] = {{.reads = one},
+                                  {.buffers = one},
+                                  {.tags = one},
+                                  {.fail_ifs = one},
+                                  {.exit_reads = one, .outputs = true}};
     for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
         all[i].capture_max = 4096;
         all[i].redactions = (struct strings){&redaction, size % 2};

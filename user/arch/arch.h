@@ -4,6 +4,7 @@
 
 #include "arch/abi.h"
 #include "arch/instruction.h"
+#include "arch/libc.h"
 #include "arch/loader.h"
 #include "arch/moves.h"
 #include "arch/patterns.h"

@@ -107,11 +107,3 @@ bool hit_data_thread_pointer(const struct hit_data *hit_data, uint64_t *address)
         }
     return false;
 }
-
-bool hit_data_first_address(const struct hit_data *hit_data, uint64_t *address) {
-    struct chunk chunk;
-    if (!chunk_at(hit_data->chunks, 0, &chunk))
-        return false;
-    *address = chunk.address;
-    return true;
-}

@@ -41,5 +41,3 @@ bool hit_data_reader_entry(struct hit_data_reader *reader, uint64_t container, u
                            struct sent_entry *entry);
 // False unless the site sent it.
 bool hit_data_thread_pointer(const struct hit_data *hit_data, uint64_t *address);
-// Where the first chunk was read; false if there is none.
-bool hit_data_first_address(const struct hit_data *hit_data, uint64_t *address);

@@ -57,7 +57,18 @@ static const char *evaluate(struct inspector *inspector, const struct term *term
         why = hit_data_thread_pointer(inspector->hit_data, &a) ? NULL : WHY_LOCATION;
         break;
     case TERM_KEPT:
-        why = hit_data_first_address(inspector->hit_data, &a) ? NULL : WHY_LOCATION;
+        // The entry's own data is the truth. If the probe recalled another word, it has sent other
+        // memory than is looked for here, and the value is missing.
+        why = inspector->entry ? evaluate(inspector->entry, term->entry, &a) : WHY_LOCATION;
+        break;
+    case TERM_MULTIPLY:
+        a *= b;
+        break;
+    case TERM_BELOW:
+        a = a < b;
+        break;
+    case TERM_MINIMUM:
+        a = MIN(a, b);
         break;
     case TERM_LOAD:
         *value = 0;
@@ -76,6 +87,10 @@ static const char *evaluate(struct inspector *inspector, const struct term *term
     }
     *value = a + term->addend;
     return why;
+}
+
+const char *inspect_term(struct inspector *inspector, const struct term *term, uint64_t *value) {
+    return evaluate(inspector, term, value);
 }
 
 static const char *read_part(struct inspector *inspector, const struct part *part, uint64_t within,

@@ -8,6 +8,7 @@ struct inspector {
     const struct capture_layout *layout;
     const struct hit_data *hit_data;
     struct hit_data_reader reader;
+    struct inspector *entry; // at a call's exit, that of its entry; else NULL
 };
 
 // Where a value's bytes start.
@@ -28,6 +29,7 @@ static inline struct source source_plus(struct source source, uint64_t offset) {
 // kept them from being sent, they return `why_cut`, which callers compare by address.
 extern const char why_cut[];
 
+const char *inspect_term(struct inspector *inspector, const struct term *term, uint64_t *value);
 const char *inspect_memory(struct inspector *inspector, uint64_t address, struct source *source);
 struct source inspect_location(struct inspector *inspector, const struct value_location *location);
 

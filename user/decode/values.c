@@ -1,6 +1,7 @@
 #include "decode/values.h"
 
 #include "base/order.h"
+#include "decode/outputs.h"
 #include "decode/show.h"
 
 enum {
@@ -15,12 +16,16 @@ struct decoder {
     size_t max_value;
     struct buf text;            // what the latest `struct event_values` points into
     struct buf lossy, literals; // for the current line; each item after a comma
+    struct output_viewer outputs;
+    struct inspector entry; // of the call whose result is being decoded
 };
 
 struct decoder *decoder_create(size_t max_value) {
     struct decoder *decoder = NEW(struct decoder);
     decoder->max_value = max_value && max_value < MAX_WHOLE_VALUE ? max_value : MAX_WHOLE_VALUE;
     decoder->viewer.encoder.literals = &decoder->literals;
+    decoder->outputs =
+        (struct output_viewer){&decoder->viewer, decoder->max_value, .lossy = &decoder->lossy};
     return decoder;
 }
 
@@ -28,6 +33,7 @@ void decoder_destroy(struct decoder *decoder) {
     if (!decoder)
         return;
     buf_deinit(&decoder->viewer.text);
+    output_viewer_deinit(&decoder->outputs);
     buf_deinit(&decoder->text);
     buf_deinit(&decoder->lossy);
     buf_deinit(&decoder->literals);
@@ -122,7 +128,7 @@ void decode_arguments(struct decoder *decoder, const struct capture *capture,
     add_notes(decoder, values);
     values->args = (struct slice){out->data, kwargs_start};
     values->kwargs = (struct slice){out->data + kwargs_start, end - kwargs_start};
-    values->result = (struct slice){0};
+    values->result = values->outputs = values->error_number = (struct slice){0};
 }
 
 // ---- Results ----
@@ -194,19 +200,28 @@ static bool test_matches(const struct failure_test *test, long double number) {
     return equal;
 }
 
-static bool has_failed(struct inspector *inspector, const struct value_list *list) {
-    long double number;
-    if (!read_number(inspector, &list->values[list->count - 1], &number))
-        return false;
-    for (size_t i = 0; i < list->test_count; i++)
-        if (test_matches(&list->tests[i], number))
+static bool has_failed(struct inspector *inspector, const struct value_list *list, bool has_errno) {
+    for (size_t i = 0; i < list->test_count; i++) {
+        const struct failure_test *test = &list->tests[i];
+        const struct value *tested =
+            test->of_errno ? list->error_number : &list->values[list->count - 1];
+        long double number;
+        if ((has_errno || !test->of_errno) && read_number(inspector, tested, &number) &&
+            test_matches(test, number))
             return true;
+    }
     return false;
 }
 
 bool decode_result(struct decoder *decoder, const struct capture *capture,
-                   const struct hit_data *hit_data, struct event_values *values) {
+                   const struct hit_data *hit_data, const struct capture *entry,
+                   const struct hit_data *entry_data, struct event_values *values) {
     const struct value_list *list = begin(decoder, capture, hit_data);
+    if (list->recalls.count || list->output_count) {
+        decoder->entry =
+            (struct inspector){entry->layout, entry_data, .reader = {.chunks = entry_data->chunks}};
+        decoder->viewer.inspector.entry = &decoder->entry;
+    }
     struct buf *out = &decoder->text;
     bool lossy = false;
     out->length = 0;
@@ -224,10 +239,18 @@ bool decode_result(struct decoder *decoder, const struct capture *capture,
     if (lossy)
         buf_add_text(&decoder->lossy, ",\"r\"");
     size_t end = out->length;
+    if (list->output_count)
+        show_outputs(&decoder->outputs, list, out);
+    size_t outputs_end = out->length;
+    if (list->error_number)
+        show_errno(&decoder->outputs, list->error_number, out);
+    size_t errno_length = out->length - outputs_end;
     add_notes(decoder, values);
+    values->outputs = (struct slice){out->data + end, outputs_end - end};
+    values->error_number = (struct slice){out->data + outputs_end, errno_length};
     values->args = values->kwargs = (struct slice){0};
     values->result = (struct slice){out->data, end};
-    return list->test_count && has_failed(&decoder->viewer.inspector, list);
+    return list->test_count && has_failed(&decoder->viewer.inspector, list, errno_length);
 }
 
 // ---- One value ----

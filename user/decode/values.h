@@ -14,9 +14,10 @@ void decoder_destroy(struct decoder *decoder);
 // These two fill `values` with text that is valid until either is called again.
 void decode_arguments(struct decoder *decoder, const struct capture *capture,
                       const struct hit_data *hit_data, struct event_values *values);
-// Returns whether --fail-if matches the result.
+// Returns whether --fail-if matches the result. `entry` and `entry_data` are those of its call.
 bool decode_result(struct decoder *decoder, const struct capture *capture,
-                   const struct hit_data *hit_data, struct event_values *values);
+                   const struct hit_data *hit_data, const struct capture *entry,
+                   const struct hit_data *entry_data, struct event_values *values);
 // Appends the JSON value that --tag names, if the capture has one and it could be read.
 bool decode_tag(struct decoder *decoder, const struct capture *capture,
                 const struct hit_data *hit_data, struct buf *out);

@@ -99,6 +99,8 @@ static void add_exit(struct buf *out, const struct event *event) {
     add_unless_empty(out, MEMBER(KEY_FN), event->function->json);
     if (exit->values.result.length) {
         add_unless_empty(out, MEMBER(KEY_R), exit->values.result);
+        add_unless_empty(out, MEMBER(KEY_O), exit->values.outputs);
+        add_unless_empty(out, MEMBER(KEY_ERRNO), exit->values.error_number);
         add_value_notes(out, &exit->values);
     } else if (exit->why.length) {
         put_text(out, KEY_WHY, &exit->why);

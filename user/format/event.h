@@ -17,6 +17,7 @@ struct function_name {
 struct event_values {
     struct slice args, kwargs, result;
     struct slice lossy, literal;
+    struct slice outputs, error_number; // `o` and `errno`
 };
 
 // RECORD_IN, RECORD_OPEN and RECORD_MARK.

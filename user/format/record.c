@@ -25,16 +25,19 @@ enum field {
     FIELD_D,
     FIELD_TAG,
     FIELD_LITERAL,
+    FIELD_O,
+    FIELD_ERRNO,
     FIELD_OTHER,
 };
 
 static const char *const field_keys[FIELD_OTHER] = {
-    [FIELD_P] = KEY_P,     [FIELD_T] = KEY_T,     [FIELD_ID] = KEY_ID,
-    [FIELD_PAR] = KEY_PAR, [FIELD_CI] = KEY_CI,   [FIELD_TH] = KEY_TH,
-    [FIELD_GO] = KEY_GO,   [FIELD_FN] = KEY_FN,   [FIELD_ALT] = KEY_ALT,
-    [FIELD_A] = KEY_A,     [FIELD_K] = KEY_K,     [FIELD_R] = KEY_R,
-    [FIELD_X] = KEY_X,     [FIELD_WHY] = KEY_WHY, [FIELD_FAIL] = KEY_FAIL,
-    [FIELD_D] = KEY_D,     [FIELD_TAG] = KEY_TAG, [FIELD_LITERAL] = KEY_LITERAL,
+    [FIELD_P] = KEY_P,     [FIELD_T] = KEY_T,         [FIELD_ID] = KEY_ID,
+    [FIELD_PAR] = KEY_PAR, [FIELD_CI] = KEY_CI,       [FIELD_TH] = KEY_TH,
+    [FIELD_GO] = KEY_GO,   [FIELD_FN] = KEY_FN,       [FIELD_ALT] = KEY_ALT,
+    [FIELD_A] = KEY_A,     [FIELD_K] = KEY_K,         [FIELD_R] = KEY_R,
+    [FIELD_X] = KEY_X,     [FIELD_WHY] = KEY_WHY,     [FIELD_FAIL] = KEY_FAIL,
+    [FIELD_D] = KEY_D,     [FIELD_TAG] = KEY_TAG,     [FIELD_LITERAL] = KEY_LITERAL,
+    [FIELD_O] = KEY_O,     [FIELD_ERRNO] = KEY_ERRNO,
 };
 
 // The string's place among the names, or `count`.
@@ -123,6 +126,12 @@ static void store_member(struct record *record, enum field field, struct slice v
         break;
     case FIELD_LITERAL:
         record->literal = given;
+        break;
+    case FIELD_O:
+        record->outputs = given;
+        break;
+    case FIELD_ERRNO:
+        record->error_number = given;
         break;
     case FIELD_OTHER:
         break;

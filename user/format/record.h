@@ -19,6 +19,7 @@ struct record {
     uint64_t goroutine;
     struct slice line;
     struct slice id_json, fn, thread, args, kwargs, tag, result, raised, why, literal;
+    struct slice outputs, error_number; // `o` and `errno`
 };
 
 // What one line leaves for the next. All zeros to begin with.

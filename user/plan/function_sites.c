@@ -3,8 +3,13 @@
 #include "base/text.h"
 #include "code/cfg.h"
 #include "plan/sites.h"
+#include "plan/tail_callees.h"
 #include "runtimes/go_runtime.h"
 #include "select/own_code.h"
+
+enum {
+    MAX_TAIL_CALLEES = 8 // of one function, in which its exits are probed
+};
 
 struct function_maker {
     struct planner *planner;
@@ -12,6 +17,7 @@ struct function_maker {
     const struct code_request *process; // the part of each request that describes the process
     const struct choice *choice;
     const function_list *wholes;
+    const choice_list *chosen;
 
     struct function_plan *plan;
     struct function_values *values;
@@ -231,34 +237,64 @@ static const struct function *part_behind(const struct function_maker *maker,
     return pattern_match_function(&name, object, maker->choice->function, &symbol) ? part : NULL;
 }
 
-// A jump to the function's own part is no tail call: the call ends where the part does.
-static bool add_exits_of_part(struct function_maker *maker, const struct function *part,
-                              site_vec *exits) {
+// Where errno or outputs are wanted of a function that was named, its call is followed through a
+// tail call, to where the result is made. Not so if the callee is traced too, and has its own call.
+static const struct function *callee_behind(const struct function_maker *maker,
+                                            const struct code_exit *way) {
+    if (!maker->plan->named || !values_have_outputs(maker->values))
+        return NULL;
+    const struct function *callee = tail_callee(&maker->planner->arena, maker->file->object, way);
+    VEC_FOREACH (choice, maker->chosen)
+        if (choice->function == callee)
+            return NULL;
+    return callee;
+}
+
+struct exit_search {
+    site_vec exits;
+    VEC(uint64_t) followed; // the addresses of the functions whose exits are among them
+};
+
+static void add_exits(struct function_maker *maker, const struct code_plan *code,
+                      struct exit_search *search);
+
+// Makes the call end where `next` does. False if that can't be seen.
+static bool add_exits_of(struct function_maker *maker, const struct function *next,
+                         struct exit_search *search) {
+    VEC_FOREACH (address, &search->followed)
+        if (*address == next->address)
+            return true;
     const struct code_plan *code;
-    AUTO(error_destroyp) struct error *error = plan_code(maker, part, &code);
-    if (error)
+    AUTO(error_destroyp) struct error *error = plan_code(maker, next, &code);
+    if (error || search->followed.count == MAX_TAIL_CALLEES)
         return false;
     // Whether such a jump leaves is judged by the ranges of the site's own function.
     for (size_t i = 0; i < code->exit_count; i++)
         if (code->exits[i].kind == EXIT_INDIRECT_JUMP)
             return false;
-    for (size_t i = 0; i < code->exit_count; i++)
-        VEC_PUSH(exits, make_exit(maker, code, &code->exits[i]));
+    VEC_PUSH(&search->followed, next->address);
+    add_exits(maker, code, search);
     return true;
 }
 
-static struct site_list make_exits(struct function_maker *maker) {
-    AUTO(vec_deinit) site_vec exits = {0};
-    const struct function *followed = NULL;
-    for (size_t i = 0; i < maker->code->exit_count; i++) {
-        const struct code_exit *way = &maker->code->exits[i];
-        const struct function *part = part_behind(maker, way);
-        if (part && !followed && add_exits_of_part(maker, part, &exits))
-            followed = part;
-        if (!part || part != followed)
-            VEC_PUSH(&exits, make_exit(maker, maker->code, way));
+// A jump to the function's own part is no tail call: the call ends where the part does.
+static void add_exits(struct function_maker *maker, const struct code_plan *code,
+                      struct exit_search *search) {
+    for (size_t i = 0; i < code->exit_count; i++) {
+        const struct code_exit *way = &code->exits[i];
+        const struct function *next = part_behind(maker, way) ?: callee_behind(maker, way);
+        if (!next || !add_exits_of(maker, next, search))
+            VEC_PUSH(&search->exits, make_exit(maker, code, way));
     }
-    return site_list_copy(maker->planner, &exits);
+}
+
+static struct site_list make_exits(struct function_maker *maker) {
+    struct exit_search search = {0};
+    add_exits(maker, maker->code, &search);
+    struct site_list exits = site_list_copy(maker->planner, &search.exits);
+    vec_deinit(&search.exits);
+    vec_deinit(&search.followed);
+    return exits;
 }
 
 static void make_sites(struct function_maker *maker) {
@@ -322,8 +358,10 @@ static struct error *make_function(struct function_maker *maker) {
 
 struct error *function_sites_plan(struct planner *planner, struct planned_file *file,
                                   const struct code_request *process, const struct choice *choice,
-                                  const function_list *wholes, const struct function_plan **plan) {
-    struct function_maker maker = {planner, file, process, choice, .wholes = wholes};
+                                  const function_list *wholes, const choice_list *chosen,
+                                  const struct function_plan **plan) {
+    struct function_maker maker = {planner,         file, process, choice, .wholes = wholes,
+                                   .chosen = chosen};
     TRY(make_function(&maker));
     *plan = maker.plan;
     return NULL;

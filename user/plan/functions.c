@@ -43,6 +43,7 @@ struct taker {
     VEC(const struct function_plan *) taken;
     size_t sites; // of those taken that are not named exactly
     struct room room;
+    const choice_list *chosen;
 };
 
 static bool has_shadow_stack(const struct taker *taker) {
@@ -73,7 +74,8 @@ static struct error *make_plan(struct taker *taker, const struct choice *choice,
         text_map_get(&taker->wholes, choice->name, strlen(choice->name));
     for (; whole && choice->function->partial; whole = whole->namesake)
         VEC_PUSH(&wholes, whole->choice.function);
-    return function_sites_plan(taker->planner, taker->file, &taker->process, choice, &wholes, plan);
+    return function_sites_plan(taker->planner, taker->file, &taker->process, choice, &wholes,
+                               taker->chosen, plan);
 }
 
 static struct planned_function *add_planned(struct taker *taker, const struct choice *choice) {
@@ -169,7 +171,8 @@ void functions_plan(struct planner *planner, const struct image *image, struct p
     struct taker taker = {planner, file,
                           .process = {.hazards = planner_hazards(planner, image).kinds,
                                       .loaded = loaded.items,
-                                      .loaded_count = loaded.count}};
+                                      .loaded_count = loaded.count},
+                          .chosen = &selection->choices};
 
     planner->has_large_selection |= !can_be_taken_whole(selection, DEFAULT_MAX_SITES);
     taker.room = room_for(planner, selection);

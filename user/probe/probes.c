@@ -15,6 +15,7 @@
 
 enum {
     LOG_TAIL = 2000,
+    MANY_KEPT_WORDS = 1 << 17,
     SITE_HITS_SIZE = MAX_SITES * sizeof(uint64_t),
 };
 
@@ -42,6 +43,8 @@ static struct error *configure(struct tracer_bpf *skeleton, const struct probes_
     skeleton->rodata->follow_children = options->follow_children;
     bpf_map__set_max_entries(skeleton->maps.call_ring, options->ring_size);
     bpf_map__set_max_entries(skeleton->maps.nudge_rings, libbpf_num_possible_cpus());
+    if (options->reads_at_exit)
+        bpf_map__set_max_entries(skeleton->maps.kept_words, MANY_KEPT_WORDS);
     if (options->features.multi_links)
         bpf_program__set_expected_attach_type(skeleton->progs.on_site,
                                               (enum bpf_attach_type)MULTI_LINK_ATTACH_TYPE);

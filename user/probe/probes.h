@@ -13,6 +13,7 @@ struct probes_options {
     uint64_t ring_size; // a power of two
     bool follow_children;
     const struct notices *notices;
+    bool reads_at_exit; // so every open call may keep several words of its entry
 };
 
 struct probes;

@@ -212,6 +212,23 @@ void describe_outcome(struct buf *out, const struct traced_function *function, e
     }
 }
 
+void describe_outputs(struct buf *out, struct slice error_number, struct slice outputs,
+                      size_t width) {
+    if (json_scan_type(error_number) == JSON_SCAN_STRING) {
+        buf_add_char(out, ' ');
+        describe_text(out, error_number, width);
+    } else if (error_number.length) {
+        buf_add_text(out, " errno=");
+        describe_value(out, error_number, width);
+    }
+    if (json_scan_type(outputs) != JSON_SCAN_OBJECT)
+        return;
+    buf_add_text(out, " -> ");
+    size_t start = out->length;
+    add_items(out, outputs, limit_for(out, width));
+    describe_cut(out, start, width);
+}
+
 void describe_command(struct buf *out, struct slice words, size_t width) {
     size_t start = out->length;
     for (struct json_scan_items word = json_scan_items(words); json_scan_next(&word);) {

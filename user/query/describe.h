@@ -30,6 +30,9 @@ void describe_value_of(struct buf *out, const struct traced_function *function, 
 // "= -2", "raised std::bad_alloc", "ended unseen (lost)", "never returned"
 void describe_outcome(struct buf *out, const struct traced_function *function, enum outcome outcome,
                       struct slice value, size_t width);
+// What follows a result: " ENOENT", or " -> rest=3, buf=\"abc\"". Either value may be absent.
+void describe_outputs(struct buf *out, struct slice error_number, struct slice outputs,
+                      size_t width);
 
 // Follows a call of a function with no types, whose numbers could be taken for its real values.
 #define RAW_REGISTERS_NOTE " (raw registers)"

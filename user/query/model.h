@@ -83,6 +83,7 @@ struct traced_call {
     uint64_t unnested;
     // `r`, `x` or `why`, by the outcome, and its line's `literal`. Only during the exit's step.
     struct slice value, value_literal;
+    struct slice outputs, error_number; // likewise, `o` and `errno`; or absent
 };
 
 // Also where the parent's own lines are not in the input.

@@ -220,6 +220,7 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
     call->failed = call->selected = call->has_duration = false;
     call->duration = call->self = 0;
     call->value = call->value_literal = (struct slice){0};
+    call->outputs = call->error_number = (struct slice){0};
 
     struct frame *parent = find_parent(walk, record, frame);
     call->parent = parent ? &parent->call : NULL;
@@ -322,6 +323,8 @@ static const struct walk_step *take_exit(struct walk *walk, const struct record 
                   : call->outcome == OUTCOME_RESULT ? record->result
                                                     : record->why;
     call->value_literal = record->literal;
+    call->outputs = record->outputs;
+    call->error_number = record->error_number;
     call->failed = record->fail || call->outcome == OUTCOME_RAISED;
     call->duration = record->duration;
     // A call that ended unseen has no true duration. A tail call does: only its result is unknown.

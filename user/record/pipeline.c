@@ -92,6 +92,8 @@ static void emit_failed_exit(struct pipeline *pipeline, struct event *event,
     buf_add_text(&cause, call->function->name);
     buf_add_text(&cause, " returned ");
     describe_value(&cause, event->exit.values.result, DESCRIPTION_WIDTH);
+    describe_outputs(&cause, event->exit.values.error_number, event->exit.values.outputs,
+                     DESCRIPTION_WIDTH);
     struct event failed = *event;
     failed.failure = &(struct failure){buf_text(&cause), false};
     pipeline->counts.failures++;
@@ -110,7 +112,8 @@ static void on_ended(void *context, const struct call *call, const struct call_e
     };
     if (end->ending == ENDING_RETURNED)
         event.exit.failed =
-            decode_result(pipeline->decoder, end->capture, end->hit_data, &event.exit.values);
+            decode_result(pipeline->decoder, end->capture, end->hit_data,
+                          call->function->entry->capture, &call->arguments, &event.exit.values);
     else
         *(end->ending == ENDING_RAISED ? &event.exit.raised : &event.exit.why) = end->text;
     if (event.exit.failed)

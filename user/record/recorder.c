@@ -153,7 +153,8 @@ static struct error *load_while_planning(struct recorder *recorder, const struct
                                          const object_list *files, struct image_plan **plan) {
     struct loading loading = {
         .options = {*features, recorder->options->ring_size, recorder->options->follow,
-                    &recorder->notices},
+                    &recorder->notices,
+                    .reads_at_exit = value_options_read_at_exit(&recorder->options->plan.values)},
         .probes = &recorder->recording.probes,
     };
     struct task task;

@@ -48,7 +48,8 @@ static struct node *add_node(struct loader *loader, const struct traced_function
 
 static struct error *store_details(struct loader *loader, struct node *node,
                                    const struct traced_call *call) {
-    const struct slice texts[NODE_TEXTS] = {call->id_json, call->args, call->kwargs, call->value,
+    const struct slice texts[NODE_TEXTS] = {call->id_json, call->args,         call->kwargs,
+                                            call->value,   call->error_number, call->outputs,
                                             call->tag};
     struct node_details details = {call->start, call->duration, node->details, loader->steps, {0}};
     struct buf *blob = &loader->blob;
@@ -58,7 +59,8 @@ static struct error *store_details(struct loader *loader, struct node *node,
         size_t start = blob->length;
         if (loader->options.stable && i != NODE_ID && texts[i].length)
             stable_add_value(blob, call->function, texts[i],
-                             i == NODE_VALUE ? call->value_literal : call->literal,
+                             i == NODE_VALUE || i == NODE_OUTPUTS ? call->value_literal
+                                                                  : call->literal,
                              loader->options.ignored);
         else
             buf_add(blob, texts[i].data, texts[i].length);
@@ -196,6 +198,8 @@ void forest_describe(struct buf *out, const struct forest *forest, const struct 
     buf_add_char(out, ' ');
     describe_outcome(out, invocation.function, node->outcome, forest_text(forest, node, NODE_VALUE),
                      width);
+    describe_outputs(out, forest_text(forest, node, NODE_ERRNO),
+                     forest_text(forest, node, NODE_OUTPUTS), width);
     if (node->failed && node->outcome != OUTCOME_RAISED)
         buf_add_text(out, " (failed)");
     if (function_shows_registers(invocation.function))

@@ -20,6 +20,8 @@ enum node_text {
     NODE_ARGS,
     NODE_KWARGS,
     NODE_VALUE,
+    NODE_ERRNO,
+    NODE_OUTPUTS,
     NODE_TAG,
     NODE_TEXTS,
 };

@@ -73,6 +73,7 @@ static void add_exit(struct live *live, const struct exit_event *exit, const str
     buf_add_char(&live->text, ' ');
     if (exit->values.result.length) {
         describe_outcome(&live->text, &function, OUTCOME_RESULT, exit->values.result, WIDTH);
+        describe_outputs(&live->text, exit->values.error_number, exit->values.outputs, WIDTH);
         if (!call->function->signature)
             buf_add_text(&live->text, RAW_REGISTERS_NOTE);
     } else {

@@ -24,11 +24,13 @@ bool value_reads_memory(const struct value *value) {
 
 size_t value_list_sent_count(const struct value_list *list) {
     bool own = list->tag && (list->tag < list->values || list->tag >= list->values + list->count);
-    return list->count + own;
+    return list->count + list->extra_count + own;
 }
 
 const struct value *value_list_sent(const struct value_list *list, size_t index) {
-    return index < list->count ? list->in_order[index] : list->tag;
+    if (index < list->count)
+        return list->in_order[index];
+    return index - list->count < list->extra_count ? list->extras[index - list->count] : list->tag;
 }
 
 static bool has_static_term(const struct term *term) {
@@ -42,13 +44,21 @@ static bool needs_load_address(const struct value_list *list) {
         for (size_t k = 0; k < value_list_sent(list, i)->location.count; k++)
             if (has_static_term(value_list_sent(list, i)->location.parts[k].term))
                 return true;
+    for (size_t i = 0; i < list->keeps.count; i++)
+        if (has_static_term(list->keeps.terms[i]))
+            return true;
     return list->go;
+}
+
+static void add_registers_of(const struct term *term, struct register_set *registers) {
+    registers->general |= part_registers(&(struct part){PART_WORD, .term = term});
+    registers->memory |= term_cost(term) > 0;
 }
 
 struct register_set value_list_registers(const struct value_list *list) {
     struct register_set registers = {.constants = true}, narrow = {0}, spare = {0};
-    if (list->kept)
-        registers.general |= 1U << list->kept->reg;
+    for (size_t i = 0; i < list->keeps.count; i++)
+        add_registers_of(list->keeps.terms[i], &registers);
     for (size_t i = 0; i < value_list_sent_count(list); i++) {
         const struct value *value = value_list_sent(list, i);
         for (size_t k = 0; k < value->location.count; k++) {
@@ -61,6 +71,7 @@ struct register_set value_list_registers(const struct value_list *list) {
                                                                       : &registers);
         }
         registers.memory |= value_reads_memory(value);
+        add_registers_of(value->condition, &registers);
     }
     registers.narrow = narrow.general & ~registers.general & ~spare.general;
     registers.spare = spare.general & ~registers.general & ~narrow.general;
@@ -76,4 +87,11 @@ unsigned layout_register_count(const struct capture_layout *layout, uint32_t wan
             count = holder + 1;
     }
     return count;
+}
+
+uint32_t kept_words_number(const struct kept_words *kept, const struct term *entry) {
+    uint32_t index = 0;
+    while (index < kept->count && !term_equal(kept->terms[index], entry))
+        index++;
+    return kept->first_number + index;
 }

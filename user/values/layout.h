@@ -12,6 +12,22 @@ struct value {
     // If it is an integer of at most 8 bytes that lies in a register, that one; or CPU_NO_REGISTER.
     uint8_t integer_register;
     bool spare; // just a register of a function with no types, which may hold no argument
+    const struct type *type;      // of a parameter, result or variable; else NULL
+    const struct term *condition; // it is read and shown only where this is not 0; or NULL
+};
+
+// A value that is read when a call returns, and goes to `o`.
+struct output {
+    struct value value;
+    // The same thing among the entry's values, or NULL. With one, it is shown only if it changed.
+    const struct value *before;
+};
+
+// What a function's entry keeps for its exit: the `entry` of each TERM_KEPT there.
+struct kept_words {
+    const struct term *const *terms;
+    size_t count;
+    uint32_t first_number; // see READ_KEEP
 };
 
 enum comparison {
@@ -30,6 +46,7 @@ struct failure_test {
     const long double *operands; // several: equal to any, or unequal to all
     size_t operand_count;
     bool may_be_int; // its width is unknown: with a zero upper half, it is a signed 32-bit number
+    bool of_errno;   // it tests errno instead, and only where the result says that the call failed
 };
 
 // What the interfaces of one Go program can hold.
@@ -47,8 +64,16 @@ struct value_list {
     const struct value *tag;             // or NULL
     const struct failure_test *tests;
     size_t test_count;
-    const struct term *kept;   // see `struct function_locations`
     const struct go_types *go; // or NULL
+
+    // An exit has these two.
+    const struct output *outputs;
+    size_t output_count;
+    const struct value *error_number; // errno; or NULL
+    // Sent besides `values` and `tag`: those two, or at an entry what they are compared with.
+    const struct value *const *extras;
+    size_t extra_count;
+    struct kept_words keeps, recalls; // an entry has the one, and an exit the other
 };
 
 struct capture_layout {
@@ -63,10 +88,13 @@ uint64_t term_cost(const struct term *term);
 uint64_t part_size_within(const struct part *part, const struct shape *shape);
 bool value_reads_memory(const struct value *value);
 
-// What a probe sends: the values in the source's order, then the tag unless it is one of them.
+// What a probe sends: the values in the source's order, the extras, and then the tag unless it is
+// one of the values.
 size_t value_list_sent_count(const struct value_list *list);
 const struct value *value_list_sent(const struct value_list *list, size_t index);
 // All that they depend on.
 struct register_set value_list_registers(const struct value_list *list);
 // How many of `enum cpu_register` an event must carry for the `wanted` ones to be known.
 unsigned layout_register_count(const struct capture_layout *layout, uint32_t wanted);
+// The number under which that term of the entry is kept.
+uint32_t kept_words_number(const struct kept_words *kept, const struct term *entry);

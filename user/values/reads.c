@@ -95,6 +95,16 @@ static struct op_label skip_if(struct read_compiler *compiler, enum read_code te
 
 // ---- Terms ----
 
+static unsigned minimum(struct read_compiler *compiler, unsigned a, unsigned b) {
+    unsigned least = b == NO_SLOT ? NO_SLOT : add(compiler, a, 0);
+    if (least == NO_SLOT)
+        return NO_SLOT;
+    struct op_label done = skip_if(compiler, READ_JUMP_BELOW, a, b);
+    ops_move(&compiler->list, least, b, 0);
+    ops_place_label(&compiler->list, done);
+    return least;
+}
+
 static struct address evaluate(struct read_compiler *compiler, const struct term *term);
 
 static unsigned evaluate_to_slot(struct read_compiler *compiler, const struct term *term) {
@@ -122,7 +132,17 @@ static struct address evaluate(struct read_compiler *compiler, const struct term
         return (struct address){compute(compiler, READ_THREAD_POINTER, SLOT_ZERO, SLOT_ZERO, 0, 0),
                                 term->addend};
     case TERM_KEPT:
-        slot = compute(compiler, READ_RECALL, SLOT_ZERO, SLOT_ZERO, 0, 0);
+        slot = compute(compiler, READ_RECALL, SLOT_ZERO, SLOT_ZERO,
+                       kept_words_number(&layout->list->recalls, term->entry), 0);
+        break;
+    case TERM_MULTIPLY:
+        slot = compute(compiler, READ_MULTIPLY, slot_of(compiler, a), b, 0, 0);
+        break;
+    case TERM_BELOW:
+        slot = compute(compiler, READ_BELOW, slot_of(compiler, a), b, 0, 0);
+        break;
+    case TERM_MINIMUM:
+        slot = minimum(compiler, slot_of(compiler, a), b);
         break;
     case TERM_LOAD:
         send_bytes(compiler, a, term->size);
@@ -461,6 +481,17 @@ static void send_value(struct read_compiler *compiler, const struct value *value
     follow(compiler, shape, (struct origin){.location = location});
 }
 
+static void send_value_if_wanted(struct read_compiler *compiler, const struct value *value) {
+    unsigned first_free = compiler->free_slot;
+    unsigned wanted = evaluate_to_slot(compiler, value->condition);
+    if (wanted == NO_SLOT)
+        return;
+    struct op_label unwanted = skip_if(compiler, READ_JUMP_EQUAL, wanted, SLOT_ZERO);
+    compiler->free_slot = first_free;
+    send_value(compiler, value);
+    ops_place_label(&compiler->list, unwanted);
+}
+
 static void compile_value(struct read_compiler *compiler, const struct value *value,
                           uint64_t steps) {
     if (!value_reads_memory(value))
@@ -472,10 +503,29 @@ static void compile_value(struct read_compiler *compiler, const struct value *va
         compiler->steps_slot = add(compiler, SLOT_ZERO, 0);
         add(compiler, SLOT_ZERO, steps);
     }
-    send_value(compiler, value);
+    if (value->condition)
+        send_value_if_wanted(compiler, value);
+    else
+        send_value(compiler, value);
     if (same_budget && compiler->value_start &&
         compiler->list.ops.count == compiler->value_start + 1)
         join_last_reads(compiler);
+}
+
+static void keep_words(struct read_compiler *compiler, const struct kept_words *kept) {
+    for (uint32_t i = 0; i < kept->count; i++) {
+        unsigned slot = evaluate_to_slot(compiler, kept->terms[i]);
+        ops_add(&compiler->list,
+                (struct read_op){READ_KEEP, .a = slot == NO_SLOT ? SLOT_ZERO : slot,
+                                 .size = kept->first_number + i});
+        compiler->budget_left -= MIN(term_cost(kept->terms[i]), compiler->budget_left);
+        compiler->free_slot = SLOT_SCRATCH;
+    }
+}
+
+static void forget_words(struct read_compiler *compiler, const struct kept_words *kept) {
+    for (uint32_t i = 0; i < kept->count; i++)
+        ops_add(&compiler->list, (struct read_op){READ_FORGET, .size = kept->first_number + i});
 }
 
 const struct capture *reads_compile(struct arena *arena, const struct capture_layout *layout,
@@ -483,15 +533,13 @@ const struct capture *reads_compile(struct arena *arena, const struct capture_la
     const struct value_list *list = layout->list;
     struct read_compiler compiler = {layout, capture_max, .budget_left = FIRST_BUDGET,
                                      .free_slot = SLOT_SCRATCH};
-    unsigned kept = list->kept ? evaluate_to_slot(&compiler, list->kept) : NO_SLOT;
-    if (list->kept)
-        ops_add(&compiler.list,
-                (struct read_op){READ_KEEP, .a = kept == NO_SLOT ? SLOT_ZERO : kept});
+    keep_words(&compiler, &list->keeps);
     unsigned looping = 0;
     for (size_t i = 0; i < value_list_sent_count(list); i++)
         looping += value_loops(value_list_sent(list, i));
     for (size_t i = 0; i < value_list_sent_count(list); i++)
         compile_value(&compiler, value_list_sent(list, i), LOOP_STEPS / (looping ? looping : 1));
+    forget_words(&compiler, &list->recalls);
     op_list_resolve(&compiler.list);
 
     struct register_set registers = value_list_registers(list);

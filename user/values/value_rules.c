@@ -4,12 +4,14 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "runtimes/errno_names.h"
 
 static const struct {
     const char *option, *form;
 } rule_kinds[] = {
     [RULE_BUFFER] = {"--buffer", "FUNC:PTR[LEN]"},
     [RULE_READ] = {"--read", "FUNC:NAME=EXPR"},
+    [RULE_READ_EXIT] = {"--read-exit", "FUNC:NAME=EXPR"},
     [RULE_TAG] = {"--tag", "FUNC:PARAM[.MEMBER…]"},
     [RULE_FAIL_IF] = {"--fail-if", "[FUNC:]ret<0"},
 };
@@ -75,6 +77,17 @@ static struct error *parse_comparand(struct scanner *scanner, struct comparand *
     return NULL;
 }
 
+static struct error *resolve_errno(const struct scanner *scanner, struct comparand *comparand) {
+    if (!comparand->name)
+        return NULL;
+    comparand->number = errno_of_name(comparand->name);
+    return comparand->number
+               ? NULL
+               : scanner_mistake(scanner, comparand->at,
+                                 "'%s' is no value of errno, as ENOENT and EAGAIN are",
+                                 comparand->name);
+}
+
 static bool is_equality(enum comparison comparison) {
     return comparison == COMPARE_EQUAL || comparison == COMPARE_UNEQUAL;
 }
@@ -100,7 +113,9 @@ static struct error *parse_comparison(struct rule *rule) {
 
 static struct error *parse_fail_if(struct rule *rule) {
     struct scanner *scanner = &rule->source;
-    TRY(scanner_expect(scanner, "ret"));
+    rule->of_errno = scanner_accept(scanner, "errno");
+    if (!rule->of_errno && !scanner_accept(scanner, "ret"))
+        return scanner_mistake(scanner, scanner->at, "expected 'ret' or 'errno'");
     TRY(parse_comparison(rule));
     AUTO(vec_deinit) VEC(struct comparand) comparands = {0};
     do {
@@ -108,6 +123,8 @@ static struct error *parse_fail_if(struct rule *rule) {
             return scanner_mistake(scanner, scanner->at - 1, "only == and != take several values");
         struct comparand comparand;
         TRY(parse_comparand(scanner, &comparand));
+        if (rule->of_errno)
+            TRY(resolve_errno(scanner, &comparand));
         VEC_PUSH(&comparands, comparand);
     } while (scanner_accept(scanner, ","));
     rule->comparands = ARENA_ITEMS(scanner->arena, &comparands);
@@ -117,7 +134,7 @@ static struct error *parse_fail_if(struct rule *rule) {
 
 static struct error *parse(struct rule *rule) {
     TRY(parse_function(rule));
-    if (rule->kind == RULE_READ)
+    if (rule->kind == RULE_READ || rule->kind == RULE_READ_EXIT)
         TRY(parse_read(rule));
     else if (rule->kind == RULE_BUFFER)
         TRY(parse_buffer(rule));
@@ -241,7 +258,8 @@ struct error *rule_failure_test(const struct rule *rule, const struct value_subj
     struct test_context context = {rule, result->shape,
                                    !typed || rule_match(rule, subject) == MATCH_EXACT};
     long double *operands = arena_alloc(source->arena, rule->comparand_count * sizeof *operands);
-    *test = (struct failure_test){rule->comparison, operands, rule->comparand_count, !typed};
+    *test = (struct failure_test){rule->comparison, operands, rule->comparand_count,
+                                  .may_be_int = !typed};
     for (size_t i = 0; i < rule->comparand_count; i++) {
         const struct comparand *comparand = &rule->comparands[i];
         operands[i] = comparand->number;
@@ -256,5 +274,22 @@ struct error *rule_failure_test(const struct rule *rule, const struct value_subj
     if (below_zero && result->shape->kind != SHAPE_FLOAT && !result->shape->is_signed)
         return scanner_mistake(source, rule->comparison_at, "%s's result (%s) is never negative",
                                subject->name, result->type_name);
+    return NULL;
+}
+
+struct error *rule_errno_test(const struct rule *rule, const struct value_subject *subject,
+                              bool has_errno, struct failure_test *test) {
+    if (!has_errno)
+        return error_hint(
+            scanner_mistake(&rule->source, rule->comparison_at,
+                            "%s of %s is not a libc call whose result tells when it sets errno",
+                            subject->name, object_short_name(subject->object)),
+            "test its result instead, as in '%s:ret<0'", subject->name);
+    long double *operands =
+        arena_alloc(rule->source.arena, rule->comparand_count * sizeof *operands);
+    for (size_t i = 0; i < rule->comparand_count; i++)
+        operands[i] = rule->comparands[i].number;
+    *test =
+        (struct failure_test){rule->comparison, operands, rule->comparand_count, .of_errno = true};
     return NULL;
 }

@@ -1,4 +1,4 @@
-// The options that say more about a function's values: --read, --buffer, --tag and --fail-if.
+// The options that say more about a function's values, such as --read, --tag and --fail-if.
 #pragma once
 
 #include "select/pattern.h"
@@ -8,6 +8,7 @@
 enum rule_kind {
     RULE_BUFFER,
     RULE_READ,
+    RULE_READ_EXIT,
     RULE_TAG,
     RULE_FAIL_IF,
 };
@@ -28,6 +29,7 @@ struct rule {
     size_t name_at;
     const struct expression *value, *length;
 
+    bool of_errno; // a --fail-if tests that, and not `ret`
     enum comparison comparison;
     size_t comparison_at;
     const struct comparand *comparands;
@@ -45,3 +47,6 @@ MUST_USE struct error *rule_failure_test(const struct rule *rule,
                                          const struct value_subject *subject,
                                          const struct value *result, bool typed,
                                          struct failure_test *test);
+// The same for a rule that is `of_errno`. `has_errno` says whether the function is known to set it.
+MUST_USE struct error *rule_errno_test(const struct rule *rule, const struct value_subject *subject,
+                                       bool has_errno, struct failure_test *test);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "values/locations/folded.h"
 #include "values/locations/gate.h"
+#include "values/outputs/outputs.h"
 #include "values/reads.h"
 #include "values/shapes/go_types.h"
 #include "values/value_rules.h"
@@ -24,7 +25,8 @@ struct value_planner {
     const struct object *file;
     struct map other_files; // `struct file_values`, by object
     uint64_t capture_max;
-    bool vectors;
+    bool vectors, outputs;
+    struct declarations *declarations;
     VEC(struct rule) rules; // in the order of `enum rule_kind`
     VEC(const char *) functions;
     struct map go_types; // by object
@@ -41,8 +43,9 @@ struct draft_list {
     struct object *object;
     VEC(struct value) values;
     VEC(struct failure_test) tests;
-    struct value tag;  // if it has a shape
-    int tag_parameter; // which of `values` the tag is, or -1
+    struct value tag;                   // if it has a shape
+    int tag_parameter;                  // which of `values` the tag is, or -1
+    const struct output_draft *outputs; // or NULL
 };
 
 static void draft_list_deinit(struct draft_list *draft) {
@@ -71,11 +74,14 @@ struct error *value_planner_create(const struct value_options *options,
     made->shaper = (struct shaper){&made->arena, .redactions = options->redactions};
     made->capture_max = options->capture_max;
     made->vectors = options->vectors;
+    made->outputs = options->outputs;
+    made->declarations = declarations;
     for (size_t i = 0; i < options->redactions.count; i++)
         if (!*options->redactions.items[i])
             return error_create("--redact needs the name of a parameter or member, or a glob");
     TRY(add_rules(made, declarations, RULE_BUFFER, options->buffers));
     TRY(add_rules(made, declarations, RULE_READ, options->reads));
+    TRY(add_rules(made, declarations, RULE_READ_EXIT, options->exit_reads));
     TRY(add_rules(made, declarations, RULE_TAG, options->tags));
     TRY(add_rules(made, declarations, RULE_FAIL_IF, options->fail_ifs));
     *planner = TAKE(made);
@@ -184,6 +190,8 @@ static const struct go_types *go_types_for(const struct draft_list *draft) {
     bool wanted = holds_interface(draft->tag.shape, &visits);
     VEC_FOREACH (value, &draft->values)
         wanted |= holds_interface(value->shape, &visits);
+    for (size_t i = 0; draft->outputs && i < draft->outputs->all.count; i++)
+        wanted |= holds_interface(draft->outputs->all.items[i].value.shape, &visits);
     if (!wanted || !object_go_version(draft->object))
         return NULL;
     if (!map_get(&planner->go_types, (uintptr_t)draft->object))
@@ -247,7 +255,8 @@ static void add_variable(struct draft_list *draft, const struct variable *variab
                           .shape = shaper_redacts(shaper, name)
                                        ? shape_unreadable(shaper, WHY_REDACTED)
                                        : shape_of(shaper, variable->type),
-                          .location = location};
+                          .location = location,
+                          .type = variable->type};
     // The members of a C++ parameter pack share one name.
     if (name && has_value(draft, name))
         name = arena_format(shaper->arena, "%s#%zu", name, draft->values.count);
@@ -318,10 +327,22 @@ static struct error *apply_buffer(struct draft_list *draft, const struct scope *
     return NULL;
 }
 
+// Until the call has filled the buffer, it holds nothing that is worth showing.
+static void hide_unfilled_buffer(struct draft_list *draft, const struct bound *pointer) {
+    if (pointer->parameter < 0 || !draft->values.items)
+        return;
+    struct value *value = &draft->values.items[pointer->parameter];
+    value->shape = shape_before_filling(&draft->planner->shaper, value);
+}
+
 static struct error *apply_rule(struct draft_list *draft, const struct scope *scope,
                                 const struct rule *rule) {
     struct bound bound;
     TRY(expression_bind(scope, rule->value, &bound));
+    if (rule_is_for_exit(rule)) {
+        hide_unfilled_buffer(draft, &bound);
+        return NULL;
+    }
     if (rule->kind == RULE_BUFFER)
         return apply_buffer(draft, scope, rule, &bound);
     bound.secret |= shaper_redacts(scope->shaper, rule->name);
@@ -366,10 +387,10 @@ static void note_error(struct error **first, struct error *error, enum name_matc
         error_destroy(error);
 }
 
-static const struct value_list *plan_arguments(struct value_planner *planner,
-                                               const struct value_subject *subject,
-                                               const struct function_locations *located,
-                                               struct error **error) {
+static struct value_list *plan_arguments(struct value_planner *planner,
+                                         const struct value_subject *subject,
+                                         const struct function_locations *located,
+                                         struct error **error) {
     AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
     const struct prototype *prototype = subject->prototype;
     for (size_t i = 0; prototype && i < prototype->parameter_count; i++)
@@ -385,22 +406,36 @@ static const struct value_list *plan_arguments(struct value_planner *planner,
     VEC_FOREACH (rule, &planner->rules) {
         enum name_match match = rule_match(rule, subject);
         struct scope scope = {&planner->shaper, subject, prototype ? &located->passed : NULL,
-                              &rule->source};
-        if (match != MATCH_NONE && rule->kind != RULE_FAIL_IF)
+                              .source = &rule->source};
+        if (match != MATCH_NONE && rule->kind != RULE_FAIL_IF && rule->kind != RULE_READ_EXIT)
             note_error(error, apply_rule(&draft, &scope, rule), match);
     }
     drop_dictionary(&draft);
-    struct value_list *list = finish_list(&draft);
-    list->kept = located->kept;
-    return list;
+    return finish_list(&draft);
 }
 
 // ---- Results ----
 
+static void plan_outputs(struct value_planner *planner, struct output_draft *outputs,
+                         struct error **error) {
+    outputs_begin(outputs);
+    VEC_FOREACH (rule, &planner->rules) {
+        enum name_match match =
+            rule_is_for_exit(rule) ? rule_match(rule, outputs->subject) : MATCH_NONE;
+        if (match != MATCH_NONE)
+            note_error(error, outputs_add_rule(outputs, rule), match);
+    }
+    if (planner->outputs)
+        outputs_add_parameters(outputs);
+    VEC_FOREACH (output, &outputs->all)
+        settle(planner, &output->value);
+}
+
+// Also adds to `arguments` what the entry must do for the exit.
 static const struct value_list *plan_results(struct value_planner *planner,
                                              const struct value_subject *subject,
                                              const struct function_locations *located,
-                                             struct error **error) {
+                                             struct value_list *arguments, struct error **error) {
     AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
     const struct prototype *prototype = subject->prototype;
     for (size_t i = 0; prototype && i < prototype->result_count; i++)
@@ -408,19 +443,37 @@ static const struct value_list *plan_results(struct value_planner *planner,
     if (!prototype)
         add_word(&draft, locate_result_word(&planner->arena), NULL);
 
+    AUTO(output_draft_deinit)
+    struct output_draft outputs = {&planner->shaper,
+                                   planner->declarations,
+                                   subject,
+                                   prototype ? &located->passed : NULL,
+                                   arguments,
+                                   .results = draft.values.items,
+                                   .result_count = draft.values.count};
+    plan_outputs(planner, &outputs, error);
+    draft.outputs = &outputs;
+
     const struct value *last = draft.values.count ? &VEC_LAST(&draft.values) : NULL;
     VEC_FOREACH (rule, &planner->rules) {
         enum name_match match = rule_match(rule, subject);
         if (rule->kind != RULE_FAIL_IF || match == MATCH_NONE ||
             (last && last->shape->kind == SHAPE_UNREADABLE))
             continue;
+        // The loader has private copies of some calls, which leave the program's errno alone.
+        if (rule->of_errno && object_is_runtime(subject->object) && !subject->function->exported)
+            match = MATCH_GLOB;
         struct failure_test test;
-        struct error *mistake = rule_failure_test(rule, subject, last, prototype, &test);
+        struct error *mistake = rule->of_errno
+                                    ? rule_errno_test(rule, subject, outputs.error_number, &test)
+                                    : rule_failure_test(rule, subject, last, prototype, &test);
         if (!mistake)
             VEC_PUSH(&draft.tests, test);
         note_error(error, mistake, match);
     }
-    return finish_list(&draft);
+    struct value_list *list = finish_list(&draft);
+    outputs_finish(&outputs, list);
+    return list;
 }
 
 // ---- Functions and checkpoints ----
@@ -428,7 +481,7 @@ static const struct value_list *plan_results(struct value_planner *planner,
 struct error *values_plan(struct value_planner *planner, const struct value_subject *subject,
                           struct function_values **values) {
     struct error *error = NULL;
-    struct function_locations located = {.kept = NULL};
+    struct function_locations located = {.parameters = NULL};
     planner->shaper.debug_info = subject->debug_info;
     struct value_subject shared = *subject;
     if (subject->folding) {
@@ -441,9 +494,14 @@ struct error *values_plan(struct value_planner *planner, const struct value_subj
         folded_withhold(&planner->shaper, subject->prototype, subject->folding, &located.passed);
     *values = ARENA_NEW(&planner->arena, struct function_values);
     (*values)->planner = planner;
-    (*values)->arguments = plan_arguments(planner, subject, &located, &error);
-    (*values)->results = plan_results(planner, subject, &located, &error);
+    struct value_list *arguments = plan_arguments(planner, subject, &located, &error);
+    (*values)->arguments = arguments;
+    (*values)->results = plan_results(planner, subject, &located, arguments, &error);
     return error;
+}
+
+bool values_have_outputs(const struct function_values *values) {
+    return values->results->extra_count;
 }
 
 struct register_set values_argument_registers(const struct function_values *values) {

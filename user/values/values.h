@@ -9,9 +9,15 @@
 // The command line's words.
 struct value_options {
     struct strings reads, buffers, redactions, fail_ifs, tags;
+    struct strings exit_reads;
+    bool outputs;
     uint64_t capture_max;
     bool vectors; // the kernel side can read vector registers
 };
+
+static inline bool value_options_read_at_exit(const struct value_options *options) {
+    return options->outputs || options->exit_reads.count || options->buffers.count;
+}
 
 // What one site sends, and how to make values of it.
 struct capture {
@@ -47,7 +53,7 @@ DEFINE_GUARD(struct value_planner *, value_planner_destroy)
 void value_planner_turn_to(struct value_planner *planner, const struct object *object);
 void value_planner_forget_file(struct value_planner *planner, const struct object *object);
 
-// The FUNC of each --read, --buffer, --tag and --fail-if that has one.
+// The FUNC of each --read, --read-exit, --buffer, --tag and --fail-if that has one.
 struct strings value_planner_functions(const struct value_planner *planner);
 
 // Fails only where an option does not fit this function, such as a parameter that it lacks. Then
@@ -55,6 +61,8 @@ struct strings value_planner_functions(const struct value_planner *planner);
 MUST_USE struct error *values_plan(struct value_planner *planner,
                                    const struct value_subject *subject,
                                    struct function_values **values);
+// Whether its exit reads errno, or anything else besides the result.
+bool values_have_outputs(const struct function_values *values);
 struct register_set values_argument_registers(const struct function_values *values);
 struct register_set values_result_registers(const struct function_values *values);
 // `address` is the probe's own, by which static data is found; 0 for a uretprobe.

@@ -8,6 +8,7 @@
 struct table {
     struct output *out;
     struct buf text, cell;
+    bool has_outputs; // some call has `errno` or `o`, so there are columns for them
 };
 
 // A spreadsheet runs a cell that starts like this, even after spaces.
@@ -71,13 +72,29 @@ static void add_row(struct table *table, const struct traced_call *call) {
     add_seconds(out, call->has_duration, call->duration);
     add_seconds(out, call->has_duration, call->self);
     add_value(table, call->tag);
+    if (table->has_outputs) {
+        add_value(table, call->error_number);
+        add_value(table, call->outputs);
+    }
     buf_add_text(out, "\r\n");
+}
+
+static struct error *find_columns(struct walk *walk, struct table *table) {
+    TRY(walk_allow_rewind(walk));
+    for (const struct walk_step *step; (step = walk_next(walk));)
+        if (step->kind == WALK_EXIT &&
+            (step->call->error_number.length || step->call->outputs.length))
+            table->has_outputs = true;
+    TRY(walk_take_error(walk));
+    return walk_rewind(walk);
 }
 
 struct error *report_csv(struct walk *walk, struct output *out) {
     struct table table = {.out = out};
+    TRY(find_columns(walk, &table));
     buf_add_text(&out->buf, "started,call_id,parent,thread,cpu,name,args,kwargs,outcome_kind,"
-                            "outcome,failed,duration,self,tag\r\n");
+                            "outcome,failed,duration,self,tag");
+    buf_add_text(&out->buf, table.has_outputs ? ",errno,outputs\r\n" : "\r\n");
     for (const struct walk_step *step; !out->error && (step = walk_next(walk));) {
         if (step->kind == WALK_EXIT && step->selected) {
             add_row(&table, step->call);

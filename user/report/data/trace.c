@@ -97,6 +97,10 @@ static void render(struct listing *listing, const struct traced_call *call, uint
     json_put_string(out, "outcome_kind", outcome_name(call->outcome));
     answer_put_value(answer, "outcome", call, unknown ? none : call->value, call->value_literal,
                      out);
+    if (call->error_number.length)
+        answer_put_value(answer, "errno", call, call->error_number, none, out);
+    if (call->outputs.length)
+        answer_put_value(answer, "outputs", call, call->outputs, call->value_literal, out);
     json_put_bool(out, "failed", call->failed);
     answer_put_value(answer, "why", call, unknown ? call->value : none, none, out);
     if (answer->stable) {

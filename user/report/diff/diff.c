@@ -70,11 +70,14 @@ static uint64_t count_beneath(const struct forest *forest, const struct node *no
 // Finds the first value in which a changed call differs, and appends its path.
 static bool find_place(const struct diff *diff, const struct difference *difference,
                        struct value_compare *compare) {
-    static const char *const roots[] = {
-        [NODE_ARGS] = "args", [NODE_KWARGS] = "kwargs", [NODE_VALUE] = "outcome"};
+    static const char *const roots[] = {[NODE_ARGS] = "args",
+                                        [NODE_KWARGS] = "kwargs",
+                                        [NODE_VALUE] = "outcome",
+                                        [NODE_ERRNO] = "errno",
+                                        [NODE_OUTPUTS] = "outputs"};
     if (!difference->arguments && !difference->outcome)
         return false;
-    for (enum node_text which = NODE_ARGS; which <= NODE_VALUE; which++) {
+    for (enum node_text which = NODE_ARGS; which <= NODE_OUTPUTS; which++) {
         compare->path->length = 0;
         buf_add_text(compare->path, roots[which]);
         if (!comparison_texts_alike(&diff->comparison, difference->nodes, which, compare))
@@ -138,6 +141,10 @@ static void put_call(struct buf *out, const char *key, const struct forest *fore
     put_text(out, "kwargs", forest, node, NODE_KWARGS);
     json_put_string(out, "outcome_kind", node->is_mark ? "mark" : outcome_name(node->outcome));
     put_text(out, "outcome", forest, node, NODE_VALUE);
+    if (forest_text(forest, node, NODE_ERRNO).length)
+        put_text(out, "errno", forest, node, NODE_ERRNO);
+    if (forest_text(forest, node, NODE_OUTPUTS).length)
+        put_text(out, "outputs", forest, node, NODE_OUTPUTS);
     buf_add_char(out, '}');
 }
 

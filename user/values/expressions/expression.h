@@ -56,12 +56,21 @@ MUST_USE struct error *expression_parse(struct scanner *scanner,
 MUST_USE struct error *expression_parse_path(struct scanner *scanner,
                                              const struct expression **expression);
 
-// What the names of an expression mean at one function's entry.
+struct bound;
+
+// What the names of an expression mean at one probe: first those of `find_name`, then the
+// function's parameters, then the file's globals.
 struct scope {
     struct shaper *shaper;
     const struct value_subject *subject;
     const struct call_locations *passed; // NULL if there is no prototype
     const struct scanner *source;
+
+    // It may be NULL. If it knows the name, it sets the type, the location and `secret`.
+    bool (*find_name)(const struct scope *scope, const char *name, struct bound *bound);
+    void *context;
+    const char *own_names; // those that it knows, for a message; or NULL
+    bool no_parameters;    // the probe is not at an entry or exit, and may be in no function
 };
 
 // An expression's value.

@@ -117,7 +117,8 @@ static bool bind_global(const struct scope *scope, const char *name, struct boun
     const struct value_subject *subject = scope->subject;
     const struct variable *variable =
         subject->debug_info
-            ? debug_info_variable(subject->debug_info, subject->function->address, name)
+            ? debug_info_variable(subject->debug_info,
+                                  subject->function ? subject->function->address : 0, name)
             : NULL;
     if (!variable || variable->piece_count != 1 || variable->pieces[0].kind != PIECE_STATIC)
         return false;
@@ -129,6 +130,14 @@ static bool bind_global(const struct scope *scope, const char *name, struct boun
 
 static struct error *bind_name(const struct scope *scope, const struct expression *node,
                                struct bound *bound) {
+    if (scope->find_name && scope->find_name(scope, node->name, bound))
+        return NULL;
+    if (scope->no_parameters) {
+        if (bind_global(scope, node->name, bound))
+            return NULL;
+        struct error *error = MISTAKE(scope, node, "there is no variable '%s' here", node->name);
+        return scope->own_names ? error_hint(error, "there are %s", scope->own_names) : error;
+    }
     const struct prototype *prototype = scope->subject->prototype;
     AUTO(buf_deinit) struct buf names = {0};
     for (size_t i = 0, listed = 0; prototype && i < prototype->parameter_count; i++) {
@@ -146,6 +155,8 @@ static struct error *bind_name(const struct scope *scope, const struct expressio
         return NULL;
     struct error *error =
         MISTAKE(scope, node, "%s has no parameter '%s'", scope->subject->name, node->name);
+    if (scope->own_names)
+        error = error_hint(error, "besides its parameters there is %s", scope->own_names);
     if (!prototype)
         return error_hint(error, "it has no type information: use arg0, arg1, …, or --signature");
     return names.length ? error_hint(error, "its parameters are %s", buf_text(&names)) : error;

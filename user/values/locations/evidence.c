@@ -43,7 +43,13 @@ static void add_term(struct buf *out, const struct term *term) {
         add_addend(out, term->addend);
         break;
     case TERM_KEPT:
-        buf_printf(out, "%s at entry", arch_register_name(FIRST_ARGUMENT_REGISTER));
+        add_term(out, term->entry);
+        buf_add_text(out, " at entry");
+        break;
+    case TERM_MULTIPLY:
+    case TERM_BELOW:
+    case TERM_MINIMUM:
+        buf_add_text(out, "computed");
         break;
     case TERM_LOAD:
         buf_add_char(out, '[');

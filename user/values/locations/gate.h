@@ -10,8 +10,6 @@
 struct function_locations {
     struct call_locations passed;
     const struct variable *parameters; // the prototype's, with what the code adds to their types
-    // What the entry must keep for the exit, where the result is found by TERM_KEPT; or NULL.
-    const struct term *kept;
 };
 
 // Where the arguments are at the entry, and the results at the exit. The subject needs a prototype.

@@ -379,7 +379,7 @@ static register_mask registers_seen(const struct gate *gate) {
 }
 
 // LLVM's local functions don't give the hidden pointer back, so the entry keeps it.
-static struct value_location by_kept_pointer(struct gate *gate, const struct term **kept) {
+static struct value_location by_kept_pointer(struct gate *gate) {
     struct arena *arena = gate->witnesses.arena;
     unsigned reg = gate->expected.hidden_result_register;
     struct part pointer = {PART_WORD, .term = term_register(arena, reg, 0)};
@@ -390,10 +390,8 @@ static struct value_location by_kept_pointer(struct gate *gate, const struct ter
                                                                         : 0;
     if (!witnesses || code_discards_part(&gate->witnesses, &pointer))
         return location_refused(WHY_OPTIMIZED_OUT, "the code does not use its address");
-    *kept = pointer.term;
-    return location_witnessed(
-        arena, location_in_memory(arena, term_make(arena, (struct term){.kind = TERM_KEPT})),
-        WITNESS_CONVENTION | witnesses);
+    return location_witnessed(arena, location_in_memory(arena, term_kept(arena, pointer.term)),
+                              WITNESS_CONVENTION | witnesses);
 }
 
 // The argument registers, in which a function can give back what it got without writing them.
@@ -451,7 +449,7 @@ static struct value_location by_definitions(struct gate *gate) {
     return location_witnessed(gate->witnesses.arena, *expected, witnesses);
 }
 
-static struct value_location gate_result(struct gate *gate, const struct term **kept) {
+static struct value_location gate_result(struct gate *gate) {
     const struct type *type = gate->prototype->results[0].type;
     // Every convention returns a number in the same register.
     if (type_is_aggregate(type) && gate->contradicted)
@@ -464,7 +462,7 @@ static struct value_location gate_result(struct gate *gate, const struct term **
     if (!gate->expected.results->count)
         return gate->expected.results[0];
     if (gate->fidelity == FIDELITY_DOUBTFUL && gate->expected.hidden_result)
-        return by_kept_pointer(gate, kept);
+        return by_kept_pointer(gate);
     return by_definitions(gate);
 }
 
@@ -520,7 +518,7 @@ struct function_locations gate_function(struct arena *arena, const struct value_
                             ? by_convention(&gate, i)
                             : by_dwarf(&gate, i);
     if (prototype->result_count)
-        results[0] = gate_result(&gate, &located.kept);
+        results[0] = gate_result(&gate);
     *passed = gate.expected;
     passed->parameters = parameters;
     passed->results = results;

@@ -43,12 +43,23 @@ const struct term *term_bits(struct arena *arena, const struct term *term, unsig
                                           .is_signed = is_signed});
 }
 
+const struct term *term_binary(struct arena *arena, enum term_kind kind, const struct term *a,
+                               const struct term *b) {
+    return term_make(arena, (struct term){kind, .a = a, .b = b});
+}
+
+const struct term *term_kept(struct arena *arena, const struct term *entry) {
+    return entry->kind == TERM_CONSTANT
+               ? entry
+               : term_make(arena, (struct term){TERM_KEPT, .entry = entry});
+}
+
 bool term_equal(const struct term *a, const struct term *b) {
     if (!a || !b)
         return a == b;
     return a->kind == b->kind && a->reg == b->reg && a->is_signed == b->is_signed &&
            a->size == b->size && a->addend == b->addend && term_equal(a->a, b->a) &&
-           term_equal(a->b, b->b);
+           term_equal(a->b, b->b) && term_equal(a->entry, b->entry);
 }
 
 void location_add(struct arena *arena, struct value_location *location, struct part part) {

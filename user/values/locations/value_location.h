@@ -25,11 +25,14 @@ enum term_kind {
     TERM_REGISTER, // reg + addend
     TERM_STATIC,   // where the file's address `addend` is loaded
     TERM_THREAD,   // the thread pointer + addend
-    TERM_KEPT,     // what the call's entry kept for its exit
+    TERM_KEPT,     // what `entry` was at the call's entry, which kept it for the exit
     TERM_LOAD,     // the `size` bytes at a
     TERM_ADD,      // a + b * size + addend; `b` may be NULL
     TERM_SUBTRACT, // a - b
     TERM_BITS,     // `size` bits of a, from bit `addend` up
+    TERM_MULTIPLY, // a * b
+    TERM_BELOW,    // 1 if a < b, without sign; otherwise 0
+    TERM_MINIMUM,  // the lesser of a and b, without sign
 };
 
 // A 64-bit number that depends on the machine's state.
@@ -40,6 +43,7 @@ struct term {
     uint32_t size;
     uint64_t addend;
     const struct term *a, *b;
+    const struct term *entry; // of TERM_KEPT
 };
 
 const struct term *term_make(struct arena *arena, struct term term);
@@ -49,6 +53,10 @@ const struct term *term_plus(struct arena *arena, const struct term *term, uint6
 const struct term *term_load(struct arena *arena, const struct term *address, unsigned size);
 const struct term *term_bits(struct arena *arena, const struct term *term, unsigned first,
                              unsigned count, bool is_signed);
+const struct term *term_binary(struct arena *arena, enum term_kind kind, const struct term *a,
+                               const struct term *b);
+// For a call's exit: what the term was at its entry.
+const struct term *term_kept(struct arena *arena, const struct term *entry);
 bool term_equal(const struct term *a, const struct term *b);
 
 enum part_kind {
