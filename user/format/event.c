@@ -124,6 +124,7 @@ static void add_meta(struct buf *out, const struct event *event) {
         json_add_key(out, KEY_FILTER);
         json_add_strings(out, event->meta.filters);
     }
+    add_unless_zero(out, MEMBER(KEY_SAMPLE_HZ), event->meta.sample_hz);
 }
 
 static void add_function(struct buf *out, const struct event *event) {
@@ -168,12 +169,11 @@ static void add_process(struct buf *out, const struct event *event) {
     put_if_given(out, KEY_SIG, proc->signal);
 }
 
-static void put_stack(struct buf *out, const struct thread_stack *stack) {
-    put_if_given(out, KEY_SYSCALL, stack->syscall);
+static void put_frames(struct buf *out, const struct stack_frame *frames, size_t count) {
     json_add_key(out, KEY_FRAMES);
     buf_add_char(out, '[');
-    for (size_t i = 0; i < stack->frame_count; i++) {
-        const struct stack_frame *frame = &stack->frames[i];
+    for (size_t i = 0; i < count; i++) {
+        const struct stack_frame *frame = &frames[i];
         json_add_comma(out);
         buf_add_text(out, "{\"" KEY_PC "\":\"");
         buf_add_hex(out, frame->pc);
@@ -181,9 +181,16 @@ static void put_stack(struct buf *out, const struct thread_stack *stack) {
         put_if_given(out, KEY_FN, frame->function);
         put_if_given(out, KEY_FILE, frame->file);
         put_source(out, frame->source, frame->line);
+        if (frame->inlined)
+            json_put_bool(out, KEY_INLINED, true);
         buf_add_char(out, '}');
     }
     buf_add_char(out, ']');
+}
+
+static void put_stack(struct buf *out, const struct thread_stack *stack) {
+    put_if_given(out, KEY_SYSCALL, stack->syscall);
+    put_frames(out, stack->frames, stack->frame_count);
 }
 
 static void add_stack(struct buf *out, const struct event *event) {
@@ -203,11 +210,36 @@ static void add_hang(struct buf *out, const struct event *event) {
         put_stack(out, event->hang.stack);
 }
 
+static void add_frames(struct buf *out, const struct event *event) {
+    json_put_u64(out, KEY_ID, event->frames->id);
+    put_frames(out, event->frames->frames, event->frames->frame_count);
+    put_if_given(out, KEY_CUT, event->frames->cut);
+}
+
+static void add_time_spent(struct buf *out, const struct event *event) {
+    const struct time_event *spent = &event->spent;
+    add_time(out, event);
+    add_thread(out, event);
+    add_unless_zero(out, MEMBER(KEY_GO), spent->goroutine);
+    add_unless_zero(out, MEMBER(KEY_PAR), spent->parent);
+    add_unless_zero(out, MEMBER(KEY_STACK), spent->stack ? spent->stack->id : 0);
+    add_seconds(out, MEMBER(KEY_D), spent->duration);
+    put_if_given(out, KEY_STATE, spent->state);
+    put_if_given(out, KEY_SYSCALL, spent->syscall);
+    if (spent->waker_tid)
+        buf_printf(out, MEMBER(KEY_WAKER) "\"%u.%u\"", spent->waker_pid, spent->waker_tid);
+    add_unless_zero(out, MEMBER(KEY_N), spent->count);
+    if (spent->open)
+        json_put_bool(out, KEY_OPEN, true);
+    add_unless_empty(out, MEMBER(KEY_TAG), spent->tag);
+}
+
 static void add_lost(struct buf *out, const struct event *event) {
     add_time(out, event);
     if (event->tid)
         add_thread(out, event);
     json_put_u64(out, KEY_N, event->count);
+    add_unless_zero(out, MEMBER(KEY_SAMPLES), event->lost_samples);
 }
 
 static void add_gap(struct buf *out, const struct event *event) {
@@ -252,13 +284,17 @@ static void add_skipped(struct buf *out, const struct event *event) {
 }
 
 static void (*const add_members[RECORD_KIND_COUNT])(struct buf *, const struct event *) = {
-    [RECORD_IN] = add_entry,          [RECORD_OUT] = add_exit,     [RECORD_OPEN] = add_entry,
-    [RECORD_MARK] = add_entry,        [RECORD_META] = add_meta,    [RECORD_FN] = add_function,
-    [RECORD_PROC] = add_process,      [RECORD_STACK] = add_stack,  [RECORD_HANG] = add_hang,
-    [RECORD_LOST] = add_lost,         [RECORD_GAP] = add_gap,      [RECORD_MUTED] = add_muted,
-    [RECORD_PAUSED] = add_time,       [RECORD_RESUMED] = add_time, [RECORD_ROTATED] = add_time,
-    [RECORD_EXEC] = add_exec,         [RECORD_END] = add_end,      [RECORD_SKIPPED] = add_skipped,
-    [RECORD_UNPROBED] = add_unprobed,
+    [RECORD_IN] = add_entry,          [RECORD_OUT] = add_exit,
+    [RECORD_OPEN] = add_entry,        [RECORD_MARK] = add_entry,
+    [RECORD_META] = add_meta,         [RECORD_FN] = add_function,
+    [RECORD_PROC] = add_process,      [RECORD_STACK] = add_stack,
+    [RECORD_HANG] = add_hang,         [RECORD_LOST] = add_lost,
+    [RECORD_GAP] = add_gap,           [RECORD_MUTED] = add_muted,
+    [RECORD_PAUSED] = add_time,       [RECORD_RESUMED] = add_time,
+    [RECORD_ROTATED] = add_time,      [RECORD_EXEC] = add_exec,
+    [RECORD_END] = add_end,           [RECORD_SKIPPED] = add_skipped,
+    [RECORD_UNPROBED] = add_unprobed, [RECORD_FRAMES] = add_frames,
+    [RECORD_SAMPLE] = add_time_spent, [RECORD_WAIT] = add_time_spent,
 };
 
 #define LINE_END "}\n"

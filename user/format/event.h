@@ -69,6 +69,20 @@ struct process_event {
     int exit_code;
 };
 
+// RECORD_SAMPLE and RECORD_WAIT: what a thread did for `duration`.
+struct time_event {
+    uint64_t duration;
+    uint64_t parent, goroutine;   // each 0 if there is none
+    struct slice tag;             // JSON, or empty
+    struct numbered_stack *stack; // NULL only for a wait
+    // The rest are for waits.
+    const char *state;             // a STATE_*
+    const char *syscall;           // or NULL
+    uint32_t waker_pid, waker_tid; // 0 if it is unknown
+    uint64_t count;                // of the short waits that it sums; 0 for a single one
+    bool open;                     // it is still going on
+};
+
 // What made a call or a process fail.
 struct failure {
     const char *cause; // "SIGFPE", "std::out_of_range: past the end", "open_db returned -2"
@@ -86,10 +100,13 @@ struct event {
         struct exit_event exit;
         struct function_event fn;
         struct process_event proc;
+        struct time_event spent;
+        const struct numbered_stack *frames;
         struct {
             const char *run, *host, *cluster;
             uint64_t node, part;
             struct strings filters;
+            unsigned sample_hz; // 0 if sampling is off
         } meta;
         struct {
             const char *thread_name;
@@ -118,7 +135,10 @@ struct event {
         struct {
             uint64_t calls, in_flight, lost, overhead;
         } end;
-        uint64_t count; // RECORD_LOST and RECORD_SKIPPED
+        struct {
+            uint64_t count;        // RECORD_LOST and RECORD_SKIPPED
+            uint64_t lost_samples; // RECORD_LOST: samples and waits
+        };
     };
 };
 

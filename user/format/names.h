@@ -20,6 +20,9 @@ enum {
     KIND(RECORD_PROC, "proc")                                                                      \
     KIND(RECORD_STACK, "stack")                                                                    \
     KIND(RECORD_HANG, "hang")                                                                      \
+    KIND(RECORD_FRAMES, "frames")                                                                  \
+    KIND(RECORD_SAMPLE, "sample")                                                                  \
+    KIND(RECORD_WAIT, "wait")                                                                      \
     KIND(RECORD_LOST, "lost")                                                                      \
     KIND(RECORD_GAP, "gap")                                                                        \
     KIND(RECORD_MUTED, "muted")                                                                    \
@@ -50,6 +53,15 @@ extern const char *const record_kind_names[RECORD_KIND_COUNT];
 #define EV_SIGNAL "signal"
 #define EV_EXIT "exit"
 
+// The `state` of a `wait` line.
+#define STATE_SLEEP "sleep"
+#define STATE_DISK "disk"
+#define STATE_QUEUED "queued"
+
+// The `fn` of an innermost frame that stands for time in the kernel, or in the tracer's probes.
+#define FRAME_KERNEL "[kernel]"
+#define FRAME_TRACER "[tracer]"
+
 // They are macros so that they can be joined to other text when the program is compiled.
 #define KEY_A "a"
 #define KEY_AGAIN "again"
@@ -60,6 +72,7 @@ extern const char *const record_kind_names[RECORD_KIND_COUNT];
 #define KEY_CLUSTER "cluster"
 #define KEY_CMD "cmd"
 #define KEY_COST "cost"
+#define KEY_CUT "cut"
 #define KEY_CWD "cwd"
 #define KEY_D "d"
 #define KEY_ERR "err"
@@ -74,6 +87,7 @@ extern const char *const record_kind_names[RECORD_KIND_COUNT];
 #define KEY_GO "go"
 #define KEY_HOST "host"
 #define KEY_ID "id"
+#define KEY_INLINED "inlined"
 #define KEY_IN_FLIGHT "in_flight"
 #define KEY_K "k"
 #define KEY_LINE "line"
@@ -85,6 +99,7 @@ extern const char *const record_kind_names[RECORD_KIND_COUNT];
 #define KEY_NAME "name"
 #define KEY_NODE "node"
 #define KEY_O "o"
+#define KEY_OPEN "open"
 #define KEY_OUT "out"
 #define KEY_OVERHEAD "overhead"
 #define KEY_P "p"
@@ -97,15 +112,20 @@ extern const char *const record_kind_names[RECORD_KIND_COUNT];
 #define KEY_RATE "rate"
 #define KEY_RC "rc"
 #define KEY_RUN "run"
+#define KEY_SAMPLES "samples"
+#define KEY_SAMPLE_HZ "sample_hz"
 #define KEY_SIG "sig"
 #define KEY_SNAP "snap"
 #define KEY_SRC "src"
+#define KEY_STACK "stack"
+#define KEY_STATE "state"
 #define KEY_SYM "sym"
 #define KEY_SYSCALL "syscall"
 #define KEY_T "t"
 #define KEY_TAG "tag"
 #define KEY_TH "th"
 #define KEY_V "v"
+#define KEY_WAKER "waker"
 #define KEY_WHY "why"
 #define KEY_X "x"
 

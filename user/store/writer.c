@@ -43,6 +43,7 @@ static void add_meta(struct writer *writer, uint64_t part) {
         .meta = {run_id(writer->run), system.nodename, location->cluster, location->node, part},
     };
     meta.meta.filters = writer->options.filters;
+    meta.meta.sample_hz = writer->options.sample_hz;
     event_add_line(&writer->buffer, &meta);
 }
 

@@ -8,6 +8,7 @@ struct writer_options {
     uint64_t rotate_size; // a part ends at the first commit past this; 0 is never
     uint64_t rotate_keep; // closed parts; 0 keeps all
     bool compress;
+    unsigned sample_hz;            // for the `meta` lines; 0 if sampling is off
     const char *stream;            // a path, "-" or NULL
     struct strings filters;        // the options that keep calls out of the record, as typed
     const struct notices *notices; // used only on the caller's thread
