@@ -14,8 +14,10 @@ struct stack_frame {
 
 struct thread_stack {
     const char *syscall;              // its name, or NULL if the thread is blocked outside one
-    const struct stack_frame *frames; // innermost first; a very deep stack is cut
+    const struct stack_frame *frames; // innermost first
     size_t frame_count;
+    const uint64_t *slots; // for each frame, where its return address lies, or 0; or NULL
+    const char *cut;       // why it does not reach the thread's start, or NULL
 };
 
 // A stack that other lines refer to by its id. A `frames` line gives it before its first use in
@@ -24,6 +26,12 @@ struct numbered_stack {
     uint64_t id;                      // from 1, and unique in the run
     const struct stack_frame *frames; // innermost first
     size_t frame_count;
-    const char *cut; // why it does not reach the thread's start, or NULL
-    uint64_t hash;   // the same for equal stacks
+    const uint64_t *slots; // these two are as in `struct thread_stack`
+    const char *cut;
+    uint64_t hash; // the same for equal stacks
 };
+
+// Sets `hash`.
+void numbered_stack_hash(struct numbered_stack *stack);
+// One block, for the caller to free(). It shares the texts.
+struct numbered_stack *numbered_stack_copy(const struct numbered_stack *stack);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "query/describe.h"
 #include "query/invocation.h"
+#include "record/stack_numbers.h"
 #include "sinks/sinks.h"
 
 enum {
@@ -16,6 +17,7 @@ struct pipeline {
     struct snapshot_taker *snapshots;
     struct sinks *sinks;
     struct function_names names;
+    struct stack_numbers stacks;
     struct probe_costs costs;
     struct map hazards; // of each process, with HAZARD_ALWAYS so that none is 0
     uint64_t wall_offset;
@@ -26,6 +28,11 @@ uint64_t pipeline_wall_time(const struct pipeline *pipeline, uint64_t time) {
     return time + pipeline->wall_offset;
 }
 
+void pipeline_describe_stack(struct pipeline *pipeline, struct numbered_stack *stack) {
+    if (stack && stack_numbers_assign(&pipeline->stacks, writer_part(pipeline->writer), stack))
+        sinks_add(pipeline->sinks, &(struct event){.kind = RECORD_FRAMES, .frames = stack}, NULL);
+}
+
 void pipeline_emit(struct pipeline *pipeline, struct event event, const struct call *call) {
     struct event_counts *counts = &pipeline->counts;
     counts->failures += event.failure != NULL;
@@ -33,6 +40,10 @@ void pipeline_emit(struct pipeline *pipeline, struct event event, const struct c
     counts->muted += event.kind == RECORD_MUTED;
     counts->unprobed += event.kind == RECORD_UNPROBED ? event.unprobed.count ?: 1 : 0;
     counts->lost += event.kind == RECORD_LOST ? event.count : 0;
+    counts->samples += event.kind == RECORD_SAMPLE;
+    counts->lost_samples += event.kind == RECORD_LOST ? event.lost_samples : 0;
+    if (event.kind == RECORD_SAMPLE || event.kind == RECORD_WAIT)
+        pipeline_describe_stack(pipeline, event.spent.stack);
     event.time += pipeline->wall_offset;
     sinks_add(pipeline->sinks, &event, call);
 }
@@ -196,6 +207,7 @@ void pipeline_destroy(struct pipeline *pipeline) {
     snapshot_taker_destroy(pipeline->snapshots);
     decoder_destroy(pipeline->decoder);
     function_names_deinit(&pipeline->names);
+    stack_numbers_deinit(&pipeline->stacks);
     map_deinit(&pipeline->hazards);
     free(pipeline);
 }

@@ -34,6 +34,9 @@ void pipeline_end_process(struct pipeline *pipeline, uint32_t pid);
 
 // Tells the sinks of an event that does not come from pairing. `call` is as in `struct sink_type`.
 void pipeline_emit(struct pipeline *pipeline, struct event event, const struct call *call);
+// Sets the stack's id, and writes its `frames` line if this part has none. Call it just before each
+// event that uses the stack; `pipeline_emit` does so for samples and waits. NULL does nothing.
+void pipeline_describe_stack(struct pipeline *pipeline, struct numbered_stack *stack);
 
 // Appends a call as people read it: open_db(path="a.db")
 void pipeline_describe_call(struct pipeline *pipeline, const struct call *call, struct buf *out);
@@ -45,6 +48,7 @@ struct event_counts {
     uint64_t failures, gaps, muted;
     uint64_t unprobed; // functions, and programs whose functions were not counted
     uint64_t lost;     // the events that `lost` lines have counted
+    uint64_t samples, lost_samples;
 };
 
 const struct event_counts *pipeline_counts(const struct pipeline *pipeline);

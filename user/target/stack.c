@@ -208,7 +208,7 @@ static struct thread_stack name_stack(struct unwinder *unwinder, long syscall) {
     VEC_FOREACH (found, &unwinder->found)
         name_frame(found, &frames);
     return (struct thread_stack){describe_syscall(unwinder, syscall),
-                                 ARENA_ITEMS(&unwinder->arena, &frames), frames.count};
+                                 ARENA_ITEMS(&unwinder->arena, &frames), frames.count, NULL, NULL};
 }
 
 bool unwinder_unwind(struct unwinder *unwinder, pid_t pid, pid_t tid,
