@@ -259,7 +259,15 @@ struct memory_watch {
 
 // ---- A thread that is off its CPU ----
 
+// What the scheduler says of it. If it is on no CPU twice, with the same count, it has not run.
+struct thread_turn {
+    __u64 switches;
+    __u32 cpu; // the one that it is on, or waits for
+    __u8 on_cpu, runnable, realtime;
+};
+
 struct thread_report {
+    struct thread_turn turn; // as it was before the rest was read
     __u64 registers[CPU_REGISTER_COUNT];
     __u64 return_count;
     struct {

@@ -8,6 +8,13 @@ int report_thread(struct bpf_iter__task *context) {
     struct task_struct *task = context->task;
     if (!task)
         return 0;
+    thread_report.turn = (struct thread_turn){
+        .on_cpu = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu),
+        .switches = task->nvcsw + task->nivcsw,
+        .cpu = task->thread_info.cpu,
+        .runnable = task->__state == TASK_RUNNING,
+        .realtime = task->prio < MAX_RT_PRIO,
+    };
     copy_registers((struct pt_regs *)bpf_task_pt_regs(task), thread_report.registers);
     struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
     __u32 count = 0;

@@ -39,6 +39,15 @@ enum {
     MAX_URETPROBE_DEPTH = 64,
 };
 
+// The states, flags and priorities of a task.
+enum {
+    TASK_RUNNING = 0,
+    TASK_UNINTERRUPTIBLE = 0x2,
+    TASK_WAKEKILL = 0x100,
+    TASK_NOLOAD = 0x400,
+    MAX_RT_PRIO = 100,
+};
+
 enum {
     KERNEL_EBUSY = 16,
     VM_READ = 0x1,
@@ -204,7 +213,14 @@ struct sched_entity {
     unsigned long long sum_exec_runtime;
 };
 
+struct thread_info {
+    unsigned int cpu;
+};
+
 struct task_struct {
+    struct thread_info thread_info;
+    unsigned int __state;
+    int on_cpu, prio;
     int pid, tgid;
     int exit_code;
     void *stack;

@@ -442,6 +442,14 @@ bool object_find_only_symbol(struct object *object, const char *symbol, uint64_t
     return true;
 }
 
+const struct symbol *object_variable_at(struct object *object, uint64_t address) {
+    functions_of(object);
+    VEC_FOREACH (symbol, &object->symbols.all)
+        if (symbol->kind == SYMBOL_DATA && address - symbol->address < symbol->size)
+            return symbol;
+    return NULL;
+}
+
 bool object_has_symbol_at(struct object *object, const char *symbol, uint64_t address) {
     functions_of(object);
     struct slice name = slice_of(symbol);

@@ -18,6 +18,7 @@
 struct dynamic;
 struct elf_file;
 struct object;
+struct symbol;
 
 // Where separate debug files are sought. All zeros is valid.
 struct debug_search {
@@ -152,6 +153,8 @@ const struct function *object_find_function(struct object *object, const char *s
 bool object_find_symbol(struct object *object, const char *symbol, uint64_t *address);
 // The same, but false if several things have that name, as statics of different sources may.
 bool object_find_only_symbol(struct object *object, const char *symbol, uint64_t *address);
+// The variable whose bytes hold the address, or NULL.
+const struct symbol *object_variable_at(struct object *object, uint64_t address);
 // Whether one of the symbols with that name is at that address.
 bool object_has_symbol_at(struct object *object, const char *symbol, uint64_t address);
 

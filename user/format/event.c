@@ -110,6 +110,10 @@ static void add_exit(struct buf *out, const struct event *event) {
     if (exit->failed)
         json_put_bool(out, KEY_FAIL, true);
     add_seconds(out, MEMBER(KEY_D), exit->duration);
+    if (exit->blocked)
+        add_seconds(out, MEMBER(KEY_BLOCKED), exit->blocked);
+    if (exit->queued)
+        add_seconds(out, MEMBER(KEY_QUEUED), exit->queued);
 }
 
 static void add_meta(struct buf *out, const struct event *event) {
@@ -150,6 +154,54 @@ static const char *change_name(enum process_change change) {
     return names[change];
 }
 
+static void put_address(struct buf *out, const char *key, uint64_t address) {
+    json_add_key(out, key);
+    buf_add_char(out, '"');
+    buf_add_hex(out, address);
+    buf_add_char(out, '"');
+}
+
+// `calls` may be NULL.
+static void put_frames(struct buf *out, const struct stack_frame *frames, const uint64_t *calls,
+                       size_t count) {
+    json_add_key(out, KEY_FRAMES);
+    buf_add_char(out, '[');
+    for (size_t i = 0; i < count; i++) {
+        const struct stack_frame *frame = &frames[i];
+        json_add_comma(out);
+        buf_add_char(out, '{');
+        put_address(out, KEY_PC, frame->pc);
+        put_if_given(out, KEY_FN, frame->function);
+        put_if_given(out, KEY_FILE, frame->file);
+        put_source(out, frame->source, frame->line);
+        if (frame->inlined)
+            json_put_bool(out, KEY_INLINED, true);
+        add_unless_zero(out, MEMBER(KEY_CALL), calls ? calls[i] : 0);
+        buf_add_char(out, '}');
+    }
+    buf_add_char(out, ']');
+}
+
+static void put_mutex(struct buf *out, const struct mutex_wait *mutex) {
+    put_address(out, KEY_MUTEX, mutex->address);
+    put_if_given(out, KEY_MUTEX_NAME, mutex->name);
+    buf_printf(out, MEMBER(KEY_HOLDER) "\"%u.%u\"", mutex->holder_pid, mutex->holder_tid);
+    if (mutex->holder_exited)
+        json_put_bool(out, KEY_HOLDER_EXITED, true);
+    if (mutex->deadlock)
+        json_put_bool(out, KEY_DEADLOCK, true);
+}
+
+static void put_stack(struct buf *out, const struct thread_stack *stack) {
+    put_if_given(out, KEY_SYSCALL, stack->syscall);
+    if (stack->running)
+        json_put_bool(out, KEY_RUNNING, true);
+    if (stack->mutex)
+        put_mutex(out, stack->mutex);
+    put_frames(out, stack->frames, stack->calls, stack->frame_count);
+    put_if_given(out, KEY_CUT, stack->cut);
+}
+
 static void add_process(struct buf *out, const struct event *event) {
     const struct process_event *proc = &event->proc;
     add_time(out, event);
@@ -167,30 +219,10 @@ static void add_process(struct buf *out, const struct event *event) {
     if (proc->change == PROCESS_EXITED)
         json_put_i64(out, KEY_RC, proc->exit_code);
     put_if_given(out, KEY_SIG, proc->signal);
-}
-
-static void put_frames(struct buf *out, const struct stack_frame *frames, size_t count) {
-    json_add_key(out, KEY_FRAMES);
-    buf_add_char(out, '[');
-    for (size_t i = 0; i < count; i++) {
-        const struct stack_frame *frame = &frames[i];
-        json_add_comma(out);
-        buf_add_text(out, "{\"" KEY_PC "\":\"");
-        buf_add_hex(out, frame->pc);
-        buf_add_char(out, '"');
-        put_if_given(out, KEY_FN, frame->function);
-        put_if_given(out, KEY_FILE, frame->file);
-        put_source(out, frame->source, frame->line);
-        if (frame->inlined)
-            json_put_bool(out, KEY_INLINED, true);
-        buf_add_char(out, '}');
-    }
-    buf_add_char(out, ']');
-}
-
-static void put_stack(struct buf *out, const struct thread_stack *stack) {
-    put_if_given(out, KEY_SYSCALL, stack->syscall);
-    put_frames(out, stack->frames, stack->frame_count);
+    if (proc->fault_address)
+        put_address(out, KEY_ADDR, *proc->fault_address);
+    if (proc->stack)
+        put_stack(out, proc->stack);
 }
 
 static void add_stack(struct buf *out, const struct event *event) {
@@ -212,7 +244,7 @@ static void add_hang(struct buf *out, const struct event *event) {
 
 static void add_frames(struct buf *out, const struct event *event) {
     json_put_u64(out, KEY_ID, event->frames->id);
-    put_frames(out, event->frames->frames, event->frames->frame_count);
+    put_frames(out, event->frames->frames, NULL, event->frames->frame_count);
     put_if_given(out, KEY_CUT, event->frames->cut);
 }
 

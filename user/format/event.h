@@ -32,6 +32,7 @@ struct entry_event {
 // RECORD_OUT. It has a result, or else one of the two texts.
 struct exit_event {
     uint64_t id, duration;
+    uint64_t blocked, queued; // the parts of `duration` spent asleep, and waiting for a CPU
     struct event_values values;
     struct slice raised, why; // plain text
     bool failed;
@@ -67,6 +68,9 @@ struct process_event {
     struct strings command;
     const char *signal; // its name, or NULL
     int exit_code;
+    // Of a fatal signal; each may be NULL.
+    const struct thread_stack *stack;
+    const uint64_t *fault_address;
 };
 
 // RECORD_SAMPLE and RECORD_WAIT: what a thread did for `duration`.

@@ -12,12 +12,25 @@ struct stack_frame {
     bool inlined; // into the next frame, whose pc it shares
 };
 
+// A pthread mutex that a thread is waiting for.
+struct mutex_wait {
+    uint64_t address;
+    const char *name; // of the global variable that it is, or NULL
+    uint32_t holder_pid, holder_tid;
+    bool holder_exited; // without unlocking it
+    bool timed;         // the thread will give up
+    bool deadlock;      // the holder waits, perhaps through others, for one that this thread holds
+};
+
 struct thread_stack {
     const char *syscall;              // its name, or NULL if the thread is blocked outside one
     const struct stack_frame *frames; // innermost first
     size_t frame_count;
-    const uint64_t *slots; // for each frame, where its return address lies, or 0; or NULL
-    const char *cut;       // why it does not reach the thread's start, or NULL
+    const uint64_t *slots;          // for each frame, where its return address lies, or 0; or NULL
+    const char *cut;                // why it does not reach the thread's start, or NULL
+    const uint64_t *calls;          // for each frame, the traced call that it is or 0; or NULL
+    const struct mutex_wait *mutex; // or NULL
+    bool running;                   // it was on a CPU, or waiting for one
 };
 
 // A stack that other lines refer to by its id. A `frames` line gives it before its first use in

@@ -2,13 +2,12 @@
 
 #include <bpf/bpf.h>
 
-#include "bpf/shared.h"
-
 #include <threads.skel.h>
 
 struct thread_reader {
     struct threads_bpf *skeleton;
     struct thread_state state;
+    struct thread_turn turn;
 };
 
 DEFINE_GUARD(struct bpf_link *, bpf_link__destroy)
@@ -40,6 +39,7 @@ const struct thread_state *thread_reader_read(struct thread_reader *reader, pid_
     struct thread_report report;
     if (fd < 0 || read(fd, &report, sizeof report) != sizeof report)
         return NULL;
+    reader->turn = report.turn;
     struct thread_state *state = &reader->state;
     memcpy(state->registers, report.registers, sizeof report.registers);
     state->return_count = report.return_count;
@@ -47,4 +47,8 @@ const struct thread_state *thread_reader_read(struct thread_reader *reader, pid_
         state->returns[i] =
             (struct swapped_return){report.returns[i].frame, report.returns[i].address};
     return state;
+}
+
+struct thread_turn thread_reader_turn(const struct thread_reader *reader) {
+    return reader->turn;
 }

@@ -1,6 +1,7 @@
 // Asks the kernel about threads that are off their CPUs, without waking them.
 #pragma once
 
+#include "bpf/shared.h"
 #include "probe/features.h"
 #include "target/stack.h"
 
@@ -13,3 +14,5 @@ DEFINE_GUARD(struct thread_reader *, thread_reader_destroy)
 
 // Valid until the next call. NULL if the thread is gone, or `reader` is NULL.
 const struct thread_state *thread_reader_read(struct thread_reader *reader, pid_t tid);
+// Of the thread that was read last.
+struct thread_turn thread_reader_turn(const struct thread_reader *reader);

@@ -1,4 +1,4 @@
-// What attach says first: where each thread is blocked, and then that it is attached. Finding that
+// What attach says first: where each thread is, and then that it is attached. Finding that
 // can mean reading much debug information, so another thread does it while the recording begins.
 #pragma once
 

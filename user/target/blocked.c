@@ -27,9 +27,11 @@ static bool read_position(pid_t tid, struct blocked_thread *thread) {
     char *at;
     thread->syscall = strtol(buf_text(&line), &at, 10);
     thread->sp = thread->pc = 0;
-    while (*at == ' ') {
+    for (size_t i = 0; *at == ' '; i++) {
         thread->sp = thread->pc;
         thread->pc = strtoull(at + 1, &at, 16);
+        if (i < ARRAY_SIZE(thread->arguments))
+            thread->arguments[i] = thread->pc;
     }
     return thread->sp && thread->pc;
 }

@@ -7,6 +7,7 @@
 
 struct blocked_thread {
     long syscall; // negative if it is blocked outside one
+    uint64_t arguments[6];
     uint64_t sp, pc;
     uint64_t switches; // how often it has left its CPU
 };

@@ -207,16 +207,31 @@ static struct thread_stack name_stack(struct unwinder *unwinder, long syscall) {
     AUTO(vec_deinit) frame_list frames = {0};
     VEC_FOREACH (found, &unwinder->found)
         name_frame(found, &frames);
-    return (struct thread_stack){describe_syscall(unwinder, syscall),
-                                 ARENA_ITEMS(&unwinder->arena, &frames), frames.count, NULL, NULL};
+    return (struct thread_stack){.syscall = describe_syscall(unwinder, syscall),
+                                 .frames = ARENA_ITEMS(&unwinder->arena, &frames),
+                                 .frame_count = frames.count};
 }
 
-bool unwinder_unwind(struct unwinder *unwinder, pid_t pid, pid_t tid,
-                     const struct thread_state *state, struct thread_stack *stack) {
+static void turn_to(struct unwinder *unwinder, pid_t pid) {
     if (unwinder->process.pid != pid) {
         process_deinit(&unwinder->process);
         process_init(pid, &unwinder->process);
     }
+}
+
+bool unwinder_unwind_state(struct unwinder *unwinder, pid_t pid, const struct thread_state *state,
+                           struct thread_stack *stack) {
+    turn_to(unwinder, pid);
+    struct blocked_thread thread = {
+        .syscall = -1, .sp = state->registers[CPU_SP], .pc = state->registers[CPU_PC]};
+    walk(unwinder, &thread, state);
+    *stack = name_stack(unwinder, thread.syscall);
+    return unwinder->process.memory >= 0;
+}
+
+bool unwinder_unwind(struct unwinder *unwinder, pid_t pid, pid_t tid,
+                     const struct thread_state *state, struct thread_stack *stack) {
+    turn_to(unwinder, pid);
     for (unsigned tries = 0; tries < MOST_TRIES && unwinder->process.memory >= 0; tries++) {
         struct blocked_thread thread;
         if (!blocked_thread_read(tid, &thread))

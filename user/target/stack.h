@@ -32,3 +32,7 @@ DEFINE_GUARD(struct unwinder *, unwinder_destroy)
 // process's mappings are read anew only after a thread of another.
 bool unwinder_unwind(struct unwinder *unwinder, pid_t pid, pid_t tid,
                      const struct thread_state *state, struct thread_stack *stack);
+// For a thread that was interrupted with these registers. The caller must make sure that it has not
+// run since. False if the process is gone.
+bool unwinder_unwind_state(struct unwinder *unwinder, pid_t pid, const struct thread_state *state,
+                           struct thread_stack *stack);
