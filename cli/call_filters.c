@@ -2,6 +2,45 @@
 
 #include "base/text.h"
 
+enum {
+    DEFAULT_LAST_SIZE = 256 << 20,
+    SMALLEST_LAST_SIZE = 1 << 20,
+};
+
+const struct option_group keep_options = {
+    "Keeping only some calls",
+    (const struct option_spec[]){
+        {OPT_SLOWER_THAN, "slower-than", 0, "TIME",
+         "keep a call if it took this long, failed or is still open, with its callers; the rest "
+         "are only counted and timed",
+         NULL},
+        {OPT_LAST, "last", 0, "TIME",
+         "a flight recorder: hold only the last TIME, in memory, and write it on a failure, on a "
+         "--hang-after, on `tracer ctl dump` and at the end",
+         NULL},
+        {OPT_LAST_SIZE, "last-size", 0, "SIZE",
+         "the memory that --last may use; past it the window is shorter. Default 256m", NULL},
+        {0},
+    },
+};
+
+struct error *keep_options_from_arguments(const struct arguments *arguments,
+                                          struct keep_options *options) {
+    *options = (struct keep_options){.last_size = DEFAULT_LAST_SIZE};
+    TRY(arguments_time(arguments, OPT_SLOWER_THAN, &options->slower_than));
+    TRY(arguments_time(arguments, OPT_LAST, &options->last));
+    TRY(arguments_size(arguments, OPT_LAST_SIZE, &options->last_size));
+    if (arguments_flag(arguments, OPT_SLOWER_THAN) && !options->slower_than)
+        return error_create("--slower-than must be more than 0");
+    if (arguments_flag(arguments, OPT_LAST) && !options->last)
+        return error_create("--last must be more than 0");
+    if (arguments_flag(arguments, OPT_LAST_SIZE) && !options->last)
+        return error_create("--last-size needs --last TIME");
+    if (options->last_size < SMALLEST_LAST_SIZE)
+        return error_create("--last-size must be 1m or more");
+    return NULL;
+}
+
 static const struct call_filter {
     enum option_key key;
     const char *name;

@@ -1,3 +1,4 @@
+#include "cli/call_filters.h"
 #include "cli/recording.h"
 #include "cli/shared_options.h"
 
@@ -38,7 +39,7 @@ static const struct command attach_command = {
                 "--rotate-keep 8\n",
     .groups =
         (const struct option_group *const[]){&process_options, &selection_options, &value_options,
-                                             &recording_options, &failure_options,
+                                             &keep_options, &recording_options, &failure_options,
                                              &record_file_options, &location_options, NULL},
     .run = run_attach,
 };

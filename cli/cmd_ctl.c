@@ -78,7 +78,7 @@ static struct error *run_ctl(const struct arguments *arguments, int *status) {
     const char *word = operands.items[operands.count - 1];
     enum control_request request;
     if (!control_request_parse(word, &request))
-        return error_create("'%s' is not one of status, pause, resume, rotate, stop", word);
+        return error_create("'%s' is not one of status, pause, resume, rotate, dump, stop", word);
     struct location location;
     TRY(location_from_arguments(arguments, &location));
     AUTO_FREE char *path = NULL;
@@ -99,12 +99,13 @@ static const struct option_group ctl_options = {
 static const struct command ctl_command = {
     .name = "ctl",
     .order = 40,
-    .operands = "[RUN] status|pause|resume|rotate|stop",
+    .operands = "[RUN] status|pause|resume|rotate|dump|stop",
     .summary = "steer a recording that is going on",
     .description =
         "Steers the newest run that is recording, or RUN, and prints its status once that "
         "has taken effect. pause removes the probes, so the program runs at full speed. "
-        "rotate begins a new part of the records. stop ends the recording and leaves the "
+        "rotate begins a new part of the records. dump writes what --last holds, and brings the "
+        "totals of --last and --slower-than up to date. stop ends the recording and leaves the "
         "program running. Only the run's owner and root may do this.",
     .examples = "tracer ctl status\n"
                 "tracer ctl pause\n"

@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "cli/call_filters.h"
 #include "cli/recording.h"
 #include "cli/shared_options.h"
 
@@ -51,7 +52,7 @@ static const struct command run_command = {
         "n)' -- sqlite3 :memory: 'select 1'\n",
     .groups =
         (const struct option_group *const[]){&selection_options, &value_options, &program_options,
-                                             &recording_options, &failure_options,
+                                             &keep_options, &recording_options, &failure_options,
                                              &record_file_options, &location_options, NULL},
     .min_operands = 1,
     .max_operands = SIZE_MAX,

@@ -30,6 +30,7 @@ enum option_key {
     OPT_JSON,
     OPT_KEEP,
     OPT_LAST,
+    OPT_LAST_SIZE,
     OPT_LIMIT,
     OPT_LIVE,
     OPT_LOG_DIR,

@@ -127,6 +127,7 @@ static struct error *read_options(const struct arguments *arguments,
     TRY(location_from_arguments(arguments, &options->location));
     TRY(plan_options_from_arguments(arguments, &options->plan));
     TRY(read_failure_options(arguments, &options->pipeline.sinks.failures));
+    TRY(keep_options_from_arguments(arguments, &options->pipeline.sinks.keep));
     TRY(read_writer_options(arguments, &options->pipeline.writer));
     if (options->command.count && options->pipeline.writer.stream &&
         text_equal(options->pipeline.writer.stream, "-"))

@@ -4,6 +4,17 @@
 #include "decode/hit_data.h"
 #include "plan/plan.h"
 
+// What the stages after pairing remember of a call. All zeros at its entry.
+struct call_notes {
+    // For its function's totals.
+    uint64_t callee_time, nested_time; // directly beneath it; in the same function beneath it
+    uint64_t functions;                // a bit for its function and those of its callers
+    // For --slower-than.
+    struct held_event *held;
+    struct thinning *thinning;
+    bool kept;
+};
+
 struct call {
     uint64_t id;
     const struct function_plan *function;
@@ -15,4 +26,10 @@ struct call {
     uint32_t pid, tid;
     uint16_t cpu;
     struct slice tag; // JSON; empty if it has none
+    struct call_notes notes;
 };
+
+// Only pairing may change a call, but for this part of it.
+static inline struct call_notes *call_notes(const struct call *call) {
+    return (struct call_notes *)&call->notes;
+}

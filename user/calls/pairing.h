@@ -36,6 +36,8 @@ struct pairing_sink {
     // `innermost` is NULL if no call is open there.
     void (*failed)(void *context, const char *cause, bool fatal, uint32_t pid, uint32_t tid,
                    const struct call *innermost);
+    // Optional. The call stays in flight and is forgotten, since its process has ended.
+    void (*left_open)(void *context, const struct call *call);
 };
 
 // What pairing must know of a process.

@@ -21,6 +21,8 @@ static void recycle_call(struct pairing *pairing, struct open_call *open) {
 static void forget_stack(struct pairing *pairing, struct call **stack, const void *unused) {
     (void)unused;
     for (; *stack; *stack = (*stack)->parent) {
+        if (pairing->sink.left_open)
+            pairing->sink.left_open(pairing->sink.context, *stack);
         unlink_call(pairing, open_call_of(*stack));
         recycle_call(pairing, open_call_of(*stack));
     }

@@ -295,6 +295,35 @@ static void add_unprobed(struct buf *out, const struct event *event) {
     add_unless_zero(out, MEMBER(KEY_N), event->unprobed.count);
 }
 
+static void add_totals(struct buf *out, const struct event *event) {
+    const struct totals_event *totals = &event->totals;
+    add_time(out, event);
+    add_function_name(out, event->function);
+    json_put_u64(out, KEY_CALLS, totals->calls);
+    add_unless_zero(out, MEMBER(KEY_FAILED), totals->failed);
+    add_unless_zero(out, MEMBER(KEY_RAISED), totals->raised);
+    add_unless_zero(out, MEMBER(KEY_UNKNOWN), totals->unknown);
+    add_seconds(out, MEMBER(KEY_D), totals->duration);
+    if (totals->unnested != totals->duration)
+        add_seconds(out, MEMBER(KEY_UNNESTED), totals->unnested);
+    add_seconds(out, MEMBER(KEY_SELF), totals->self);
+    add_seconds(out, MEMBER(KEY_MIN), totals->min);
+    add_seconds(out, MEMBER(KEY_MAX), totals->max);
+    add_unless_empty(out, MEMBER(KEY_HIST), totals->histogram);
+}
+
+static void add_window(struct buf *out, const struct event *event) {
+    const struct window_event *window = &event->window;
+    add_time(out, event);
+    json_put_string(out, KEY_WHY, window->why);
+    add_seconds(out, MEMBER(KEY_D), window->duration);
+    json_put_u64(out, KEY_CALLS, window->calls);
+    add_unless_zero(out, MEMBER(KEY_FAILED), window->failed);
+    add_unless_zero(out, MEMBER(KEY_SUPPRESSED), window->suppressed);
+    if (window->full)
+        json_put_bool(out, KEY_FULL, true);
+}
+
 static void add_exec(struct buf *out, const struct event *event) {
     put_command(out, event->exec.command);
     json_put_i64(out, KEY_RC, event->exec.exit_code);
@@ -308,6 +337,7 @@ static void add_end(struct buf *out, const struct event *event) {
     json_put_u64(out, KEY_IN_FLIGHT, event->end.in_flight);
     json_put_u64(out, KEY_LOST, event->end.lost);
     add_seconds(out, MEMBER(KEY_OVERHEAD), event->end.overhead);
+    add_unless_zero(out, MEMBER(KEY_UNLISTED), event->end.unlisted_processes);
 }
 
 static void add_skipped(struct buf *out, const struct event *event) {
@@ -327,6 +357,7 @@ static void (*const add_members[RECORD_KIND_COUNT])(struct buf *, const struct e
     [RECORD_END] = add_end,           [RECORD_SKIPPED] = add_skipped,
     [RECORD_UNPROBED] = add_unprobed, [RECORD_FRAMES] = add_frames,
     [RECORD_SAMPLE] = add_time_spent, [RECORD_WAIT] = add_time_spent,
+    [RECORD_TOTALS] = add_totals,     [RECORD_WINDOW] = add_window,
 };
 
 #define LINE_END "}\n"
@@ -348,4 +379,10 @@ void event_add_line(struct buf *out, const struct event *event) {
 void event_repeat_line(struct buf *out, struct slice line) {
     buf_add(out, line.data, line.length - strlen(LINE_END));
     buf_add_text(out, MEMBER(KEY_AGAIN) "true" LINE_END);
+}
+
+void event_restate_entry(struct buf *out, struct slice line) {
+    size_t start = strlen(LINE_START(KIND_IN));
+    buf_printf(out, LINE_START("%s"), record_kind_names[RECORD_OPEN]);
+    buf_add(out, line.data + start, line.length - start);
 }

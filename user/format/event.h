@@ -11,6 +11,7 @@ struct function_name {
     const char *text;
     struct slice json; // the same as a JSON string
     uint32_t alt;      // 1, 2, … for further functions of that name
+    uint32_t index;    // a small number that no other function of the recording has
 };
 
 // Each is a JSON value, or empty where the event has none.
@@ -27,6 +28,7 @@ struct entry_event {
     const char *mark_name;
     struct event_values values;
     struct slice tag, snapshots; // JSON, or empty
+    struct slice held_snapshots; // under --last: what `snapshots` names, not yet stored
 };
 
 // RECORD_OUT. It has a result, or else one of the two texts.
@@ -36,6 +38,29 @@ struct exit_event {
     struct event_values values;
     struct slice raised, why; // plain text
     bool failed;
+};
+
+static inline bool exit_is_failure(const struct exit_event *exit) {
+    return exit->failed || exit->raised.length;
+}
+
+// RECORD_TOTALS: all of a function's calls that have ended. The times leave out those that ended
+// unseen.
+struct totals_event {
+    uint64_t calls, raised, unknown, failed;
+    uint64_t duration, self, min, max;
+    uint64_t unnested;      // `duration`, with a recursion's time counted once
+    struct slice histogram; // JSON
+};
+
+// RECORD_WINDOW: the flight recorder writes what it holds. The counts are of what it left out since
+// the last time.
+struct window_event {
+    const char *why;   // a WINDOW_*
+    uint64_t duration; // how far back it reaches
+    uint64_t calls, failed;
+    uint64_t suppressed; // failures and hangs that the limit against storms gave no window
+    bool full;           // it would reach further back with more memory
 };
 
 // RECORD_FN.
@@ -104,6 +129,8 @@ struct event {
         struct exit_event exit;
         struct function_event fn;
         struct process_event proc;
+        struct totals_event totals;
+        struct window_event window;
         struct time_event spent;
         const struct numbered_stack *frames;
         struct {
@@ -138,6 +165,7 @@ struct event {
         } exec;
         struct {
             uint64_t calls, in_flight, lost, overhead;
+            uint64_t unlisted_processes;
         } end;
         struct {
             uint64_t count;        // RECORD_LOST and RECORD_SKIPPED
@@ -153,3 +181,5 @@ struct event {
 void event_add_line(struct buf *out, const struct event *event);
 // Appends a line that `event_add_line` made earlier, marked as a repetition.
 void event_repeat_line(struct buf *out, struct slice line);
+// Appends an `in` line that `event_add_line` made earlier, as an `open` line.
+void event_restate_entry(struct buf *out, struct slice line);

@@ -27,6 +27,8 @@ enum {
     KIND(RECORD_GAP, "gap")                                                                        \
     KIND(RECORD_MUTED, "muted")                                                                    \
     KIND(RECORD_UNPROBED, "unprobed")                                                              \
+    KIND(RECORD_TOTALS, "totals")                                                                  \
+    KIND(RECORD_WINDOW, "window")                                                                  \
     KIND(RECORD_PAUSED, "paused")                                                                  \
     KIND(RECORD_RESUMED, "resumed")                                                                \
     KIND(RECORD_ROTATED, "rotated")                                                                \
@@ -62,6 +64,12 @@ extern const char *const record_kind_names[RECORD_KIND_COUNT];
 #define FRAME_KERNEL "[kernel]"
 #define FRAME_TRACER "[tracer]"
 
+// The `why` of a `window` line.
+#define WINDOW_FAILURE "failure"
+#define WINDOW_HANG "hang"
+#define WINDOW_DUMP "dump"
+#define WINDOW_END "end"
+
 // They are macros so that they can be joined to other text when the program is compiled.
 #define KEY_A "a"
 #define KEY_ADDR "addr"
@@ -84,11 +92,14 @@ extern const char *const record_kind_names[RECORD_KIND_COUNT];
 #define KEY_EV "ev"
 #define KEY_EXE "exe"
 #define KEY_FAIL "fail"
+#define KEY_FAILED "failed"
 #define KEY_FILE "file"
 #define KEY_FILTER "filter"
 #define KEY_FN "fn"
 #define KEY_FRAMES "frames"
+#define KEY_FULL "full"
 #define KEY_GO "go"
+#define KEY_HIST "hist"
 #define KEY_HOLDER "holder"
 #define KEY_HOLDER_EXITED "holder_exited"
 #define KEY_HOST "host"
@@ -101,6 +112,8 @@ extern const char *const record_kind_names[RECORD_KIND_COUNT];
 #define KEY_LITERAL "literal"
 #define KEY_LOSSY "lossy"
 #define KEY_LOST "lost"
+#define KEY_MAX "max"
+#define KEY_MIN "min"
 #define KEY_MUTEX "mutex"
 #define KEY_MUTEX_NAME "mutex_name"
 #define KEY_N "n"
@@ -118,22 +131,28 @@ extern const char *const record_kind_names[RECORD_KIND_COUNT];
 #define KEY_PPID "ppid"
 #define KEY_QUEUED "queued"
 #define KEY_R "r"
+#define KEY_RAISED "raised"
 #define KEY_RATE "rate"
 #define KEY_RC "rc"
 #define KEY_RUN "run"
 #define KEY_RUNNING "running"
 #define KEY_SAMPLES "samples"
 #define KEY_SAMPLE_HZ "sample_hz"
+#define KEY_SELF "self"
 #define KEY_SIG "sig"
 #define KEY_SNAP "snap"
 #define KEY_SRC "src"
 #define KEY_STACK "stack"
 #define KEY_STATE "state"
+#define KEY_SUPPRESSED "suppressed"
 #define KEY_SYM "sym"
 #define KEY_SYSCALL "syscall"
 #define KEY_T "t"
 #define KEY_TAG "tag"
 #define KEY_TH "th"
+#define KEY_UNKNOWN "unknown"
+#define KEY_UNLISTED "unlisted"
+#define KEY_UNNESTED "unnested"
 #define KEY_V "v"
 #define KEY_WAKER "waker"
 #define KEY_WHY "why"

@@ -1,6 +1,8 @@
 #include "query/durations.h"
 
+#include "base/json.h"
 #include "base/order.h"
+#include "format/json_scan.h"
 
 // Each power of two is split into STEPS equal buckets, so a bucket's middle is within 1/128 of
 // every value in it.
@@ -33,9 +35,9 @@ static uint64_t *buckets_of(struct durations *durations, int octave) {
     return durations->octaves[octave];
 }
 
-static void count_in_bucket(struct durations *durations, uint64_t value) {
+static void count_in_bucket(struct durations *durations, uint64_t value, uint64_t count) {
     int octave = octave_of(value);
-    buckets_of(durations, octave)[(value >> shift_of(octave)) % STEPS]++;
+    buckets_of(durations, octave)[(value >> shift_of(octave)) % STEPS] += count;
 }
 
 static uint64_t middle_of_bucket(int octave, uint64_t step) {
@@ -46,7 +48,7 @@ static uint64_t middle_of_bucket(int octave, uint64_t step) {
 static void switch_to_buckets(struct durations *durations) {
     durations->octaves = mem_zeroed(OCTAVES, sizeof *durations->octaves);
     VEC_FOREACH (value, &durations->exact)
-        count_in_bucket(durations, *value);
+        count_in_bucket(durations, *value, 1);
     vec_deinit(&durations->exact);
 }
 
@@ -69,7 +71,7 @@ void durations_add(struct durations *durations, uint64_t duration) {
     }
     if (!durations->octaves)
         switch_to_buckets(durations);
-    count_in_bucket(durations, duration);
+    count_in_bucket(durations, duration, 1);
 }
 
 void durations_merge(struct durations *into, const struct durations *from) {
@@ -88,6 +90,52 @@ void durations_merge(struct durations *into, const struct durations *from) {
 
 static int compare_values(const void *left, const void *right) {
     return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void add_pair(struct buf *out, uint64_t value, uint64_t count) {
+    json_add_comma(out);
+    buf_add_char(out, '[');
+    buf_add_u64(out, value);
+    buf_add_char(out, ',');
+    buf_add_u64(out, count);
+    buf_add_char(out, ']');
+}
+
+void durations_add_histogram(struct buf *out, const struct durations *durations) {
+    buf_add_char(out, '[');
+    VEC_SORT(&durations->exact, compare_values);
+    const uint64_t *values = durations->exact.items;
+    for (size_t first = 0, end = 0; first < durations->exact.count; first = end) {
+        while (end < durations->exact.count && values[end] == values[first])
+            end++;
+        add_pair(out, values[first], end - first);
+    }
+    for (int octave = 0; durations->octaves && octave < OCTAVES; octave++)
+        for (int step = 0; durations->octaves[octave] && step < STEPS; step++)
+            if (durations->octaves[octave][step])
+                add_pair(out, middle_of_bucket(octave, step), durations->octaves[octave][step]);
+    buf_add_char(out, ']');
+}
+
+static void add_many(struct durations *durations, uint64_t value, uint64_t count) {
+    for (; count && !durations->octaves; count--)
+        durations_add(durations, value);
+    if (!count)
+        return;
+    uint64_t total;
+    add_totals(durations, count, __builtin_mul_overflow(value, count, &total) ? UINT64_MAX : total,
+               value, value);
+    count_in_bucket(durations, value, count);
+}
+
+void durations_read_histogram(struct durations *durations, struct slice histogram) {
+    for (struct json_scan_items pair = json_scan_items(histogram); json_scan_next(&pair);) {
+        struct json_scan_items item = json_scan_items(pair.value);
+        uint64_t value, count;
+        if (json_scan_next(&item) && json_scan_u64(item.value, &value) && json_scan_next(&item) &&
+            json_scan_u64(item.value, &count) && count <= DURATIONS_MOST - durations->count)
+            add_many(durations, value, count);
+    }
 }
 
 // Ranks count from 1.

@@ -3,11 +3,15 @@
 
 #include <stdint.h>
 
+#include "base/buf.h"
 #include "base/vec.h"
 
 enum {
     DURATIONS_EXACT = 1024
 };
+
+// The most that a histogram from a file can hold, so that no sum of counts overflows.
+#define DURATIONS_MOST (1ULL << 50)
 
 struct durations {
     uint64_t count, total, min, max;
@@ -18,6 +22,12 @@ struct durations {
 void durations_deinit(struct durations *durations);
 void durations_add(struct durations *durations, uint64_t duration);
 void durations_merge(struct durations *into, const struct durations *from);
+
+// Appends the values as JSON, [[nanoseconds, count], …] in rising order. Past DURATIONS_EXACT
+// values, each is the middle of its bucket.
+void durations_add_histogram(struct buf *out, const struct durations *durations);
+// Adds the values of such a histogram, and skips what is not such a pair.
+void durations_read_histogram(struct durations *durations, struct slice histogram);
 
 // Rounded; 0 if there are none.
 static inline uint64_t durations_mean(const struct durations *durations) {

@@ -130,9 +130,13 @@ void filter_destroy(struct filter *filter) {
 }
 
 bool filter_selects_all(const struct filter *filter) {
+    return !filter->options.functions.count && filter_is_by_function(filter);
+}
+
+bool filter_is_by_function(const struct filter *filter) {
     const struct filter_options *options = &filter->options;
-    return !options->functions.count && !options->contains && !options->thread && !options->tag &&
-           !options->outcome && !options->min_duration && !filter_has_window(filter);
+    return !options->contains && !options->thread && !options->tag && !options->outcome &&
+           !options->min_duration && !filter_has_window(filter);
 }
 
 bool filter_has_window(const struct filter *filter) {
@@ -170,7 +174,7 @@ static bool any_pattern_matches(const struct filter *filter,
     return false;
 }
 
-static bool selects_function(struct filter *filter, const struct traced_function *function) {
+bool filter_selects_function(struct filter *filter, const struct traced_function *function) {
     if (!filter->functions.count)
         return true;
     while (filter->by_function.count <= function->index)
@@ -239,7 +243,7 @@ static bool overlaps_window(const struct filter *filter, uint64_t start, uint64_
 bool filter_selects_call(struct filter *filter, const struct traced_call *call, uint64_t origin) {
     return call->duration >= filter->options.min_duration &&
            selects_outcome(filter->options.outcome, call) &&
-           selects_function(filter, call->function) &&
+           filter_selects_function(filter, call->function) &&
            overlaps_window(filter, call->start, call->start + call->duration, origin) &&
            selects_thread(filter, call->thread) && selects_tag(filter, call->tag) &&
            (!filter->contains.text || value_contains(filter, call->args) ||

@@ -30,6 +30,9 @@ DEFINE_GUARD(struct filter *, filter_destroy)
 
 bool filter_selects_all(const struct filter *filter);
 bool filter_has_window(const struct filter *filter);
+// Whether it judges a call by its function alone, and if so its verdict.
+bool filter_is_by_function(const struct filter *filter);
+bool filter_selects_function(struct filter *filter, const struct traced_function *function);
 // For a call that has ended or is in flight. `origin` is when the run began.
 bool filter_selects_call(struct filter *filter, const struct traced_call *call, uint64_t origin);
 // For any other line, by the time, thread and tag that it has. `thread` may be NULL.

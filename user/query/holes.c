@@ -77,6 +77,10 @@ static void add_line(struct holes *holes, const struct walk_step *step,
         add_loss(holes, step->thread, record->time ?: UINT64_MAX);
     } else if (record->kind == RECORD_GAP) {
         add_gap(holes, record, facts);
+    } else if (record->kind == RECORD_TOTALS && !holes->has_totals) {
+        // Calls were left out by their durations or their times, which differ from run to run.
+        add_hole(holes, EVERYONE, 0, 0, UINT64_MAX);
+        holes->has_totals = true;
     } else if (record->kind == RECORD_PAUSED) {
         holes->paused_since = holes->paused_since ?: record->time;
     } else if (record->kind == RECORD_RESUMED) {

@@ -10,6 +10,7 @@ struct holes {
     VEC(uint64_t) latest_by_thread; // the same, by thread index
     uint64_t paused_since;          // or 0
     uint64_t missing_parts;
+    bool has_totals;
 };
 
 void holes_deinit(struct holes *holes);

@@ -18,6 +18,9 @@ struct traced_function {
     uint64_t line;
     uint64_t cost; // nanoseconds that its probes add to a call
     bool muted;
+    // All its calls, recorded or not; known at the end. NULL if the record has no such totals, or
+    // if the walk's filters can't be applied to them or do not select the function.
+    const struct function_stats *totals;
 };
 
 // Whether it was traced without types. A record with no `fn` lines does not say.
@@ -124,7 +127,17 @@ struct run_facts {
     uint64_t unlisted_failures; // that it only counts
     bool recording;             // it still is, so `last_time` ends up as the present
     bool ended;                 // the latest run has its `end` line
-    VEC(const char *) filters;  // the options that kept calls out of the record, each once
+    uint64_t counted_calls;     // by `totals` lines; known at the end
+    uint64_t counted_until;     // the time of the latest of those lines
+    bool totals_unused;         // the walk's filters can't be applied to them
+    // The flight recorder's `window` lines, and what they say.
+    struct window_facts {
+        bool in_use; // it may not have written one yet
+        uint64_t count, time, full;
+        uint64_t failed, suppressed;
+    } windows;
+    uint64_t unlisted_processes;
+    VEC(const char *) filters; // the options that kept calls out of the record, each once
     VEC(struct muted_function) muted;
     VEC(struct unprobed_file *) unprobed;
     VEC(struct traced_function *) functions; // by index

@@ -1,5 +1,6 @@
 #include "query/omissions.h"
 
+#include "base/clock.h"
 #include "base/order.h"
 #include "base/units.h"
 #include "query/describe.h"
@@ -45,6 +46,40 @@ static void add_filters(struct buf *out, const struct run_facts *facts, const ch
     if (count > FILTERS_LISTED)
         buf_printf(out, " and %s more", format_count(count - FILTERS_LISTED).text);
     buf_add_char(out, '\n');
+}
+
+static void add_totals(struct buf *out, const struct run_facts *facts, const char *prefix) {
+    if (facts->counted_calls <= facts->calls)
+        return;
+    buf_printf(out, "%s%s of %s ", prefix, format_count(facts->counted_calls - facts->calls).text,
+               describe_count(facts->counted_calls, "completed call").text);
+    buf_add_text(
+        out, facts->totals_unused
+                 ? "left out: they were only counted by function, so these filters can't judge them"
+                 : "only counted: figures by function include them, and call trees, timelines and "
+                   "lists do not");
+    if (!facts->ended) {
+        buf_add_text(out, "; the count stops at ");
+        clock_add_utc(out, facts->counted_until);
+    }
+    buf_add_char(out, '\n');
+}
+
+static void add_windows(struct buf *out, const struct run_facts *facts, const char *prefix) {
+    const struct window_facts *windows = &facts->windows;
+    add_stretches(out, prefix, windows->count, "window", windows->time,
+                  "written by the flight recorder; a call that began before one is there only if "
+                  "it was still open");
+    add_counted(out, prefix, windows->full, "window",
+                "cut short: the memory was full (see --last-size)");
+    add_counted(out, prefix, windows->suppressed, "window",
+                "not written: failures or hangs came too often");
+    add_counted(out, prefix, windows->failed, "failed call", "in no window");
+    if (windows->in_use && facts->recording)
+        buf_printf(out,
+                   "%sthe latest calls are still in memory, so a call that seems open may have "
+                   "returned (`tracer ctl dump` writes them)\n",
+                   prefix);
 }
 
 static void add_muted(struct buf *out, const struct run_facts *facts, const char *prefix) {
@@ -148,6 +183,11 @@ static void add_missing_failures(struct buf *out, const struct run_facts *facts,
 
 void omissions_describe(struct buf *out, const struct run_facts *facts, const char *prefix) {
     add_filters(out, facts, prefix);
+    add_totals(out, facts, prefix);
+    add_windows(out, facts, prefix);
+    if (facts->unlisted_processes)
+        buf_printf(out, "%sprocesses with no recorded call that are not listed: %s\n", prefix,
+                   format_count(facts->unlisted_processes).text);
     add_counted(out, prefix, facts->lost, "event", "lost: the ring was full (see --ring-size)");
     add_muted(out, facts, prefix);
     add_unprobed(out, facts, prefix, false);

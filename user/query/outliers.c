@@ -89,7 +89,7 @@ static bool only_passes_on(const struct outlier *call, struct outlier *const *ot
 
 void outliers_finish(struct outliers *outliers, const struct stats *stats, size_t most) {
     VEC_FOREACH (item, &stats->functions)
-        if (item->function)
+        if (item->function && item->function->index < outliers->by_function.count)
             judge_function(outliers, item);
     if (!outliers->found.count)
         return;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 void run_index_deinit(struct run_index *run_index) {
+    totals_index_deinit(&run_index->totals);
     vec_deinit(&run_index->facts.filters);
     text_map_deinit(&run_index->filters);
     vec_deinit(&run_index->facts.muted);
@@ -26,6 +27,7 @@ void run_index_restart(struct run_index *run_index) {
     struct run_facts *facts = &run_index->facts;
     VEC_FOREACH (muted, &facts->muted)
         facts->functions.items[muted->function->index]->muted = false;
+    totals_index_deinit(&run_index->totals);
     vec_deinit(&facts->unprobed);
     text_map_deinit(&run_index->unprobed);
     *facts = (struct run_facts){
@@ -173,6 +175,7 @@ static void add_filters(struct run_index *run_index, const struct record *meta) 
     for (struct json_scan_items filter = json_scan_items(json_scan_member(meta->line, KEY_FILTER));
          json_scan_next(&filter);) {
         const char *text = text_of(run_index, filter.value);
+        run_index->facts.windows.in_use |= text_starts_with(text, "--last ");
         if (!text_map_get(&run_index->filters, text, strlen(text)))
             VEC_PUSH(&run_index->facts.filters,
                      text_map_put(&run_index->filters, text, strlen(text), run_index));
@@ -265,10 +268,19 @@ static void add_gap(struct run_index *run_index, const struct record *record) {
     }
 }
 
+static void add_window(struct window_facts *windows, const struct record *record) {
+    windows->count++;
+    windows->time += record->duration;
+    windows->full += json_scan_member(record->line, KEY_FULL).length > 0;
+    windows->failed += record_number(record, KEY_FAILED);
+    windows->suppressed += record_number(record, KEY_SUPPRESSED);
+}
+
 static void add_end(struct run_facts *facts, const struct record *record) {
     uint64_t overhead = 0;
     json_scan_seconds(json_scan_member(record->line, KEY_OVERHEAD), &overhead);
     facts->overhead += overhead;
+    facts->unlisted_processes += record_number(record, KEY_UNLISTED);
     facts->ended = true;
 }
 
@@ -304,6 +316,14 @@ bool run_index_add_line(struct run_index *run_index, const struct record *record
     case RECORD_MUTED:
         add_muted(run_index, record);
         break;
+    case RECORD_TOTALS:
+        totals_index_add(&run_index->totals, run_index_function(run_index, record->fn, record->alt),
+                         record);
+        facts->counted_until = MAX(facts->counted_until, record->time);
+        break;
+    case RECORD_WINDOW:
+        add_window(&facts->windows, record);
+        break;
     case RECORD_PAUSED:
         facts->pauses += !run_index->paused_since;
         run_index->paused_since = run_index->paused_since ?: record->time;
@@ -324,4 +344,5 @@ void run_index_end_run(struct run_index *run_index, uint64_t time, bool is_last)
     struct run_facts *facts = &run_index->facts;
     facts->cut_runs += facts->runs && !facts->ended && !(is_last && facts->recording);
     end_pause(run_index, time);
+    totals_index_end_run(&run_index->totals, facts);
 }

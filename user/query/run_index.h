@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "query/model.h"
+#include "query/totals.h"
 
 enum {
     RUN_INDEX_RECENT = 1024
@@ -27,6 +27,7 @@ struct run_index {
     struct map alternatives;            // by the first function's index, and `alt`
     struct map processes;               // by pid
     struct cached_name recent_functions[RUN_INDEX_RECENT], recent_threads[RUN_INDEX_RECENT];
+    struct totals_index totals;
     uint64_t paused_since;
 };
 

@@ -406,17 +406,29 @@ static const struct walk_step *take_record(struct walk *walk, const struct recor
     }
 }
 
+// Totals are by function, so no other filter can be applied to them.
+static void filter_totals(struct walk *walk, struct run_facts *facts) {
+    facts->totals_unused = !filter_is_by_function(walk->filter);
+    VEC_FOREACH (function, &facts->functions)
+        if ((*function)->totals &&
+            (facts->totals_unused || !filter_selects_function(walk->filter, *function)))
+            (*function)->totals = NULL;
+}
+
 static void finish(struct walk *walk) {
     struct run_facts *facts = &walk->run_index.facts;
     facts->malformed = reader_malformed(walk->reader);
     facts->recording &= !facts->ended;
-    if (facts->recording) {
+    // What a flight recorder has written does not reach to the present.
+    if (facts->recording && !facts->windows.in_use) {
         walk->present = walk->present ?: clock_wall();
         note_time(walk, walk->present);
     }
     facts->empty = !walk->has_lines && !facts->malformed && !facts->recording;
     walk->finished = true;
     close_run(walk);
+    if (walk->filter)
+        filter_totals(walk, facts);
     run_summary_add_facts(&walk->summary, facts);
 }
 

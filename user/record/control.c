@@ -8,6 +8,7 @@
 #include <sys/un.h>
 
 #include "base/io.h"
+#include "base/json.h"
 #include "base/text.h"
 
 enum {
@@ -17,7 +18,7 @@ enum {
 
 static const char *const request_names[] = {
     [REQUEST_STATUS] = "status", [REQUEST_PAUSE] = "pause", [REQUEST_RESUME] = "resume",
-    [REQUEST_ROTATE] = "rotate", [REQUEST_STOP] = "stop",
+    [REQUEST_ROTATE] = "rotate", [REQUEST_DUMP] = "dump",   [REQUEST_STOP] = "stop",
 };
 
 bool control_request_parse(const char *word, enum control_request *request) {
@@ -61,6 +62,14 @@ void control_answer(int connection, struct slice json) {
     close(connection);
 }
 
+void control_refuse(int connection, const char *why) {
+    AUTO(buf_deinit) struct buf json = {0};
+    buf_add_text(&json, "{\"ok\":false");
+    json_put_string(&json, "error", why);
+    buf_add_char(&json, '}');
+    control_answer(connection, buf_slice(&json));
+}
+
 static bool is_allowed(const struct run *run, int connection) {
     struct ucred peer;
     socklen_t size = sizeof peer;
@@ -72,8 +81,7 @@ int control_accept(const struct run *run, int listener) {
     int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (connection < 0 || is_allowed(run, connection))
         return connection;
-    control_answer(connection, slice_of("{\"ok\":false,\"error\":\"only the run's owner and root "
-                                        "may control it\"}"));
+    control_refuse(connection, "only the run's owner and root may control it");
     return -1;
 }
 
@@ -81,7 +89,7 @@ bool control_read(int connection, enum control_request *request) {
     char word[16] = {0};
     if (recv(connection, word, sizeof word - 1, 0) > 0 && control_request_parse(word, request))
         return true;
-    control_answer(connection, slice_of("{\"ok\":false,\"error\":\"unknown request\"}"));
+    control_refuse(connection, "unknown request");
     return false;
 }
 

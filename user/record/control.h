@@ -9,6 +9,7 @@ enum control_request {
     REQUEST_PAUSE,
     REQUEST_RESUME,
     REQUEST_ROTATE,
+    REQUEST_DUMP,
     REQUEST_STOP,
 };
 
@@ -23,8 +24,9 @@ void control_close(const struct run *run, int *listener);
 int control_accept(const struct run *run, int listener);
 // For a connection that polls as readable. If it holds no request, it is answered and closed.
 bool control_read(int connection, enum control_request *request);
-// Answers, and closes the connection.
+// Each answers, and closes the connection.
 void control_answer(int connection, struct slice json);
+void control_refuse(int connection, const char *why);
 
 // Asks the recorder of the run in `directory`, and appends its answer.
 MUST_USE struct error *control_ask(const char *directory, enum control_request request,

@@ -17,6 +17,7 @@ struct named_function *function_names_add(struct function_names *names,
     struct named_function *function = &names->functions.items[plan->id];
     function->plan = plan;
     function->name.text = plan->name;
+    function->name.index = plan->id;
     function->name.json =
         (struct slice){arena_copy(&names->arena, json.data, json.length), json.length};
     return function;

@@ -32,8 +32,10 @@ struct loop {
     struct hangs *hangs;               // NULL without --hang-after
     struct signals *signals;
     int poller, listener;
-    VEC(int) clients;   // those whose request has yet to come
-    int stop_requester; // the connection that waits for the end, or -1
+    VEC(int) clients; // those whose request has yet to come
+    // The connections that wait until a window has been written, or for the end.
+    VEC(int) waiting;
+    bool is_behind; // a window is being written
     struct buf last_status;
     bool stopping, told_of_descendants;
     uint64_t last_progress, last_calls;
@@ -42,7 +44,7 @@ struct loop {
 struct error *loop_create(struct child *child, struct loop **loop) {
     AUTO(loop_destroyp) struct loop *made = NEW(struct loop);
     made->child = child;
-    made->listener = made->stop_requester = -1;
+    made->listener = -1;
     made->poller = epoll_create1(EPOLL_CLOEXEC);
     if (made->poller < 0)
         return error_errno(errno, "can't wait for events");
@@ -58,7 +60,9 @@ void loop_destroy(struct loop *loop) {
     closep(&loop->poller);
     signals_destroy(loop->signals);
     closep(&loop->listener);
-    closep(&loop->stop_requester);
+    VEC_FOREACH (connection, &loop->waiting)
+        close(*connection);
+    vec_deinit(&loop->waiting);
     buf_deinit(&loop->last_status);
     free(loop);
 }
@@ -124,6 +128,27 @@ static void accept_client(struct loop *loop) {
     error_destroy(watch(loop, connection, EPOLLONESHOT));
 }
 
+static void answer_with_status(const struct loop *loop, int connection) {
+    const struct recording *recording = loop->recording;
+    AUTO(buf_deinit) struct buf status = {0};
+    summary_add_status(recording, drain_is_paused(recording->drain) ? "paused" : "recording",
+                       &status);
+    control_answer(connection, buf_slice(&status));
+}
+
+static void begin_dump(struct loop *loop, int connection) {
+    struct pipeline *pipeline = loop->recording->pipeline;
+    if (!keeps_only_some(&loop->recording->options->pipeline.sinks.keep)) {
+        control_refuse(connection, "it holds nothing back, since it was started without --last");
+        return;
+    }
+    uint64_t now = clock_monotonic();
+    pipeline_keep_open_calls(pipeline);
+    pipeline_emit_totals(pipeline, now);
+    pipeline_dump(pipeline, WINDOW_DUMP, now);
+    VEC_PUSH(&loop->waiting, connection);
+}
+
 // Does nothing unless the descriptor is a client's.
 static void serve_client(struct loop *loop, int connection) {
     const struct recording *recording = loop->recording;
@@ -138,10 +163,14 @@ static void serve_client(struct loop *loop, int connection) {
         return;
     if (request == REQUEST_STOP) {
         loop->stopping = true;
-        loop->stop_requester = connection;
+        VEC_PUSH(&loop->waiting, connection);
         return;
     }
     drain_now(recording->drain);
+    if (request == REQUEST_DUMP) {
+        begin_dump(loop, connection);
+        return;
+    }
     if (request == REQUEST_PAUSE)
         drain_pause(recording->drain);
     else if (request == REQUEST_RESUME)
@@ -149,10 +178,7 @@ static void serve_client(struct loop *loop, int connection) {
     else if (request == REQUEST_ROTATE)
         writer_rotate(pipeline_writer(recording->pipeline));
     writer_flush(pipeline_writer(recording->pipeline));
-    AUTO(buf_deinit) struct buf status = {0};
-    summary_add_status(recording, drain_is_paused(recording->drain) ? "paused" : "recording",
-                       &status);
-    control_answer(connection, buf_slice(&status));
+    answer_with_status(loop, connection);
 }
 
 void loop_close_control(struct loop *loop) {
@@ -162,7 +188,7 @@ void loop_close_control(struct loop *loop) {
     VEC_FOREACH (client, &loop->clients)
         close(*client);
     vec_deinit(&loop->clients);
-    if (loop->stop_requester >= 0)
+    if (loop->waiting.count)
         summary_add_status(loop->recording, "stopped", &loop->last_status);
     loop->recording = NULL;
 }
@@ -238,7 +264,7 @@ uint64_t loop_run(struct loop *loop) {
     signals_start(loop->signals);
     // The first ticks are short, for whoever waits for the first call.
     for (int tick = 1; !is_over(loop, now); tick = MIN(2 * tick, TICK_MILLISECONDS)) {
-        wait_and_serve(loop, tick);
+        wait_and_serve(loop, loop->is_behind ? 1 : tick);
         uint64_t drained = clock_monotonic();
         drain_now(recording->drain);
         affinity_update(affinity, drained);
@@ -246,11 +272,16 @@ uint64_t loop_run(struct loop *loop) {
             end_survey(loop);
         if (loop->hangs)
             hangs_check(loop->hangs, drained);
+        loop->is_behind = pipeline_advance(recording->pipeline, drained);
         sinks_flush(pipeline_sinks(recording->pipeline));
+        while (loop->waiting.count && !loop->is_behind && !loop->stopping)
+            answer_with_status(loop, loop->waiting.items[--loop->waiting.count]);
         now = clock_monotonic();
         show_progress(loop, now);
     }
     affinity_deinit(affinity);
+    // Removing the probes takes a while, which the last window must not lose.
+    pipeline_dump(recording->pipeline, WINDOW_END, now);
     drain_stop(recording->drain);
     if (loop->survey)
         end_survey(loop);
@@ -258,8 +289,8 @@ uint64_t loop_run(struct loop *loop) {
 }
 
 int loop_finish(struct loop *loop) {
-    if (loop->stop_requester >= 0)
-        control_answer(take_fd(&loop->stop_requester), buf_slice(&loop->last_status));
+    while (loop->waiting.count)
+        control_answer(loop->waiting.items[--loop->waiting.count], buf_slice(&loop->last_status));
     for (take_signals(loop); loop->child->pid; take_signals(loop))
         poll(&(struct pollfd){signals_fd(loop->signals), POLLIN, 0}, 1, -1);
     return loop->child_status;

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "query/describe.h"
 #include "query/invocation.h"
+#include "record/call_totals.h"
+#include "record/slow_calls.h"
 #include "record/stack_numbers.h"
 #include "sinks/sinks.h"
 
@@ -12,6 +14,10 @@ enum {
 
 struct pipeline {
     struct decoder *decoder;
+    struct decoder *entry_decoder; // an entry may be told between decoding an exit and telling it
+    struct keep_options keep;
+    struct call_totals *totals; // NULL if the record gets every call
+    struct slow_calls *slow;    // NULL without --slower-than
     struct pairing *pairing;
     struct writer *writer;
     struct snapshot_taker *snapshots;
@@ -33,6 +39,14 @@ void pipeline_describe_stack(struct pipeline *pipeline, struct numbered_stack *s
         sinks_add(pipeline->sinks, &(struct event){.kind = RECORD_FRAMES, .frames = stack}, NULL);
 }
 
+// For all but the entries and exits of calls.
+static void pass_on(struct pipeline *pipeline, const struct event *event, const struct call *call) {
+    if (pipeline->slow)
+        slow_calls_add(pipeline->slow, event, call);
+    else
+        sinks_add(pipeline->sinks, event, call);
+}
+
 void pipeline_emit(struct pipeline *pipeline, struct event event, const struct call *call) {
     struct event_counts *counts = &pipeline->counts;
     counts->failures += event.failure != NULL;
@@ -45,7 +59,7 @@ void pipeline_emit(struct pipeline *pipeline, struct event event, const struct c
     if (event.kind == RECORD_SAMPLE || event.kind == RECORD_WAIT)
         pipeline_describe_stack(pipeline, event.spent.stack);
     event.time += pipeline->wall_offset;
-    sinks_add(pipeline->sinks, &event, call);
+    pass_on(pipeline, &event, call);
 }
 
 // Each part of the record describes a function before its first call there.
@@ -74,7 +88,6 @@ static void emit_entry(struct pipeline *pipeline, enum record_kind kind, const s
     struct named_function *function = function_names_find(&pipeline->names, call->function);
     if (function->described_in != writer_part(pipeline->writer))
         describe_function(pipeline, function, call->pid);
-    function->calls += kind == RECORD_IN;
     struct event event = {
         .kind = kind,
         .time = call->time + pipeline->wall_offset,
@@ -85,16 +98,38 @@ static void emit_entry(struct pipeline *pipeline, enum record_kind kind, const s
                   .parent = call->parent ? call->parent->id : 0,
                   .goroutine = call->goroutine,
                   .cpu = call->cpu,
-                  .tag = call->tag,
-                  .snapshots = snapshot_take_all(pipeline->snapshots, call)},
+                  .tag = call->tag},
     };
-    decode_arguments(pipeline->decoder, call->function->entry->capture, &call->arguments,
+    event.entry.snapshots = snapshot_take_all(
+        pipeline->snapshots, call, pipeline->keep.last ? &event.entry.held_snapshots : NULL);
+    decode_arguments(pipeline->entry_decoder, call->function->entry->capture, &call->arguments,
                      &event.entry.values);
     sinks_add(pipeline->sinks, &event, call);
 }
 
 static void on_began(void *context, const struct call *call) {
+    struct pipeline *pipeline = context;
+    struct named_function *function = function_names_find(&pipeline->names, call->function);
+    function->calls++;
+    if (pipeline->totals) {
+        if (!function->described_in)
+            describe_function(pipeline, function, call->pid);
+        call_totals_begin(pipeline->totals, call, &function->name);
+    }
+    if (pipeline->slow)
+        slow_calls_begin(pipeline->slow, call);
+    else
+        emit_entry(pipeline, RECORD_IN, call);
+}
+
+static void on_kept(void *context, const struct call *call) {
     emit_entry(context, RECORD_IN, call);
+}
+
+static void on_left_open(void *context, const struct call *call) {
+    struct pipeline *pipeline = context;
+    if (pipeline->slow)
+        slow_calls_leave_open(pipeline->slow, call);
 }
 
 static void emit_failed_exit(struct pipeline *pipeline, struct event *event,
@@ -127,6 +162,10 @@ static void on_ended(void *context, const struct call *call, const struct call_e
                           call->function->entry->capture, &call->arguments, &event.exit.values);
     else
         *(end->ending == ENDING_RAISED ? &event.exit.raised : &event.exit.why) = end->text;
+    if (pipeline->totals)
+        call_totals_end(pipeline->totals, call, &event.exit);
+    if (pipeline->slow && !slow_calls_end(pipeline->slow, call, &event.exit))
+        return;
     if (event.exit.failed)
         emit_failed_exit(pipeline, &event, call);
     else
@@ -147,7 +186,7 @@ static void on_marked(void *context, const struct hit *hit, const struct call *p
                   .tag = parent ? parent->tag : (struct slice){0}},
     };
     decode_arguments(pipeline->decoder, hit->site->capture, &hit->hit_data, &event.entry.values);
-    sinks_add(pipeline->sinks, &event, parent);
+    pass_on(pipeline, &event, parent);
 }
 
 static void on_lost(void *context, uint32_t pid, uint32_t tid, uint64_t count, uint64_t time) {
@@ -163,8 +202,40 @@ static void on_failed(void *context, const char *cause, bool fatal, uint32_t pid
 static void begin_part(void *context) {
     struct pipeline *pipeline = context;
     sinks_begin_part(pipeline->sinks);
+    // Only the sink knows which of the open calls such a record has, and it has restated them.
+    if (keeps_only_some(&pipeline->keep))
+        return;
     for (const struct call *call = NULL; (call = pairing_next_open(pipeline->pairing, call));)
         emit_entry(pipeline, RECORD_OPEN, call);
+}
+
+bool pipeline_advance(struct pipeline *pipeline, uint64_t now) {
+    if (pipeline->slow)
+        slow_calls_advance(pipeline->slow, now);
+    if (pipeline->totals)
+        call_totals_advance(pipeline->totals, now + pipeline->wall_offset);
+    return sinks_advance(pipeline->sinks, now + pipeline->wall_offset);
+}
+
+void pipeline_emit_totals(struct pipeline *pipeline, uint64_t now) {
+    if (pipeline->totals)
+        call_totals_emit(pipeline->totals, now + pipeline->wall_offset);
+}
+
+void pipeline_dump(struct pipeline *pipeline, const char *why, uint64_t now) {
+    if (pipeline->keep.last)
+        pipeline_emit(pipeline, (struct event){RECORD_WINDOW, now, .window.why = why}, NULL);
+}
+
+void pipeline_keep_open_calls(struct pipeline *pipeline) {
+    if (pipeline->slow)
+        slow_calls_keep_open(pipeline->slow, 0);
+}
+
+void pipeline_finish_calls(struct pipeline *pipeline, uint64_t now) {
+    if (pipeline->slow)
+        slow_calls_finish(pipeline->slow);
+    pipeline_emit_totals(pipeline, now);
 }
 
 void pipeline_describe_call(struct pipeline *pipeline, const struct call *call, struct buf *out) {
@@ -183,9 +254,11 @@ struct error *pipeline_create(const struct pipeline_options *options, struct run
     AUTO(pipeline_destroyp) struct pipeline *made = NEW(struct pipeline);
     made->wall_offset = clock_wall() - clock_monotonic();
     made->decoder = decoder_create(options->max_value);
-    made->pairing = pairing_create(
-        &(struct pairing_sink){made, on_began, on_ended, on_marked, on_lost, on_failed},
-        made->decoder);
+    made->entry_decoder = decoder_create(options->max_value);
+    made->keep = options->sinks.keep;
+    made->pairing = pairing_create(&(struct pairing_sink){made, on_began, on_ended, on_marked,
+                                                          on_lost, on_failed, on_left_open},
+                                   made->decoder);
     made->snapshots = snapshot_taker_create(&options->sinks.failures, run, made->decoder, notices);
     struct writer_options writer = options->writer;
     writer.notices = notices;
@@ -194,6 +267,12 @@ struct error *pipeline_create(const struct pipeline_options *options, struct run
     TRY(writer_create(run, &writer, &made->writer));
     made->sinks = sinks_create(&(struct sink_setup){&options->sinks, made->writer, made->snapshots,
                                                     made->decoder, notices});
+    if (keeps_only_some(&made->keep))
+        made->totals = call_totals_create(made->sinks);
+    // A window is small enough with all its samples.
+    if (made->keep.slower_than)
+        made->slow = slow_calls_create(&(struct slow_calls_setup){
+            made->keep.slower_than, !made->keep.last, made->pairing, made->sinks, on_kept, made});
     *pipeline = TAKE(made);
     return NULL;
 }
@@ -201,11 +280,14 @@ struct error *pipeline_create(const struct pipeline_options *options, struct run
 void pipeline_destroy(struct pipeline *pipeline) {
     if (!pipeline)
         return;
+    pairing_destroy(pipeline->pairing);
+    slow_calls_destroy(pipeline->slow);
+    call_totals_destroy(pipeline->totals);
     sinks_destroy(pipeline->sinks);
     writer_destroy(pipeline->writer);
-    pairing_destroy(pipeline->pairing);
     snapshot_taker_destroy(pipeline->snapshots);
     decoder_destroy(pipeline->decoder);
+    decoder_destroy(pipeline->entry_decoder);
     function_names_deinit(&pipeline->names);
     stack_numbers_deinit(&pipeline->stacks);
     map_deinit(&pipeline->hazards);

@@ -38,6 +38,18 @@ void pipeline_emit(struct pipeline *pipeline, struct event event, const struct c
 // event that uses the stack; `pipeline_emit` does so for samples and waits. NULL does nothing.
 void pipeline_describe_stack(struct pipeline *pipeline, struct numbered_stack *stack);
 
+// Call once all events up to `now` have been drained. Returns whether a sink has more to do than it
+// could do at once.
+bool pipeline_advance(struct pipeline *pipeline, uint64_t now);
+
+// Each of these does nothing where the record gets every call anyway.
+void pipeline_emit_totals(struct pipeline *pipeline, uint64_t now);
+void pipeline_keep_open_calls(struct pipeline *pipeline);
+// Asks for the window of --last. `why` is a WINDOW_*.
+void pipeline_dump(struct pipeline *pipeline, const char *why, uint64_t now);
+// No call will begin or end any more.
+void pipeline_finish_calls(struct pipeline *pipeline, uint64_t now);
+
 // Appends a call as people read it: open_db(path="a.db")
 void pipeline_describe_call(struct pipeline *pipeline, const struct call *call, struct buf *out);
 // One offset serves the whole run, so a step of the wall clock can't reorder it.

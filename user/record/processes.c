@@ -173,13 +173,16 @@ void processes_flush(struct processes *processes, uint64_t before) {
 
 // ---- Processes ----
 
-static void forget_process(struct processes *processes, uint32_t pid, uint64_t time) {
+// The calls that it leaves open come before the event of its end.
+static void forget_process(struct processes *processes, const struct event *end) {
+    uint32_t pid = end->pid;
     pipeline_end_process(processes->pipeline, pid);
+    pipeline_emit(processes->pipeline, *end, NULL);
     probes_forget_loss(processes->probes, pid);
     free(map_remove(&processes->known, pid));
     if ((pid_t)pid == processes->root.pid && !processes->root.ended) {
         processes->root.ended = true;
-        processes->root.end_time = time;
+        processes->root.end_time = end->time;
     }
 }
 
@@ -190,10 +193,13 @@ static void end_process(struct processes *processes, struct event event, int sta
         event.proc.signal = name.text;
     }
     event.proc.exit_code = exit_code_of(status);
-    pipeline_emit(processes->pipeline, event, NULL);
-    if ((pid_t)event.pid == processes->root.pid && !processes->root.ended)
+    bool is_root = (pid_t)event.pid == processes->root.pid && !processes->root.ended;
+    if (is_root)
         processes->root.status = status;
-    forget_process(processes, event.pid, event.time);
+    forget_process(processes, &event);
+    // It makes the run fail, and its descendants may outlast the window. A signal has had its own.
+    if (is_root && WIFEXITED(status) && WEXITSTATUS(status) && processes->known.count)
+        pipeline_dump(processes->pipeline, WINDOW_FAILURE, event.time);
 }
 
 void processes_apply_update(struct processes *processes, const struct update *update) {
@@ -204,11 +210,11 @@ void processes_apply_update(struct processes *processes, const struct update *up
     }
     if (event->proc.change == PROCESS_EXECUTED)
         pairing_exec(pipeline_pairing(processes->pipeline), event->pid, event->time);
-    pipeline_emit(processes->pipeline, *event, NULL);
     if (event->proc.change == PROCESS_VANISHED) {
-        forget_process(processes, event->pid, event->time);
+        forget_process(processes, event);
         return;
     }
+    pipeline_emit(processes->pipeline, *event, NULL);
     add_process(processes, event->pid);
     apply_early(processes, event->pid, 0);
 }

@@ -97,6 +97,8 @@ static struct error *write_summary(void *context, int fd) {
     cJSON_AddItemToObject(summary, "store_error",
                           document_text(store_error ? error_message(store_error) : NULL));
     put_calls(recording, summary);
+    cJSON_AddItemToObject(summary, "filter",
+                          document_texts(recording->options->pipeline.writer.filters));
     put_count(summary, "gaps", counts->gaps);
     put_overhead(recording, summary);
     cJSON_AddItemToObject(summary, "passed_over",
@@ -141,6 +143,7 @@ static void add_exec(const struct recording *recording, const struct child *chil
 
 static void end_record(const struct recording *recording, const struct child *child) {
     const struct pairing *pairing = pipeline_pairing(recording->pipeline);
+    pipeline_finish_calls(recording->pipeline, clock_monotonic());
     if (recording->options->command.count && processes_root(recording->processes)->ended)
         add_exec(recording, child);
     pipeline_emit(
@@ -157,6 +160,14 @@ static void add_unless_zero(struct buf *out, uint64_t count, const char *noun, c
         buf_printf(out, ", %s%s", describe_count(count, noun).text, after);
 }
 
+static void add_kept(const struct recording *recording, struct buf *out) {
+    AUTO(cJSON_Deletep) cJSON *summary = cJSON_CreateObject();
+    sinks_put_summary(pipeline_sinks(recording->pipeline), summary);
+    const cJSON *kept = cJSON_GetObjectItem(summary, "calls_kept");
+    if (kept)
+        buf_printf(out, ", %s kept", format_count((uint64_t)cJSON_GetNumberValue(kept)).text);
+}
+
 static void tell_summary(const struct conclusion *conclusion) {
     const struct recording *recording = conclusion->recording;
     planner_explain_end(conclusion->planner);
@@ -169,6 +180,7 @@ static void tell_summary(const struct conclusion *conclusion) {
     AUTO(buf_deinit) struct buf text = {0};
     buf_printf(&text, "%s in %s", describe_count(pairing_call_count(pairing), "call").text,
                format_duration(conclusion->finished - recording->started).text);
+    add_kept(recording, &text);
     if (pairing_in_flight(pairing))
         buf_printf(&text, ", %s never returned", format_count(pairing_in_flight(pairing)).text);
     add_unless_zero(&text, counts->failures, "failure", "");

@@ -44,6 +44,7 @@ struct failures {
     const struct notices *notices;
     struct snapshot_taker *snapshots;
     struct buf scratch;
+    bool has_window; // the record may then lack some failed calls
 
     struct tally tallies[CLASS_COUNT];
     struct map kinds;
@@ -56,6 +57,7 @@ struct failures {
 static void *failures_create(const struct sink_setup *setup) {
     struct failures *failures = NEW(struct failures);
     failures->options = setup->options->failures;
+    failures->has_window = setup->options->keep.last;
     failures->decoder = setup->decoder;
     failures->notices = setup->notices;
     failures->snapshots = setup->snapshots;
@@ -195,9 +197,10 @@ static void failures_finish(void *sink) {
         return;
     notice(failures->notices, NOTICE_INFO,
            "%s of %s failures were left out above; " RUN_SUMMARY " has %s, and "
-           "`tracer trace` has every failed call",
+           "`tracer trace` has %s",
            format_count(failures->count - failures->shown).text, format_count(failures->count).text,
-           format_count(failures->kept).text);
+           format_count(failures->kept).text,
+           failures->has_window ? "those in the windows that were written" : "every failed call");
 }
 
 static void failures_put_summary(void *sink, cJSON *summary) {

@@ -20,12 +20,14 @@ struct live {
     struct buf text;
     uint64_t unfinished; // the call whose line still lacks its newline, in case it returns next
     uint64_t skipped;
+    bool has_window; // the record may then lack what is shown
 };
 
 static void *live_create(const struct sink_setup *setup) {
     if (!setup->options->live)
         return NULL;
     struct live *live = NEW(struct live);
+    live->has_window = setup->options->keep.last;
     live->display = setup->options->display;
     return live;
 }
@@ -119,8 +121,8 @@ static void live_flush(void *sink) {
     struct live *live = sink;
     finish_line(live);
     if (live->skipped && live->text.length < BACKLOG / 2) {
-        buf_printf(&live->text, "… %s not shown; the record has them\n",
-                   describe_count(live->skipped, "event").text);
+        buf_printf(&live->text, "… %s not shown%s\n", describe_count(live->skipped, "event").text,
+                   live->has_window ? "" : "; the record has them");
         live->skipped = 0;
     }
     if (!live->text.length)

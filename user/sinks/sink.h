@@ -10,8 +10,19 @@
 #include "sinks/snapshot_taker.h"
 #include "store/writer.h"
 
+// Which calls the record gets. Times are 0 where the option was not given.
+struct keep_options {
+    uint64_t slower_than, last;
+    uint64_t last_size; // the memory that --last may use
+};
+
+static inline bool keeps_only_some(const struct keep_options *options) {
+    return options->slower_than || options->last;
+}
+
 // What the user asked of the sinks.
 struct sink_options {
+    struct keep_options keep;
     struct failure_options failures;
     bool live;
     struct display display;
@@ -35,6 +46,9 @@ struct sink_type {
     void (*add)(void *sink, const struct event *event, const struct call *call);
     // A new part of the record has begun. The calls that are open follow as RECORD_OPEN events.
     void (*begin_part)(void *sink);
+    // All events up to `now`, on the wall clock, have been told. Returns whether the sink has more
+    // to do than it could do at once.
+    bool (*advance)(void *sink, uint64_t now);
     // Called after each batch of events.
     void (*flush)(void *sink);
     // No event follows.

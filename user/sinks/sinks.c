@@ -3,6 +3,7 @@
 // The sinks, in the order in which they are told.
 #define SINK_TYPES(SINK)                                                                           \
     SINK(journal_sink)                                                                             \
+    SINK(excerpt_journal_sink)                                                                     \
     SINK(live_sink)                                                                                \
     SINK(failures_sink)
 
@@ -46,6 +47,14 @@ void sinks_begin_part(struct sinks *sinks) {
     VEC_FOREACH (sink, &sinks->wanted)
         if (sink->type->begin_part)
             sink->type->begin_part(sink->state);
+}
+
+bool sinks_advance(struct sinks *sinks, uint64_t now) {
+    bool is_behind = false;
+    VEC_FOREACH (sink, &sinks->wanted)
+        if (sink->type->advance)
+            is_behind |= sink->type->advance(sink->state, now);
+    return is_behind;
 }
 
 void sinks_flush(struct sinks *sinks) {

@@ -10,6 +10,7 @@ void sinks_destroy(struct sinks *sinks);
 
 void sinks_add(struct sinks *sinks, const struct event *event, const struct call *call);
 void sinks_begin_part(struct sinks *sinks);
+bool sinks_advance(struct sinks *sinks, uint64_t now);
 void sinks_flush(struct sinks *sinks);
 void sinks_finish(struct sinks *sinks);
 void sinks_put_summary(struct sinks *sinks, cJSON *summary);

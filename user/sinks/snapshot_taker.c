@@ -8,7 +8,7 @@ struct snapshot_taker {
     struct decoder *decoder;
     const struct notices *notices;
     struct snapshots *snapshots;
-    struct buf scratch, hashes;
+    struct buf scratch, hashes, held;
     bool told_of_write_failure;
 };
 
@@ -29,6 +29,7 @@ void snapshot_taker_destroy(struct snapshot_taker *taker) {
     snapshots_destroy(taker->snapshots);
     buf_deinit(&taker->scratch);
     buf_deinit(&taker->hashes);
+    buf_deinit(&taker->held);
     free(taker);
 }
 
@@ -55,33 +56,55 @@ static enum snapshot_outcome store_snapshot(struct snapshot_taker *taker, uint64
     return SNAPSHOT_WRITE_FAILED;
 }
 
+// Leaves the argument in `scratch`.
+static bool serialize(struct snapshot_taker *taker, const struct call *call, size_t index) {
+    taker->scratch.length = 0;
+    return decode_snapshot(taker->decoder, call->function->entry->capture, &call->arguments, index,
+                           &taker->scratch);
+}
+
 struct snapshot_result snapshot_take(struct snapshot_taker *taker, const struct call *call,
                                      size_t index, uint64_t *writes_left) {
     if (taker->options.mode == SNAPSHOT_NONE)
         return (struct snapshot_result){.outcome = SNAPSHOT_NOT_WANTED};
-    taker->scratch.length = 0;
-    if (!decode_snapshot(taker->decoder, call->function->entry->capture, &call->arguments, index,
-                         &taker->scratch))
+    if (!serialize(taker, call, index))
         return (struct snapshot_result){.outcome = SNAPSHOT_SERIALIZE_FAILED};
     struct slice bytes = buf_slice(&taker->scratch);
     uint64_t hash = snapshot_hash(bytes);
     return (struct snapshot_result){store_snapshot(taker, hash, bytes, writes_left), hash};
 }
 
-struct slice snapshot_take_all(struct snapshot_taker *taker, const struct call *call) {
+// Each snapshot that is held is its length and then its bytes.
+void snapshot_store_held(struct snapshot_taker *taker, struct slice held) {
+    for (size_t at = 0, length; at < held.length; at += sizeof length + length) {
+        memcpy(&length, held.data + at, sizeof length);
+        struct slice bytes = {held.data + at + sizeof length, length};
+        store_snapshot(taker, snapshot_hash(bytes), bytes, &(uint64_t){1});
+    }
+}
+
+struct slice snapshot_take_all(struct snapshot_taker *taker, const struct call *call,
+                               struct slice *held) {
     if (taker->options.mode != SNAPSHOT_ALL)
         return (struct slice){0};
-    struct buf *out = &taker->hashes;
-    out->length = 0;
-    uint64_t writes_left = UINT64_MAX;
+    struct buf *out = &taker->hashes, *bytes = &taker->scratch;
+    out->length = taker->held.length = 0;
     size_t count = capture_argument_count(call->function->entry->capture);
     buf_add_char(out, '[');
     for (size_t i = 0; i < count; i++) {
-        struct snapshot_result snapshot = snapshot_take(taker, call, i, &writes_left);
-        struct file_name hash = snapshot_hash_text(snapshot.hash);
         json_add_comma(out);
-        json_add_string(out, snapshot_is_hashed(snapshot) ? hash.text : NULL);
+        if (!serialize(taker, call, i)) {
+            json_add_string(out, NULL);
+            continue;
+        }
+        json_add_string(out, snapshot_hash_text(snapshot_hash(buf_slice(bytes))).text);
+        buf_add(&taker->held, &bytes->length, sizeof bytes->length);
+        buf_add(&taker->held, bytes->data, bytes->length);
     }
     buf_add_char(out, ']');
+    if (held)
+        *held = buf_slice(&taker->held);
+    else
+        snapshot_store_held(taker, buf_slice(&taker->held));
     return buf_slice(out);
 }

@@ -49,4 +49,7 @@ struct snapshot_result snapshot_take(struct snapshot_taker *taker, const struct 
                                      size_t index, uint64_t *writes_left);
 // With SNAPSHOT_ALL, stores every argument and returns a JSON array, valid until the next call: for
 // each its hash, or null. Otherwise the result is empty.
-struct slice snapshot_take_all(struct snapshot_taker *taker, const struct call *call);
+// If `held` is given, they are not stored but put there, for `snapshot_store_held`.
+struct slice snapshot_take_all(struct snapshot_taker *taker, const struct call *call,
+                               struct slice *held);
+void snapshot_store_held(struct snapshot_taker *taker, struct slice held);

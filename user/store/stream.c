@@ -261,6 +261,10 @@ void stream_add(struct stream *stream, struct slice lines) {
     stream->begun = true;
 }
 
+bool stream_is_behind(const struct stream *stream) {
+    return unsent(stream).length > BACKLOG_LIMIT / 2;
+}
+
 static void let_reader_catch_up(struct stream *stream) {
     uint64_t start = clock_monotonic(), last_progress = start;
     while (unsent(stream).length) {

@@ -19,5 +19,7 @@ void stream_destroy(struct stream *stream);
 // Takes whole lines, or none, and sends what the reader has room for. A failure is a notice, and
 // ends the stream.
 void stream_add(struct stream *stream, struct slice lines);
+// Whether lines would soon be skipped if many more came.
+bool stream_is_behind(const struct stream *stream);
 // Gives the reader a short while to catch up, and says what it missed.
 void stream_finish(struct stream *stream);

@@ -219,6 +219,10 @@ const struct error *writer_error(const struct writer *writer) {
     return writer->error;
 }
 
+bool writer_stream_is_behind(const struct writer *writer) {
+    return writer->stream && stream_is_behind(writer->stream);
+}
+
 uint64_t writer_bytes(const struct writer *writer) {
     return writer->bytes;
 }

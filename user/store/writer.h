@@ -39,6 +39,8 @@ void writer_finish(struct writer *writer);
 // The first failure to store records, or NULL; it was a NOTICE_ERROR when it happened. After one,
 // the file holds whole lines only and further lines go to the stream alone.
 const struct error *writer_error(const struct writer *writer);
+// Whether there is a stream, and its reader would soon miss lines if many more came.
+bool writer_stream_is_behind(const struct writer *writer);
 uint64_t writer_bytes(const struct writer *writer);
 // The number of the part being written, from 1.
 uint64_t writer_part(const struct writer *writer);

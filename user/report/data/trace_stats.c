@@ -1,7 +1,7 @@
 #include "base/json.h"
 #include "base/map.h"
 #include "base/order.h"
-#include "query/stats.h"
+#include "query/totals.h"
 #include "report/data/answer.h"
 #include "report/data/trace.h"
 
@@ -21,8 +21,7 @@ struct totals {
     struct answer answer;
     struct stats stats;
     VEC(struct thread_stats) threads; // by the thread's index
-    uint64_t calls;
-    uint64_t first, last, timed; // entry times, and how many calls had one
+    uint64_t first, last, timed;      // entry times, and how many calls had one
 };
 
 static void set_add(struct number_set *set, uint64_t number) {
@@ -58,7 +57,6 @@ static void totals_deinit(struct totals *totals) {
 }
 
 static void add_call(struct totals *totals, const struct traced_call *call) {
-    totals->calls++;
     stats_add(&totals->stats, call);
     if (call->start && !call->entry_missing) {
         if (!totals->timed++ || call->start < totals->first)
@@ -192,7 +190,8 @@ struct error *report_trace_stats(struct walk *walk, struct output *out) {
     TRY(walk_take_error(walk));
 
     answer_put_start(&totals.answer, walk_facts(walk), &out->buf);
-    json_put_u64(&out->buf, "total_calls", totals.calls);
+    stats_take_totals(&totals.stats, walk_facts(walk));
+    json_put_u64(&out->buf, "total_calls", stats_call_count(&totals.stats, false));
     answer_put_in_flight(&totals.answer, &out->buf);
     write_totals(&totals, out);
     buf_add_text(&out->buf, "}\n");

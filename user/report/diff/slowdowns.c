@@ -2,6 +2,7 @@
 
 #include "base/order.h"
 #include "base/units.h"
+#include "query/stats.h"
 
 #define LEAST_RATIO 1.25
 
@@ -15,19 +16,37 @@ void slowdowns_deinit(struct slowdowns *slowdowns) {
     vec_deinit(&slowdowns->all);
 }
 
+static struct slowdown *timing_of(struct timings *timings, const char *name) {
+    struct slowdown *timing = text_map_get(&timings->by_name, name, strlen(name));
+    if (!timing) {
+        timing = ARENA_NEW(&timings->arena, struct slowdown);
+        timing->name = name;
+        text_map_put(&timings->by_name, name, strlen(name), timing);
+        VEC_PUSH(&timings->all, timing);
+    }
+    return timing;
+}
+
+// Of a record that has only some of its calls.
+static void add_totals(struct timings *timings, const struct run_facts *facts, int side) {
+    VEC_FOREACH (function, &facts->functions) {
+        const struct function_stats *totals = (*function)->totals;
+        if (!totals)
+            continue;
+        struct slowdown *timing = timing_of(timings, (*function)->name);
+        timing->calls[side] += totals->durations.count;
+        timing->total[side] += totals->durations.total;
+        timing->self[side] += totals->self;
+    }
+}
+
 static void add_run(struct timings *timings, const struct forest *forest, int side) {
+    add_totals(timings, forest->facts, side);
     for (uint32_t number = 1; number < forest->nodes.count; number++) {
         const struct node *node = forest_node(forest, number);
-        if (!node->shown || !node->has_duration)
+        if (!node->shown || !node->has_duration || forest_function(forest, node)->totals)
             continue;
-        const char *name = forest_function(forest, node)->name;
-        struct slowdown *timing = text_map_get(&timings->by_name, name, strlen(name));
-        if (!timing) {
-            timing = ARENA_NEW(&timings->arena, struct slowdown);
-            timing->name = name;
-            text_map_put(&timings->by_name, name, strlen(name), timing);
-            VEC_PUSH(&timings->all, timing);
-        }
+        struct slowdown *timing = timing_of(timings, forest_function(forest, node)->name);
         uint64_t total = forest_details(forest, node)->duration, self = total;
         for (uint32_t child = node->first_child; child; child = forest_node(forest, child)->next) {
             uint64_t duration = forest_details(forest, forest_node(forest, child))->duration;

@@ -5,6 +5,7 @@
 #include "query/graph.h"
 #include "query/omissions.h"
 #include "query/paths.h"
+#include "query/stats.h"
 #include "report/formats.h"
 #include "report/markup.h"
 #include "report/notes.h"
@@ -57,6 +58,21 @@ static void add_call(struct dot *dot, const struct traced_call *call) {
     node->weight += self;
     node->self += self;
     dot->total += self;
+}
+
+// Where the record has only some of a function's calls, its node tells of all.
+static void take_totals(struct dot *dot, const struct run_facts *facts) {
+    VEC_FOREACH (function, &facts->functions) {
+        const struct function_stats *totals = (*function)->totals;
+        if (!totals)
+            continue;
+        struct node *node = node_of(dot, *function);
+        node->calls = MAX(node->calls, totals->count + node->in_flight);
+        node->failed = MAX(node->failed, totals->failed);
+        node->weight = MAX(node->weight, totals->total);
+        dot->total += totals->self - node->self;
+        node->self = totals->self;
+    }
 }
 
 // Functions in trouble first, then by time.
@@ -120,6 +136,7 @@ struct error *report_dot(struct walk *walk, struct output *out) {
     TRY(walk_take_error(walk));
     graph_sort(&dot.graph);
     omissions_describe(&dot.notes, walk_facts(walk), "");
+    take_totals(&dot, walk_facts(walk));
     choose_nodes(&dot);
 
     buf_add_text(&out->buf,

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/units.h"
+#include "query/totals.h"
 #include "report/html/html_findings.h"
 #include "report/timeline/timeline_events.h"
 
@@ -126,6 +127,7 @@ void html_summary_finish(struct html_summary *summary, const struct run_facts *f
     summary->origin = in_order ? facts->first_time : summary->start;
     paths_finish(&summary->paths);
     findings_finish(&summary->findings);
+    stats_take_totals(&summary->stats, facts);
     outliers_finish(&summary->outliers, &summary->stats, SLOWEST_CALLS);
 }
 
@@ -217,6 +219,7 @@ void html_summary_put(struct buf *out, const struct html_summary *summary,
     json_put_u64(out, "end", summary->end - summary->origin);
     json_put_u64(out, "threads", facts->threads.count);
     json_put_u64(out, "calls", summary->calls);
+    json_put_u64(out, "countedCalls", stats_call_count(&summary->stats, true));
     json_put_u64(out, "openCalls", summary->open);
     json_put_u64(out, "failedCalls", summary->failed);
     AUTO(buf_deinit) struct buf cost = {0};

@@ -6,7 +6,7 @@
 #include "query/invocation.h"
 #include "query/omissions.h"
 #include "query/outliers.h"
-#include "query/stats.h"
+#include "query/totals.h"
 #include "report/formats.h"
 #include "report/text/programs.h"
 #include "report/text/stuck.h"
@@ -129,9 +129,12 @@ static void print_title(struct screen *screen, const struct run_facts *facts, st
 
 static void print_totals(struct screen *screen, const struct walk *walk, struct buf *out) {
     const struct run_facts *facts = walk_facts(walk);
-    buf_add_text(out, describe_count(screen->calls, "call").text);
+    uint64_t calls = stats_call_count(&screen->stats, true);
+    buf_add_text(out, describe_count(calls, "call").text);
     buf_printf(out, " of %s", describe_count(screen->stats.functions.count, "function").text);
-    if (walk_is_filtered(walk))
+    if (calls > screen->calls)
+        buf_printf(out, " (%s recorded)", format_count(screen->calls).text);
+    else if (walk_is_filtered(walk))
         buf_printf(out, " (filtered from %s)", format_count(facts->calls + facts->in_flight).text);
     buf_printf(out, " in %s%s%s", format_duration(facts->last_time - facts->first_time).text,
                buf_text(&screen->signal), buf_text(&screen->ending));
@@ -258,6 +261,7 @@ struct error *report_text(struct walk *walk, struct output *out) {
 
     const struct run_facts *facts = walk_facts(walk);
     findings_finish(&screen.findings);
+    stats_take_totals(&screen.stats, facts);
     outliers_finish(&screen.outliers, &screen.stats, SLOWEST_CALLS);
     stats_sort(&screen.stats, BY_TOTAL);
     print_title(&screen, facts, out);

@@ -27,6 +27,7 @@ enum timeline_event_kind timeline_event_kind(const struct walk_step *step) {
     case RECORD_HANG:
     case RECORD_STACK:
     case RECORD_RESUMED:
+    case RECORD_WINDOW:
         return TIMELINE_EVENT_INFO;
     case RECORD_LOST:
     case RECORD_GAP:
@@ -85,6 +86,10 @@ void timeline_event_add_title(struct buf *out, const struct walk_step *step) {
             buf_printf(out, "not probed for %s", format_duration(record->duration).text);
         else
             add_field(out, record, "process ", KEY_PID, " not probed from here on");
+        break;
+    case RECORD_WINDOW:
+        add_field(out, record, "", KEY_WHY, ": ");
+        buf_printf(out, "the last %s were written", format_duration(record->duration).text);
         break;
     case RECORD_UNPROBED:
         add_field(out, record, "", KEY_N, " functions of ");

@@ -14,7 +14,8 @@ export function showHeading(summary) {
   const facts = [
     summary.cut && "the record breaks off",
     summary.recording && "still recording",
-    counted(summary.calls, "call") + (summary.filtered ? " (filtered)" : ""),
+    counted(summary.countedCalls, "call") + (summary.filtered ? " (filtered)" : ""),
+    summary.countedCalls > summary.calls && counted(summary.calls, "recorded call"),
     summary.entries && formatDuration(summary.end - summary.start),
     counted(summary.threads, "thread"),
     summary.host,

@@ -20,7 +20,8 @@ import { parseCallValues } from "viewer/values.js";
  * @typedef {{waitsForLock: boolean, place: Place, threads: string[]}} Stack
  * @typedef {{title: string, id?: string, host?: string, status?: number, cost: string,
  *   recording: boolean, cut: boolean, filtered: boolean, start: number, end: number,
- *   threads: number, calls: number, openCalls: number, failedCalls: number, hangCount: number,
+ *   threads: number, calls: number, countedCalls: number, openCalls: number,
+ *   failedCalls: number, hangCount: number,
  *   entries: number, blockSize: number, functions: Fn[], marks: string[], tracks: Track[],
  *   events: RunEvent[], notes: string[], paths: number[][], lanes: Lane[], stacks: Stack[],
  *   hangs: {serial: number, text: string, place: Place}[],
