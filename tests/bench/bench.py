@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import keeping
 import named
 import reading
 import servers
@@ -19,9 +20,9 @@ from tools import Bench, Missing, Row
 
 GROUPS: dict[str, dict[str, Row]] = {"programs": whole_programs.ROWS, "minute": whole_programs.MINUTE_ROWS,
                                      "servers": servers.ROWS, "named": named.ROWS,
-                                     "reading": reading.ROWS}
+                                     "keeping": keeping.ROWS, "reading": reading.ROWS}
 ROWS = {name: row for group in GROUPS.values() for name, row in group.items()}
-USUAL_GROUPS = ["programs", "servers", "named", "reading"]
+USUAL_GROUPS = ["programs", "servers", "named", "keeping", "reading"]
 
 
 def version(program: str) -> str:

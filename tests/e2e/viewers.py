@@ -53,7 +53,7 @@ class Story:
         self.line("meta", start, v=1, run=self.run, host=f"db{node}", cluster="c", node=node, part=1)
         self.line("proc", start, ev="exec", pid=10, name="shop", exe="/shop", cmd=["shop", "-v"])
 
-    def line(self, kind: str, at: float, **keys: Any) -> None:
+    def line(self, /, kind: str, at: float, **keys: Any) -> None:
         time = "2026-12-25T08:00:%02d.%09dZ" % divmod(round(at * 1000), 10**9)
         self.lines.append({"p": kind, "t": time, **keys})
 
