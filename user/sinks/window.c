@@ -54,6 +54,7 @@ struct window {
 
     struct line_queue *queue;
     uint64_t pushed, popped;
+    uint64_t pushed_by_last_step;
     uint64_t now;      // the latest time that has been seen
     uint64_t earliest; // no window reaches back beyond this: the last one, or a line lost to memory
     bool was_full;     // the latter
@@ -183,7 +184,10 @@ bool window_advance(struct window *window, uint64_t now) {
     window->now = MAX(window->now, now);
     if (waits_for_stream(window))
         return true;
-    for (size_t done = 0, size; done < BYTES_PER_STEP; done += size) {
+    // However many lines have come since the last step, at least as many leave.
+    uint64_t least = window->popped + window->pushed - window->pushed_by_last_step;
+    window->pushed_by_last_step = window->pushed;
+    for (size_t done = 0, size; done < BYTES_PER_STEP || window->popped < least; done += size) {
         size = release_line(window);
         if (!size)
             return false;
