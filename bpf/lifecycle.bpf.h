@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/debuggers.bpf.h"
+#include "bpf/mappings.bpf.h"
 #include "bpf/stamps.bpf.h"
 
 #include <bpf/bpf_tracing.h>
@@ -31,6 +32,8 @@ int BPF_PROG(on_fork, task_address parent, task_address child) {
         __sync_fetch_and_add(&lost_control_events, 1);
         return 0;
     }
+    if (follow_children)
+        log_change(MAPPING_FORK, pid, visible_pid(parent), 0, 0);
     struct control_event *event = begin_gate(child, CONTROL_FORK, visible_pid(parent));
     if (!event)
         return 0;
@@ -95,6 +98,7 @@ int BPF_PROG(on_exec, task_address task, int old_tid) {
     __u32 *flags = process_flags(task);
     if (!flags)
         return 0;
+    log_exec();
     if (visible_pid(task) == starting_pid)
         starting_pid = 0;
     // The thread may have taken over its leader's id.
@@ -146,6 +150,7 @@ int BPF_PROG(on_exit, task_address task) {
     // Several threads can find that none is left; one of them wins the delete.
     if (group->live.counter || bpf_map_delete_elem(&processes, &pid))
         return 0;
+    log_change(MAPPING_EXIT, pid, 0, 0, 0);
     struct control_event *event = begin_gate(
         task, CONTROL_PROCESS_EXIT, together ? group->group_exit_code : current->exit_code);
     if (event)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/debuggers.bpf.h"
+#include "bpf/mappings.bpf.h"
 #include "bpf/memory.bpf.h"
 
 #include <bpf/bpf_tracing.h>
@@ -36,7 +37,10 @@ int BPF_PROG(on_syscall_return, void *unused, __u64 result) {
         hold_if_frozen();
     if (number == SYSCALL_PTRACE)
         after_ptrace((long)result);
-    if (!holding || result >= (__u64)-MAX_ERRNO)
+    if (result >= (__u64)-MAX_ERRNO)
+        return 0;
+    log_new_code(registers, number, result);
+    if (!holding)
         return 0;
     switch (number) {
     case SYSCALL_MMAP:

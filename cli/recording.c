@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/call_filters.h"
 #include "cli/monitor.h"
 #include "cli/shared_options.h"
@@ -10,6 +11,8 @@
 enum {
     DEFAULT_MAX_VALUE = 200,
     DEFAULT_MAX_OVERHEAD = 25,
+    DEFAULT_SAMPLE_HZ = 199,
+    HIGHEST_SAMPLE_HZ = 10000,
     DEFAULT_CACHE_DEPTH = 1,
     DEFAULT_RECURSION_CAP = 3,
     DEFAULT_ROTATE_SIZE = 256 << 20,
@@ -21,6 +24,12 @@ enum {
 const struct option_group recording_options = {
     "Recording",
     (const struct option_spec[]){
+        {OPT_SAMPLE, "sample", 0, "HZ|off",
+         "sample the stacks of running threads this often, and record waits; default 199 if no "
+         "function is chosen, else off",
+         NULL},
+        {OPT_NO_CALLS, "no-calls", 0, NULL, "samples and waits alone: no probe in the program",
+         NULL},
         {OPT_HANG_AFTER, "hang-after", 0, "TIME", "report each call that has been open this long",
          NULL},
         {OPT_MAX_OVERHEAD, "max-overhead", 0, "PERCENT|off",
@@ -97,6 +106,46 @@ static struct error *read_ring_size(const struct arguments *arguments, uint64_t 
     return NULL;
 }
 
+// Each of these makes some function traced.
+static struct error *check_no_calls(const struct arguments *arguments) {
+    static const struct {
+        enum option_key key;
+        const char *name;
+    } probing[] = {
+        {OPT_FUNCTION, "-f"}, {OPT_SOURCE, "--source"},   {OPT_SIGNATURE, "--signature"},
+        {OPT_MARK, "--mark"}, {OPT_READ, "--read"},       {OPT_BUFFER, "--buffer"},
+        {OPT_TAG, "--tag"},   {OPT_FAIL_IF, "--fail-if"}, {OPT_HANG_AFTER, "--hang-after"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(probing); i++)
+        if (arguments_flag(arguments, probing[i].key))
+            return error_hint(
+                error_create("%s needs probes, and --no-calls places none", probing[i].name),
+                "for calls and samples together, use --sample %d instead", DEFAULT_SAMPLE_HZ);
+    return NULL;
+}
+
+static struct error *read_sampling(const struct arguments *arguments,
+                                   struct recorder_options *options) {
+    struct plan_options *plan = &options->plan;
+    plan->no_calls = arguments_flag(arguments, OPT_NO_CALLS);
+    TRY(plan->no_calls ? check_no_calls(arguments) : NULL);
+    bool chosen = plan->functions.count || plan->sources.count || plan->signatures.count;
+    uint64_t rate = chosen ? 0 : DEFAULT_SAMPLE_HZ;
+    const char *text = arguments_value(arguments, OPT_SAMPLE);
+    if (text && text_equal(text, "off")) {
+        rate = 0;
+    } else if (text) {
+        AUTO(error_destroyp) struct error *error = parse_count(text, &rate);
+        if (error || !rate || rate > HIGHEST_SAMPLE_HZ)
+            return error_create("--sample: '%s' is neither off nor a rate from 1 to %d", text,
+                                HIGHEST_SAMPLE_HZ);
+    }
+    if (plan->no_calls && !rate)
+        return error_create("--no-calls with --sample off would record nothing");
+    options->sample_hz = options->pipeline.writer.sample_hz = rate;
+    return NULL;
+}
+
 static struct error *read_failure_options(const struct arguments *arguments,
                                           struct failure_options *options) {
     int mode = SNAPSHOT_FAILED;
@@ -138,6 +187,7 @@ static struct error *read_options(const struct arguments *arguments,
     TRY(arguments_count(arguments, OPT_MAX_VALUE, &options->pipeline.max_value));
     if (!options->pipeline.max_value)
         return error_create("--max-value must be 1 or more");
+    TRY(read_sampling(arguments, options));
     TRY(read_ring_size(arguments, &options->ring_size));
     TRY(arguments_time(arguments, OPT_HANG_AFTER, &options->hang_after));
     if (arguments_flag(arguments, OPT_HANG_AFTER) && !options->hang_after)

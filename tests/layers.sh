@@ -5,7 +5,7 @@ status=0
 
 # Each folder of user/ may include only those before it.
 order='base format types arch elf debuginfo cdecl runtimes code select values plan target probe
-       decode calls follow store query report sinks record doctor'
+       decode calls follow profile store query report sinks record doctor'
 # Reports need only the files, so these may use nothing that reads a program or the kernel.
 readers='base format store query report'
 max_files=45

@@ -135,6 +135,16 @@ struct return_instance {
 struct uprobe_task {
     unsigned int depth;
     struct return_instance *return_instances;
+    struct uprobe *active_uprobe;
+    unsigned long vaddr;
+};
+
+struct xol_area {
+    unsigned long vaddr;
+};
+
+struct uprobes_state {
+    struct xol_area *xol_area;
 };
 
 union fpregs_state {
@@ -170,11 +180,22 @@ struct inode {
 
 struct qstr {
     unsigned long long hash_len;
+    const unsigned char *name;
 };
 
 struct dentry {
     struct dentry *d_parent;
     struct qstr d_name;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
 };
 
 struct path {
@@ -200,7 +221,14 @@ struct fs_struct {
     struct path pwd;
 };
 
+typedef struct {
+    void *vdso;
+} mm_context_t;
+
 struct mm_struct {
+    unsigned long start_code, start_stack;
+    mm_context_t context;
+    struct uprobes_state uprobes_state;
     unsigned long arg_start, arg_end;
     struct file *exe_file;
 };
@@ -237,10 +265,12 @@ struct task_struct {
     unsigned long nvcsw, nivcsw;
     unsigned long sas_ss_sp, sas_ss_size;
     struct uprobe_task *utask;
+    __u64 utime, stime;
     struct thread_struct thread;
 };
 
 struct vm_area_struct {
+    unsigned long vm_start, vm_end, vm_pgoff;
     unsigned long vm_flags;
     struct file *vm_file;
 };

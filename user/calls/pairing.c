@@ -337,6 +337,19 @@ const struct call *pairing_innermost(struct pairing *pairing, uint32_t pid, uint
     return call;
 }
 
+static const struct call *later_of(const struct call *a, const struct call *b) {
+    return !a || (b && b->id > a->id) ? b : a;
+}
+
+const struct call *pairing_call_at(struct pairing *pairing, uint32_t pid, uint32_t tid,
+                                   uint64_t goroutine) {
+    const struct thread *thread = map_get(&pairing->threads, tid);
+    const struct process *process = goroutine ? map_get(&pairing->processes, pid) : NULL;
+    const struct goroutine *running = process ? map_get(&process->goroutines, goroutine) : NULL;
+    return later_of(running ? running->stack : NULL,
+                    thread ? later_of(thread->stack, thread->signal_stack) : NULL);
+}
+
 bool pairing_is_on_thread(struct pairing *pairing, const struct call *call) {
     const struct call *other = innermost_of(map_get(&pairing->threads, call->tid));
     while (other && other != call)

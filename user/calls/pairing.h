@@ -76,6 +76,9 @@ void pairing_abandon(struct pairing *pairing, call_test *test, const void *argum
 
 // The thread's innermost open call, or NULL. With a `*tid` of 0 it picks a thread of the process.
 const struct call *pairing_innermost(struct pairing *pairing, uint32_t pid, uint32_t *tid);
+// The innermost open call of what the thread is running now, or NULL. `goroutine` may be 0.
+const struct call *pairing_call_at(struct pairing *pairing, uint32_t pid, uint32_t tid,
+                                   uint64_t goroutine);
 // Whether the call is on the stack that the thread which began it is running on.
 bool pairing_is_on_thread(struct pairing *pairing, const struct call *call);
 // The open calls of live processes, oldest first: NULL gives the first, and follows the last.

@@ -100,6 +100,26 @@ static void check_uretprobes(const struct host *host, struct diagnosis *diagnosi
             "use Linux 6.14 or later, or the latest update of 6.12");
 }
 
+static void check_sampling(const struct host *host, struct diagnosis *diagnosis) {
+    if (!host->features_known)
+        return;
+    if (host->features.perf_events)
+        add_ok(diagnosis, "perf events", "available");
+    else
+        add(diagnosis, "perf events", HEALTH_LIMITED, "unavailable",
+            host->features.ticks
+                ? "samples are taken on the scheduler's ticks: no faster, and in step with them"
+                : "samples of where the CPU time goes",
+            host->perf_blocked && host->seccomp
+                ? "allow perf_event_open in the container's or the service's seccomp filter"
+                : "use a kernel with CONFIG_PERF_EVENTS, and have CAP_SYS_ADMIN or set "
+                  "kernel.perf_event_paranoid to 2");
+    if (!host->features.ticks)
+        add(diagnosis, "timer tracepoint", HEALTH_LIMITED, "unavailable",
+            "samples of processes that run for less than one period of --sample",
+            "use a kernel built with CONFIG_EVENT_TRACING");
+}
+
 // ---- Containers ----
 
 static void check_namespaces(const struct host *host, struct diagnosis *diagnosis) {
@@ -237,6 +257,7 @@ void diagnosis_init(const struct host *host, struct diagnosis *diagnosis) {
     check_configuration(host, diagnosis);
     check_links(host, diagnosis);
     check_uretprobes(host, diagnosis);
+    check_sampling(host, diagnosis);
     check_namespaces(host, diagnosis);
     check_system_calls(host, diagnosis);
     check_privileges(host, diagnosis);

@@ -291,6 +291,7 @@ bool go_table_position(const struct go_table *table, uint64_t address,
         return false;
     uint32_t line = value_at(table, function, FIELD_LINES, address);
     *position = (struct go_position){
+        .function = function->name,
         .file = file_at(table, function, address),
         .line = line == UINT32_MAX ? 0 : line,
         .frame_size = value_at(table, function, FIELD_FRAME_SIZES, address),

@@ -65,7 +65,8 @@ static inline bool function_holds(const struct function *function, uint64_t addr
 
 // What Go's own table says of an address.
 struct go_position {
-    const char *file; // NULL if unknown
+    const char *function; // its linkage name, as a view of the file
+    const char *file;     // NULL if unknown
     unsigned line;
     uint32_t frame_size;    // from the stack pointer up to the return address
     int32_t arguments_size; // the function's stack arguments and spill area; negative if unknown

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/order.h"
 #include "base/units.h"
+#include "probe/sampling.h"
 
 struct budget *budget_create(const struct budget_options *options, struct probes *probes,
                              struct function_table *functions, struct updates *updates) {
@@ -123,8 +124,18 @@ static void fade(struct budget *budget, uint64_t elapsed) {
     }
 }
 
+// Samples can't be muted, so they leave less for the functions that can.
+static void count_samples(struct budget *budget) {
+    uint64_t cost = sampling_counts(budget->probes).time - budget->sampling_time;
+    budget->sampling_time += cost;
+    budget->bill += cost;
+    budget->fixed += (double)cost;
+    budget->recent_fixed += (double)cost;
+}
+
 void budget_count_hits(struct budget *budget, uint64_t now) {
     fade(budget, now - budget->counted);
+    count_samples(budget);
     MAP_FOREACH (slot, &budget->functions->plans) {
         struct plan_state *plan = slot->value;
         if (plan->holders)
@@ -141,6 +152,13 @@ static void tell_of_fixed(struct budget *budget) {
         budget->total_fixed <= (double)budget->options.allowance + limit * budget->total_cpu)
         return;
     budget->told_of_fixed = true;
+    if ((double)budget->sampling_time > budget->total_fixed / 2) {
+        notice(budget->updates->notices, NOTICE_INFO,
+               "samples and waits take %.0f%% of the program's CPU time, more than --max-overhead "
+               "%g allows\n  give --sample a lower rate, or off",
+               100 * MIN((double)budget->sampling_time / budget->total_cpu, 1), 100 * limit);
+        return;
+    }
     notice(budget->updates->notices, NOTICE_INFO,
            "the probes of the functions and marks that you named take %.0f%% of the program's CPU "
            "time, more than --max-overhead %g allows\n  they are never muted; name fewer, or use a "

@@ -58,9 +58,10 @@ struct budget {
 
     uint64_t *hits; // by site, as last read
     uint64_t started, counted;
-    double reserve;        // what is left of the allowance at the first cut
-    double balance, floor; // a cut comes when the first is below the second
-    double unrecorded;     // what traps have cost while the probes were going in
+    uint64_t sampling_time; // as last read
+    double reserve;         // what is left of the allowance at the first cut
+    double balance, floor;  // a cut comes when the first is below the second
+    double unrecorded;      // what traps have cost while the probes were going in
     double first_calls_left;
     double traps, fixed; // since the last CPU time; the second is of named ones and marks
     double recent_own, recent_fixed, recent_hooks;

@@ -304,6 +304,8 @@ static void explain_skipped(const struct planner *planner) {
 }
 
 void planner_explain(struct planner *planner, const struct image *image) {
+    if (planner->options.no_calls)
+        return;
     planner_explain_choice(planner, image);
     explain_skipped(planner);
     AUTO(error_destroyp) struct error *misses = planner_check_matches(planner, image);

@@ -133,7 +133,7 @@ void skipped_function_add_json(struct buf *out, const struct skipped_function *f
 // ---- What is selected ----
 
 static enum default_choice default_for(struct planner *planner, const struct image *image) {
-    if (!selection_uses_default(&planner->selection))
+    if (planner->options.no_calls || !selection_uses_default(&planner->selection))
         return DEFAULT_NOTHING;
     if (planner->options.whole_main_file)
         return DEFAULT_WHOLE_FILE;

@@ -18,6 +18,7 @@ struct plan_options {
     struct value_options values;
     bool ret_exits_only;          // --exits ret, or a kernel whose uretprobes can trip seccomp
     bool shadow_stack_uretprobes; // see `struct features`
+    bool no_calls;                // the default selects nothing
     bool only_listing;            // the read lists need not fit in the kernel's table
     bool unmoved;                 // see `struct code_request`
     bool whole_main_file; // the default is every function of the first file, which is a library

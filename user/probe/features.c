@@ -14,6 +14,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "probe/clocks.h"
 #include "probe/kernel_types.h"
 #include "probe/multi_link.h"
 #include "probe/pinned.h"
@@ -126,6 +127,7 @@ static struct error *apply_disabled(const char *list, struct features *features)
         {"multi_links", &features->multi_links}, {"uretprobes", &features->uretprobes},
         {"realtime", &features->realtime},       {"ptrace", &features->ptrace},
         {"vectors", &features->vectors},         {"thread_reports", &features->thread_reports},
+        {"perf_events", &features->perf_events}, {"ticks", &features->ticks},
     };
     AUTO_FREE char *copy = str_copy(list);
     char *rest;
@@ -149,6 +151,8 @@ struct error *features_detect(struct features *features) {
         .ptrace = true,
         .vectors = true,
         .thread_reports = true,
+        .perf_events = clocks_try() == 0,
+        .ticks = true,
         .shadow_stack_uretprobes = uretprobes_keep_shadow_stacks(),
     };
     // The tracer times a uretprobe on itself.

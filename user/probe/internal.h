@@ -14,7 +14,7 @@ struct added_site {
 struct probes {
     struct tracer_bpf *skeleton;
     struct features features;
-    struct ring call_ring, control_ring;
+    struct ring call_ring, control_ring, capture_ring;
     struct nudgers *nudgers; // started for the first site that reads vector registers
 
     struct added_site *sites; // by id. It never moves, since another thread reads it.

@@ -10,6 +10,7 @@
 #include "probe/link.h"
 #include "probe/multi_link.h"
 #include "probe/nudgers.h"
+#include "probe/sampling.h"
 #include "probe/type_excerpt.h"
 #include "values/routines.h"
 
@@ -79,12 +80,14 @@ struct error *probes_create(const struct probes_options *options, struct probes 
     if (!skeleton)
         return error_errno(errno, "can't open the built-in BPF programs");
     TRY(configure(skeleton, options));
+    sampling_configure(made, options);
     int failure = tracer_bpf__load(skeleton) ?: tracer_bpf__attach(skeleton);
     if (failure)
         return error_hint(error_errno(-failure, "the kernel refused the BPF programs"),
                           "`tracer doctor` checks this machine; TRACER_DEBUG_BPF=1 shows why");
     TRY(map_ring(skeleton->maps.call_ring, &made->call_ring));
     TRY(map_ring(skeleton->maps.control_ring, &made->control_ring));
+    TRY(sampling_attach(made, options->notices));
     void *hits =
         mmap(NULL, SITE_HITS_SIZE, PROT_READ, MAP_SHARED, bpf_map__fd(skeleton->maps.site_hits), 0);
     if (hits == MAP_FAILED)
@@ -100,6 +103,7 @@ void probes_destroy(struct probes *probes) {
     nudgers_destroy(probes->nudgers);
     ring_deinit(&probes->call_ring);
     ring_deinit(&probes->control_ring);
+    sampling_detach(probes);
     if (probes->site_hits)
         munmap((void *)probes->site_hits, SITE_HITS_SIZE);
     tracer_bpf__destroy(probes->skeleton);

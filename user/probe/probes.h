@@ -13,6 +13,8 @@ struct probes_options {
     uint64_t ring_size; // a power of two
     bool follow_children;
     const struct notices *notices;
+    unsigned sample_hz; // 0 is no sampling
+    bool copies_stacks; // something other than samples and crashes does
     bool reads_at_exit; // so every open call may keep several words of its entry
 };
 

@@ -20,6 +20,11 @@ struct ring {
 MUST_USE struct error *ring_init(int fd, uint64_t size, struct ring *ring);
 void ring_deinit(struct ring *ring);
 
+// How many bytes wait to be read.
+static inline uint64_t ring_fill(const struct ring *ring) {
+    return __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE) - ring->position;
+}
+
 // Starts a pass over all that has been begun so far.
 void ring_begin(struct ring *ring);
 // The pass's next record, 8-byte aligned and valid until `ring_advance`; false at the pass's end.

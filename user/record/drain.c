@@ -17,6 +17,8 @@ struct drain {
     struct affinity affinity;
     struct loss_counts losses_seen;
     bool paused;
+    const uint64_t *next_capture;
+    VEC(struct update *) updates; // those that wait behind a stack
 };
 
 struct drain *drain_create(const struct drain_parts *parts) {
@@ -26,10 +28,13 @@ struct drain *drain_create(const struct drain_parts *parts) {
     drain->writer = pipeline_writer(parts->pipeline);
     drain->names = pipeline_names(parts->pipeline);
     drain->paused = true;
+    drain->next_capture = captures_next_time(parts->captures);
     return drain;
 }
 
 void drain_destroy(struct drain *drain) {
+    if (drain)
+        vec_deinit(&drain->updates);
     free(drain);
 }
 
@@ -66,9 +71,12 @@ static void take_calls(struct drain *drain, uint64_t until) {
         const struct call_event *event = (const struct call_event *)record.data;
         if (event->time > until)
             break;
+        if (event->time >= *drain->next_capture)
+            captures_take(drain->parts.captures, event->time);
         take_call_event(drain, event, record.length);
     }
     ring_end(ring);
+    captures_take(drain->parts.captures, until);
 }
 
 static void take_events(struct drain *drain, uint64_t until) {
@@ -143,6 +151,8 @@ static void apply_update(struct drain *drain, const struct update *update) {
     const struct event *event = &update->event;
     switch (update->kind) {
     case UPDATE_EVENT:
+        if (event->kind == RECORD_PROC && event->proc.change == PROCESS_ATTACHED)
+            captures_adopt(drain->parts.captures, (pid_t)event->pid);
         if (event->kind == RECORD_PROC)
             processes_apply_update(drain->parts.processes, update);
         else
@@ -171,17 +181,22 @@ static void apply_update(struct drain *drain, const struct update *update) {
 
 // An event that depends on an update comes after that was sent. So once `now` has been read, every
 // update that the events up to then need is there to take.
-static void take_all(struct drain *drain, uint64_t now) {
-    AUTO(vec_deinit) VEC(struct update *) updates = {0};
+static void take_all(struct drain *drain, uint64_t now, uint64_t until) {
     for (struct update *update; (update = follower_next_update(drain->parts.follower));)
-        VEC_PUSH(&updates, update);
-    VEC_FOREACH (update, &updates) {
+        VEC_PUSH(&drain->updates, update);
+    size_t kept = 0;
+    VEC_FOREACH (update, &drain->updates) {
+        if (kept || (until < now && (*update)->event.time > until)) {
+            drain->updates.items[kept++] = *update;
+            continue;
+        }
         take_events(drain, (*update)->event.time);
         apply_update(drain, *update);
         update_destroy(*update);
     }
-    take_events(drain, now);
-    processes_flush(drain->parts.processes, now - LONGEST_WAIT_FOR_FORK);
+    drain->updates.count = kept;
+    take_events(drain, until);
+    processes_flush(drain->parts.processes, until - LONGEST_WAIT_FOR_FORK);
 }
 
 // ---- Losses ----
@@ -191,7 +206,13 @@ static void add_loss(struct drain *drain, uint64_t count, uint64_t time) {
     pipeline_emit(drain->parts.pipeline, (struct event){RECORD_LOST, time, .count = count}, NULL);
 }
 
-void drain_now(struct drain *drain) {
+// Events are held back only while that can't cost any.
+static bool has_room_to_wait(struct probes *probes) {
+    const struct ring *calls = probes_call_ring(probes), *controls = probes_control_ring(probes);
+    return ring_fill(calls) < calls->size / 4 && ring_fill(controls) < controls->size / 4;
+}
+
+static uint64_t drain_rings(struct drain *drain, bool patient) {
     struct probes *probes = drain->parts.probes;
     // A thread that lost its last events may never send another to tell of it. What the kernel has
     // noted is read first and applied last, so that it takes its place after the events before it.
@@ -200,7 +221,10 @@ void drain_now(struct drain *drain) {
     if (counts.calls != seen.calls)
         probes_unreported_losses(probes, &losses);
     uint64_t now = clock_monotonic();
-    take_all(drain, now);
+    captures_read(drain->parts.captures, now);
+    patient &= counts.calls == seen.calls && has_room_to_wait(probes);
+    uint64_t until = patient ? captures_ready_until(drain->parts.captures, now) : now;
+    take_all(drain, now, until);
 
     drain->losses_seen = counts;
     // The exit of a thread may have been among those events, and has told of all its losses.
@@ -212,6 +236,24 @@ void drain_now(struct drain *drain) {
         add_loss(drain, counts.unplaced - seen.unplaced, now);
         pairing_abandon(drain->pairing, NULL, NULL, "lost", now);
     }
+    return until;
+}
+
+void drain_now(struct drain *drain) {
+    drain_rings(drain, false);
+}
+
+uint64_t drain_patiently(struct drain *drain) {
+    return drain_rings(drain, true);
+}
+
+// For when the recording is off, so that no ring can fill meanwhile.
+static void drain_with_stacks(struct drain *drain) {
+    captures_read(drain->parts.captures, clock_monotonic());
+    captures_wait(drain->parts.captures);
+    drain_now(drain);
+    captures_wait(drain->parts.captures);
+    captures_take(drain->parts.captures, UINT64_MAX);
 }
 
 // ---- Changes of course ----
@@ -222,6 +264,7 @@ static void say(struct drain *drain, enum record_kind kind, uint64_t time) {
 
 static void place_probes(struct drain *drain) {
     follower_resume(drain->parts.follower);
+    captures_set_running(drain->parts.captures, true);
     drain_now(drain);
     drain->paused = false;
 }
@@ -248,7 +291,8 @@ void drain_pause(struct drain *drain) {
     if (drain->paused)
         return;
     probes_set_recording(drain->parts.probes, false);
-    drain_now(drain);
+    captures_set_running(drain->parts.captures, false);
+    drain_with_stacks(drain);
     drain->paused = true;
     uint64_t now = clock_monotonic();
     pairing_abandon(drain->pairing, NULL, NULL, "paused", now);
@@ -258,8 +302,9 @@ void drain_pause(struct drain *drain) {
 
 void drain_stop(struct drain *drain) {
     probes_set_recording(drain->parts.probes, false);
+    captures_set_running(drain->parts.captures, false);
     follower_stop(drain->parts.follower);
-    drain_now(drain);
+    drain_with_stacks(drain);
     processes_flush(drain->parts.processes, UINT64_MAX);
     uint64_t written = pipeline_counts(drain->parts.pipeline)->lost;
     if (drain->losses_seen.calls > written)

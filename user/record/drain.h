@@ -4,6 +4,7 @@
 
 #include "follow/follower.h"
 #include "record/affinity.h"
+#include "record/captures.h"
 #include "record/processes.h"
 
 struct drain_parts {
@@ -12,6 +13,7 @@ struct drain_parts {
     struct pipeline *pipeline;
     struct processes *processes;
     const struct notices *notices;
+    struct captures *captures;
 };
 
 struct drain;
@@ -22,6 +24,9 @@ void drain_destroy(struct drain *drain);
 
 // Takes all that has happened so far, and accounts for what was lost.
 void drain_now(struct drain *drain);
+// The same, but it stops short of a stack that is still being unwound, for a while. Returns the
+// time up to which all has been taken.
+uint64_t drain_patiently(struct drain *drain);
 // Where the events have been coming from.
 struct affinity *drain_affinity(struct drain *drain);
 // The events that did not fit in the call ring, so far.

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/order.h"
 #include "base/units.h"
+#include "probe/sampling.h"
 #include "probe/watch.h"
 #include "query/describe.h"
 #include "record/control.h"
@@ -94,6 +95,7 @@ struct error *loop_watch(struct loop *loop, const struct recording *recording) {
     TRY(watch(loop, signals_fd(loop->signals), 0));
     TRY(watch(loop, follower_updates_fd(recording->follower), 0));
     // A busy ring is never empty, so only its explicit wake-ups count.
+    TRY(watch(loop, sampling_ring(recording->probes)->fd, EPOLLET));
     return watch(loop, probes_call_ring(recording->probes)->fd, EPOLLET);
 }
 
@@ -265,9 +267,8 @@ uint64_t loop_run(struct loop *loop) {
     // The first ticks are short, for whoever waits for the first call.
     for (int tick = 1; !is_over(loop, now); tick = MIN(2 * tick, TICK_MILLISECONDS)) {
         wait_and_serve(loop, loop->is_behind ? 1 : tick);
-        uint64_t drained = clock_monotonic();
-        drain_now(recording->drain);
-        affinity_update(affinity, drained);
+        uint64_t drained = drain_patiently(recording->drain);
+        affinity_update(affinity, clock_monotonic());
         if (loop->survey && survey_is_done(loop->survey))
             end_survey(loop);
         if (loop->hangs)

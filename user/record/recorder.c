@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "record/loop.h"
 #include "record/notice_queue.h"
+#include "record/samples.h"
 #include "record/summary.h"
 #include "target/program.h"
 
@@ -157,6 +158,7 @@ static struct error *load_while_planning(struct recorder *recorder, const struct
                     .reads_at_exit = value_options_read_at_exit(&recorder->options->plan.values)},
         .probes = &recorder->recording.probes,
     };
+    loading.options.sample_hz = recorder->options->sample_hz;
     struct task task;
     task_start(&task, load_programs, &loading);
     *plan = image_plan_create(recorder->planner, recorder->root,
@@ -164,6 +166,23 @@ static struct error *load_while_planning(struct recorder *recorder, const struct
     task_finish(&task);
     error_keep_first(&loading.error, TAKE((*plan)->option_error));
     return loading.error;
+}
+
+static struct error *create_captures(struct recorder *recorder) {
+    const struct recorder_options *options = recorder->options;
+    struct recording *recording = &recorder->recording;
+    struct captures_options captures = {
+        .probes = recording->probes,
+        .pipeline = recording->pipeline,
+        .search = {.data_root = options->location.data_root,
+                   .cache_dir = run_cache_path(recording->run),
+                   .owner = options->owner},
+        .has_clocks = options->sample_hz && probes_features(recording->probes)->perf_events,
+        .child = recorder->child.pid,
+    };
+    TRY(captures_create(&captures, &recording->captures));
+    samples_begin(recording->captures, recording->pipeline);
+    return NULL;
 }
 
 static struct error *follow(struct recorder *recorder, const struct image_plan *first) {
@@ -188,7 +207,7 @@ static struct error *follow(struct recorder *recorder, const struct image_plan *
                                             recording->pipeline, recording->probes);
     recording->drain = drain_create(&(struct drain_parts){recording->probes, recording->follower,
                                                           recording->pipeline, recording->processes,
-                                                          &recorder->notices});
+                                                          &recorder->notices, recording->captures});
     return NULL;
 }
 
@@ -235,6 +254,7 @@ static struct error *prepare(struct recorder *recorder, int *start_errno) {
     TRY(find_first_files(recorder, executable, &files));
     AUTO(image_plan_destroyp) struct image_plan *first = NULL;
     TRY(load_while_planning(recorder, &features, &files, &first));
+    TRY(create_captures(recorder));
     TRY(follow(recorder, first));
     if (!features.multi_links)
         warn_of_slow_links(recorder);
@@ -284,6 +304,7 @@ static void destroy_parts(struct recorder *recorder, bool started) {
     if (recorder->loop)
         loop_close_control(recorder->loop);
     follower_destroy(recording->follower);
+    captures_destroy(recording->captures);
     probes_destroy(recording->probes);
     drain_destroy(recording->drain);
     processes_destroy(recording->processes);

@@ -16,6 +16,7 @@ struct recorder_options {
     struct plan_options plan;
     struct pipeline_options pipeline;
     uint64_t ring_size;
+    unsigned sample_hz;  // 0 is no sampling
     uint64_t hang_after; // 0 is never
     double max_overhead; // a share of the traced threads' CPU time; 0 is no limit
     bool follow, debuginfod, paused, capture_output, chrome, print_graph;

@@ -13,6 +13,7 @@ struct recording {
     struct follower *follower;
     struct pipeline *pipeline;
     struct processes *processes;
+    struct captures *captures;
     struct drain *drain;
     uint64_t started;
     uint64_t deadline; // for --duration, or 0

@@ -18,6 +18,10 @@ static void put_calls(const struct recording *recording, cJSON *object) {
     put_count(object, "calls", pairing_call_count(pairing));
     put_count(object, "in_flight", pairing_in_flight(pairing));
     put_count(object, "lost", drain_lost(recording->drain));
+    if (recording->options->sample_hz) {
+        put_count(object, "samples", pipeline_counts(recording->pipeline)->samples);
+        put_count(object, "lost_samples", pipeline_counts(recording->pipeline)->lost_samples);
+    }
 }
 
 // What tracing has cost, and what was given up to keep that down.
@@ -178,8 +182,13 @@ static void tell_summary(const struct conclusion *conclusion) {
     const struct pairing *pairing = pipeline_pairing(recording->pipeline);
     const struct event_counts *counts = pipeline_counts(recording->pipeline);
     AUTO(buf_deinit) struct buf text = {0};
-    buf_printf(&text, "%s in %s", describe_count(pairing_call_count(pairing), "call").text,
-               format_duration(conclusion->finished - recording->started).text);
+    bool no_calls = recording->options->plan.no_calls;
+    if (!no_calls)
+        buf_add_text(&text, describe_count(pairing_call_count(pairing), "call").text);
+    if (no_calls || counts->samples)
+        buf_printf(&text, "%s%s", no_calls ? "" : " and ",
+                   describe_count(counts->samples, "sample").text);
+    buf_printf(&text, " in %s", format_duration(conclusion->finished - recording->started).text);
     add_kept(recording, &text);
     if (pairing_in_flight(pairing))
         buf_printf(&text, ", %s never returned", format_count(pairing_in_flight(pairing)).text);
@@ -188,6 +197,7 @@ static void tell_summary(const struct conclusion *conclusion) {
     add_unless_zero(&text, counts->unprobed, "function", " not probed");
     add_unless_zero(&text, counts->gaps, "gap", "");
     add_unless_zero(&text, drain_lost(recording->drain), "event", " lost (raise --ring-size)");
+    add_unless_zero(&text, counts->lost_samples, "sample", " dropped");
     if (counts->muted || counts->unprobed)
         buf_printf(&text,
                    "\n  tracing cost the program about %s; -f NAME keeps one function, and "

@@ -35,9 +35,7 @@ static bool is_private_file(const struct mapping *mapping) {
     return !mapping->shared && mapping->inode && mapping->path[0] == '/';
 }
 
-// Whether it is the part of a file before code that the program has replaced by a copy, as some do
-// to get huge pages. The file goes on after the copy.
-static bool precedes_moved_code(const struct mappings *mappings, size_t index) {
+bool mappings_precedes_moved_code(const struct mappings *mappings, size_t index) {
     const struct mapping *part = &mappings->all.items[index];
     return index + 2 < mappings->all.count && part[1].executable && part[1].inode != part->inode &&
            part[1].start == part->end && part[2].inode == part->inode;
@@ -70,7 +68,7 @@ static void list_code(struct mappings *mappings) {
         if (!is_private_file(mapping))
             continue;
         program = program ?: mapping->main ? mapping : NULL;
-        if (mapping->executable || precedes_moved_code(mappings, i)) {
+        if (mapping->executable || mappings_precedes_moved_code(mappings, i)) {
             VEC_PUSH(&mappings->list, *mapping);
             has_program |= mapping->main;
         }

@@ -28,6 +28,10 @@ struct mappings {
 MUST_USE struct error *mappings_init(pid_t pid, struct mappings *mappings);
 void mappings_deinit(struct mappings *mappings);
 
+// Whether that one of `all` is the part of a file before code that the program has replaced by a
+// copy, as some do to get huge pages. The file goes on after the copy.
+bool mappings_precedes_moved_code(const struct mappings *mappings, size_t index);
+
 // Opens the very file that is mapped, in a container too. Without root, a deleted library can't be.
 MUST_USE struct error *mapping_open(const struct mappings *mappings, const struct mapping *mapping,
                                     int *fd);

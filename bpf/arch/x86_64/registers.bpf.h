@@ -42,6 +42,34 @@ static __always_inline __u64 thread_pointer(void) {
     return bpf_get_current_task_btf()->thread.fsbase;
 }
 
+static __always_inline __u64 stack_pointer_of(const struct pt_regs *registers) {
+    return registers->sp;
+}
+
+static __always_inline __u64 program_counter_of(const struct pt_regs *registers) {
+    return registers->ip;
+}
+
+static __always_inline bool is_kernel_mode(const struct pt_regs *registers) {
+    return !(registers->cs & 3);
+}
+
+// Compiled Go code keeps its `g` here, and all Go code keeps it at this offset from the thread
+// pointer, unless the program has other thread-local variables.
+static __always_inline __u64 go_g_register(const struct pt_regs *registers) {
+    return registers->r14;
+}
+
+enum {
+    GO_G_THREAD_OFFSET = -8,
+    STACK_RED_ZONE = 128, // below the stack pointer, and still the function's own
+    // The ucontext_t that the kernel gives a signal's handler.
+    SIGNAL_CONTEXT_ALIGNMENT = 16,
+    SIGNAL_CONTEXT_STACK = 16,
+    SIGNAL_CONTEXT_STACK_SIZE = 32,
+    SIGNAL_CONTEXT_SP = 160,
+};
+
 // Whether a conditional jump with this condition code is taken.
 static __always_inline bool condition_holds(const struct pt_regs *registers, __u8 condition) {
     __u64 flags = registers->flags;

@@ -11,11 +11,21 @@ enum {
     SYSCALL_MADVISE = 28,
     SYSCALL_PTRACE = 101,
     SYSCALL_PKEY_MPROTECT = 329,
+    SYSCALL_URETPROBE = 335,
+    SYSCALL_UPROBE = 336,
 };
 
 // These hold from the call's start until it has returned to user space.
 static __always_inline __u64 syscall_number(const struct pt_regs *registers) {
     return registers->orig_ax;
+}
+
+static __always_inline bool is_in_syscall(const struct pt_regs *registers) {
+    return (__s64)registers->orig_ax >= 0;
+}
+
+static __always_inline bool is_in_probe_syscall(const struct pt_regs *registers) {
+    return registers->orig_ax == SYSCALL_URETPROBE || registers->orig_ax == SYSCALL_UPROBE;
 }
 
 // `index` is a constant from 0 to 4.

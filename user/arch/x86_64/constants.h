@@ -8,6 +8,8 @@ enum {
     LONG_JUMP_SIZE = 5,       // the shortest call or jump that can reach anywhere in a file
     SHORT_JUMP_REACH = 130,   // how far from its own address a short jump can lead
     EXTENDED_FLOAT_SIZE = 10, // the bytes of a `long double` that are not padding
+    STEP_SLOT_SIZE = 128, // the kernel steps a copy of a probed instruction in a slot of this size
+    TRAMPOLINE_WORDS = 3, // how many registers the kernel's trampolines for probes push
 };
 
 // DWARF's register numbers.
@@ -19,6 +21,7 @@ enum {
     DWARF_FIRST_VECTOR = 17,
     DWARF_FLOAT_STACK = 33,
     DWARF_CALLEE_SAVED = 1 << 3 | 1 << 6 | 0xf << 12, // a bit for each: rbx, rbp, r12 to r15
+    DWARF_GO_SAVED_SP = 12, // Go's runtime keeps its stack pointer here while it calls the vdso
 };
 
 // Registers that have a role.
