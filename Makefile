@@ -16,7 +16,8 @@ WARNINGS  := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(W
 DEFINES   := -std=gnu11 -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' \
              -iquote user -iquote . -isystem $(BUILD)/include
 MSGPACK    = $(shell pkg-config --libs msgpack-c 2>/dev/null || echo -lmsgpackc)
-LDLIBS     = -lbpf -ldw -lelf -lZydis -liberty -lcjson -lxxhash $(MSGPACK) -lzstd -lz -lm -pthread
+LDLIBS     = -lbpf -ldw -lelf -lZydis -liberty -lcjson -lxxhash $(MSGPACK) -lzstd -lz \
+             -lprotobuf-nanopb -lm -pthread
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter $(WERROR) \
              -D__TARGET_ARCH_x86 -iquote .
 

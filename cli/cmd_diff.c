@@ -13,7 +13,8 @@ static const struct option_group diff_options = {
     "Output",
     (const struct option_spec[]){
         {OPT_JSON, "json", 0, NULL, "print JSON", NULL},
-        {OPT_TIMING, "timing", 0, NULL, "add the functions that got slower", NULL},
+        {OPT_TIMING, "timing", 0, NULL,
+         "add the functions that got slower, and compare the runs' samples and waits", NULL},
         {OPT_IGNORE, "ignore", 0, "PATTERN",
          "don't compare the parameters and members that have this name, or match this glob; "
          "repeatable",

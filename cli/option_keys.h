@@ -58,6 +58,7 @@ enum option_key {
     OPT_ROTATE_KEEP,
     OPT_ROTATE_SIZE,
     OPT_SAMPLE,
+    OPT_SAMPLES,
     OPT_SIGNATURE,
     OPT_SINCE,
     OPT_SLOWER_THAN,

@@ -43,6 +43,9 @@ static struct error *filter_from_arguments(const struct arguments *arguments,
     int outcome = -1;
     TRY(arguments_choice(arguments, OPT_OUTCOME, &outcome));
     filter->outcome = ONLY_RESULT + outcome;
+    int samples = -1;
+    TRY(arguments_choice(arguments, OPT_SAMPLES, &samples));
+    filter->samples = TIME_ON_CPU + samples;
     return arguments_time(arguments, OPT_MIN_DURATION, &filter->min_duration);
 }
 

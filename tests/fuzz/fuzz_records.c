@@ -52,6 +52,13 @@ static struct error *diff_text(struct walk *walk, struct output *out) {
     return diff_as(false, walk, out);
 }
 
+// It is binary, so only the making of it is checked.
+static struct error *pprof_unread(struct walk *walk, struct output *out) {
+    TRY(report_pprof(walk, out));
+    TRY(output_finish(out));
+    return error_create("not text");
+}
+
 static const struct {
     report_format *format;
     bool is_json;
@@ -60,11 +67,14 @@ static const struct {
     {diff_json, true},         {diff_text, false},    {report_text, false},
     {report_tree, false},      {report_tags, false},  {report_stacks, false},
     {report_processes, false}, {report_graph, false}, {report_csv, false},
+    {report_folded, false},    {report_flame, false}, {report_chrome, true},
+    {report_html, false},      {pprof_unread, false},
 };
 
 static struct error *write_report(report_format *format, const uint8_t *data, size_t size,
                                   bool filtered, struct buf *written) {
-    static const struct filter_options filter = {.contains = "1", .since = "1us"};
+    static const struct filter_options filter = {
+        .contains = "1", .since = "1us", .samples = TIME_ON_WALL};
     AUTO(memory_file_deinit)
     struct memory_file whole = memory_file_with(data, size),
                        half = memory_file_with(data + size / 2, size - size / 2),

@@ -55,6 +55,10 @@ static inline bool json_scan_same(struct slice a, struct slice b) {
     return a.length == b.length && (!a.length || memcmp(a.data, b.data, a.length) == 0);
 }
 
+static inline bool json_scan_is_true(struct slice value) {
+    return value.length && value.data[0] == 't';
+}
+
 // Whether the value is this string.
 bool json_scan_equals(struct slice value, const char *text);
 // Appends the text of a string, which may hold any character; or any other value, compact.

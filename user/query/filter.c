@@ -2,6 +2,7 @@
 
 #include <regex.h>
 
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/name_pattern.h"
@@ -32,13 +33,15 @@ enum verdict {
     REJECTED,
 };
 
+typedef VEC(char) verdict_list; // an `enum verdict` for each function's index
+
 struct filter {
     struct filter_options options;
     VEC(struct function_pattern) functions;
     struct pattern contains;
     struct bound since, until;
-    uint64_t tid;          // what --thread says if it is a bare number, else 0
-    VEC(char) by_function; // an `enum verdict` for each function's index
+    uint64_t tid; // what --thread says if it is a bare number, else 0
+    verdict_list by_function, by_frame_function;
     struct buf text;
     struct arena arena;
 };
@@ -125,6 +128,7 @@ void filter_destroy(struct filter *filter) {
     arena_deinit(&filter->arena);
     pattern_deinit(&filter->contains);
     vec_deinit(&filter->by_function);
+    vec_deinit(&filter->by_frame_function);
     buf_deinit(&filter->text);
     free(filter);
 }
@@ -174,15 +178,20 @@ static bool any_pattern_matches(const struct filter *filter,
     return false;
 }
 
-bool filter_selects_function(struct filter *filter, const struct traced_function *function) {
+static bool selects_function(struct filter *filter, verdict_list *verdicts,
+                             const struct traced_function *function) {
     if (!filter->functions.count)
         return true;
-    while (filter->by_function.count <= function->index)
-        VEC_PUSH(&filter->by_function, UNJUDGED);
-    char *verdict = &filter->by_function.items[function->index];
+    while (verdicts->count <= function->index)
+        VEC_PUSH(verdicts, UNJUDGED);
+    char *verdict = &verdicts->items[function->index];
     if (*verdict == UNJUDGED)
         *verdict = any_pattern_matches(filter, function) ? ACCEPTED : REJECTED;
     return *verdict == ACCEPTED;
+}
+
+bool filter_selects_function(struct filter *filter, const struct traced_function *function) {
+    return selects_function(filter, &filter->by_function, function);
 }
 
 // In the value's JSON, or in the text of any one value inside it.
@@ -271,4 +280,36 @@ bool filter_selects_mark(struct filter *filter, const struct record *mark) {
     }
     return !filter->contains.text || value_contains(filter, mark->args) ||
            value_contains(filter, mark->kwargs);
+}
+
+bool filter_judges_calls(const struct filter *filter) {
+    const struct filter_options *options = &filter->options;
+    return options->functions.count || options->contains || options->outcome ||
+           options->min_duration;
+}
+
+bool filter_selects_sample(struct filter *filter, struct sample *sample,
+                           const struct traced_thread *thread, uint64_t origin) {
+    // A sample and a sum of waits stand for time that is not in one piece.
+    bool is_interval = sample->activity != ACTIVITY_RUNNING && sample->count == 1;
+    uint64_t end = sample->start + (is_interval ? sample->duration : 0);
+    if (!overlaps_window(filter, sample->start, end, origin) || !selects_thread(filter, thread) ||
+        !selects_tag(filter, sample->tag))
+        return false;
+    if (filter->since.given)
+        sample->start = MAX(sample->start, time_of(&filter->since, origin));
+    if (filter->until.given)
+        end = MIN(end, time_of(&filter->until, origin));
+    if (is_interval)
+        sample->duration = end - MIN(sample->start, end);
+    return true;
+}
+
+bool filter_selects_stack(struct filter *filter, const struct traced_stack *stack) {
+    if (filter->options.outcome || filter->options.min_duration || filter->contains.text)
+        return false;
+    for (; stack; stack = stack->caller)
+        if (selects_function(filter, &filter->by_frame_function, stack->frame->function))
+            return true;
+    return false;
 }

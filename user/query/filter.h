@@ -12,6 +12,13 @@ enum outcome_filter {
     ONLY_UNKNOWN,
 };
 
+// Which time a flame graph or a profile shows.
+enum time_source {
+    TIME_OF_RUN, // that of its calls, or of its samples if it has no calls
+    TIME_ON_CPU,
+    TIME_ON_WALL, // samples and waits
+};
+
 struct filter_options {
     struct strings functions;            // any one will do
     const char *contains, *thread, *tag; // or NULL
@@ -19,6 +26,7 @@ struct filter_options {
     enum outcome_filter outcome;
     uint64_t min_duration;
     const char *since, *until; // an ISO 8601 time, or a TIME after the run's start; or NULL
+    enum time_source samples;
 };
 
 struct filter;
@@ -41,3 +49,12 @@ bool filter_selects_line(struct filter *filter, const struct record *record,
 // Whether a mark passes the filters on calls by its own name and values. One that does not may
 // still belong to a call that does.
 bool filter_selects_mark(struct filter *filter, const struct record *mark);
+
+// Whether any filter needs a call to judge by: its function, values, outcome or duration.
+bool filter_judges_calls(const struct filter *filter);
+// By its time, thread and tag. Cuts a wait to the window.
+bool filter_selects_sample(struct filter *filter, struct sample *sample,
+                           const struct traced_thread *thread, uint64_t origin);
+// Whether a stack passes the filters on calls by the names in it. A sample whose stack does not may
+// still be in a call that does.
+bool filter_selects_stack(struct filter *filter, const struct traced_stack *stack);

@@ -74,7 +74,8 @@ static void add_line(struct holes *holes, const struct walk_step *step,
                      const struct run_facts *facts) {
     const struct record *record = step->record;
     if (record->kind == RECORD_LOST) {
-        add_loss(holes, step->thread, record->time ?: UINT64_MAX);
+        if (record_number(record, KEY_N) || !record_number(record, KEY_SAMPLES))
+            add_loss(holes, step->thread, record->time ?: UINT64_MAX);
     } else if (record->kind == RECORD_GAP) {
         add_gap(holes, record, facts);
     } else if (record->kind == RECORD_TOTALS && !holes->has_totals) {

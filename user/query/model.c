@@ -13,3 +13,13 @@ const char *outcome_name(enum outcome outcome) {
 struct slice call_parent_id(const struct traced_call *call) {
     return call->parent ? call->parent->id_json : json_scan_member(call->entry, KEY_PAR);
 }
+
+const char *activity_name(enum activity activity) {
+    static const char *const names[] = {
+        [ACTIVITY_RUNNING] = "running",
+        [ACTIVITY_SLEEP] = STATE_SLEEP,
+        [ACTIVITY_DISK] = STATE_DISK,
+        [ACTIVITY_QUEUED] = STATE_QUEUED,
+    };
+    return names[activity];
+}

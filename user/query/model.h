@@ -42,7 +42,7 @@ struct traced_process {
 };
 
 struct traced_thread {
-    size_t index;
+    size_t index;      // SIZE_MAX for a waker whose process was not traced
     const char *label; // "pid.tid"; "" if unknown
     uint64_t pid, tid;
     const char *name; // or NULL
@@ -92,6 +92,46 @@ struct traced_call {
 // Also where the parent's own lines are not in the input.
 struct slice call_parent_id(const struct traced_call *call);
 
+// A place in the code. Its function is not one of `run_facts.functions`, and has an index of its
+// own.
+struct traced_frame {
+    size_t index;
+    const struct traced_function *function;
+    const char *source; // or NULL
+    uint64_t line;      // or 0
+    bool inlined;       // into its caller
+};
+
+// What a `frames` line says, from the innermost frame outwards. It lives as long as the walk.
+struct traced_stack {
+    const struct traced_frame *frame;
+    const struct traced_stack *caller; // or NULL
+    size_t index;
+};
+
+enum activity {
+    ACTIVITY_RUNNING,
+    ACTIVITY_SLEEP,
+    ACTIVITY_DISK,
+    ACTIVITY_QUEUED, // ready to run, but without a CPU
+    ACTIVITIES,
+};
+
+// "running", "sleep", "disk", "queued"
+const char *activity_name(enum activity activity);
+
+// A `sample` or `wait` line.
+struct sample {
+    enum activity activity;
+    const struct traced_stack *stack; // or NULL
+    uint64_t start, duration;         // a wait is cut to --since and --until
+    uint64_t count;                   // above 1 for short waits that were summed
+    struct slice tag;
+    const char *syscall;               // or NULL
+    const struct traced_thread *waker; // or NULL
+    bool open;                         // the wait had not ended
+};
+
 struct muted_function {
     const struct traced_function *function;
     uint64_t time, calls;
@@ -115,11 +155,14 @@ struct run_facts {
     uint64_t calls, in_flight;      // completed, and not
     uint64_t lost, malformed, gaps, pauses, missing_parts, skipped_lines;
     uint64_t gap_time, paused_time;
-    uint64_t endless_gaps;       // those with no `d`, which `gaps` does not count
-    const char *endless_gap_why; // of the first, or NULL
-    uint64_t cut_runs;           // that break off before their `end` line
-    uint64_t overhead;           // the CPU time that tracing added; 0 if the record does not say
-    bool empty;                  // the input has no line at all; known at the end
+    uint64_t sample_hz;             // 0 if the record does not say that sampling was on
+    uint64_t samples, lost_samples; // waits too
+    uint64_t shortened_stacks;      // that the reader had no room for
+    uint64_t endless_gaps;          // those with no `d`, which `gaps` does not count
+    const char *endless_gap_why;    // of the first, or NULL
+    uint64_t cut_runs;              // that break off before their `end` line
+    uint64_t overhead;              // the CPU time that tracing added; 0 if the record does not say
+    bool empty;                     // the input has no line at all; known at the end
     // From summary.json, at the end: why the recorder could not write, or NULL; and the failures
     // whose lines are missing, as printable text.
     const char *store_error;

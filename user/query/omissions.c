@@ -189,6 +189,10 @@ void omissions_describe(struct buf *out, const struct run_facts *facts, const ch
         buf_printf(out, "%sprocesses with no recorded call that are not listed: %s\n", prefix,
                    format_count(facts->unlisted_processes).text);
     add_counted(out, prefix, facts->lost, "event", "lost: the ring was full (see --ring-size)");
+    add_counted(out, prefix, facts->lost_samples, "sample",
+                "dropped, so the profile is short of their time (see --sample)");
+    add_counted(out, prefix, facts->shortened_stacks, "stack",
+                "shown with no callers: the record has too many to hold at once");
     add_muted(out, facts, prefix);
     add_unprobed(out, facts, prefix, false);
     add_unprobed(out, facts, prefix, true);

@@ -1,5 +1,7 @@
 #include "query/paths.h"
 
+#include "query/profile/waiting.h"
+
 // Recursion can make as many paths as calls, and each is written out in full.
 enum {
     MAX_DEPTH = 1000,
@@ -9,6 +11,7 @@ enum {
 void paths_deinit(struct paths *paths) {
     vec_deinit(&paths->all);
     map_deinit(&paths->by_step);
+    text_map_deinit(&paths->wait_frames);
     arena_deinit(&paths->arena);
 }
 
@@ -51,6 +54,41 @@ void paths_add(struct paths *paths, const struct walk_step *step) {
     }
 }
 
+// A frame's function has an index from 0 up, and these have one from the top down.
+static const struct traced_function *made_up_function(struct paths *paths, struct buf *name) {
+    struct traced_function *function = text_map_get(&paths->wait_frames, name->data, name->length);
+    if (!function) {
+        function = ARENA_NEW(&paths->arena, struct traced_function);
+        function->index = INT32_MAX - paths->wait_frames.by_hash.count;
+        function->name = function->label =
+            text_map_put(&paths->wait_frames, name->data, name->length, function);
+    }
+    return function;
+}
+
+static struct path *extend_by_stack(struct paths *paths, struct path *path,
+                                    const struct traced_stack *stack) {
+    // The stack table limits the depth.
+    return stack
+               ? extend(paths, extend_by_stack(paths, path, stack->caller), stack->frame->function)
+               : path;
+}
+
+void paths_add_profile(struct paths *paths, const struct profile *profile,
+                       enum time_source source) {
+    AUTO(buf_deinit) struct buf name = {0};
+    VEC_FOREACH (each, &profile->entries) {
+        const struct profile_entry *entry = *each;
+        if (!entry_counts_in(entry, source))
+            continue;
+        struct path *path = extend_by_stack(paths, &paths->root, entry_frames(entry));
+        name.length = 0;
+        if (entry_describe_leaf(&name, entry))
+            path = extend(paths, path, made_up_function(paths, &name));
+        path->self += entry->time;
+    }
+}
+
 static int by_label_descending(const void *a, const void *b) {
     return strcmp(path_label(*(struct path *const *)b), path_label(*(struct path *const *)a));
 }
@@ -67,13 +105,6 @@ void paths_finish(struct paths *paths) {
         (*path)->sibling = (*path)->parent->child;
         (*path)->parent->child = *path;
     }
-}
-
-struct error *paths_collect(struct paths *paths, struct walk *walk) {
-    for (const struct walk_step *step; (step = walk_next(walk));)
-        paths_add(paths, step);
-    paths_finish(paths);
-    return walk_take_error(walk);
 }
 
 static const struct path *first_of_at_least(const struct path *sibling, uint64_t least) {

@@ -19,6 +19,7 @@ void run_index_deinit(struct run_index *run_index) {
     buf_deinit(&run_index->scratch);
     text_map_deinit(&run_index->functions);
     text_map_deinit(&run_index->threads);
+    text_map_deinit(&run_index->outsiders);
     map_deinit(&run_index->alternatives);
     map_deinit(&run_index->processes);
 }
@@ -165,6 +166,22 @@ struct traced_thread *run_index_thread(struct run_index *run_index, struct slice
     return look_up(run_index, &run_index->threads, run_index->recent_threads, th, add_thread);
 }
 
+const struct traced_thread *run_index_other_thread(struct run_index *run_index, struct slice th) {
+    static struct traced_process untraced = {.index = SIZE_MAX, .name = "not traced"};
+    if (json_scan_type(th) != JSON_SCAN_STRING)
+        return NULL;
+    const char *label = text_of(run_index, th);
+    if (map_get(&run_index->processes, strtoull(label, NULL, 10)))
+        return run_index_thread(run_index, th);
+    struct traced_thread *thread = text_map_get(&run_index->outsiders, label, strlen(label));
+    if (!thread) {
+        thread = ARENA_NEW(&run_index->arena, struct traced_thread);
+        *thread = (struct traced_thread){.index = SIZE_MAX, .process = &untraced};
+        thread->label = text_map_put(&run_index->outsiders, label, strlen(label), thread);
+    }
+    return thread;
+}
+
 bool run_index_is_new_run(struct run_index *run_index, const struct record *meta) {
     uint64_t part = record_number(meta, KEY_PART);
     const char *run = text_of(run_index, json_scan_member(meta->line, KEY_RUN));
@@ -195,6 +212,7 @@ static bool add_meta(struct run_index *run_index, const struct record *record) {
     keep_text(run_index, record, KEY_CLUSTER, &facts->cluster);
     add_filters(run_index, record);
     facts->node = record_number(record, KEY_NODE);
+    facts->sample_hz = record_number(record, KEY_SAMPLE_HZ) ?: facts->sample_hz;
     uint64_t part = record_number(record, KEY_PART) ?: facts->part + 1;
     uint64_t missing = part - facts->part - 1;
     facts->missing_parts += missing;
@@ -306,6 +324,7 @@ bool run_index_add_line(struct run_index *run_index, const struct record *record
         break;
     case RECORD_LOST:
         facts->lost += record_number(record, KEY_N);
+        facts->lost_samples += record_number(record, KEY_SAMPLES);
         break;
     case RECORD_GAP:
         add_gap(run_index, record);

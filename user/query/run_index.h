@@ -22,6 +22,7 @@ struct run_index {
     struct arena arena;
     struct buf scratch;
     struct text_map functions, threads; // by name and by label
+    struct text_map outsiders;          // threads of other processes, by label
     struct text_map unprobed;           // by path
     struct text_map filters;            // a set of their texts
     struct map alternatives;            // by the first function's index, and `alt`
@@ -39,6 +40,9 @@ void run_index_restart(struct run_index *run_index);
 struct traced_function *run_index_function(struct run_index *run_index, struct slice fn,
                                            uint32_t alt);
 struct traced_thread *run_index_thread(struct run_index *run_index, struct slice th);
+// For a thread that a line only mentions. It joins the run's threads if its process is the run's.
+// NULL unless `th` is a string.
+const struct traced_thread *run_index_other_thread(struct run_index *run_index, struct slice th);
 
 static inline void run_index_add_time(struct run_index *run_index, uint64_t time) {
     // A time of 0 means none. Subtracting one wraps it round, so that it compares as the latest.

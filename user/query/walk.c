@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/order.h"
+#include "query/profile/call_set.h"
+#include "query/profile/stack_table.h"
 #include "query/run_index.h"
 #include "query/run_summary.h"
 #include "store/reader.h"
@@ -25,8 +27,14 @@ struct walk {
     struct run_index run_index;
     struct run_summary summary;
     VEC(uint32_t) open_counts; // by the function's index
-    VEC(uint8_t) rejected;     // a bit, by serial, for each call with marks that was not selected
-    struct map open;           // frames, by id
+    // A bit, by serial, for each call that was not selected; unless the walk may rewind, only for
+    // those with marks.
+    VEC(uint8_t) rejected;
+    struct stack_table stacks;
+    struct call_set selected_calls; // after a rewind, and only if samples need it
+    struct sample sample;           // of the latest step
+    enum time_source time_source;
+    struct map open;      // frames, by id
     struct map muted;     // frames that were muted while open, until their callees end; by serial
     struct frame *due;    // such a frame, whose last callee ended in the latest step
     struct map innermost; // by thread index; only for lines that never name a parent
@@ -39,7 +47,8 @@ struct walk {
     uint64_t run_start, run_end;
     uint64_t present;   // when the end of a run that is still recording was reached
     bool lines_missing; // in this part, or just before it
-    bool has_lines, run_closed, finished, rewound;
+    bool has_lines, run_closed, finished, may_rewind, rewound;
+    bool samples_follow_calls; // some did in the first pass
 };
 
 struct error *walk_create(const char *path, const struct filter_options *filter,
@@ -47,6 +56,7 @@ struct error *walk_create(const char *path, const struct filter_options *filter,
     AUTO(walk_destroyp) struct walk *walk = NEW(struct walk);
     if (filter)
         TRY(filter_create(filter, &walk->filter));
+    walk->time_source = filter ? filter->samples : TIME_OF_RUN;
     if (walk->filter && filter_selects_all(walk->filter))
         filter_destroy(TAKE(walk->filter));
     TRY(reader_create(path, &walk->reader));
@@ -82,6 +92,7 @@ static void release_all(struct walk *walk) {
     map_deinit(&walk->innermost);
     vec_deinit(&walk->leftover);
     vec_deinit(&walk->open_counts);
+    call_set_deinit(&walk->selected_calls);
 }
 
 void walk_destroy(struct walk *walk) {
@@ -96,6 +107,7 @@ void walk_destroy(struct walk *walk) {
     run_index_deinit(&walk->run_index);
     run_summary_deinit(&walk->summary);
     vec_deinit(&walk->rejected);
+    stack_table_deinit(&walk->stacks);
     filter_destroy(walk->filter);
     reader_destroy(walk->reader);
     free(walk);
@@ -231,8 +243,10 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
     }
     find_recursion(walk, frame);
     map_put(&walk->open, call->id, frame);
+    if (walk->rewound && walk->samples_follow_calls)
+        call_set_enter(&walk->selected_calls, call, !was_rejected(walk, call->serial));
     note_time(walk, record->time);
-    walk->step = (struct walk_step){WALK_ENTRY, call, record, call->thread, false, false};
+    walk->step = (struct walk_step){WALK_ENTRY, call, record, .thread = call->thread};
     return &walk->step;
 }
 
@@ -263,12 +277,13 @@ static const struct walk_step *leave(struct walk *walk, struct frame *frame,
         walk->run_index.facts.calls++;
     call->selected = !walk->filter || filter_selects_call(walk->filter, call, walk->run_start);
     end_recursion(walk, frame);
-    if (frame->has_marks && !call->selected)
+    if (!call->selected && (frame->has_marks || walk->may_rewind))
         note_rejected(walk, call->serial);
     if (call->failed)
         run_summary_see_failure(&walk->summary, call);
     walk->exited = frame;
-    walk->step = (struct walk_step){WALK_EXIT, call, record, call->thread, call->selected, false};
+    walk->step =
+        (struct walk_step){WALK_EXIT, call, record, call->thread, .selected = call->selected};
     return &walk->step;
 }
 
@@ -346,8 +361,68 @@ static void close_run(struct walk *walk) {
     VEC_SORT(&walk->leftover, compare_serials);
     map_deinit(&walk->open);
     map_deinit(&walk->innermost);
+    call_set_deinit(&walk->selected_calls);
+    stack_table_begin_part(&walk->stacks, true);
     run_index_end_run(&walk->run_index, walk->run_end, walk->finished);
     walk->run_closed = true;
+}
+
+static enum activity activity_of(const struct record *record) {
+    if (record->kind == RECORD_SAMPLE)
+        return ACTIVITY_RUNNING;
+    struct slice state = json_scan_member(record->line, KEY_STATE);
+    return json_scan_equals(state, STATE_DISK)     ? ACTIVITY_DISK
+           : json_scan_equals(state, STATE_QUEUED) ? ACTIVITY_QUEUED
+                                                   : ACTIVITY_SLEEP;
+}
+
+static void read_sample(struct walk *walk, const struct record *record, struct sample *sample) {
+    *sample = (struct sample){
+        .activity = activity_of(record),
+        .stack = walk_find_stack(walk, json_scan_member(record->line, KEY_STACK)),
+        .start = record->time ?: walk->run_end,
+        .duration = record->duration,
+        .count = 1,
+        .tag = record->tag,
+    };
+    if (sample->activity == ACTIVITY_RUNNING)
+        return;
+    sample->count = record_number(record, KEY_N) ?: 1;
+    sample->syscall = stack_table_name(&walk->stacks, json_scan_member(record->line, KEY_SYSCALL));
+    sample->waker =
+        run_index_other_thread(&walk->run_index, json_scan_member(record->line, KEY_WAKER));
+    sample->open = json_scan_is_true(json_scan_member(record->line, KEY_OPEN));
+}
+
+// For a sample that passes the filters on lines, but not by its stack those on calls.
+static void tie_sample_to_call(struct walk *walk, struct walk_step *step) {
+    const struct record *record = step->record;
+    step->selected = record->has_parent &&
+                     (!walk->rewound || call_set_has(&walk->selected_calls, record->parent));
+    step->follows_call = step->selected && !walk->rewound;
+    walk->samples_follow_calls |= step->follows_call;
+}
+
+static const struct walk_step *take_sample(struct walk *walk, const struct record *record) {
+    struct sample *sample = &walk->sample;
+    struct walk_step *step = &walk->step;
+    *step = (struct walk_step){WALK_LINE, .record = record, .selected = true, .sample = sample};
+    step->thread = run_index_thread(&walk->run_index, record->thread);
+    step->call = record->has_parent ? map_get(&walk->open, record->parent) : NULL;
+    read_sample(walk, record, sample);
+    if (!sample->tag.length && step->call)
+        sample->tag = step->call->tag;
+    walk->run_index.facts.samples++;
+    note_time(walk, record->time);
+    if (record->time && record->kind == RECORD_WAIT && sample->count == 1)
+        note_time(walk, record->time + record->duration);
+    if (!walk->filter)
+        return step;
+    step->selected = filter_selects_sample(walk->filter, sample, step->thread, walk->run_start);
+    if (step->selected && filter_judges_calls(walk->filter) &&
+        !filter_selects_stack(walk->filter, sample->stack))
+        tie_sample_to_call(walk, step);
+    return step;
 }
 
 static const struct walk_step *take_line(struct walk *walk, const struct record *record) {
@@ -360,6 +435,8 @@ static const struct walk_step *take_line(struct walk *walk, const struct record 
         walk->run_closed = false;
         walk->run_start = walk->run_end = 0;
     }
+    if (record->kind == RECORD_META)
+        stack_table_begin_part(&walk->stacks, false);
     // A part restates what earlier ones said, which is news only where those are missing.
     bool restated = json_scan_type(json_scan_member(record->line, KEY_AGAIN)) == JSON_SCAN_BOOL;
     if (restated && !walk->lines_missing)
@@ -380,6 +457,9 @@ static const struct walk_step *take_line(struct walk *walk, const struct record 
         step->call = map_get(&walk->open, record->parent);
     if (record->thread.length)
         step->thread = run_index_thread(&walk->run_index, record->thread);
+    if (record->kind == RECORD_STACK || record->kind == RECORD_HANG)
+        step->holder =
+            run_index_other_thread(&walk->run_index, json_scan_member(record->line, KEY_HOLDER));
     step->selected =
         !walk->filter || filter_selects_line(walk->filter, record, step->thread, walk->run_start);
     if (walk->filter && step->selected && record->kind == RECORD_MARK &&
@@ -399,6 +479,12 @@ static const struct walk_step *take_record(struct walk *walk, const struct recor
         return record->id_json.length ? take_entry(walk, record) : NULL;
     case RECORD_OUT:
         return record->id_json.length ? take_exit(walk, record) : NULL;
+    case RECORD_SAMPLE:
+    case RECORD_WAIT:
+        return take_sample(walk, record);
+    case RECORD_FRAMES:
+        walk->run_index.facts.shortened_stacks += !stack_table_add(&walk->stacks, record);
+        return NULL;
     case RECORD_UNKNOWN:
         return NULL;
     default:
@@ -468,7 +554,24 @@ bool walk_has_window(const struct walk *walk) {
     return walk->filter && filter_has_window(walk->filter);
 }
 
+bool walk_judges_calls(const struct walk *walk) {
+    return walk->filter && filter_judges_calls(walk->filter);
+}
+
+enum time_source walk_time_source(const struct walk *walk) {
+    return walk->time_source;
+}
+
+const struct traced_stack *walk_find_stack(const struct walk *walk, struct slice id) {
+    return stack_table_find(&walk->stacks, id);
+}
+
+bool walk_is_piped(const struct walk *walk) {
+    return reader_is_piped(walk->reader);
+}
+
 struct error *walk_allow_rewind(struct walk *walk) {
+    walk->may_rewind = true;
     return reader_allow_rewind(walk->reader);
 }
 

@@ -11,7 +11,7 @@ typedef struct error *report_format(struct walk *walk, struct output *out);
 MUST_USE report_format report_text, report_tree, report_graph, report_csv, report_tags,
     report_stacks, report_processes;
 MUST_USE report_format report_chrome, report_html, report_flame, report_folded, report_dot,
-    report_otlp;
+    report_otlp, report_pprof;
 
 // Writes a report on all the calls at `path` to a descriptor, which errors call `name`.
 MUST_USE struct error *report_write(report_format *format, const char *path, int fd,

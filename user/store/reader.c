@@ -133,6 +133,10 @@ bool reader_is_recording(const struct reader *reader) {
     return parts_recording(reader->batcher.parts);
 }
 
+bool reader_is_piped(const struct reader *reader) {
+    return parts_may_block(reader->batcher.parts);
+}
+
 struct error *reader_allow_rewind(struct reader *reader) {
     return parts_allow_rewind(reader->batcher.parts);
 }

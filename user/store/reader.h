@@ -23,6 +23,7 @@ MUST_USE struct error *reader_take_error(struct reader *reader);
 uint64_t reader_malformed(const struct reader *reader);
 // Whether this is the directory of a run that was recording when it was opened.
 bool reader_is_recording(const struct reader *reader);
+bool reader_is_piped(const struct reader *reader);
 
 // Call before the first line, to be able to rewind. It keeps a pipe's bytes in a temporary file.
 MUST_USE struct error *reader_allow_rewind(struct reader *reader);

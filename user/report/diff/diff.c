@@ -6,6 +6,7 @@
 #include "query/omissions.h"
 #include "report/data/answer.h"
 #include "report/diff/comparison.h"
+#include "report/diff/profile_changes.h"
 #include "report/diff/slowdowns.h"
 #include "report/notes.h"
 
@@ -21,12 +22,14 @@ struct diff {
     const struct diff_options *options;
     struct comparison comparison;
     struct slowdowns slowdowns;
+    struct profile_changes profile;
     struct output *out;
 };
 
 static void diff_deinit(struct diff *diff) {
     comparison_deinit(&diff->comparison);
     slowdowns_deinit(&diff->slowdowns);
+    profile_changes_deinit(&diff->profile);
 }
 
 static const struct forest *forest_of(const struct diff *diff, int side) {
@@ -213,6 +216,7 @@ static void write_json(const struct diff *diff) {
     buf_add_char(out, ']');
     if (diff->options->timing)
         put_slowdowns(diff);
+    profile_changes_put(&diff->profile, out);
     buf_add_text(out, "}\n");
 }
 
@@ -371,8 +375,11 @@ static void write_text(const struct diff *diff) {
     if (comparison->differences.count < total)
         buf_printf(&out->buf, "\n… and %s more: --limit 0 shows all\n",
                    format_count(total - comparison->differences.count).text);
-    if (diff->options->timing)
+    // Of runs with samples alone, "no function is slower" would be false.
+    bool has_calls = forest_of(diff, 0)->nodes.count > 1 && forest_of(diff, 1)->nodes.count > 1;
+    if (diff->options->timing && (has_calls || !diff->profile.sampled[1]))
         print_slowdowns(diff);
+    profile_changes_print(&diff->profile, out);
 }
 
 struct error *report_diff(struct walk *a, struct walk *b, const struct diff_options *options,
@@ -381,9 +388,14 @@ struct error *report_diff(struct walk *a, struct walk *b, const struct diff_opti
     AUTO_FREE bool *matched = mem_zeroed(options->ignored.count + 1, sizeof *matched);
     diff.comparison.ignored = (struct ignored_members){options->ignored, matched};
     diff.comparison.limit = options->limit;
+    struct walk *const walks[] = {a, b};
+    for (size_t i = 0; options->timing && i < ARRAY_SIZE(walks); i++)
+        TRY(walk_allow_rewind(walks[i]));
     TRY(comparison_run(&diff.comparison, a, b));
-    if (options->timing)
+    if (options->timing) {
         slowdowns_find(forest_of(&diff, 0), forest_of(&diff, 1), &diff.slowdowns);
+        TRY(profile_changes_find(&diff.profile, walks));
+    }
     (options->json ? write_json : write_text)(&diff);
     *differ = diff.comparison.total;
     return NULL;

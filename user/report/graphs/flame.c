@@ -2,11 +2,12 @@
 #include <xxhash.h>
 
 #include "base/order.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "query/describe.h"
 #include "query/omissions.h"
-#include "query/paths.h"
 #include "report/formats.h"
+#include "report/graphs/timed_paths.h"
 #include "report/markup.h"
 #include "report/notes.h"
 
@@ -28,6 +29,7 @@ enum {
 struct flame {
     struct output *out;
     const struct paths *paths;
+    enum time_source source;
     uint64_t least; // the total of the narrowest bar
     unsigned top;   // of the root's bar
 };
@@ -35,7 +37,9 @@ struct flame {
 static void add_color(struct buf *out, const struct path *path) {
     const char *label = path_label(path);
     unsigned hash = XXH32(label, strlen(label), 0);
-    if (path->function)
+    if (text_starts_with(label, "[waiting"))
+        buf_add_text(out, "#a9c8f5");
+    else if (path->function && *label != '[')
         buf_printf(out, "#%02x%02x%02x", 240 + (hash & 15), 135 + (hash >> 4 & 0xfff) % 85,
                    85 + (hash >> 16) % 45);
     else
@@ -107,28 +111,35 @@ static void write_heading(const struct flame *flame, const struct run_facts *fac
                "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
                WIDTH, height, WIDTH, height);
     AUTO_FREE char *heading = str_format("Flame graph of %s", facts->run ?: facts->path);
+    static const char *const meanings[] = {
+        [TIME_OF_RUN] = "in traced calls, over all threads, the probes' cost included",
+        [TIME_ON_CPU] = "on a CPU, from samples of all threads",
+        [TIME_ON_WALL] = "on a CPU or waiting, from samples and waits of all threads",
+    };
     AUTO_FREE char *caption =
-        str_format("%s in traced calls, over all threads, the probes' cost included",
-                   format_duration(total).text);
+        str_format("%s %s", format_duration(total).text, meanings[flame->source]);
     add_caption(out, "heading", 24, slice_of(heading));
-    add_caption(out, "caption", 42, slice_of(total ? caption : "no calls"));
+    add_caption(out, "caption", 42,
+                slice_of(total           ? caption
+                         : flame->source ? "no samples"
+                                         : "no calls"));
     unsigned y = 42;
     for (struct slice note; notes_next(&notes, &note);)
         add_caption(out, "note", y += ROW, note);
 }
 
 struct error *report_flame(struct walk *walk, struct output *out) {
-    AUTO(paths_deinit) struct paths paths = {0};
-    TRY(paths_collect(&paths, walk));
+    AUTO(timed_paths_deinit) struct timed_paths timed = {0};
+    TRY(timed_paths_collect(&timed, walk));
     AUTO(buf_deinit) struct buf notes = {0};
     omissions_describe(&notes, walk_facts(walk), "");
 
-    uint64_t least = (uint64_t)((double)paths.root.total * NARROWEST_BAR / INNER_WIDTH) + 1;
-    struct flame flame = {out, &paths, least, HEADING};
+    uint64_t least = (uint64_t)((double)timed.paths.root.total * NARROWEST_BAR / INNER_WIDTH) + 1;
+    struct flame flame = {out, &timed.paths, timed.source, least, HEADING};
     for (struct slice rest = buf_slice(&notes), note; notes_next(&rest, &note);)
         flame.top += ROW;
     write_heading(&flame, walk_facts(walk), buf_slice(&notes));
-    if (paths.root.total)
+    if (timed.paths.root.total)
         write_bars(&flame);
     buf_add_text(&out->buf, "</svg>\n");
     return NULL;

@@ -2,8 +2,8 @@
 // nanoseconds.
 #include "base/text.h"
 #include "query/omissions.h"
-#include "query/paths.h"
 #include "report/formats.h"
+#include "report/graphs/timed_paths.h"
 
 // The format has no escapes, and a semicolon would split the name.
 static void add_frame(struct buf *stack, const char *label) {
@@ -15,13 +15,13 @@ static void add_frame(struct buf *stack, const char *label) {
 }
 
 struct error *report_folded(struct walk *walk, struct output *out) {
-    AUTO(paths_deinit) struct paths paths = {0};
-    TRY(paths_collect(&paths, walk));
+    AUTO(timed_paths_deinit) struct timed_paths timed = {0};
+    TRY(timed_paths_collect(&timed, walk));
 
     AUTO(buf_deinit) struct buf stack = {0};
     AUTO(vec_deinit) VEC(size_t) lengths = {0}; // of `stack` at each depth
     VEC_PUSH(&lengths, 0);
-    for (const struct path *path = &paths.root; (path = path_next(path, 1));) {
+    for (const struct path *path = &timed.paths.root; (path = path_next(path, 1));) {
         lengths.count = path->depth;
         stack.length = VEC_LAST(&lengths);
         if (path->depth > 1)

@@ -12,6 +12,9 @@ enum {
     FRAMES_SHOWN = 7,
     STACKS_SHOWN = 4,
     HANGS_SHOWN = 3,
+    CRASHES_SHOWN = 2,
+    CRASH_FRAMES_SHOWN = 16,
+    DEADLOCKS_SHOWN = 3,
     NAME_WIDTH = 60,
     WHOLE_CALL_WIDTH = 1000,
 };
@@ -28,20 +31,109 @@ static size_t count_shown(struct printer *printer, uint64_t count, size_t most) 
     return printer->whole ? count : MIN(count, most);
 }
 
+// A line for each of the first frames. A recursion on one line of source takes only two.
+static void print_frames(struct printer *printer, const struct place *place, size_t most) {
+    struct buf *out = &printer->out->buf;
+    struct json_scan_items frame = json_scan_items(place->frames);
+    size_t number = 0;
+    bool more = json_scan_next(&frame);
+    for (size_t shown = 0; more && shown < most; shown++) {
+        struct slice printed = frame.value;
+        buf_printf(out, "%12s", "at ");
+        place_describe_frame_call(out, place, printed, number);
+        buf_add_char(out, '\n');
+        size_t first = ++number;
+        while ((more = json_scan_next(&frame)) && !printer->whole &&
+               json_scan_same(frame.value, printed))
+            number++;
+        if (number > first)
+            buf_printf(out, "%9s… and %s of the same\n", "",
+                       describe_count(number - first, "more frame").text);
+    }
+    size_t left = 0;
+    for (; more; more = json_scan_next(&frame))
+        left++;
+    printer->left_out |= left > 0;
+    if (left) {
+        buf_printf(out, "%9s… and %s\n", "", describe_count(left, "more frame").text);
+    } else if (place->cut.length) {
+        buf_printf(out, "%9s… the stack is cut: ", "");
+        describe_text(out, place->cut, WHOLE_CALL_WIDTH);
+        buf_add_char(out, '\n');
+    }
+}
+
 // Ends the line. Whole, each frame then has a line of its own.
-static void print_place(struct printer *printer, const struct place *place, enum style style) {
+static void print_stack_of(struct printer *printer, const struct place *place, enum style style) {
     struct output *out = printer->out;
     output_style(out, style);
     printer->left_out |= place_describe(&out->buf, place, printer->whole ? 0 : FRAMES_SHOWN);
     output_style(out, STYLE_PLAIN);
     buf_add_char(&out->buf, '\n');
-    for (struct json_scan_items frame = json_scan_items(place->frames);
-         printer->whole && json_scan_next(&frame);) {
-        buf_printf(&out->buf, "%12s", "at ");
-        place_describe_frame(&out->buf, frame.value, true);
-        buf_add_char(&out->buf, '\n');
-    }
+    if (printer->whole)
+        print_frames(printer, place, SIZE_MAX);
     output_commit(out);
+}
+
+// The same, and then the mutex that it waits for.
+static void print_place(struct printer *printer, const struct place *place, enum style style) {
+    AUTO(buf_deinit) struct buf mutex = {0};
+    print_stack_of(printer, place, style);
+    if (place_describe_mutex(&mutex, place))
+        buf_printf(&printer->out->buf, "    %s\n", buf_text(&mutex));
+}
+
+static void print_crashes(struct printer *printer) {
+    const struct findings *findings = printer->findings;
+    struct output *out = printer->out;
+    output_heading(out, "Crashed");
+    size_t shown = count_shown(printer, findings->crash_count, CRASHES_SHOWN);
+    for (size_t i = 0; i < shown; i++) {
+        const struct crash *crash = &findings->crashes.items[i];
+        buf_add_text(&out->buf, "  ");
+        describe_thread(&out->buf, crash->thread);
+        output_styled(out, STYLE_BAD, " got %s%s%s", crash->signal,
+                      crash->address ? " at address " : "", crash->address ?: "");
+        buf_add_char(&out->buf, '\n');
+        print_frames(printer, crash->place, printer->whole ? SIZE_MAX : CRASH_FRAMES_SHOWN);
+        output_commit(out);
+    }
+    if (shown < findings->crash_count)
+        buf_printf(&out->buf, "  … and %s\n",
+                   describe_count(findings->crash_count - shown, "more thread").text);
+}
+
+static void print_deadlock(struct printer *printer, const struct deadlock *deadlock) {
+    struct output *out = printer->out;
+    size_t count = deadlock->threads.count, shown = count_shown(printer, count, LANES_SHOWN);
+    if (count == 1)
+        output_heading(out, "Deadlock: a thread waits for a mutex that it holds");
+    else
+        output_heading(out, "Deadlock: %s wait for each other",
+                       describe_count(count, "thread").text);
+    for (size_t i = 0; i < shown; i++) {
+        const struct sighting *member = deadlock->threads.items[i];
+        buf_add_text(&out->buf, "  ");
+        describe_thread(&out->buf, member->thread);
+        buf_add_char(&out->buf, ' ');
+        output_style(out, STYLE_BAD);
+        place_describe_mutex(&out->buf, member->place);
+        output_style(out, STYLE_PLAIN);
+        buf_add_text(&out->buf, "\n    ");
+        print_stack_of(printer, member->place, STYLE_PLAIN);
+    }
+    if (shown < count)
+        buf_printf(&out->buf, "  … and %s\n", describe_count(count - shown, "more thread").text);
+}
+
+static void print_deadlocks(struct printer *printer) {
+    size_t count = printer->findings->deadlocks.count;
+    size_t shown = count_shown(printer, count, DEADLOCKS_SHOWN);
+    for (size_t i = 0; i < shown; i++)
+        print_deadlock(printer, &printer->findings->deadlocks.items[i]);
+    if (shown < count)
+        buf_printf(&printer->out->buf, "  … and %s\n",
+                   describe_count(count - shown, "more deadlock").text);
 }
 
 static void print_call(const struct found_call *call, struct output *out) {
@@ -118,7 +210,7 @@ static void print_stack(struct printer *printer, const struct stack_group *group
 
 static void print_stacks(struct printer *printer) {
     const struct findings *findings = printer->findings;
-    output_heading(printer->out, "Where threads were at attach");
+    output_heading(printer->out, "%s", findings_stacks_title(findings));
     size_t shown = count_shown(printer, findings->stacks.count, STACKS_SHOWN), others = 0;
     for (size_t i = 0; i < findings->stacks.count; i++) {
         if (i < shown)
@@ -139,7 +231,7 @@ static void print_ended_hangs(struct printer *printer) {
     for (size_t i = 0; i < shown; i++) {
         const struct found_call *call = &findings->ended_hangs.items[i];
         print_call(call, out);
-        if (call->hang->syscall.length || call->hang->frames.length) {
+        if (call->hang->running || call->hang->syscall.length || call->hang->frames.length) {
             buf_printf(&out->buf, "%12swas ", "");
             print_place(printer, call->hang, STYLE_PLAIN);
         }
@@ -147,6 +239,9 @@ static void print_ended_hangs(struct printer *printer) {
 }
 
 static void print_findings(struct printer *printer, const struct run_facts *facts) {
+    if (printer->findings->crash_count)
+        print_crashes(printer);
+    print_deadlocks(printer);
     if (printer->findings->open.count)
         print_open_calls(printer, facts->recording);
     if (printer->findings->stacks.count)
@@ -172,7 +267,8 @@ struct error *report_stacks(struct walk *walk, struct output *out) {
     findings_finish(&findings);
 
     const struct run_facts *facts = walk_facts(walk);
-    bool any = findings.open.count || findings.stacks.count || findings.ended_hang_count;
+    bool any = findings.open.count || findings.stacks.count || findings.ended_hang_count ||
+               findings.crash_count || findings.deadlocks.count;
     buf_add_text(&out->buf, any ? "Stacks of " : "No open call, hang or stack is in ");
     describe_name(&out->buf, facts->run ?: facts->path, TEXT_CALL_WIDTH);
     buf_add_char(&out->buf, '\n');

@@ -6,10 +6,12 @@
 #include "query/invocation.h"
 #include "query/omissions.h"
 #include "query/outliers.h"
+#include "query/profile/call_profiles.h"
 #include "query/totals.h"
 #include "report/formats.h"
 #include "report/text/programs.h"
 #include "report/text/stuck.h"
+#include "report/text/time_spent.h"
 
 enum {
     FAILING_FUNCTIONS = 6,
@@ -33,6 +35,8 @@ struct screen {
     struct failing failing[FAILING_FUNCTIONS];
     uint64_t failures;
     struct outliers outliers;
+    struct profile slow_profiles[SLOWEST_CALLS];
+    struct time_report time;
     uint64_t calls;
     struct buf command, signal, ending;
 };
@@ -40,6 +44,9 @@ struct screen {
 static void screen_deinit(struct screen *screen) {
     findings_deinit(&screen->findings);
     outliers_deinit(&screen->outliers);
+    time_report_deinit(&screen->time);
+    for (size_t i = 0; i < SLOWEST_CALLS; i++)
+        profile_deinit(&screen->slow_profiles[i]);
     stats_deinit(&screen->stats);
     program_table_deinit(&screen->programs);
     for (size_t i = 0; i < FAILING_FUNCTIONS; i++)
@@ -127,15 +134,25 @@ static void print_title(struct screen *screen, const struct run_facts *facts, st
     buf_add_char(&out->buf, '\n');
 }
 
-static void print_totals(struct screen *screen, const struct walk *walk, struct buf *out) {
+static void print_call_count(const struct screen *screen, const struct walk *walk, struct buf *out) {
     const struct run_facts *facts = walk_facts(walk);
     uint64_t calls = stats_call_count(&screen->stats, true);
+    if (facts->samples && !calls && !facts->calls && !facts->in_flight) {
+        buf_printf(out, "Samples and waits%s, with no traced call,",
+                   walk_is_filtered(walk) ? " (filtered)" : "");
+        return;
+    }
     buf_add_text(out, describe_count(calls, "call").text);
     buf_printf(out, " of %s", describe_count(screen->stats.functions.count, "function").text);
     if (calls > screen->calls)
         buf_printf(out, " (%s recorded)", format_count(screen->calls).text);
     else if (walk_is_filtered(walk))
         buf_printf(out, " (filtered from %s)", format_count(facts->calls + facts->in_flight).text);
+}
+
+static void print_totals(struct screen *screen, const struct walk *walk, struct buf *out) {
+    const struct run_facts *facts = walk_facts(walk);
+    print_call_count(screen, walk, out);
     buf_printf(out, " in %s%s%s", format_duration(facts->last_time - facts->first_time).text,
                buf_text(&screen->signal), buf_text(&screen->ending));
     if (facts->recording)
@@ -222,6 +239,7 @@ static void print_slowest(const struct screen *screen, struct output *out) {
         if ((*call)->usual)
             output_styled(out, STYLE_FAINT, "  usually %s", format_duration((*call)->usual).text);
         buf_add_char(&out->buf, '\n');
+        time_print_call(&screen->slow_profiles[call - screen->outliers.found.items], out);
     }
 }
 
@@ -248,9 +266,13 @@ static void print_cost(const struct screen *screen, const struct run_facts *fact
 struct error *report_text(struct walk *walk, struct output *out) {
     AUTO(screen_deinit)
     struct screen screen = {.findings = {.most_calls = TEXT_CALLS_KEPT, .width = TEXT_CALL_WIDTH}};
+    // An endless stream is not worth copying just to say more about its slowest calls.
+    bool may_rewind = !walk_is_piped(walk) || walk_judges_calls(walk);
+    TRY(may_rewind ? walk_allow_rewind(walk) : NULL);
     for (const struct walk_step *step; (step = walk_next(walk));) {
         if (step->kind == WALK_ENTRY)
             continue;
+        time_report_add(&screen.time, step);
         findings_add(&screen.findings, step);
         if (step->kind == WALK_LINE)
             add_line(&screen, step);
@@ -264,15 +286,24 @@ struct error *report_text(struct walk *walk, struct output *out) {
     stats_take_totals(&screen.stats, facts);
     outliers_finish(&screen.outliers, &screen.stats, SLOWEST_CALLS);
     stats_sort(&screen.stats, BY_TOTAL);
+    TRY(time_report_finish(&screen.time, walk));
+    if (may_rewind && facts->samples && screen.outliers.found.count)
+        TRY(call_profiles_collect(walk, &screen.outliers, screen.slow_profiles));
+    bool urgent = findings_are_urgent(&screen.findings);
     print_title(&screen, facts, out);
     print_totals(&screen, walk, &out->buf);
+    if (!urgent)
+        time_print(&screen.time, out);
     stuck_print(&screen.findings, facts, out);
     print_failures(&screen, out);
+    if (urgent)
+        time_print(&screen.time, out);
     print_functions(&screen.stats, out);
     print_slowest(&screen, out);
     if (!walk_is_filtered(walk))
         program_table_print(&screen.programs, facts->last_time, out);
     print_omissions(facts, out);
     print_cost(&screen, facts, out);
+    time_print_next_command(&screen.time, facts, out);
     return NULL;
 }

@@ -6,6 +6,8 @@
 #include "base/units.h"
 #include "query/describe.h"
 #include "query/omissions.h"
+#include "query/profile/frames.h"
+#include "query/profile/waiting.h"
 #include "report/formats.h"
 #include "report/notes.h"
 #include "report/timeline/size_limit.h"
@@ -20,6 +22,9 @@ enum {
     NAMES_SIZE = 300,
     // Tracks that are not a thread's own are numbered from here, above any thread id.
     FIRST_EXTRA_TID = 10 * 1000 * 1000,
+    // And those of the threads' waits, from here.
+    FIRST_WAITS_TID = 1000 * 1000 * 1000,
+    WAIT_SIZE = 350, // besides its event: its stack and its waker
     // Viewers give each tag's bars a track, so only the first are drawn.
     MAX_TAG_BARS = 2000,
 };
@@ -29,12 +34,13 @@ struct chrome {
     bool merging;
     uint64_t origin; // the wall-clock time of 0 on the timeline
     struct size_limit size_limit;
-    uint64_t tag_bars;
+    uint64_t tag_bars, arrows, wait_tracks;
     struct buf text, notes;
 
     // Of the run that is being written.
     const struct run_facts *facts;
     struct tracks tracks;
+    struct map wait_tids;          // the tracks of waits, by thread index
     uint64_t first_pid, first_tid; // when merging
 };
 
@@ -46,14 +52,19 @@ static void chrome_deinit(struct chrome *chrome) {
     buf_deinit(&chrome->text);
     buf_deinit(&chrome->notes);
     tracks_deinit(&chrome->tracks);
+    map_deinit(&chrome->wait_tids);
 }
 
 static bool is_drawn(const struct walk_step *step) {
+    if (step->sample)
+        return step->selected && step->sample->activity != ACTIVITY_RUNNING;
     return step->kind == WALK_EXIT ? step->selected
                                    : timeline_event_kind(step) != TIMELINE_EVENT_NONE;
 }
 
 static uint64_t weight_of(const struct walk_step *step) {
+    if (step->sample)
+        return (step->sample->waker ? 4 : 1) * EVENT_SIZE + WAIT_SIZE + step->sample->tag.length;
     if (step->kind != WALK_EXIT)
         return EVENT_SIZE + step->record->line.length * (step->record->kind == RECORD_MARK ? 1 : 2);
     const struct traced_call *call = step->call;
@@ -187,6 +198,80 @@ static void write_name(struct chrome *chrome, const char *what, struct place pla
     buf_add_text(&chrome->out->buf, "}}");
 }
 
+// A thread's waits have a track of their own, since a call that ended unseen may overlap one.
+static struct place place_of_waits(struct chrome *chrome, const struct traced_thread *thread) {
+    uintptr_t tid = (uintptr_t)map_get(&chrome->wait_tids, thread->index);
+    if (!tid) {
+        tid = FIRST_WAITS_TID + chrome->wait_tracks++;
+        map_put(&chrome->wait_tids, thread->index, (void *)tid);
+    }
+    return (struct place){pid_of(chrome, thread->process), tid};
+}
+
+// Each end of an arrow must lie within a slice, so the waker gets one of no length.
+static void write_wake_up(struct chrome *chrome, const struct walk_step *step) {
+    const struct sample *wait = step->sample;
+    struct buf *out = &chrome->out->buf;
+    uint64_t time = wait->start + wait->duration - 2;
+    struct place waker = place_of_waits(chrome, wait->waker);
+    begin_event(chrome, 'X', "wake", slice_of("wake"), waker, time);
+    buf_add_text(out, ",\"dur\":0,\"args\":{");
+    json_put_string(out, "thread", step->thread->label);
+    buf_add_text(out, "}}");
+    begin_event(chrome, 's', "wake", slice_of("wake"), waker, time);
+    buf_printf(out, ",\"id\":%" PRIu64 "}", ++chrome->arrows);
+    begin_event(chrome, 'f', "wake", slice_of("wake"), place_of_waits(chrome, step->thread), time);
+    buf_printf(out, ",\"id\":%" PRIu64 ",\"bp\":\"e\"}", chrome->arrows);
+}
+
+static void put_wait(struct chrome *chrome, const struct walk_step *step) {
+    const struct sample *wait = step->sample;
+    struct buf *out = &chrome->out->buf;
+    json_put_string(out, "state", activity_name(wait->activity));
+    chrome->text.length = 0;
+    stack_describe_place(&chrome->text, wait->stack, true);
+    if (chrome->text.length)
+        json_put_string(out, "at", buf_text(&chrome->text));
+    if (wait->waker)
+        json_put_string(out, "waker", wait->waker->label);
+    if (step->record->has_parent)
+        json_put_u64(out, "call", step->record->parent);
+    if (wait->tag.length) {
+        json_add_key(out, "tag");
+        json_scan_add_compact(out, wait->tag);
+    }
+    if (wait->open)
+        json_put_bool(out, "open", true);
+    if (wait->count > 1) {
+        json_put_u64(out, "waits", wait->count);
+        json_add_key(out, "seconds");
+        json_add_seconds(out, wait->duration);
+    }
+}
+
+// A sum of short waits is not one stretch of time, so it is an instant event.
+static void write_wait(struct chrome *chrome, const struct walk_step *step) {
+    const struct sample *wait = step->sample;
+    struct buf *out = &chrome->out->buf;
+    bool is_sum = wait->count > 1;
+    chrome->text.length = 0;
+    buf_add_text(&chrome->text, is_sum ? "short waits " : "waiting ");
+    wait_describe_kind(&chrome->text, wait->activity, wait->syscall, wait->stack);
+    begin_event(chrome, is_sum ? 'i' : 'X', "wait", buf_slice(&chrome->text),
+                place_of_waits(chrome, step->thread), wait->start);
+    buf_add_text(out, is_sum ? ",\"s\":\"t\"" : ",\"dur\":");
+    // The wait for a CPU begins just as a sleep ends, and viewers' sums could make them overlap.
+    if (!is_sum)
+        add_microseconds(out, wait->duration - (wait->duration > 0));
+    buf_add_text(out, ",\"args\":{");
+    put_wait(chrome, step);
+    buf_add_text(out, "}}");
+    bool ends_in_view = wait->start + wait->duration == step->record->time + step->record->duration;
+    if (!is_sum && wait->duration > 2 && ends_in_view && wait->waker &&
+        wait->waker->index != SIZE_MAX)
+        write_wake_up(chrome, step);
+}
+
 static void add_node_name(struct buf *out, const struct run_facts *facts) {
     buf_printf(out, "node%" PRIu64 "%s%s: ", facts->node, facts->host ? " " : "",
                facts->host ?: "");
@@ -214,6 +299,15 @@ static void write_names(struct chrome *chrome) {
             buf_printf(text, " [%" PRIu64 "]", thread->tid);
         write_name(chrome, "thread_name", place_on_track(chrome, *track));
     }
+    VEC_FOREACH (each, &chrome->facts->threads) {
+        const struct traced_thread *thread = *each;
+        if (!map_get(&chrome->wait_tids, thread->index))
+            continue;
+        text->length = 0;
+        buf_printf(text, "%s [%" PRIu64 "] waits", thread->name ?: thread->process->name ?: "thread",
+                   thread->tid);
+        write_name(chrome, "thread_name", place_of_waits(chrome, thread));
+    }
 }
 
 static void note_omissions(struct chrome *chrome) {
@@ -228,6 +322,7 @@ static struct error *write_run(struct chrome *chrome, struct walk *walk) {
     chrome->first_pid += chrome->facts ? chrome->facts->processes.count : 1;
     tracks_deinit(&chrome->tracks);
     chrome->tracks = (struct tracks){0};
+    map_deinit(&chrome->wait_tids);
     chrome->facts = walk_facts(walk);
     for (const struct walk_step *step; !chrome->out->error && (step = walk_next(walk));) {
         if (step->kind == WALK_ENTRY) {
@@ -241,7 +336,7 @@ static struct error *write_run(struct chrome *chrome, struct walk *walk) {
             if (drawn)
                 write_call(chrome, step, at);
         } else if (drawn) {
-            write_timeline_event(chrome, step);
+            (step->sample ? write_wait : write_timeline_event)(chrome, step);
         }
     }
     TRY(walk_take_error(walk));

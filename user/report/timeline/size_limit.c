@@ -21,6 +21,8 @@ static size_t rank_of_duration(uint64_t duration) {
 static size_t take_rank(struct size_limit *size_limit, const struct walk_step *step,
                         uint64_t weight) {
     bool is_call = step->kind == WALK_EXIT;
+    if (step->sample)
+        return rank_of_duration(step->sample->duration);
     if (is_call ? step->call->outcome == OUTCOME_IN_FLIGHT : step->record->kind != RECORD_MARK)
         return TOP_RANK;
     if ((!is_call || step->call->failed) &&
@@ -54,6 +56,10 @@ bool size_limit_admits(struct size_limit *size_limit, const struct walk_step *st
         size_limit->spare -= weight;
         return true;
     }
+    if (step->sample) {
+        size_limit->samples_left_out++;
+        return false;
+    }
     if (step->kind != WALK_EXIT) {
         size_limit->lines_left_out++;
         return false;
@@ -66,13 +72,17 @@ bool size_limit_admits(struct size_limit *size_limit, const struct walk_step *st
 
 void size_limit_describe(struct buf *out, const struct size_limit *size_limit) {
     uint64_t calls = size_limit->calls_left_out, lines = size_limit->lines_left_out;
-    if (!calls && !lines)
+    uint64_t samples = size_limit->samples_left_out;
+    if (!calls && !lines && !samples)
         return;
     buf_add_text(out, "to stay small enough to open, the timeline leaves out ");
     if (calls)
         buf_printf(out, "%s of up to %s%s", describe_count(calls, "call").text,
-                   format_duration(size_limit->longest_left_out).text, lines ? " and " : "");
+                   format_duration(size_limit->longest_left_out).text,
+                   lines || samples ? " and " : "");
     if (lines)
-        buf_add_text(out, describe_count(lines, "mark").text);
+        buf_printf(out, "%s%s", describe_count(lines, "mark").text, samples ? " and " : "");
+    if (samples)
+        buf_printf(out, "the shortest %s of its waits and samples", format_count(samples).text);
     buf_add_text(out, "; `tracer report` with --since and --until gives a window whole\n");
 }

@@ -16,7 +16,7 @@ struct size_limit {
     uint64_t reserved;                  // spent on failures and marks, which are kept however short
     size_t cut_rank;                    // all above it are kept, and some at it
     uint64_t spare;                     // the weight still free for steps at `cut_rank`
-    uint64_t calls_left_out, lines_left_out, longest_left_out;
+    uint64_t calls_left_out, lines_left_out, samples_left_out, longest_left_out;
 };
 
 // For a selected exit or line.

@@ -14,7 +14,7 @@ static enum timeline_event_kind process_timeline_event_kind(struct slice event) 
 }
 
 enum timeline_event_kind timeline_event_kind(const struct walk_step *step) {
-    if (step->kind != WALK_LINE || !step->selected || !step->record->time)
+    if (step->kind != WALK_LINE || step->sample || !step->selected || !step->record->time)
         return TIMELINE_EVENT_NONE;
     if (step->record->kind == RECORD_MARK)
         return step->thread ? TIMELINE_EVENT_MARK : TIMELINE_EVENT_NONE;
@@ -74,11 +74,15 @@ void timeline_event_add_title(struct buf *out, const struct walk_step *step) {
         buf_printf(out, "open for %s", format_duration(record->duration).text);
         break;
     case RECORD_STACK:
-        buf_add_text(out, "blocked at attach");
+        buf_add_text(out,
+                     json_scan_member(record->line, KEY_RUNNING).length ? "running" : "blocked");
         add_field(out, record, " in ", KEY_SYSCALL, "");
         break;
     case RECORD_LOST:
-        buf_printf(out, "%s lost", describe_count(record_number(record, KEY_N), "event").text);
+        if (!record_number(record, KEY_N) && record_number(record, KEY_SAMPLES))
+            add_field(out, record, "", KEY_SAMPLES, " samples dropped");
+        else
+            buf_printf(out, "%s lost", describe_count(record_number(record, KEY_N), "event").text);
         break;
     case RECORD_GAP:
         add_field(out, record, "", KEY_FILE, " ");
