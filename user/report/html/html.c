@@ -7,6 +7,7 @@
 #include "base/order.h"
 #include "query/omissions.h"
 #include "report/formats.h"
+#include "report/html/html_samples.h"
 #include "report/html/html_summary.h"
 #include "report/html/page.h"
 #include "report/notes.h"
@@ -20,6 +21,7 @@ enum {
     // Two million calls, or fewer where their values are long.
     ENTRY_WEIGHT = 200,
     WEIGHT_LIMIT = 2 * 1000 * 1000 * ENTRY_WEIGHT,
+    MOST_SAMPLES = 300 * 1000, // with the waits
     COMPRESSION_LEVEL = 2,
 };
 
@@ -37,7 +39,8 @@ enum entry_state {
 struct html {
     struct output *out;
     struct html_summary summary;
-    struct size_limit size_limit;
+    struct size_limit size_limit, sample_limit;
+    struct html_samples samples;
     struct tracks tracks;
     struct text_map mark_indexes;
     VEC(const char *) marks;
@@ -52,6 +55,7 @@ struct html {
 
 static void html_deinit(struct html *html) {
     html_summary_deinit(&html->summary);
+    html_samples_deinit(&html->samples);
     tracks_deinit(&html->tracks);
     map_deinit(&html->callers);
     text_map_deinit(&html->mark_indexes);
@@ -167,8 +171,12 @@ static struct error *summarize(struct html *html, struct walk *walk) {
         html_summary_add(&html->summary, step);
         if (is_entry(step))
             size_limit_weigh(&html->size_limit, step, weight_of(step));
+        else if (step->sample && step->selected)
+            size_limit_weigh(&html->sample_limit, step, 1);
     }
     TRY(walk_take_error(walk));
+    TRY(time_report_finish(&html->summary.time, walk));
+    size_limit_settle(&html->sample_limit, 0);
     html_summary_finish(&html->summary, walk_facts(walk));
     size_limit_settle(&html->size_limit, 0);
     return walk_rewind(walk);
@@ -185,10 +193,15 @@ static struct error *write_entries(struct html *html, struct walk *walk) {
             TRY(drawn || is_caller ? add_entry(html, step, at, !drawn) : NULL);
         } else if (drawn) {
             TRY(add_entry(html, step, tracks_place_line(&html->tracks, step), false));
+        } else if (step->sample && step->selected &&
+                   size_limit_admits(&html->sample_limit, step, 1)) {
+            html_samples_add(&html->samples, step, &html->tracks, html->summary.origin);
         }
     }
     TRY(walk_take_error(walk));
-    return write_block(html);
+    TRY(write_block(html));
+    html_samples_write(&html->numbers, &html->samples);
+    return write_element(html, "id=\"samples\"", &html->numbers);
 }
 
 static void put_tracks(struct buf *out, const struct tracks *tracks) {
@@ -219,6 +232,7 @@ static struct error *write_summary(struct html *html, struct walk *walk) {
     AUTO(buf_deinit) struct buf json = {0};
     AUTO(buf_deinit) struct buf notes = {0};
     size_limit_describe(&notes, &html->size_limit);
+    size_limit_describe(&notes, &html->sample_limit);
     notes_announce(html->out, buf_slice(&notes));
     omissions_describe(&notes, walk_facts(walk), "");
 
@@ -240,6 +254,7 @@ struct error *report_html(struct walk *walk, struct output *out) {
     AUTO(html_deinit) struct html html = {.out = out};
     html_summary_init(&html.summary);
     html.size_limit.max_weight = walk_has_window(walk) ? UINT64_MAX : WEIGHT_LIMIT;
+    html.sample_limit.max_weight = walk_has_window(walk) ? UINT64_MAX : MOST_SAMPLES;
     TRY(summarize(&html, walk));
     page_add_start(&out->buf);
     TRY(write_entries(&html, walk));

@@ -4,7 +4,8 @@
 #include "query/describe.h"
 
 enum {
-    FRAMES_IN_BRIEF = 7
+    FRAMES_IN_BRIEF = 7,
+    CUT_WIDTH = 200,
 };
 
 static void open_list(struct buf *out, const char *key) {
@@ -30,13 +31,60 @@ static void put_place(struct buf *out, const struct place *place) {
     buf_add_text(out, ",\"place\":{\"brief\":");
     place_describe(&text, place, FRAMES_IN_BRIEF);
     take_string(out, &text);
+    place_describe_mutex(&text, place);
+    json_add_key(out, "mutex");
+    take_string(out, &text);
+    describe_text(&text, place->cut, CUT_WIDTH);
+    json_add_key(out, "cut");
+    take_string(out, &text);
     open_list(out, "frames");
+    size_t number = 0;
     for (struct json_scan_items frame = json_scan_items(place->frames); json_scan_next(&frame);) {
-        place_describe_frame(&text, frame.value, true);
-        json_add_comma(out);
+        const struct frame_call *call = place->calls ? place->calls[number] : NULL;
+        place_describe_frame_call(&text, place, frame.value, number++);
+        open_item(out);
+        json_add_key(out, "text");
         take_string(out, &text);
+        if (call && call->text)
+            json_put_u64(out, "serial", call->serial);
+        buf_add_char(out, '}');
     }
     buf_add_text(out, "]}");
+}
+
+// Leaves its object open.
+static void open_thread(struct buf *out, const struct traced_thread *thread,
+                        const struct place *place) {
+    AUTO(buf_deinit) struct buf name = {0};
+    describe_thread(&name, thread);
+    open_item(out);
+    json_put_string(out, "name", buf_text(&name));
+    put_place(out, place);
+}
+
+static void put_crashes(struct buf *out, const struct findings *findings) {
+    open_list(out, "crashes");
+    VEC_FOREACH (crash, &findings->crashes) {
+        open_thread(out, crash->thread, crash->place);
+        json_put_string(out, "signal", crash->signal);
+        json_put_string(out, "address", crash->address);
+        buf_add_char(out, '}');
+    }
+    buf_add_char(out, ']');
+}
+
+static void put_deadlocks(struct buf *out, const struct findings *findings) {
+    open_list(out, "deadlocks");
+    VEC_FOREACH (deadlock, &findings->deadlocks) {
+        json_add_comma(out);
+        buf_add_char(out, '[');
+        VEC_FOREACH (member, &deadlock->threads) {
+            open_thread(out, (*member)->thread, (*member)->place);
+            buf_add_char(out, '}');
+        }
+        buf_add_char(out, ']');
+    }
+    buf_add_char(out, ']');
 }
 
 static void add_lane(struct buf *out, const struct open_lane *open) {
@@ -71,6 +119,10 @@ static void add_stack(struct buf *out, const struct stack_group *group) {
 
 void html_findings_put(struct buf *out, const struct findings *findings,
                        const struct outliers *outliers) {
+    put_crashes(out, findings);
+    put_deadlocks(out, findings);
+    json_put_bool(out, "urgent", findings_are_urgent(findings));
+    json_put_string(out, "stacksTitle", findings_stacks_title(findings));
     open_list(out, "lanes");
     VEC_FOREACH (open, &findings->open)
         add_lane(out, open);

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "query/totals.h"
 #include "report/html/html_findings.h"
+#include "report/html/html_time.h"
 #include "report/timeline/timeline_events.h"
 
 enum {
@@ -26,6 +27,7 @@ void html_summary_deinit(struct html_summary *summary) {
     findings_deinit(&summary->findings);
     outliers_deinit(&summary->outliers);
     stats_deinit(&summary->stats);
+    time_report_deinit(&summary->time);
     paths_deinit(&summary->paths);
     vec_deinit(&summary->events);
     arena_deinit(&summary->arena);
@@ -111,8 +113,13 @@ static void add_timeline_event(struct html_summary *summary, const struct walk_s
 void html_summary_add(struct html_summary *summary, const struct walk_step *step) {
     paths_add(&summary->paths, step);
     findings_add(&summary->findings, step);
+    time_report_add(&summary->time, step);
     if (step->kind == WALK_EXIT && step->selected) {
         add_call(summary, step->call);
+    } else if (step->sample) {
+        if (step->selected && !step->follows_call)
+            cover(summary, step->sample->start,
+                  step->sample->count > 1 ? 0 : step->sample->duration);
     } else if (step->kind == WALK_LINE) {
         note_command(summary, step->record);
         add_timeline_event(summary, step);
@@ -227,6 +234,7 @@ void html_summary_put(struct buf *out, const struct html_summary *summary,
     json_put_string(out, "cost", buf_text(&cost));
     json_put_bool(out, "cut", facts->cut_runs);
     html_findings_put(out, &summary->findings, &summary->outliers);
+    html_time_put(out, &summary->time, facts);
     put_events(out, summary);
     put_paths(out, &summary->paths);
     json_add_key(out, "functions");

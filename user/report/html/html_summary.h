@@ -6,6 +6,7 @@
 #include "query/paths.h"
 #include "query/stats.h"
 #include "report/findings.h"
+#include "report/time_report.h"
 
 struct html_event {
     uint64_t time, duration;
@@ -22,6 +23,7 @@ struct html_summary {
     struct paths paths;
     struct findings findings;
     struct outliers outliers;
+    struct time_report time;
     size_t muted; // 1 + the index of the latest event that is a muting, or 0
     VEC(struct html_event) events;
     size_t pause; // 1 + the index of the event of a pause that is going on, or 0

@@ -6,9 +6,10 @@
 #define VIEWER "user/report/html/viewer/"
 // clang-format off
 #define MODULES(MODULE) \
-    MODULE(address) MODULE(chart) MODULE(details) MODULE(dom) MODULE(findings) MODULE(flame) \
-    MODULE(heading) MODULE(links) MODULE(main) MODULE(run) MODULE(search) MODULE(table) \
-    MODULE(text) MODULE(timeline) MODULE(values) MODULE(viewer)
+    MODULE(activity) MODULE(address) MODULE(cards) MODULE(chart) MODULE(details) MODULE(dom) \
+    MODULE(findings) MODULE(flame) MODULE(heading) MODULE(links) MODULE(main) MODULE(run) \
+    MODULE(samples) MODULE(search) MODULE(table) MODULE(text) MODULE(time) MODULE(timeline) \
+    MODULE(values) MODULE(viewer)
 // clang-format on
 
 EMBED(viewer_page, VIEWER "page.html");

@@ -13,7 +13,7 @@ enum {
     LEAST_CALL_PERCENT = 10, // of a call's time, to be worth a line
 };
 
-// Smaller shares are left out, after the first.
+// Smaller shares are summed, unless that is just one.
 #define LEAST_PERCENT 0.5
 
 // Prints the text as a faint line, if there is any, and empties it.
@@ -32,7 +32,7 @@ static void print_hotspots(const struct time_report *report, struct output *out)
     buf_add_char(&out->buf, '\n');
     for (; shown < MIN(count, HOTSPOTS_SHOWN); shown++) {
         const struct hotspot *hotspot = report->hotspots.all.items[shown];
-        if (shown && percent_of(hotspot->self, whole) < LEAST_PERCENT)
+        if (shown && shown + 1 < count && percent_of(hotspot->self, whole) < LEAST_PERCENT)
             break;
         buf_printf(&out->buf, "%7.1f%% %7s %6.1f%%  ", percent_of(hotspot->self, whole),
                    format_duration(hotspot->self).text, percent_of(hotspot->total, whole));
@@ -76,7 +76,7 @@ static void print_waiting(const struct waiting *waiting, struct output *out) {
     output_heading(out, "Waiting: %s, summed over threads", format_duration(rest).text);
     for (; shown < MIN(count, CAUSES_SHOWN); shown++) {
         const struct wait_cause *cause = waiting->causes.items[shown];
-        if (shown && percent_of(cause->time, waiting->time) < LEAST_PERCENT)
+        if (shown && shown + 1 < count && percent_of(cause->time, waiting->time) < LEAST_PERCENT)
             break;
         print_cause(cause, out);
         rest -= cause->time;

@@ -1,7 +1,9 @@
-// The panel on the chosen call.
+// The panel on the chosen call, sample or wait.
+import { frameList, shareLink } from "viewer/cards.js";
 import { element } from "viewer/dom.js";
 import { callLink, pagedList } from "viewer/links.js";
 import { FAILED, MARK, NO_CALL, OPEN, STATE_NOTES, UNKNOWN } from "viewer/run.js";
+import { RUNNING } from "viewer/samples.js";
 import { formatCount, formatDuration, formatTick, printable } from "viewer/text.js";
 import { valueElement, valueLine } from "viewer/values.js";
 
@@ -20,6 +22,22 @@ function tagLink(page, tag) {
   return element("button", properties, valueLine(tag));
 }
 
+/** @param {string} text */
+const hint = (text) => element("p", { className: "hint" }, text);
+
+/**
+ * Leaves out those that have no value.
+ * @param {[string, Child][]} facts
+ */
+function factsElement(facts) {
+  const given = facts.filter(([, text]) => text);
+  return element(
+    "dl",
+    {},
+    ...given.flatMap(([label, text]) => [element("dt", {}, label), element("dd", {}, text)]),
+  );
+}
+
 /**
  * @param {Page} page @param {number} call
  * @param {Awaited<ReturnType<Page["run"]["describe"]>>} about
@@ -30,8 +48,7 @@ function factList(page, call, about) {
     state = run.states[call],
     start = run.starts[call];
   const duration = `${state === OPEN ? "over " : ""}${formatDuration(run.durations[call])}`;
-  /** @type {[string, Child][]} */
-  const facts = [
+  return factsElement([
     [state === UNKNOWN ? "Seen for" : "Duration", state !== MARK && duration],
     ["Start", `+${formatTick(start, 1, start)}`],
     ["Thread", printable(about.thread)],
@@ -39,13 +56,7 @@ function factList(page, call, about) {
     ["Call id", printable(String(about.id ?? ""))],
     ["Tag", about.tag && tagLink(page, about.tag)],
     ["Source", source && printable(source)],
-  ];
-  const given = facts.filter(([, text]) => text);
-  return element(
-    "dl",
-    {},
-    ...given.flatMap(([label, text]) => [element("dt", {}, label), element("dd", {}, text)]),
-  );
+  ]);
 }
 
 /** @param {string} title @param {(Value | undefined)[]} values */
@@ -69,6 +80,22 @@ function calleeBlock(page, call) {
   return callBlock(page, `${formatCount(callees.length)} calls, longest first`, callees);
 }
 
+/** @param {Page} page @param {number} call */
+async function timeBlock(page, call) {
+  const { run } = page;
+  const shares = run.samples.shares(run.samplesOf(call));
+  if (!shares.length) return [];
+  const whole = shares.reduce((sum, { time }) => sum + time, 0);
+  const list = await pagedList(shares, 5, ({ title, time, longest }) =>
+    shareLink(time / whole, formatDuration(time), () => page.chooseSample(longest), title),
+  );
+  return [element("h3", {}, "Where its time went"), list];
+}
+
+/** @param {string[]} frames */
+const stackBlock = (frames) =>
+  frames.length ? [element("h3", {}, "Stack"), frameList(frames)] : [];
+
 /** @param {import("viewer/run.js").Run} run @param {number} call */
 function stateElement(run, call) {
   const state = run.states[call];
@@ -80,9 +107,13 @@ function stateElement(run, call) {
 
 /** @param {Page} page @param {number} call */
 export async function detailsOf(page, call) {
-  /** @param {string} text */
-  const hint = (text) => element("p", { className: "hint" }, text);
-  if (call === NO_CALL) return hint("Choose a call to see its arguments and result.");
+  if (call === NO_CALL) {
+    return hint(
+      page.run.size
+        ? "Choose a call to see its arguments and result."
+        : "Choose a sample or a wait to see its stack.",
+    );
+  }
   const { run } = page;
   const fn = run.fn(call),
     about = await run.describe(call);
@@ -100,7 +131,42 @@ export async function detailsOf(page, call) {
     ...valueBlock("Result", [about.result]),
     ...valueBlock("Raised", [about.raised]),
     ...valueBlock("Why the end was not seen", [about.why]),
+    ...(await timeBlock(page, call)),
     ...(await callBlock(page, "Called from", run.callers(call))),
     ...(await calleeBlock(page, call)),
+  );
+}
+
+/** @param {Page} page @param {number} sample */
+export async function detailsOfSample(page, sample) {
+  const { run } = page,
+    { samples } = run;
+  const start = samples.starts[sample],
+    count = samples.counts[sample],
+    running = samples.activity(sample) === RUNNING;
+  const track = run.summary.tracks[samples.trackOf[sample]],
+    waker = samples.isInterval(sample) && run.wakerTrack(sample);
+  /** @param {import("viewer/run.js").Track} where @param {number} time */
+  const callAt = (where, time) => [run.callAtTime(where, time)].filter((call) => call !== NO_CALL);
+  const duration = formatDuration(samples.durations[sample]);
+  return element(
+    "div",
+    {},
+    element("h2", {}, samples.title(sample).split(": ")[0]),
+    !count && element("b", { className: "warn" }, "It had not ended."),
+    factsElement([
+      [running ? "Stands for" : "Duration", duration],
+      ["Sum of", count > 1 && `${formatCount(count)} short waits`],
+      ["Start", `+${formatTick(start, 1, start)}`],
+      ["Thread", printable(`${track.thread} ${track.name}`)],
+      ["Woken by", samples.waker(sample)],
+    ]),
+    ...(await callBlock(page, "In the call", callAt(track, start))),
+    ...(await callBlock(
+      page,
+      "The waker was in",
+      waker ? callAt(waker, samples.endOf(sample)) : [],
+    )),
+    ...stackBlock(samples.frames(samples.stackOf(sample))),
   );
 }

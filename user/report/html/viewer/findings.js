@@ -1,30 +1,18 @@
 // What the page leads with: all that is stuck, failed, slow or missing.
+import { card, frameList, opening, prose } from "viewer/cards.js";
 import { byId, element, span } from "viewer/dom.js";
 import { callLink, pagedList } from "viewer/links.js";
 import { NO_CALL } from "viewer/run.js";
 import { counted, formatCount, formatDuration, printable } from "viewer/text.js";
+import { commandCard, runningCard, waitingCard } from "viewer/time.js";
 import { eventText } from "viewer/timeline.js";
 
 /**
- * @typedef {import("viewer/dom.js").Child} Child
+ * @typedef {import("viewer/run.js").Place} Place
  * @typedef {import("viewer/links.js").Page} Page
  */
 
 const LISTED = 4;
-
-/** @param {string} className @param {string} title @param {Child} note @param {Child[]} parts */
-function card(className, title, note, ...parts) {
-  const heading = element("h2", {}, title, note && element("small", {}, note));
-  return element(
-    "section",
-    { className },
-    heading,
-    parts.some(Boolean) && element("div", { className: "body" }, ...parts),
-  );
-}
-
-/** @param {Child[]} parts */
-const prose = (...parts) => element("p", { className: "prose" }, ...parts);
 
 /**
  * Sets the options in a sentence apart, which also keeps a line from breaking at their dashes.
@@ -35,18 +23,50 @@ const withFlags = (text) =>
     .split(/((?<=[ (])--?[a-z][a-z-]*)/)
     .map((part, i) => (i % 2 ? element("code", {}, part) : part));
 
-/** @param {Child} brief @param {Child[]} whole */
-const opening = (brief, ...whole) =>
-  element("details", {}, element("summary", {}, brief), ...whole);
+/**
+ * A frame that is a traced call leads to it.
+ * @param {Page} page @param {Place} place
+ */
+function framesElement(page, { frames, cut }) {
+  const lines = frames.map(({ text, serial }) => {
+    const call = serial === undefined ? NO_CALL : page.run.withSerial(serial);
+    const onclick = () => page.choose(call);
+    return call === NO_CALL ? text : element("button", { className: "link more", onclick }, text);
+  });
+  return element("div", {}, frameList(lines), cut && prose(`The stack is cut: ${cut}`));
+}
 
 /**
  * In brief, and when opened with a line for each frame.
- * @param {import("viewer/run.js").Place | undefined} place
+ * @param {Page} page @param {Place | undefined} place
  */
-function placeElement(place, prefix = "") {
+function placeElement(page, place, prefix = "") {
   if (!place?.frames.length) return place?.brief && prose(prefix + place.brief);
-  const frames = place.frames.map((frame) => element("li", {}, frame));
-  return opening(prefix + place.brief, element("ol", {}, ...frames));
+  return opening(prefix + place.brief, framesElement(page, place));
+}
+
+/** @param {Page} page */
+async function crashesCard(page) {
+  const { crashes } = page.run.summary;
+  if (!crashes.length) return null;
+  const list = await pagedList(crashes, 1, ({ name, signal, address, place }) => {
+    const cause = ` got ${signal}${address ? ` at address ${address}` : ""}`;
+    const who = prose(element("b", {}, name), element("b", { className: "bad" }, cause));
+    return element("div", {}, who, framesElement(page, place));
+  });
+  return card("bad", "Crashed", null, list);
+}
+
+/** @param {Page} page */
+async function deadlocksCard(page) {
+  const { deadlocks } = page.run.summary;
+  if (!deadlocks.length) return null;
+  const list = await pagedList(deadlocks.flat(), LISTED, ({ name, place }) => {
+    const who = prose(element("b", {}, name), span("bad", ` ${place.mutex}`));
+    return element("div", {}, who, placeElement(page, place));
+  });
+  const title = deadlocks.length > 1 ? counted(deadlocks.length, "deadlock") : "Deadlock";
+  return card("bad", title, "these threads wait for each other", list);
 }
 
 /** @param {Page} page @param {import("viewer/run.js").RunEvent} event */
@@ -63,8 +83,9 @@ async function laneElement(page, lane) {
       element("b", {}, lane.name),
       lane.signal && element("b", { className: "bad" }, ` got ${lane.signal}`),
       lane.hung && span("warn", " passed --hang-after"),
+      lane.place?.mutex && span("warn", ` and ${lane.place.mutex}`),
     ),
-    placeElement(lane.place),
+    placeElement(page, lane.place),
     await pagedList(
       calls.filter((call) => call !== NO_CALL),
       page.run.summary.lanes.length > 1 ? 2 : LISTED,
@@ -85,28 +106,28 @@ async function openCard(page) {
   );
 }
 
-/** @param {import("viewer/run.js").Stack} stack */
-function stackElement({ threads, place, waitsForLock }) {
+/** @param {Page} page @param {import("viewer/run.js").Stack} stack */
+function stackElement(page, { threads, place, waitsForLock }) {
   const more = threads.length > 1 ? ` and ${formatCount(threads.length - 1)} more` : "";
   const who = span(
     "",
     element("b", {}, threads[0] + more),
-    waitsForLock && span("warn", " waits for a lock"),
+    waitsForLock && span("warn", ` ${place.mutex || "waits for a lock"}`),
   );
   return element(
     "div",
     {},
     more ? opening(who, prose(threads.join(", "))) : prose(who),
-    placeElement(place),
+    placeElement(page, place),
   );
 }
 
 /** @param {Page} page */
-async function stacksCard({ run }) {
-  const { stacks } = run.summary;
+async function stacksCard(page) {
+  const { stacks, stacksTitle } = page.run.summary;
   if (!stacks.length) return null;
-  const list = await pagedList(stacks, LISTED, stackElement);
-  return card("warn", "Where threads were at attach", "open one for its whole stack", list);
+  const list = await pagedList(stacks, LISTED, (stack) => stackElement(page, stack));
+  return card("warn", stacksTitle, "open one for its whole stack", list);
 }
 
 /** @param {Page} page */
@@ -116,7 +137,7 @@ async function hangsCard(page) {
   const list = await pagedList(hangs, LISTED, async ({ serial, text, place }) => {
     const call = page.run.withSerial(serial);
     const link = call === NO_CALL ? prose(text) : await callLink(page, call);
-    return element("div", {}, link, placeElement(place, "was "));
+    return element("div", {}, link, placeElement(page, place, "was "));
   });
   return card("warn", `${counted(hangCount, "call")} hung, then ended`, null, list);
 }
@@ -171,7 +192,8 @@ async function slowestCard(page) {
  * Only a whole record of a whole run can show that all is well.
  * @param {import("viewer/run.js").Summary} summary
  */
-function quietCard({ calls, filtered, recording }) {
+function quietCard({ calls, filtered, recording, time }) {
+  if (!calls && time.wall.length) return null;
   if (filtered)
     return card("", `The filters select no ${calls ? "stuck or failed " : ""}call`, null);
   if (!calls) return card("", "No calls", null);
@@ -181,11 +203,25 @@ function quietCard({ calls, filtered, recording }) {
 
 /** @param {Page} page */
 export async function showFindings(page) {
-  const makers = [openCard, stacksCard, hangsCard, failuresCard, missingCard];
-  const trouble = (await Promise.all(makers.map((make) => make(page)))).filter((made) => made);
+  const { summary } = page.run;
+  /** @param {((page: Page) => Promise<HTMLElement | null>)[]} makers */
+  const make = async (...makers) =>
+    (await Promise.all(makers.map((maker) => maker(page)))).filter((made) => made);
+  const time = await make(runningCard, waitingCard);
+  const trouble = await make(
+    crashesCard,
+    deadlocksCard,
+    openCard,
+    stacksCard,
+    hangsCard,
+    failuresCard,
+    missingCard,
+  );
   const cards = [
-    ...(trouble.length ? trouble : [quietCard(page.run.summary)]),
+    ...(summary.urgent ? [...trouble, ...time] : [...time, ...trouble]),
+    trouble.length ? null : quietCard(summary),
     await slowestCard(page),
+    commandCard(page),
   ];
   byId("attention").replaceChildren(...cards.filter((made) => made !== null));
 }

@@ -1,8 +1,8 @@
-// Time by call path, callers above their callees.
+// Time by call path, callers above their callees: that of the traced calls, or of the samples.
 import { Chart, DIMMED, ROW } from "viewer/chart.js";
 import { byId } from "viewer/dom.js";
 import { firstWhere } from "viewer/run.js";
-import { counted, formatDuration } from "viewer/text.js";
+import { colorOf, counted, formatDuration, formatShare, printable } from "viewer/text.js";
 
 /**
  * @typedef {import("viewer/run.js").Fn} Fn
@@ -10,40 +10,88 @@ import { counted, formatDuration } from "viewer/text.js";
  *   parent?: Path, children: Path[]}} Path
  */
 
+const GREY = "#c9cfdb",
+  WAITING = "#b4c0dc";
+
+/** @returns {Path} */
+function newRoot() {
+  const fn = { name: "all", color: GREY };
+  return { index: 0, fn, total: 0, calls: 0, depth: 0, offset: 0, children: [] };
+}
+
+/**
+ * Each path comes before those that extend it.
+ * @param {import("viewer/run.js").Summary} summary @param {string} source
+ * @returns {{depth: number, fn: Fn, total: number, calls: number}[]}
+ */
+function listPaths({ paths, functions, time }, source) {
+  if (source !== "cpu" && source !== "wall") {
+    return paths.map(([depth, number, total, calls]) => {
+      const fn = functions[number] ?? { name: "[further calls]", color: GREY };
+      return { depth, fn, total, calls };
+    });
+  }
+  return time[source].map(([depth, text, total]) => {
+    const name = printable(text);
+    const color = name.startsWith("[waiting") ? WAITING : name[0] === "[" ? GREY : colorOf(name);
+    return { depth, fn: { name, color }, total, calls: 0 };
+  });
+}
+
 export class Flame extends Chart {
   /** @param {import("viewer/run.js").Run} run @param {() => void} onFocus */
   constructor(run, onFocus) {
     super(byId("flame"));
-    const fn = { name: "all", color: "#c9cfdb" };
-    /** @type {Path} */
-    this.root = { index: 0, fn, total: 0, calls: 0, depth: 0, offset: 0, children: [] };
-    this.paths = [this.root];
+    this.summary = run.summary;
     this.onFocus = onFocus;
     this.hint = byId("path").textContent;
+    this.focus = this.root = newRoot();
+    this.paths = [this.root];
     this.levels = [[this.root]];
-    this.addPaths(run);
-    this.focus = this.root;
     /** @type {((fn: Fn) => boolean) | null} */
     this.matches = null;
-    this.setContentHeight(this.levels.length * ROW + 12);
+    const { paths, time } = run.summary;
+    // Those that have anything to show, with the default first.
+    this.sources = Object.entries({ calls: paths, cpu: time.cpu, wall: time.wall })
+      .filter(([, list]) => list.length)
+      .map(([source]) => source);
+    this.source = "";
+    for (const source of this.sources.length > 1 ? this.sources : []) {
+      byId(`flame-${source}`).hidden = false;
+      byId(`flame-${source}`).onclick = () => {
+        this.load(source);
+        onFocus();
+      };
+    }
     this.canvas.addEventListener("click", (event) => {
       this.choose(this.nodeAt(event.offsetX, event.offsetY) ?? this.root);
     });
   }
 
-  /**
-   * `paths` lists each path before those that extend it, as [depth, function, total, calls].
-   * @param {import("viewer/run.js").Run} run
-   */
-  addPaths(run) {
+  /** @param {string | null} wanted "calls", "cpu" or "wall" */
+  load(wanted) {
+    const source = this.sources.find((other) => other === wanted) ?? this.sources[0] ?? "calls";
+    if (source === this.source) return;
+    this.source = source;
+    for (const other of this.sources) {
+      byId(`flame-${other}`).setAttribute("aria-pressed", String(other === source));
+    }
+    this.root = newRoot();
+    this.paths = [this.root];
+    this.levels = [[this.root]];
+    this.addPaths();
+    this.setContentHeight(this.levels.length * ROW + 12);
+    this.show(this.root);
+  }
+
+  addPaths() {
     /** @param {Path} parent */
     const endOfChildren = (parent) => {
       const last = parent.children.at(-1);
       return last ? last.offset + last.total : parent.offset;
     };
-    for (const [depth, number, total, calls] of run.summary.paths) {
+    for (const { depth, fn, total, calls } of listPaths(this.summary, this.source)) {
       const parent = /** @type {Path} */ (this.levels[depth - 1].at(-1));
-      const fn = run.summary.functions[number] ?? { ...this.root.fn, name: "[further calls]" };
       const offset = endOfChildren(parent);
       /** @type {Path} */
       const path = {
@@ -70,8 +118,13 @@ export class Flame extends Chart {
   show(path) {
     this.focus = path;
     byId("path").textContent = path.parent ? this.describe(path).replace("\n", ": ") : this.hint;
-    this.revealRow(6 + path.depth * ROW, 0);
+    this.revealPath(path);
     this.redraw();
+  }
+
+  /** @param {Path} path */
+  revealPath(path) {
+    this.revealRow(6 + path.depth * ROW, 0);
   }
 
   /** @param {Path | undefined} path */
@@ -113,7 +166,7 @@ export class Flame extends Chart {
 
   /** @param {Path} node */
   share(node) {
-    return `${((100 * node.total) / this.root.total).toFixed(1)}%`;
+    return formatShare(node.total / this.root.total);
   }
 
   /** @param {number} x @param {number} y */

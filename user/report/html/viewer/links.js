@@ -7,6 +7,7 @@ import { callLine } from "viewer/values.js";
 /**
  * @typedef {import("viewer/dom.js").Child} Child
  * @typedef {{run: import("viewer/run.js").Run, choose(call: number): void,
+ *   chooseSample(sample: number): void, showInFlame(name: string): void,
  *   find(text: string): void, showEvent(event: import("viewer/run.js").RunEvent): void}} Page
  */
 

@@ -11,7 +11,8 @@ try {
   const run = await Run.load();
   viewer = new Viewer(run);
   showHeading(run.summary);
-  document.body.classList.toggle("empty", !run.size);
+  document.body.classList.toggle("empty", !run.size && !run.samples.size);
+  document.body.classList.toggle("no-calls", !run.summary.calls);
   await showFindings(viewer);
   await viewer.address.restore();
   document.body.dataset.state = "ready";

@@ -1,6 +1,7 @@
 // The run, unpacked from the page's data elements (html.c writes them). A call is an index into
 // the columns; its values stay compressed until they are asked for. Times are nanoseconds.
 import { byId } from "viewer/dom.js";
+import { Samples } from "viewer/samples.js";
 import { colorOf, printable } from "viewer/text.js";
 import { parseCallValues } from "viewer/values.js";
 
@@ -11,10 +12,12 @@ import { parseCallValues } from "viewer/values.js";
  *   self?: number, p50?: number, p99?: number, max?: number, histogram?: [number, number][]}} Fn
  * @typedef {{depth: number, calls: number[], failed: number[], matches: number[] | null}} Row
  * @typedef {{name: string, process: string, thread: string, pid: number, group: number,
- *   rows: Row[], unfolded?: boolean}} Track
+ *   rows: Row[], activity: import("viewer/samples.js").Activity, unfolded?: boolean}} Track
  * @typedef {{t: number, d: number, fatal: boolean, text: string, thread?: string,
  *   moreMuted: number}} RunEvent
- * @typedef {{brief: string, frames: string[]}} Place
+ * @typedef {{brief: string, mutex: string, cut: string,
+ *   frames: {text: string, serial?: number}[]}} Place
+ * @typedef {{name: string, place: Place, signal: string, address: string | null}} Crash
  * @typedef {{name: string, signal: string | null, hung: boolean, place?: Place,
  *   serials: number[]}} Lane
  * @typedef {{waitsForLock: boolean, place: Place, threads: string[]}} Stack
@@ -24,6 +27,8 @@ import { parseCallValues } from "viewer/values.js";
  *   failedCalls: number, hangCount: number,
  *   entries: number, blockSize: number, functions: Fn[], marks: string[], tracks: Track[],
  *   events: RunEvent[], notes: string[], paths: number[][], lanes: Lane[], stacks: Stack[],
+ *   time: import("viewer/time.js").Time, urgent: boolean, stacksTitle: string, crashes: Crash[],
+ *   deadlocks: {name: string, place: Place}[][],
  *   hangs: {serial: number, text: string, place: Place}[],
  *   slowest: {serial: number, usual: number}[]}} Summary
  */
@@ -72,7 +77,8 @@ export function firstWhere(items, test, from = 0) {
 
 export class Run {
   static async load() {
-    const run = new Run(JSON.parse(await inflate(byId("summary"))));
+    const samples = new Samples(JSON.parse(await inflate(byId("samples"))));
+    const run = new Run(JSON.parse(await inflate(byId("summary"))), samples);
     const blocks = await Promise.all([...document.querySelectorAll(".calls")].map(inflate));
     const callerSerials = new Float64Array(run.size);
     blocks.forEach((block, i) =>
@@ -83,9 +89,15 @@ export class Run {
     return run;
   }
 
-  /** @param {Summary} summary */
-  constructor(summary) {
+  /** @param {Summary} summary @param {Samples} samples */
+  constructor(summary, samples) {
     this.summary = summary;
+    this.samples = samples;
+    samples.byTrack(summary.tracks.length).forEach((activity, i) => {
+      summary.tracks[i].activity = activity;
+    });
+    // A thread's first track comes before its others.
+    this.threadTracks = new Map(summary.tracks.toReversed().map((track) => [track.thread, track]));
     /** @type {Fn[]} */
     this.marks = summary.marks.map((name) => ({ name, color: "" }));
     for (const fn of [...summary.functions, ...this.marks]) {
@@ -204,6 +216,35 @@ export class Run {
     const found = [];
     for (let at = -1; (at = this.callerOf.indexOf(call, at + 1)) >= 0; ) found.push(at);
     return found.sort((a, b) => this.starts[a] - this.starts[b]);
+  }
+
+  /**
+   * The samples and waits within a call.
+   * @param {number} call
+   */
+  samplesOf(call) {
+    const { all } = this.summary.tracks[this.trackOf[call]].activity;
+    /** @param {number} time */
+    const from = (time) => firstWhere(all, (sample) => this.samples.starts[sample] >= time);
+    return all.slice(from(this.starts[call]), from(this.endOf(call)));
+  }
+
+  /**
+   * The innermost call that was open on a track at that time, or NO_CALL.
+   * @param {Track} track @param {number} time
+   */
+  callAtTime(track, time) {
+    for (const { calls, depth } of track.rows.toReversed()) {
+      const call = calls[firstWhere(calls, (other) => this.endOf(other) > time)];
+      if (depth >= 0 && this.starts[call] <= time) return call;
+    }
+    return NO_CALL;
+  }
+
+  /** @param {number} wait */
+  wakerTrack(wait) {
+    const label = this.samples.waker(wait)?.split(" ")[1];
+    return label ? this.threadTracks.get(label) : undefined;
   }
 
   /**

@@ -6,6 +6,9 @@ export const formatCount = (count) => count.toLocaleString("en-US");
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+/** @param {number} share from 0 to 1 */
+export const formatShare = (share) => `${(100 * share).toFixed(1)}%`;
+
 /** @type {[number, string][]} */
 const TIME_UNITS = [
   [1e9, "s"],

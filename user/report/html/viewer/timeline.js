@@ -1,4 +1,5 @@
 // Calls over time, a track for each thread. Drawing costs what the pixels cost, not the calls.
+import { paintActivity, paintWakeUps, sampleAt } from "viewer/activity.js";
 import { Chart, DIMMED, ROW } from "viewer/chart.js";
 import { byId } from "viewer/dom.js";
 import {
@@ -11,12 +12,15 @@ import {
   UNKNOWN,
   firstWhere,
 } from "viewer/run.js";
+import { NO_SAMPLE } from "viewer/samples.js";
 import { counted, formatDuration, formatTick, printable } from "viewer/text.js";
 
 /**
  * @typedef {import("viewer/run.js").Row} Row
  * @typedef {import("viewer/run.js").Track} Track
- * @typedef {{click(call: number): void, step(call: number): void, move(): void}} Listener
+ * @typedef {{click(call: number): void, step(call: number): void, move(): void,
+ *   clickSample(sample: number): void, stepSample(sample: number): void}} Listener
+ * @typedef {{y: number, track: Track, row?: Row, isActivity?: boolean}} Line
  */
 
 const AXIS = 24;
@@ -39,25 +43,36 @@ export class Timeline extends Chart {
     this.run = run;
     this.listener = listener;
     this.selected = NO_CALL;
+    this.selectedSample = NO_SAMPLE;
     this.from = this.span = this.scale = this.right = 0;
     /** @type {number | undefined} */
     this.pointer = undefined;
-    /** @type {{y: number, track: Track, row?: Row}[]} */
+    /** @type {Line[]} */
     this.lines = [];
-    this.tracks = run.summary.tracks.filter((track) => track.rows.length);
+    /** @type {Map<Track, Line>} */
+    this.activityLines = new Map();
+    this.tracks = run.summary.tracks.filter(
+      (track) => track.rows.length || track.activity.all.length,
+    );
     this.tracks.sort((a, b) => a.pid - b.pid || a.group - b.group);
     this.layOut();
     this.showAll();
     this.listen();
   }
 
-  // One line for each track's header and each row that is shown.
+  // One line for each track's header, its activity, and each row that is shown.
   layOut() {
     this.lines = [];
     let y = AXIS;
     for (const track of this.tracks) {
       this.lines.push({ y, track });
       y += TRACK_HEADER + 2;
+      if (track.activity.all.length) {
+        const line = { y, track, isActivity: true };
+        this.lines.push(line);
+        this.activityLines.set(track, line);
+        y += ROW + 2;
+      }
       for (const row of track.unfolded ? track.rows : track.rows.slice(0, FOLDED_ROWS)) {
         this.lines.push({ y, track, row });
         y += ROW;
@@ -138,25 +153,35 @@ export class Timeline extends Chart {
   }
 
   fitSelected() {
-    const call = this.selected;
-    if (call === NO_CALL) return;
-    const duration = this.run.durations[call];
-    this.centre(this.run.starts[call], duration, duration ? duration * 1.1 : this.span / 4);
+    const { starts, durations } = this.selected === NO_CALL ? this.run.samples : this.run;
+    const chosen = Math.max(this.selected, this.selectedSample),
+      duration = durations[chosen];
+    if (chosen >= 0)
+      this.centre(starts[chosen], duration, duration ? duration * 1.1 : this.span / 4);
   }
 
   /**
-   * Moves the view no more than it takes to see the call.
-   * @param {number} call
+   * Moves the view no more than it takes to see that stretch of time.
+   * @param {number} start @param {number} duration
    */
-  reveal(call) {
-    const { run } = this;
-    const start = run.starts[call],
-      duration = run.durations[call];
+  revealTime(start, duration) {
     if (duration && duration < this.span / 200) this.centre(start, duration, duration * 12);
     else if (start > this.from + this.span || start + duration < this.from) {
       this.centre(start, duration, Math.max(this.span, duration * 1.1));
     }
+  }
+
+  /** @param {number} call */
+  reveal(call) {
+    this.revealTime(this.run.starts[call], this.run.durations[call]);
     this.scrollTo(call);
+  }
+
+  /** @param {number} sample */
+  revealSample(sample) {
+    const { samples, summary } = this.run;
+    this.revealTime(samples.starts[sample], samples.durations[sample]);
+    this.revealRow(this.activityLines.get(summary.tracks[samples.trackOf[sample]])?.y ?? 0, AXIS);
   }
 
   /** @param {number} call */
@@ -185,13 +210,52 @@ export class Timeline extends Chart {
     return calls[firstWhere(calls, (call) => this.run.endOf(call) >= time)] ?? calls.at(-1);
   }
 
+  /**
+   * Chooses the sample of a track that is as near as any to that time.
+   * @param {Track | undefined} track @param {number} time
+   */
+  stepToActivity(track, time) {
+    const { samples } = this.run,
+      all = track?.activity.all ?? [];
+    const sample = all[firstWhere(all, (other) => samples.starts[other] >= time)] ?? all.at(-1);
+    if (sample !== undefined) this.listener.stepSample(sample);
+  }
+
+  /** @returns {Record<string, () => void>} */
+  sampleKeys() {
+    const { run, selectedSample: selected } = this;
+    const tracks = [...this.activityLines.keys()];
+    const track = run.summary.tracks[run.samples.trackOf[selected]] ?? tracks[0],
+      time = run.samples.starts[selected] ?? this.from;
+    /** @param {number} step */
+    const along = (step) => {
+      const next = track.activity.all[track.activity.all.indexOf(selected) + step];
+      if (next !== undefined) this.listener.stepSample(next);
+    };
+    const toCall = () => {
+      const call = run.callAtTime(track, time);
+      if (call !== NO_CALL) this.listener.step(call);
+      else if (track.rows.length) this.listener.step(this.nearest(track.rows[0].calls));
+    };
+    return {
+      ArrowLeft: () => along(-1),
+      ArrowRight: () => along(1),
+      ArrowDown: toCall,
+      PageUp: () => this.stepToActivity(tracks[tracks.indexOf(track) - 1], time),
+      PageDown: () => this.stepToActivity(tracks[tracks.indexOf(track) + 1], time),
+      Enter: () => this.fitSelected(),
+    };
+  }
+
   keys() {
     const { run, selected } = this;
+    const tracks = this.tracks.filter(({ rows }) => rows.length);
     if (!this.tracks.length) return {};
+    if (!tracks.length || this.selectedSample !== NO_SAMPLE) return this.sampleKeys();
     const track = run.summary.tracks[run.trackOf[selected]];
     /** @param {() => number | undefined} find */
     const go = (find) => () => {
-      const call = selected === NO_CALL ? this.nearest(this.tracks[0].rows[0].calls) : find();
+      const call = selected === NO_CALL ? this.nearest(tracks[0].rows[0].calls) : find();
       if (call !== undefined && call !== NO_CALL) this.listener.step(call);
     };
     /** @param {number} step */
@@ -201,13 +265,16 @@ export class Timeline extends Chart {
     };
     /** @param {number} step */
     const across = (step) => {
-      const other = this.tracks[this.tracks.indexOf(track) + step];
+      const other = tracks[tracks.indexOf(track) + step];
       return other && this.nearest(other.rows[0].calls);
     };
     return /** @type {Record<string, () => void>} */ ({
       ArrowLeft: go(() => along(-1)),
       ArrowRight: go(() => along(1)),
-      ArrowUp: go(() => run.callerOf[selected]),
+      ArrowUp:
+        run.callerOf[selected] === NO_CALL
+          ? () => this.stepToActivity(track, run.starts[selected])
+          : go(() => run.callerOf[selected]),
       ArrowDown: go(() => run.callees(selected)[0]),
       PageUp: go(() => across(-1)),
       PageDown: go(() => across(1)),
@@ -222,9 +289,13 @@ export class Timeline extends Chart {
     this.layOut();
   }
 
-  /** @param {number} call */
-  select(call) {
+  /**
+   * At most one of them is chosen.
+   * @param {number} call @param {number} sample
+   */
+  select(call, sample) {
     this.selected = call;
+    this.selectedSample = sample;
     this.redraw();
   }
 
@@ -264,9 +335,19 @@ export class Timeline extends Chart {
   }
 
   /** @param {number} x @param {number} y */
+  sampleAt(x, y) {
+    const line = this.lineAt(y),
+      pixel = this.span / this.width;
+    if (!line?.isActivity) return NO_SAMPLE;
+    return sampleAt(this.run.samples, line.track, this.from + x * pixel, 5 * pixel);
+  }
+
+  /** @param {number} x @param {number} y */
   click(x, y) {
-    const line = this.lineAt(y);
-    if (line && !line.row) {
+    const line = this.lineAt(y),
+      sample = this.sampleAt(x, y);
+    if (sample !== NO_SAMPLE) this.listener.clickSample(sample);
+    if (line && !line.row && !line.isActivity) {
       this.toggle(line.track);
       return;
     }
@@ -285,7 +366,13 @@ export class Timeline extends Chart {
         .map((e) => eventText(e))
         .join("\n");
     }
-    const call = this.callAt(x, y);
+    const { samples } = this.run;
+    const call = this.callAt(x, y),
+      sample = this.sampleAt(x, y);
+    if (sample !== NO_SAMPLE) {
+      const waker = samples.waker(sample) ? `, woken by ${samples.waker(sample)}` : "";
+      return `${samples.title(sample)}\n${formatDuration(samples.durations[sample])}${waker}`;
+    }
     return call === NO_CALL ? null : `${this.run.fn(call).name}\n${this.note(call)}`;
   }
 
@@ -309,12 +396,17 @@ export class Timeline extends Chart {
     const ticks = this.ticks();
     this.pen.fillStyle = this.theme.band;
     for (const { x } of ticks) this.pen.fillRect(x, 0, 1, this.height);
-    for (let i = firstWhere(this.lines, (line) => line.y + ROW > top); i < this.lines.length; i++) {
-      const { y, track, row } = this.lines[i];
-      if (y > top + this.height) break;
+    const shown = this.lines.slice(
+      firstWhere(this.lines, (line) => line.y + ROW > top),
+      firstWhere(this.lines, (line) => line.y > top + this.height),
+    );
+    for (const { y, track, row, isActivity } of shown) {
       if (row) this.paintRow(row, y - top);
+      else if (isActivity) paintActivity(this, track, y - top);
       else this.paintHeader(track, y - top);
     }
+    for (const { y, track, isActivity } of shown)
+      if (isActivity) paintWakeUps(this, track, y - top);
     this.paintAxis(ticks);
     this.paintEvents();
   }
@@ -377,9 +469,19 @@ export class Timeline extends Chart {
     pen.globalAlpha = 1;
     if (selected === NO_CALL) return;
     if (row !== this.rowOf(selected)) return;
-    const pad = run.states[selected] === MARK ? 7 : 0;
-    const left = Math.max(this.x(run.starts[selected]) - pad, -2);
-    const right = Math.min(this.x(run.endOf(selected)) + pad, this.right + 2);
+    this.outline(
+      run.starts[selected],
+      run.endOf(selected),
+      y,
+      run.states[selected] === MARK ? 7 : 0,
+    );
+  }
+
+  /** @param {number} start @param {number} end @param {number} y @param {number} pad */
+  outline(start, end, y, pad) {
+    const { pen } = this;
+    const left = Math.max(this.x(start) - pad, -2);
+    const right = Math.min(this.x(end) + pad, this.right + 2);
     pen.strokeStyle = this.theme.text;
     pen.lineWidth = 2;
     if (right >= left) pen.strokeRect(left, y, Math.max(right - left - 1, 2), ROW - 1);

@@ -1,13 +1,14 @@
 // Joins the views: one selected call and one search, shown in all of them.
 import { Address } from "viewer/address.js";
-import { detailsOf } from "viewer/details.js";
+import { detailsOf, detailsOfSample } from "viewer/details.js";
 import { byId } from "viewer/dom.js";
 import { firstCall } from "viewer/findings.js";
 import { Flame } from "viewer/flame.js";
 import { NO_CALL } from "viewer/run.js";
+import { NO_SAMPLE } from "viewer/samples.js";
 import { search } from "viewer/search.js";
 import { FunctionTable } from "viewer/table.js";
-import { formatCount } from "viewer/text.js";
+import { formatCount, printable } from "viewer/text.js";
 import { Timeline } from "viewer/timeline.js";
 
 const TYPING_MS = 150;
@@ -29,6 +30,15 @@ export class Viewer {
       step: (call) => {
         this.timeline.reveal(call);
         this.select(call);
+        amend();
+      },
+      clickSample: (sample) => {
+        this.select(NO_CALL, sample);
+        this.address.push();
+      },
+      stepSample: (sample) => {
+        this.timeline.revealSample(sample);
+        this.select(NO_CALL, sample);
         amend();
       },
       move: amend,
@@ -58,8 +68,10 @@ export class Viewer {
     const { timeline, flame, table } = this;
     return {
       entry: timeline.selected === NO_CALL ? "" : String(timeline.selected),
+      sample: timeline.selectedSample === NO_SAMPLE ? "" : String(timeline.selectedSample),
       view: timeline.isWhole ? "all" : `${Math.round(timeline.from)}_${Math.round(timeline.span)}`,
       search: this.query,
+      flame: flame.source === flame.sources[0] || !flame.sources.length ? "" : flame.source,
       path: flame.focus.index ? String(flame.focus.index) : "",
       sort: table.order === "-total" ? "" : table.order,
     };
@@ -79,7 +91,12 @@ export class Viewer {
     else timeline.showAll();
     if (call !== NO_CALL && state.has("view")) timeline.scrollTo(call);
     else if (call !== NO_CALL) timeline.reveal(call);
-    this.select(call);
+    const sample = parseInt(state.get("sample") ?? "");
+    this.select(
+      call,
+      call === NO_CALL && sample >= 0 && sample < run.samples.size ? sample : NO_SAMPLE,
+    );
+    flame.load(state.get("flame"));
     flame.show(flame.paths[Number(state.get("path"))] ?? flame.root);
     this.table.order = state.get("sort") ?? "-total";
     this.find(state.get("search") ?? "");
@@ -108,10 +125,11 @@ export class Viewer {
   }
 
   /** @param {number} call */
-  select(call) {
-    this.timeline.select(call);
-    this.selecting = detailsOf(this, call).then((details) => {
-      if (this.timeline.selected !== call) return;
+  select(call, sample = NO_SAMPLE) {
+    this.timeline.select(call, sample);
+    const making = sample === NO_SAMPLE ? detailsOf(this, call) : detailsOfSample(this, sample);
+    this.selecting = making.then((details) => {
+      if (this.timeline.selected !== call || this.timeline.selectedSample !== sample) return;
       const panel = byId("details"),
         hadFocus = panel.contains(document.activeElement);
       panel.replaceChildren(details);
@@ -126,6 +144,32 @@ export class Viewer {
     byId("calls").scrollIntoView({ block: "nearest" });
     this.select(call);
     this.address.push();
+  }
+
+  /** @param {number} sample */
+  chooseSample(sample) {
+    if (sample === NO_SAMPLE) {
+      byId("details").textContent = "These waits were too short to fit in this page.";
+      return;
+    }
+    this.timeline.revealSample(sample);
+    byId("calls").scrollIntoView({ block: "nearest" });
+    this.select(NO_CALL, sample);
+    this.address.push();
+  }
+
+  /**
+   * Lights up a function in the flame graph of the time on a CPU.
+   * @param {string} name
+   */
+  showInFlame(name) {
+    const { flame } = this;
+    flame.load("cpu");
+    this.find(printable(name));
+    const bars = flame.paths.filter((path) => path.fn.name === printable(name));
+    flame.revealPath(bars.sort((a, b) => b.total - a.total)[0] ?? flame.root);
+    byId("flame").scrollIntoView({ block: "nearest" });
+    this.address.amend();
   }
 
   /** @param {import("viewer/run.js").Fn} fn */
@@ -183,7 +227,10 @@ export class Viewer {
     this.flame.highlight(needle ? test : null);
     this.table.filter(needle ? test : null);
     this.matchAt = -1;
-    byId("matches").textContent = needle && `${formatCount(matches.length)} found ↵`;
+    const onlySampled =
+      !matches.length && run.summary.time.wall.some(([, name]) => test({ name, color: "" }));
+    byId("matches").textContent =
+      needle && (onlySampled ? "only in samples" : `${formatCount(matches.length)} found ↵`);
   }
 
   /** @param {number} step */
