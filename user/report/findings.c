@@ -105,6 +105,8 @@ bool place_describe_mutex(struct buf *out, const struct place *place) {
         buf_add_text(out, ", held by ");
         describe_thread(out, place->holder);
     }
+    if (place->holder_exited)
+        buf_add_text(out, place->holder ? ", which has exited" : ", whose holder has exited");
     return true;
 }
 
@@ -144,6 +146,7 @@ static struct place *keep_place(struct findings *findings, const struct walk_ste
         .mutex = keep_member(arena, record, KEY_MUTEX),
         .mutex_name = keep_member(arena, record, KEY_MUTEX_NAME),
         .holder = step->holder,
+        .holder_exited = json_scan_is_true(json_scan_member(record->line, KEY_HOLDER_EXITED)),
     };
     if (record->kind != RECORD_STACK)
         place->calls = find_frame_calls(findings, place->frames);
@@ -195,6 +198,7 @@ static void add_sighting(struct findings *findings, const struct walk_step *step
         map_put(&findings->latest_sightings, step->thread->index, sighting);
         VEC_PUSH(&findings->sightings, sighting);
     }
+    findings->has_lost_mutex |= place->holder_exited;
     *sighting = (struct sighting){
         step->thread, place, step->record->time, .selected = step->selected,
         .confirmed = json_scan_is_true(json_scan_member(step->record->line, KEY_DEADLOCK))};
@@ -346,7 +350,7 @@ static void group_stacks(struct findings *findings) {
 // That of the thread that holds the mutex which this one waits for, or NULL.
 static struct sighting *holder_of(const struct findings *findings, const struct sighting *waiter) {
     const struct traced_thread *holder = waiter->place->holder;
-    if (!holder || (waiter->outdated && !waiter->confirmed))
+    if (!holder || waiter->place->holder_exited || (waiter->outdated && !waiter->confirmed))
         return NULL;
     return map_get(&findings->latest_sightings, holder->index);
 }
@@ -391,6 +395,6 @@ const char *findings_stacks_title(const struct findings *findings) {
 }
 
 bool findings_are_urgent(const struct findings *findings) {
-    return findings->signals.count || findings->deadlocks.count ||
+    return findings->signals.count || findings->deadlocks.count || findings->has_lost_mutex ||
            (findings->open.count && findings->open.items[0].hung);
 }

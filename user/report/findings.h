@@ -19,7 +19,8 @@ struct place {
     bool running;
     struct slice mutex, mutex_name;     // that it waits for
     const struct traced_thread *holder; // of that mutex, or NULL
-    struct frame_call **calls;          // NULL, or for each frame its call or NULL
+    bool holder_exited;
+    struct frame_call **calls; // NULL, or for each frame its call or NULL
 };
 
 // A fatal signal with its stack.
@@ -85,9 +86,9 @@ struct findings {
     uint64_t ended_hang_count;
 
     struct lanes lanes;
-    struct map signals; // names, by thread index
-    struct map hangs;   // places, by the call's serial
-    bool has_hangs;
+    struct map signals;             // names, by thread index
+    struct map hangs;               // places, by the call's serial
+    bool has_hangs, has_lost_mutex; // a mutex is lost when its holder exits
     VEC(struct sighting *) sightings;
     struct map latest_stacks, latest_sightings; // by thread index
     struct map frame_calls;                     // those whose exit is yet to come, by id
