@@ -1,6 +1,7 @@
 """The HTML report, in real browsers."""
 
 import pytest
+from profiles import crashed, server, stuck
 from viewers import BROWSERS, Story, hostile, report, run_script, shop
 
 every_browser = pytest.mark.parametrize("browser", BROWSERS)
@@ -185,3 +186,46 @@ def test_a_million_calls(work):
     assert first["table"][0][:2] == ["step", "1,000,000"] and first["green"]
     assert found["matches"].startswith("1 found")
     assert "n: 987654" in shown["details"] and shown["span"] < 10_000
+
+
+@every_browser
+def test_it_shows_where_the_time_went(work, browser):
+    first, call, wait, reloaded, hot, wall, _, disk = browse(
+        work, report(work, server(), "html"),
+        ("call", "scan"), ("wait", "shop"), ("reload", ""), ("click", "#attention .share"),
+        ("click", "#flame-wall"), ("tabTo", "for the disk"), ("press", "Enter"), browser=browser)
+    assert first["attention"].startswith("On CPU: 500 ms") and first["flameTops"] == ["serve"]
+    assert holds(first["attention"], "hash (shop.c:3) < scan", "50.0% · 250 ms", "Waiting: 402 ms",
+                 "woken by thread 10.11 (auditor)", "Idle: 2 threads", "sudo tracer run -f scan")
+    assert holds(call["details"], "250 ms\non CPU in hash", "50.0 ms\non CPU in [kernel] in write")
+    assert holds(wait["details"], "waiting for a lock", "280 ms", "thread 10.11 (auditor)", "serve(id: 10)",
+                 "take (shop.c:12)")
+    assert reloaded["details"] == wait["details"]
+    assert hot["matches"] == "only in samples" and hot["flameTops"] == wall["flameTops"] == ["main", "start_thread"]
+    assert holds(disk["details"], "waiting for the disk, in fsync", "120 ms", "save (shop.c:1)")
+
+
+def test_samples_alone_from_the_keyboard(work):
+    story = server()
+    story.lines = [line for line in story.lines if line["p"] not in ("in", "out")]
+    first, sample, other, _ = browse(work, report(work, story, "html"), ("press", "t ArrowRight"),
+                                     ("press", "PageDown"), ("width", 900))
+    assert first["flameTops"] == ["main", "start_thread"] and not first["green"] and first["colors"] > 10
+    assert "on CPU in parse" in sample["details"] and "on CPU in audit" in other["details"]
+    assert not _["overflows"]
+
+
+def test_filters_narrow_the_profile(work):
+    view, = browse(work, report(work, server(), "html", "-f", "serve", "--min-duration", "300ms"))
+    assert "On CPU: 300 ms" in view["attention"] and "Waiting" not in view["attention"]
+    assert view["tracks"] == ["shop"]
+
+
+def test_it_leads_with_crashes_and_deadlocks(work):
+    story = crashed()
+    stuck(story, 11, 12)
+    stuck(story, 12, 11)
+    first, chosen = browse(work, report(work, story, "html"), ("click", "#attention ol button"))
+    assert first["attention"].startswith("Crashed") and "serve" in chosen["details"]
+    assert holds(first["attention"], "got SIGSEGV at address 0x18", "first (shop.c:4, inlined)",
+                 "serve(id=7) (shop.c:20)", "Deadlock", "waits for mutex 0xc, held by thread 10.12 (shop)")

@@ -46,6 +46,20 @@ const ACTIONS = {
   width: (page, width) => page.setViewport({ width: Number(width), height: 900 }),
   call: async (page, name) => page.mouse.click(...(await locateCall(page, name))),
   fit: async (page, name) => page.mouse.click(...(await locateCall(page, name)), { count: 2 }),
+  // Clicks the middle of the longest wait of the track with that name.
+  async wait(page, name) {
+    const place = await page.evaluate((name) => {
+      const { run, timeline } = window.viewer;
+      timeline.scroller.scrollIntoView({ block: "nearest" });
+      const { y, track } = timeline.lines.find((l) => l.isActivity && l.track.name === name);
+      const { starts, durations } = run.samples;
+      const [wait] = [...track.activity.waits].sort((a, b) => durations[b] - durations[a]);
+      const box = timeline.canvas.getBoundingClientRect();
+      const x = timeline.x(starts[wait] + durations[wait] / 2);
+      return [box.x + x, box.y + y + 8 - timeline.scroller.scrollTop].map(Math.round);
+    }, name);
+    await page.mouse.click(...place);
+  },
   async flame(page, depth) {
     await page.$eval("#flame", (flame) => flame.scrollIntoView({ block: "center" }));
     await page.click("#flame canvas", { offset: { x: 14, y: 14 + 19 * depth } });
@@ -115,6 +129,7 @@ const look = (page) =>
       selected: row ? run.fn(timeline.selected).name : null,
       selectedInView: y >= 0 && y < timeline.height,
       flame: flame.focus.fn.name,
+      flameTops: flame.root.children.map((path) => path.fn.name),
       colors: Math.min(colors(timeline.canvas), colors(flame.canvas)),
       background: getComputedStyle(document.body).backgroundColor,
       overflows: document.documentElement.scrollWidth > innerWidth,

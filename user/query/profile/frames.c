@@ -69,7 +69,7 @@ const struct traced_function *stack_suspect(const struct traced_stack *stack) {
     return NULL;
 }
 
-void frame_describe(struct buf *out, const struct traced_frame *frame, size_t name_width) {
+void describe_frame(struct buf *out, const struct traced_frame *frame, size_t name_width) {
     describe_function_name(out, frame->function->label, name_width);
     if (!frame->source)
         return;
@@ -99,7 +99,7 @@ void stack_describe_place(struct buf *out, const struct traced_stack *stack, boo
         previous = stack->frame->function;
         buf_add_text(out, out->length > start ? " < " : "");
         if (!shown++ && with_source)
-            frame_describe(out, stack->frame, NAME_WIDTH);
+            describe_frame(out, stack->frame, NAME_WIDTH);
         else
             describe_function_name(out, previous->label, NAME_WIDTH);
     }

@@ -142,7 +142,7 @@ void hotspot_describe(struct buf *out, const struct hotspot *hotspot, size_t wid
     uint64_t time;
     const struct traced_frame *frame = find_busiest(&trails, true, &time);
     if (frame && !hotspot->entered_from)
-        frame_describe(out, frame, NAME_WIDTH);
+        describe_frame(out, frame, NAME_WIDTH);
     else
         hotspot_describe_name(out, hotspot, NAME_WIDTH);
     follow(&trails, hotspot->function);

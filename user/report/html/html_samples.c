@@ -57,7 +57,7 @@ int64_t html_samples_stack(struct html_samples *samples, const struct traced_sta
     if (index)
         return *index;
     int64_t caller = html_samples_stack(samples, stack->caller);
-    frame_describe(&samples->text, stack->frame, NAME_WIDTH);
+    describe_frame(&samples->text, stack->frame, NAME_WIDTH);
     buf_add_text(&samples->text, stack->frame->inlined ? ", inlined" : "");
     add_numbers(&samples->stacks, (const int64_t[]){caller, take_text(samples)}, 2);
     index = take_index(samples, &samples->stack_count);

@@ -1,7 +1,8 @@
 // The row of a timeline's track that shows when it ran and when it waited.
 import { ROW } from "viewer/chart.js";
+import { byId, span } from "viewer/dom.js";
 import { firstWhere } from "viewer/run.js";
-import { ACTIVITY_COLORS, NO_SAMPLE } from "viewer/samples.js";
+import { ACTIVITY_COLORS, NO_SAMPLE, RUNNING } from "viewer/samples.js";
 import { formatDuration } from "viewer/text.js";
 
 /**
@@ -11,6 +12,22 @@ import { formatDuration } from "viewer/text.js";
 
 // A narrower wait gets an arrow from its waker only when it is chosen.
 const ARROW_WIDTH = 60;
+
+export function showLegend() {
+  const entries = ["on CPU", "asleep", "waiting for the disk", "waiting for a CPU"].map(
+    (meaning, activity) => {
+      const swatch = span("swatch");
+      swatch.style.background = ACTIVITY_COLORS[activity];
+      return span("", swatch, meaning);
+    },
+  );
+  byId("legend").append(
+    span("", "A thread's first row:"),
+    ...entries,
+    "An arrow comes from the waker.",
+  );
+  byId("legend").hidden = false;
+}
 
 /**
  * Visits those that are in view, skipping all but one of those that share a pixel.
@@ -38,18 +55,16 @@ function eachVisible(timeline, list, visit) {
 export function paintActivity(timeline, track, y) {
   const { pen, selectedSample: selected } = timeline,
     { samples } = timeline.run;
-  for (const list of [track.activity.running, track.activity.waits]) {
-    eachVisible(timeline, list, (sample, left, right) => {
-      const color = ACTIVITY_COLORS[samples.activity(sample)];
-      const interval = samples.isInterval(sample);
-      const name = interval ? samples.title(sample).split(": ")[0] : samples.subject(sample);
-      const note = () => (interval ? formatDuration(samples.durations[sample]) : "");
-      if (right - left < 30) {
-        pen.fillStyle = color;
-        pen.fillRect(left, y, right - left + 0.5, ROW - 1);
-      } else timeline.bar(left, y, right - left, color, name, note);
-    });
-  }
+  // Thinner than a call, so that it is not taken for one.
+  pen.fillStyle = ACTIVITY_COLORS[RUNNING];
+  eachVisible(timeline, track.activity.running, (_, left, right) => {
+    pen.fillRect(Math.floor(left), y + 5, Math.ceil(right - left), ROW - 11);
+  });
+  eachVisible(timeline, track.activity.waits, (wait, left, right) => {
+    const color = ACTIVITY_COLORS[samples.activity(wait)];
+    const name = samples.subject(wait).split(": ")[0];
+    timeline.bar(left, y, right - left, color, name, () => formatDuration(samples.durations[wait]));
+  });
   if (timeline.run.summary.tracks[samples.trackOf[selected]] === track) {
     timeline.outline(samples.starts[selected], samples.endOf(selected), y, 0);
   }

@@ -11,7 +11,7 @@ import { colorOf, counted, formatDuration, formatShare, printable } from "viewer
  */
 
 const GREY = "#c9cfdb",
-  WAITING = "#b4c0dc";
+  WAITING = "#f3d9a4";
 
 /** @returns {Path} */
 function newRoot() {

@@ -1,4 +1,5 @@
 // Loads the run and shows it.
+import { showLegend } from "viewer/activity.js";
 import { showFindings } from "viewer/findings.js";
 import { showHeading } from "viewer/heading.js";
 import { Run } from "viewer/run.js";
@@ -13,6 +14,7 @@ try {
   showHeading(run.summary);
   document.body.classList.toggle("empty", !run.size && !run.samples.size);
   document.body.classList.toggle("no-calls", !run.summary.calls);
+  if (run.samples.size) showLegend();
   await showFindings(viewer);
   await viewer.address.restore();
   document.body.dataset.state = "ready";

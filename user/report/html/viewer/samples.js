@@ -8,7 +8,7 @@
 
 // As `enum activity` in model.h.
 export const RUNNING = 0;
-export const ACTIVITY_COLORS = ["#7fd09a", "#b4c0dc", "#f2b06b", "#d3a5e8"];
+export const ACTIVITY_COLORS = ["#2f9e5b", "#c5cad6", "#f2b06b", "#d3a5e8"];
 export const NO_SAMPLE = -1;
 const COLUMNS = 6;
 
