@@ -190,10 +190,10 @@ def test_a_million_calls(work):
 
 @every_browser
 def test_it_shows_where_the_time_went(work, browser):
-    first, call, wait, reloaded, hot, wall, _, disk = browse(
+    first, _, disk, call, wait, reloaded, hot, wall = browse(
         work, report(work, server(), "html"),
-        ("call", "scan"), ("wait", "shop"), ("reload", ""), ("click", "#attention .share"),
-        ("click", "#flame-wall"), ("tabTo", "for the disk"), ("press", "Enter"), browser=browser)
+        ("tabTo", "for the disk"), ("press", "Enter"), ("call", "scan"), ("wait", "shop"), ("reload", ""),
+        ("click", "#attention .share"), ("click", "#flame-wall"), browser=browser)
     assert first["attention"].startswith("On CPU: 500 ms") and first["flameTops"] == ["serve"]
     assert holds(first["attention"], "hash (shop.c:3) < scan", "50.0% · 250 ms", "Waiting: 402 ms",
                  "woken by thread 10.11 (auditor)", "Idle: 2 threads", "sudo tracer run -f scan")
@@ -208,11 +208,11 @@ def test_it_shows_where_the_time_went(work, browser):
 def test_samples_alone_from_the_keyboard(work):
     story = server()
     story.lines = [line for line in story.lines if line["p"] not in ("in", "out")]
-    first, sample, other, _ = browse(work, report(work, story, "html"), ("press", "t ArrowRight"),
+    first, sample, other, narrow = browse(work, report(work, story, "html"), ("press", "t ArrowRight"),
                                      ("press", "PageDown"), ("width", 900))
     assert first["flameTops"] == ["main", "start_thread"] and not first["green"] and first["colors"] > 10
     assert "on CPU in parse" in sample["details"] and "on CPU in audit" in other["details"]
-    assert not _["overflows"]
+    assert not narrow["overflows"]
 
 
 def test_filters_narrow_the_profile(work):

@@ -134,7 +134,8 @@ static void print_title(struct screen *screen, const struct run_facts *facts, st
     buf_add_char(&out->buf, '\n');
 }
 
-static void print_call_count(const struct screen *screen, const struct walk *walk, struct buf *out) {
+static void print_call_count(const struct screen *screen, const struct walk *walk,
+                             struct buf *out) {
     const struct run_facts *facts = walk_facts(walk);
     uint64_t calls = stats_call_count(&screen->stats, true);
     if (facts->samples && !calls && !facts->calls && !facts->in_flight) {

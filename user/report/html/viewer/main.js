@@ -13,7 +13,7 @@ try {
   viewer = new Viewer(run);
   showHeading(run.summary);
   document.body.classList.toggle("empty", !run.size && !run.samples.size);
-  document.body.classList.toggle("no-calls", !run.summary.calls);
+  document.body.classList.toggle("no-calls", !run.summary.countedCalls);
   if (run.samples.size) showLegend();
   await showFindings(viewer);
   await viewer.address.restore();
