@@ -1,7 +1,7 @@
 """The HTML report, in real browsers."""
 
 import pytest
-from profiles import crashed, server, stuck
+from profiles import Sampled, crashed, server, stuck
 from viewers import BROWSERS, Story, hostile, report, run_script, shop
 
 every_browser = pytest.mark.parametrize("browser", BROWSERS)
@@ -229,3 +229,15 @@ def test_it_leads_with_crashes_and_deadlocks(work):
     assert first["attention"].startswith("Crashed") and "serve" in chosen["details"]
     assert holds(first["attention"], "got SIGSEGV at address 0x18", "first (shop.c:4, inlined)",
                  "serve(id=7) (shop.c:20)", "Deadlock", "waits for mutex 0xc, held by thread 10.12 (shop)")
+
+
+def test_it_shows_what_came_back_and_who_called(work):
+    story = Sampled()
+    story.call("read", 1, 900, {"r": 2, "o": {"buf": "hi"}, "blocked": 0.0008, "queued": 0.00005},
+               stack=story.stack_id("main;load:31;read"))
+    story.call("open", 1000, 1010, {"r": -1, "errno": "ENOENT", "fail": True})
+    first, read, found, label = browse(work, report(work, story, "html"), ("call", "read"),
+                                       ("search", 'with buf: "hi"'), ("search", "blocked"))
+    assert "open → -1 ENOENT" in first["attention"] and 'ERRNO\n"ENOENT"' in first["details"]
+    assert holds(read["details"], 'OUTPUTS\nbuf: "hi"', "Blocked\n800 µs", "Queued\n50.0 µs", "load (shop.c:31)")
+    assert found["matches"].startswith("1 found") and label["matches"].startswith("0 found")

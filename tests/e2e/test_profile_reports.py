@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from harness import TRACER
 from profiles import LOCKED, Sampled, crashed, frames, server, stuck
-from queries import printed
+from queries import printed, trace
 from viewers import HOSTILE, Story, report, require, shop
 
 MS = 10**6
@@ -55,9 +55,16 @@ def test_the_text_leads_with_where_the_time_went(work):
 def test_a_slow_call_says_where_its_own_time_went(work):
     slowest = section(printed(work, "report", server()), "Slowest")
     waited = slowest.index(next(line for line in slowest if "serve(id=10)" in line))
+    assert "blocked 280ms" in slowest[waited] and "queued" not in slowest[waited]
     assert slowest[waited + 1] == ("280ms waiting for a lock, in futex: pthread_mutex_lock < take (shop.c:12) "
                                    "< serve < main; woken by thread 10.11 (auditor)")
     assert slowest[2].startswith("300ms on CPU, 83% in hash (shop.c:3) < scan")
+
+
+def test_trace_gives_the_time_off_the_cpu(work):
+    call, = trace(work, server(), "--tag", "10")["records"]
+    assert (call["blocked"], call["queued"]) == (0.28, 0.002)
+    assert "blocked" not in trace(work, server(), "--tag", "10", "--stable")["records"][0]
 
 
 def test_a_program_that_only_sleeps_is_not_called_idle(work):
@@ -176,6 +183,7 @@ def test_waits_in_the_chrome_trace(work):
     lock, = (e for e in events if e["name"] == "waiting for a lock, in futex")
     assert (track[lock["tid"]], lock["ts"], round(lock["dur"])) == ("shop [10] waits", 500_100, 280_000)
     assert lock["args"]["waker"] == "10.11" and "take (shop.c:12)" in lock["args"]["at"]
+    assert [e["args"]["blocked"] for e in events if "blocked" in e.get("args", {})] == [0.28]
     start, finish = (e for e in events if e["ph"] in "sf")
     assert (track[start["tid"]], finish["tid"], start["id"]) == ("auditor [11] waits", lock["tid"], finish["id"])
     assert start["ts"] == finish["ts"] and 780_099 < finish["ts"] < lock["ts"] + lock["dur"]

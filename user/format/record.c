@@ -23,6 +23,9 @@ enum field {
     FIELD_WHY,
     FIELD_FAIL,
     FIELD_D,
+    FIELD_STACK,
+    FIELD_BLOCKED,
+    FIELD_QUEUED,
     FIELD_TAG,
     FIELD_LITERAL,
     FIELD_O,
@@ -31,13 +34,14 @@ enum field {
 };
 
 static const char *const field_keys[FIELD_OTHER] = {
-    [FIELD_P] = KEY_P,     [FIELD_T] = KEY_T,         [FIELD_ID] = KEY_ID,
-    [FIELD_PAR] = KEY_PAR, [FIELD_CI] = KEY_CI,       [FIELD_TH] = KEY_TH,
-    [FIELD_GO] = KEY_GO,   [FIELD_FN] = KEY_FN,       [FIELD_ALT] = KEY_ALT,
-    [FIELD_A] = KEY_A,     [FIELD_K] = KEY_K,         [FIELD_R] = KEY_R,
-    [FIELD_X] = KEY_X,     [FIELD_WHY] = KEY_WHY,     [FIELD_FAIL] = KEY_FAIL,
-    [FIELD_D] = KEY_D,     [FIELD_TAG] = KEY_TAG,     [FIELD_LITERAL] = KEY_LITERAL,
-    [FIELD_O] = KEY_O,     [FIELD_ERRNO] = KEY_ERRNO,
+    [FIELD_P] = KEY_P,           [FIELD_T] = KEY_T,         [FIELD_ID] = KEY_ID,
+    [FIELD_PAR] = KEY_PAR,       [FIELD_CI] = KEY_CI,       [FIELD_TH] = KEY_TH,
+    [FIELD_GO] = KEY_GO,         [FIELD_FN] = KEY_FN,       [FIELD_ALT] = KEY_ALT,
+    [FIELD_A] = KEY_A,           [FIELD_K] = KEY_K,         [FIELD_R] = KEY_R,
+    [FIELD_X] = KEY_X,           [FIELD_WHY] = KEY_WHY,     [FIELD_FAIL] = KEY_FAIL,
+    [FIELD_D] = KEY_D,           [FIELD_STACK] = KEY_STACK, [FIELD_BLOCKED] = KEY_BLOCKED,
+    [FIELD_QUEUED] = KEY_QUEUED, [FIELD_TAG] = KEY_TAG,     [FIELD_LITERAL] = KEY_LITERAL,
+    [FIELD_O] = KEY_O,           [FIELD_ERRNO] = KEY_ERRNO,
 };
 
 // The string's place among the names, or `count`.
@@ -120,6 +124,15 @@ static void store_member(struct record *record, enum field field, struct slice v
         break;
     case FIELD_D:
         record->has_duration = json_scan_seconds(value, &record->duration);
+        break;
+    case FIELD_STACK:
+        record->stack = given;
+        break;
+    case FIELD_BLOCKED:
+        json_scan_seconds(value, &record->blocked);
+        break;
+    case FIELD_QUEUED:
+        json_scan_seconds(value, &record->queued);
         break;
     case FIELD_TAG:
         record->tag = given;

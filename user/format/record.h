@@ -17,6 +17,8 @@ struct record {
     uint64_t duration;   // `d`, in nanoseconds
     uint64_t id, parent; // the number; of a string, its hash
     uint64_t goroutine;
+    uint64_t blocked, queued; // in nanoseconds
+    struct slice stack;       // the id of a `frames` line
     struct slice line;
     struct slice id_json, fn, thread, args, kwargs, tag, result, raised, why, literal;
     struct slice outputs, error_number; // `o` and `errno`

@@ -74,6 +74,7 @@ struct traced_call {
     bool entry_missing;            // only its `out` line was read, so `start` is an estimate
     struct slice entry;            // its whole `in` line
     struct slice id_json, args, kwargs, tag, literal;
+    const struct traced_stack *stack; // with --stack, from the function itself outwards; or NULL
 
     // From the exit on. A call in flight lasts to the end of its process, or of its run.
     enum outcome outcome;
@@ -84,6 +85,7 @@ struct traced_call {
     // `duration`, less that of the selected calls of the same function beneath it. A sum of these
     // counts the time of a recursion once.
     uint64_t unnested;
+    uint64_t blocked, queued; // of `duration`, asleep and waiting for a CPU
     // `r`, `x` or `why`, by the outcome, and its line's `literal`. Only during the exit's step.
     struct slice value, value_literal;
     struct slice outputs, error_number; // likewise, `o` and `errno`; or absent

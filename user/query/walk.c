@@ -228,9 +228,10 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
     call->kwargs = kept(frame, record, record->kwargs);
     call->tag = kept(frame, record, record->tag);
     call->literal = kept(frame, record, record->literal);
+    call->stack = record->stack.length ? walk_find_stack(walk, record->stack) : NULL;
     call->outcome = OUTCOME_IN_FLIGHT;
     call->failed = call->selected = call->has_duration = false;
-    call->duration = call->self = 0;
+    call->duration = call->self = call->blocked = call->queued = 0;
     call->value = call->value_literal = (struct slice){0};
     call->outputs = call->error_number = (struct slice){0};
 
@@ -342,6 +343,8 @@ static const struct walk_step *take_exit(struct walk *walk, const struct record 
     call->error_number = record->error_number;
     call->failed = record->fail || call->outcome == OUTCOME_RAISED;
     call->duration = record->duration;
+    call->blocked = record->blocked;
+    call->queued = record->queued;
     // A call that ended unseen has no true duration. A tail call does: only its result is unknown.
     call->has_duration =
         record->has_duration && (!record->why.length || json_scan_equals(record->why, "tail call"));
@@ -379,7 +382,7 @@ static enum activity activity_of(const struct record *record) {
 static void read_sample(struct walk *walk, const struct record *record, struct sample *sample) {
     *sample = (struct sample){
         .activity = activity_of(record),
-        .stack = walk_find_stack(walk, json_scan_member(record->line, KEY_STACK)),
+        .stack = walk_find_stack(walk, record->stack),
         .start = record->time ?: walk->run_end,
         .duration = record->duration,
         .count = 1,
@@ -484,7 +487,8 @@ static const struct walk_step *take_record(struct walk *walk, const struct recor
         return take_sample(walk, record);
     case RECORD_FRAMES:
         walk->run_index.facts.shortened_stacks += !stack_table_add(&walk->stacks, record);
-        return NULL;
+        walk->step = (struct walk_step){WALK_LINE, .record = record, .selected = true};
+        return &walk->step;
     case RECORD_UNKNOWN:
         return NULL;
     default:

@@ -14,7 +14,7 @@ enum walk_step_kind {
     // Exactly one for each entry. At the end of each run, the calls still open get theirs with
     // OUTCOME_IN_FLIGHT, newest first, so callees come before their callers.
     WALK_EXIT,
-    WALK_LINE, // any line but `in`, `open`, `out` and `frames`
+    WALK_LINE, // any line but `in`, `open` and `out`
 };
 
 // Valid until the next step.

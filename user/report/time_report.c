@@ -243,7 +243,7 @@ void time_report_describe_next_command(struct buf *out, const struct time_report
         add_function_option(out, suspect->name);
     buf_printf(out, " --sample %" PRIu64, facts->sample_hz ?: DEFAULT_SAMPLE_HZ);
     if (report->attached.count)
-        buf_add_text(out, " --duration 10s");
+        buf_add_text(out, " --duration 5s");
     else
         add_traced_command(out, buf_slice(&report->command));
 }

@@ -97,6 +97,10 @@ static void render(struct listing *listing, const struct traced_call *call, uint
     json_put_string(out, "outcome_kind", outcome_name(call->outcome));
     answer_put_value(answer, "outcome", call, unknown ? none : call->value, call->value_literal,
                      out);
+    if (call->blocked && !answer->stable)
+        answer_put_seconds(out, "blocked", call->blocked);
+    if (call->queued && !answer->stable)
+        answer_put_seconds(out, "queued", call->queued);
     if (call->error_number.length)
         answer_put_value(answer, "errno", call, call->error_number, none, out);
     if (call->outputs.length)

@@ -145,6 +145,8 @@ static struct error *add_entry(struct html *html, const struct walk_step *step, 
     buf_add_char(&html->values, '{');
     timeline_event_put_identity(&html->values, step);
     json_put_string(&html->values, "thread", (is_call ? step->call->thread : step->thread)->label);
+    if (is_call && step->call->stack)
+        json_put_i64(&html->values, "stack", html_samples_stack(&html->samples, step->call->stack));
     buf_add_text(&html->values, "}\t{");
     timeline_event_put_values(&html->values, step);
     buf_add_text(&html->values, "}\t");

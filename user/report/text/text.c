@@ -18,6 +18,7 @@ enum {
     FAILURES_KEPT = 3, // of each function
     TOP_FUNCTIONS = 6, // by total time, and as many again by self time
     SLOWEST_CALLS = 5,
+    LEAST_PERCENT = 10, // of a slow call, for its time off the CPU to be given
     VALUE_WIDTH = 70,
 };
 
@@ -73,6 +74,20 @@ static char *describe_ended_call(const struct traced_call *call) {
     return buf_take(&out);
 }
 
+static void add_share(struct buf *out, const char *name, uint64_t part, uint64_t whole) {
+    if (percent_of(part, whole) >= LEAST_PERCENT)
+        buf_printf(out, "  %s %s", name, format_duration(part).text);
+}
+
+static char *describe_slow_call(const struct traced_call *call) {
+    AUTO_FREE char *text = describe_ended_call(call);
+    struct buf out = {0};
+    buf_add_text(&out, text);
+    add_share(&out, "blocked", call->blocked, call->duration);
+    add_share(&out, "queued", call->queued, call->duration);
+    return buf_take(&out);
+}
+
 static void add_failure(struct screen *screen, const struct traced_call *call) {
     screen->failures++;
     for (size_t i = 0; i < FAILING_FUNCTIONS; i++) {
@@ -92,7 +107,7 @@ static void add_call(struct screen *screen, const struct traced_call *call) {
     stats_add(&screen->stats, call);
     if (call->failed)
         add_failure(screen, call);
-    outliers_add(&screen->outliers, call, describe_ended_call);
+    outliers_add(&screen->outliers, call, describe_slow_call);
 }
 
 static void add_line(struct screen *screen, const struct walk_step *step) {

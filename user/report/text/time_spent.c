@@ -142,5 +142,6 @@ void time_print_next_command(const struct time_report *report, const struct run_
     if (!command.length)
         return;
     output_heading(out, "To trace the top suspects, with their arguments");
-    buf_printf(&out->buf, "  %s\n", buf_text(&command));
+    output_styled(out, STYLE_FAINT, "  # leave out any that is called very often: -f never mutes");
+    buf_printf(&out->buf, "\n  %s\n", buf_text(&command));
 }

@@ -70,7 +70,7 @@ static uint64_t weight_of(const struct walk_step *step) {
     const struct traced_call *call = step->call;
     return EVENT_SIZE + strlen(call->function->label) + call->id_json.length +
            (call->goroutine ? sizeof ",\"goroutine\":1234567890" : 0) +
-           timeline_event_values_size(step);
+           (call->stack ? WAIT_SIZE : 0) + timeline_event_values_size(step);
 }
 
 static uint64_t pid_of(const struct chrome *chrome, const struct traced_process *process) {
@@ -160,6 +160,11 @@ static void write_call(struct chrome *chrome, const struct walk_step *step, stru
         json_put_bool(out, open ? "in_flight" : "failed", true);
     if (function_shows_registers(call->function))
         json_put_bool(out, "raw_registers", true);
+    if (call->stack) {
+        chrome->text.length = 0;
+        stack_describe_place(&chrome->text, call->stack, true);
+        json_put_string(out, "at", buf_text(&chrome->text));
+    }
     buf_add_text(out, "}}");
     if (chrome->tag_bars < MAX_TAG_BARS && begins_tag(call))
         write_tag_bar(chrome, call, at);

@@ -161,6 +161,30 @@ static struct values values_of(const struct walk_step *step) {
     return (struct values){step->record->args, step->record->kwargs, .tag = step->record->tag};
 }
 
+static void put_seconds(struct buf *out, const char *key, uint64_t nanoseconds) {
+    if (!nanoseconds)
+        return;
+    json_add_key(out, key);
+    json_add_seconds(out, nanoseconds);
+}
+
+static void put_ending(struct buf *out, const struct traced_call *call) {
+    put_value(out, "errno", call->error_number);
+    put_value(out, "outputs", call->outputs);
+    put_seconds(out, "blocked", call->blocked);
+    put_seconds(out, "queued", call->queued);
+}
+
+static size_t ending_size(const struct traced_call *call) {
+    const size_t sizes[] = {call->error_number.length, call->outputs.length,
+                            call->blocked ? sizeof "1234.123456789" : 0,
+                            call->queued ? sizeof "1234.123456789" : 0};
+    size_t size = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+        size += sizes[i] ? sizeof ",\"outputs\":" + sizes[i] : 0;
+    return size;
+}
+
 void timeline_event_put_values(struct buf *out, const struct walk_step *step) {
     static const char *const outcome_keys[] = {
         [OUTCOME_RESULT] = "result", [OUTCOME_RAISED] = "raised", [OUTCOME_UNKNOWN] = "why"};
@@ -172,6 +196,8 @@ void timeline_event_put_values(struct buf *out, const struct walk_step *step) {
     buf_add_char(out, '}');
     if (step->kind == WALK_EXIT && step->call->outcome != OUTCOME_IN_FLIGHT)
         put_value(out, outcome_keys[step->call->outcome], values.outcome);
+    if (step->kind == WALK_EXIT)
+        put_ending(out, step->call);
     put_value(out, "tag", values.tag);
 }
 
@@ -179,6 +205,8 @@ size_t timeline_event_values_size(const struct walk_step *step) {
     struct values values = values_of(step);
     size_t size = sizeof ",\"args\":,\"result\":" + values.args.length + values.kwargs.length +
                   values.outcome.length;
+    if (step->kind == WALK_EXIT)
+        size += ending_size(step->call);
     if (values.tag.length)
         size += sizeof ",\"tag\":" + values.tag.length;
     if (json_scan_type(values.args) == JSON_SCAN_STRING)

@@ -15,8 +15,9 @@ enum timeline_event_kind timeline_event_kind(const struct walk_step *step);
 // A mark's name, "SIGSEGV", "12 events lost", "muted hot_loop", …
 void timeline_event_add_title(struct buf *out, const struct walk_step *step);
 
-// For an exit or a mark, those of `args`, `result`, `raised`, `why` and `tag` that it has, as
-// members of the JSON object that is open. An argument with no name gets the key "[0]", "[1]", ….
+// For an exit or a mark, those of `args`, `result`, `raised`, `why`, `err`, `errno`, `outputs`,
+// `blocked`, `queued` and `tag` that it has, as members of the JSON object that is open. An
+// argument with no name gets the key "[0]", "[1]", ….
 void timeline_event_put_values(struct buf *out, const struct walk_step *step);
 // At least the bytes that this adds for a line that the tracer wrote, and cheap to work out.
 size_t timeline_event_values_size(const struct walk_step *step);

@@ -50,6 +50,8 @@ function factList(page, call, about) {
   const duration = `${state === OPEN ? "over " : ""}${formatDuration(run.durations[call])}`;
   return factsElement([
     [state === UNKNOWN ? "Seen for" : "Duration", state !== MARK && duration],
+    ["Blocked", about.blocked && formatDuration(1e9 * Number(about.blocked.text))],
+    ["Queued", about.queued && formatDuration(1e9 * Number(about.queued.text))],
     ["Start", `+${formatTick(start, 1, start)}`],
     ["Thread", printable(about.thread)],
     ["Goroutine", about.goroutine?.toString()],
@@ -128,12 +130,16 @@ export async function detailsOf(page, call) {
     run.onlyCaller[call] > 0 && hint("It is in this page only as the caller of another call."),
     factList(page, call, about),
     ...valueBlock(run.states[call] === MARK ? "Values" : "Arguments", about.args.members),
+    ...valueBlock("Error", [about.err]),
     ...valueBlock("Result", [about.result]),
+    ...valueBlock("errno", [about.errno]),
+    ...valueBlock("Outputs", about.outputs?.members ?? []),
     ...valueBlock("Raised", [about.raised]),
     ...valueBlock("Why the end was not seen", [about.why]),
     ...(await timeBlock(page, call)),
     ...(await callBlock(page, "Called from", run.callers(call))),
     ...(await calleeBlock(page, call)),
+    ...stackBlock(run.samples.frames(about.stack ?? -1)),
   );
 }
 

@@ -263,7 +263,7 @@ export class Run {
     if (this.recentValues.size >= 16) this.recentValues.clear();
     this.recentValues.set(block, lines);
     const [who, values] = (await lines)[call % blockSize].split("\t");
-    /** @type {{id?: number | string, thread: string, goroutine?: number}} */
+    /** @type {{id?: number | string, thread: string, goroutine?: number, stack?: number}} */
     const identity = JSON.parse(who);
     return { ...identity, ...parseCallValues(values, Boolean(this.fn(call).registers)) };
   }

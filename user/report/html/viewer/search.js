@@ -8,6 +8,9 @@ import { callLine, parseCallValues, parseValue, valueLine } from "viewer/values.
  * @typedef {(call: number, line: string) => number} Test
  */
 
+// What the page puts between a call's values.
+const JOINING_WORDS = ["error", "with"];
+
 const NONE = 0,
   MATCH = 1,
   BEST = 2;
@@ -56,18 +59,28 @@ function textTest(run, text) {
       name = names.get(fn) ?? "";
     if (name.includes(needle)) return MATCH;
     const json = line.slice(line.indexOf("\t") + 1, line.lastIndexOf("\t")),
-      lower = json.toLowerCase();
+      lower = json.toLowerCase().replace(/,"(blocked|queued)":\d+\.\d{9}/g, "");
     // The keys that label every call's values are not themselves a match.
     if (
       lower.includes(escaped) &&
-      lower.replace(/"(args|result|raised|why|tag|\[\d+\])":/g, "").includes(escaped)
+      lower
+        .replace(/"(args|result|raised|why|err|errno|outputs|tag|\[\d+\])":/g, "")
+        .includes(escaped)
     ) {
       return MATCH;
     }
     /** @param {string} word */
     const mayBeHex = (word) => fn.registers && /^(0?x)?[\da-f]*$/.test(word);
     if (isPlain && !mayBeHex(needle)) return NONE;
-    if (!words.every((word) => lower.includes(word) || name.includes(word) || mayBeHex(word))) {
+    if (
+      !words.every(
+        (word) =>
+          lower.includes(word) ||
+          name.includes(word) ||
+          JOINING_WORDS.includes(word) ||
+          mayBeHex(word),
+      )
+    ) {
       return NONE;
     }
     const values = parseCallValues(json, Boolean(fn.registers));

@@ -70,5 +70,10 @@ export function commandCard({ run }) {
   if (!command) return null;
   const text = element("pre", { className: "command", tabIndex: 0 }, command);
   text.onfocus = () => getSelection()?.selectAllChildren(text);
-  return card("", "To trace the top suspects", "with their arguments", text);
+  return card(
+    "",
+    "To trace the top suspects",
+    "leave out any that is called very often: -f never mutes",
+    text,
+  );
 }

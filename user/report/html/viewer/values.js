@@ -5,7 +5,8 @@ import { printable } from "viewer/text.js";
 /**
  * A scalar has `text`. An array or object has its brackets and members, and those of an object a key.
  * @typedef {{key?: string, text: string, open: string, close: string, members: Value[]}} Value
- * @typedef {{args: Value, result?: Value, raised?: Value, why?: Value, tag?: Value}} CallValues
+ * @typedef {{args: Value, result?: Value, raised?: Value, why?: Value, tag?: Value,
+ *   err?: Value, errno?: Value, outputs?: Value, blocked?: Value, queued?: Value}} CallValues
  */
 
 /**
@@ -68,9 +69,14 @@ export function valueLine(value) {
  * "name(key: value, …) → outcome". Of a failure, the outcome comes before the arguments.
  * @param {string} name @param {CallValues} values @param {boolean} failed
  */
-export function callLine(name, { args, result, raised }, failed) {
+export function callLine(name, { args, result, raised, err, errno, outputs }, failed) {
   const outcome = raised ?? result;
-  const arrow = outcome ? ` → ${valueLine(outcome)}` : "";
+  const ending = [
+    err ? `error ${valueLine(err)}` : outcome && valueLine(outcome),
+    errno?.text.replaceAll('"', ""),
+    outputs && `with ${outputs.members.map(valueLine).join(", ")}`,
+  ].filter((part) => part);
+  const arrow = ending.length ? ` → ${ending.join(" ")}` : "";
   const list = args.members
     .map((member) => (/^\[\d+\]$/.test(member.key ?? "") ? { ...member, key: undefined } : member))
     .map(valueLine)
