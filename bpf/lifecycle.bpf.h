@@ -4,6 +4,7 @@
 
 #include "bpf/debuggers.bpf.h"
 #include "bpf/mappings.bpf.h"
+#include "bpf/scope.bpf.h"
 #include "bpf/stamps.bpf.h"
 
 #include <bpf/bpf_tracing.h>
@@ -23,6 +24,8 @@ static __always_inline __u32 followed_pid(task_address task) {
 // Only the child of a probed process has breakpoints and needs links, so no other is held.
 SEC("raw_tp/sched_process_fork")
 int BPF_PROG(on_fork, task_address parent, task_address child) {
+    if (shares_links)
+        fork_bystander(parent, child);
     const __u32 *parent_flags =
         TASK_READ(child, tgid) == TASK_READ(parent, tgid) ? NULL : process_flags(parent);
     if (!parent_flags)
@@ -80,13 +83,14 @@ VERIFIED_ONCE int pass_idle_exec(__u32 by_thread, __u64 file, __u64 directory) {
     return true;
 }
 
-VERIFIED_ONCE int hold_exec(__u32 by_thread, __u64 file, __u64 directory) {
+VERIFIED_ONCE int hold_exec(__u32 by_thread, __u64 file, __u64 directory, __u32 flags) {
     task_address task = bpf_get_current_task();
     struct control_event *event = begin_gate(task, CONTROL_EXEC, by_thread);
     if (!event)
         return 0;
     event->file_stamp = file;
     event->directory_stamp = directory;
+    event->flags = flags;
     if (has_debugger(task))
         event->flags |= CONTROL_HAS_DEBUGGER;
     hold_at_gate(event);
@@ -95,6 +99,9 @@ VERIFIED_ONCE int hold_exec(__u32 by_thread, __u64 file, __u64 directory) {
 
 SEC("raw_tp/sched_process_exec")
 int BPF_PROG(on_exec, task_address task, int old_tid) {
+    if (shares_links)
+        forget_bystander(task);
+    bool joins = (scope_inode || scope_cgroup) && !process_flags(task) && join_scope();
     __u32 *flags = process_flags(task);
     if (!flags)
         return 0;
@@ -107,8 +114,8 @@ int BPF_PROG(on_exec, task_address task, int old_tid) {
     __u64 file = file_stamp((__u64)TASK_READ(task, mm, exe_file), STAMP_PROGRAM);
     __u64 directory = directory_stamp(task);
     *flags &= ~PROCESS_IDLE;
-    if (!pass_idle_exec(by_thread, file, directory))
-        hold_exec(by_thread, file, directory);
+    if (runs_scope_file(task) || !pass_idle_exec(by_thread, file, directory))
+        hold_exec(by_thread, file, directory, joins ? CONTROL_JOINS : 0);
     return 0;
 }
 
@@ -139,6 +146,8 @@ int BPF_PROG(on_exit, task_address task) {
     // Another thread may already have reported the end of the whole process.
     __u32 pid = followed_pid(task);
     struct task_struct *current = bpf_get_current_task_btf();
+    if (shares_links && !current->signal->live.counter)
+        forget_bystander(task);
     if (!pid && !bpf_task_storage_get(&threads, current, NULL, 0))
         return 0;
     struct signal_struct *group = current->signal;

@@ -5,6 +5,7 @@
 
 #include "bpf/arch/arch.bpf.h"
 #include "bpf/gates.bpf.h"
+#include "bpf/scope.bpf.h"
 #include "bpf/stamps.bpf.h"
 
 enum {
@@ -14,15 +15,24 @@ enum {
 };
 
 KEYED_TABLE(probed_inodes, BPF_MAP_TYPE_HASH, BPF_F_NO_PREALLOC, MAX_PROBED_FILES, __u64, __u8);
-TABLE(memory_watches, BPF_MAP_TYPE_HASH, BPF_F_NO_PREALLOC, MAX_PROCESSES, struct memory_watch);
 
-VERIFIED_ONCE int is_watched(__u32 pid, __u64 start, __u64 length) {
-    const struct memory_watch *watch = bpf_map_lookup_elem(&memory_watches, &pid);
+VERIFIED_ONCE int has_watch(__u32 key, __u64 start, __u64 length) {
+    const struct memory_watch *watch = bpf_map_lookup_elem(&memory_watches, &key);
 #pragma nounroll
     for (__u32 i = 0; watch && i < MAX_WATCHED_RANGES && i < watch->count; i++)
         if (start < watch->ranges[i].end && watch->ranges[i].start < start + length)
             return true;
     return false;
+}
+
+static __always_inline bool is_watched(__u32 pid, __u64 start, __u64 length) {
+    return has_watch(pid, start, length) ||
+           (shares_links && has_watch(bystander_key(bpf_get_current_task()), start, length));
+}
+
+static __always_inline bool is_bystander(void) {
+    __u32 key = bystander_key(bpf_get_current_task());
+    return bpf_map_lookup_elem(&memory_watches, &key);
 }
 
 VERIFIED_ONCE int hold_for_range(enum control_kind kind, __u64 start, __u64 length) {
@@ -31,6 +41,8 @@ VERIFIED_ONCE int hold_for_range(enum control_kind kind, __u64 start, __u64 leng
         return 0;
     event->range = (struct user_range){start, start + length};
     event->flags = kind == CONTROL_MOVING ? CONTROL_SPINS : 0;
+    if (shares_links && is_bystander())
+        event->flags |= CONTROL_BYSTANDER;
     hold_at_gate(event);
     return 0;
 }
@@ -60,6 +72,8 @@ VERIFIED_ONCE int hold_for_mapping(__u64 start, __u64 inode, __u64 stamp) {
     event->inode = inode;
     event->file_stamp = stamp;
     event->flags = is_by_loader(registers) ? CONTROL_BY_LOADER : 0;
+    if (shares_links && (__u32)inode == scope_inode)
+        event->flags |= CONTROL_BYSTANDER;
     hold_at_gate(event);
     return true;
 }
@@ -80,6 +94,17 @@ VERIFIED_ONCE int hold_for_file(__u64 start, __u32 probed) {
            hold_for_mapping(start, inode, stamp);
 }
 
+// After a private mapping of a file, by any process. False unless it is the one with shared links.
+VERIFIED_ONCE int hold_for_shared_file(__u64 start) {
+    const struct pt_regs *registers = own_registers();
+    __u64 file = file_of(syscall_argument(registers, 4));
+    __u64 inode = BPF_CORE_READ((struct file *)file, f_inode, i_ino);
+    if ((__u32)inode != scope_inode || visible_pid(bpf_get_current_task()) == tracer_pid)
+        return false;
+    bool is_code = syscall_argument(registers, 2) & PROT_EXEC;
+    return hold_for_mapping(start, inode, is_code ? file_stamp(file, STAMP_LIBRARY) : 0);
+}
+
 // The id of the current process if it is probed, else 0.
 VERIFIED_ONCE __u32 probed_pid(void) {
     __u32 pid = visible_pid(bpf_get_current_task());
@@ -91,6 +116,8 @@ static __always_inline void after_mmap(const struct pt_regs *registers, __u64 st
     __u64 length = syscall_argument(registers, 1), how = syscall_argument(registers, 3);
     bool is_private_file = !(how & (MAP_SHARED | MAP_ANONYMOUS));
     if (!is_private_file && !(how & MAP_FIXED) && !(syscall_argument(registers, 2) & PROT_EXEC))
+        return;
+    if (shares_links && is_private_file && hold_for_shared_file(start))
         return;
     const __u32 *flags = process_flags(bpf_get_current_task());
     if (!flags || *flags & PROCESS_IDLE ||

@@ -190,6 +190,8 @@ enum {
     CONTROL_HAS_DEBUGGER = 4,  // some other program ptraces the thread
     CONTROL_BY_LOADER = 8,     // glibc's loader made the mapping
     CONTROL_IDLE = 16,         // an exec that needed no gate: see `struct idle_exec`
+    CONTROL_JOINS = 32,     // an exec by which a process that was not followed comes into the scope
+    CONTROL_BYSTANDER = 64, // the memory is a mapping of the file whose links are shared
 };
 
 struct user_range {
@@ -248,6 +250,7 @@ enum {
 enum {
     MAX_PROCESSES = 16384,
     MAX_WATCHED_RANGES = 32,
+    BYSTANDER_KEY = 1 << 30, // above every process id
 };
 
 // The memory of a probed process that holds breakpoints, or did.

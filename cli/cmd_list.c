@@ -29,7 +29,7 @@ static struct error *load_program(struct objects *objects, const char *name, obj
 static struct error *load_process(struct objects *objects, const struct arguments *arguments,
                                   object_list *files) {
     pid_t pid = 0;
-    TRY(pid_from_arguments(arguments, &pid));
+    TRY(parse_pid(arguments_value(arguments, OPT_PID), &pid));
     AUTO(mappings_deinit) struct mappings mappings = {0};
     TRY(mappings_init(pid, &mappings));
     if (!mappings.list.count)

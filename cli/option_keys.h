@@ -48,6 +48,8 @@ enum option_key {
     OPT_OUTPUTS,
     OPT_PAUSED,
     OPT_PID,
+    OPT_EXE,
+    OPT_CGROUP,
     OPT_PRINT_GRAPH,
     OPT_QUIET,
     OPT_READ,

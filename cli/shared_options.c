@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/units.h"
+
 enum {
     DEFAULT_CAPTURE_MAX = 4 << 10,
     LARGEST_CAPTURE_MAX = 1 << 20,
@@ -115,11 +117,11 @@ struct error *plan_options_from_arguments(const struct arguments *arguments,
     return NULL;
 }
 
-struct error *pid_from_arguments(const struct arguments *arguments, pid_t *pid) {
+struct error *parse_pid(const char *text, pid_t *pid) {
     uint64_t number = 0;
-    TRY(arguments_count(arguments, OPT_PID, &number));
+    TRY(error_wrap(parse_count(text, &number), "--pid"));
     if (!number || number > INT_MAX)
-        return error_create("there is no process %s", arguments_value(arguments, OPT_PID));
+        return error_create("there is no process %s", text);
     *pid = (pid_t)number;
     return NULL;
 }

@@ -16,4 +16,4 @@ extern const struct option_group selection_options, value_options;
 MUST_USE struct error *plan_options_from_arguments(const struct arguments *arguments,
                                                    struct plan_options *options);
 // --pid, which must have been given.
-MUST_USE struct error *pid_from_arguments(const struct arguments *arguments, pid_t *pid);
+MUST_USE struct error *parse_pid(const char *text, pid_t *pid);

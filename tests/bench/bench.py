@@ -14,12 +14,13 @@ import keeping
 import named
 import reading
 import servers
+import siblings
 import whole_programs
 from measure import Failed
 from tools import Bench, Missing, Row
 
 GROUPS: dict[str, dict[str, Row]] = {"programs": whole_programs.ROWS, "minute": whole_programs.MINUTE_ROWS,
-                                     "servers": servers.ROWS, "named": named.ROWS,
+                                     "servers": servers.ROWS | siblings.ROWS, "named": named.ROWS,
                                      "keeping": keeping.ROWS, "reading": reading.ROWS}
 ROWS = {name: row for group in GROUPS.values() for name, row in group.items()}
 USUAL_GROUPS = ["programs", "servers", "named", "keeping", "reading"]

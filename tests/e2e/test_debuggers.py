@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from harness import Workspace, wait_for
+from harness import PATIENCE, Workspace, wait_for
 from programs import breakpoints, start_server, tell
 
 pytestmark = pytest.mark.bpf
@@ -49,6 +49,26 @@ def test_probes_go_while_a_stranger_debugs_and_come_back_after(work: Workspace) 
     tell(server, "w 2")
     run = live.finish(signal.SIGINT)
     assert [call["r"] for call in run.calls] == [1, 1, 3] and len(run.lines("gap")) == 1
+
+
+@pytest.mark.parametrize("by_exe", [False, True])
+def test_probes_of_a_sibling_do_not_swallow_a_breakpoint(work: Workspace, by_exe: bool) -> None:
+    debugged, other = start_server(work), work.start("./prog")
+    assert other.stdout.readline() == "ok\n"
+    scope = ["--exe", "prog"] if by_exe else ["--pid", f"{debugged.pid},{other.pid}"]
+    live = work.start_tracer("attach", *scope, "-f", "work")
+    gdb = work.start("gdb", "-q", "-nx", "-batch", "-p", debugged.pid, "-ex", "break work",
+                     "-ex", "shell touch ready", "-ex", "continue", "-ex", "delete")
+    wait_for((work.path / "ready").exists, "gdb")
+    debugged.stdin.write("w 1\n")
+    debugged.stdin.flush()
+    assert "Breakpoint 1, work (i=" in gdb.communicate(timeout=PATIENCE)[0]
+    assert debugged.stdout.readline() == "ok\n"
+    wait_for(lambda: breakpoints(debugged.pid) and breakpoints(other.pid), "the probes to come back")
+    tell(other, "w 2")
+    run = live.finish(signal.SIGINT)
+    assert [call["r"] for call in run.calls] == [1, 3]
+    assert {gap["pid"] for gap in run.lines("gap")} == {debugged.pid, other.pid}
 
 
 @pytest.mark.parametrize("request_name", ["PTRACE_SEIZE", "PTRACE_ATTACH"])

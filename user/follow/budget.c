@@ -53,7 +53,7 @@ void budget_set_recording(struct budget *budget, bool recording) {
 
 static void count_site(struct budget *budget, struct plan_state *plan, const struct site *site,
                        uint64_t hits) {
-    uint64_t others = plan->holders ? plan->holders - 1 : 0;
+    uint64_t others = plan->holders && !plan->is_shared ? plan->holders - 1 : 0;
     uint64_t paid = hits * (site_cost(&budget->options.costs, site) + others * OTHER_LINK_NS);
     double cost = (double)paid;
     budget->bill += (uint64_t)(cost * usual_margin);

@@ -80,7 +80,7 @@ static size_t droppable_sites(const struct budget *budget, const struct plan_sta
 static struct priced price_of(struct plan_state *plan, size_t processes, bool held) {
     size_t sharers = plan->holders + plan->waiting + (plan->file->is_runtime ? USUAL_PROCESSES : 0);
     double site = MAX(SITE_NS + SITE_AND_PROCESS_NS * (double)sharers, plan->site_time);
-    double times = (double)processes * (held ? 1 : running_share);
+    double times = (double)(plan->is_shared ? 1 : processes) * (held ? 1 : running_share);
     return (struct priced){plan, site * removal_factor * times, LINK_NS * times, 0, 0};
 }
 

@@ -67,18 +67,32 @@ static void choose_sites(const struct file_probes *file, const struct probe_poli
     add_sites(&wanted->sites, (struct site_list){entries.items, entries.count});
 }
 
-static uint64_t digest_of(const site_vec *sites) {
-    return sites->count ? XXH3_64bits(sites->items, sites->count * sizeof *sites->items) : 0;
+// The link that the process should have for these sites, not yet opened.
+static struct held_link link_for(const struct file_probes *file, const struct probe_policy *policy,
+                                 const site_vec *sites) {
+    if (!sites->count)
+        return (struct held_link){0};
+    struct sharing *sharing = sharing_applies(policy->sharing, file->plan) ? policy->sharing : NULL;
+    uint64_t digest = XXH3_64bits_withSeed(sites->items, sites->count * sizeof *sites->items,
+                                           sharing ? sharing->epoch + 1 : 0);
+    return (struct held_link){NULL, digest, sites->count, sharing};
+}
+
+// How many sites the kernel would have to place for it.
+static size_t count_new_sites(struct held_link wanted, struct held_link held) {
+    bool is_open = wanted.digest == held.digest ||
+                   (wanted.sharing && sharing_has_link(wanted.sharing, wanted.digest));
+    return is_open ? 0 : wanted.count;
 }
 
 size_t file_probes_pending(const struct file_probes *file, const struct probe_policy *policy,
                            bool *differ) {
     AUTO(wanted_deinit) struct wanted wanted = {0};
     choose_sites(file, policy, &wanted);
-    bool new_sites = digest_of(&wanted.sites) != file->sites.digest;
-    bool new_returns = digest_of(&wanted.returns) != file->returns.digest;
-    *differ = new_sites || new_returns;
-    return (new_sites ? wanted.sites.count : 0) + (new_returns ? wanted.returns.count : 0);
+    struct held_link sites = link_for(file, policy, &wanted.sites);
+    struct held_link returns = link_for(file, policy, &wanted.returns);
+    *differ = sites.digest != file->sites.digest || returns.digest != file->returns.digest;
+    return count_new_sites(sites, file->sites) + count_new_sites(returns, file->returns);
 }
 
 static struct link_request request_for(const struct file_probes *file, pid_t pid,
@@ -111,29 +125,40 @@ static bool note_refusals(const struct file_probes *file, const struct probe_pol
 static struct error *open_if_different(const struct file_probes *file,
                                        const struct probe_policy *policy, const site_vec *sites,
                                        struct held_link *fresh, bool *try_again) {
-    uint64_t digest = digest_of(sites);
-    if (digest == fresh->digest)
+    struct held_link wanted = link_for(file, policy, sites);
+    if (wanted.digest == fresh->digest)
         return NULL;
-    *fresh = (struct held_link){.digest = digest, .count = sites->count};
+    *fresh = wanted;
     struct link_request request = request_for(file, policy->pid, sites);
     TRY(object_check_unchanged(file->plan->file->object));
-    struct error *error = link_open(policy->probes, &request, &fresh->link);
+    struct error *error =
+        wanted.sharing ? sharing_acquire(wanted.sharing, wanted.digest, request, &fresh->link)
+                       : link_open(policy->probes, &request, &fresh->link);
     *try_again = error && note_refusals(file, policy, &request);
     return error_wrap(error, "%s in process %d", object_path(file->plan->file->object),
                       policy->pid);
 }
 
-static void close_unless_same(struct file_probes *file, struct probes *probes, struct link *link,
-                              const struct link *kept) {
-    if (link && link != kept)
-        file->close_ticket = link_close(probes, link);
+static void close_unless_same(struct file_probes *file, struct probes *probes,
+                              struct held_link held, struct held_link kept, bool silence) {
+    if (!held.link || held.link == kept.link)
+        return;
+    if (held.sharing) {
+        file->close_ticket =
+            sharing_release(held.sharing, held.link, silence) ?: file->close_ticket;
+        return;
+    }
+    if (silence)
+        link_silence(probes, held.link);
+    file->close_ticket = link_close(probes, held.link);
 }
 
 static void set_links(struct file_probes *file, struct probes *probes, struct held_link sites,
-                      struct held_link returns) {
+                      struct held_link returns, bool silence) {
     file->plan->holders += (size_t)(sites.link != NULL) - (file->sites.link != NULL);
-    close_unless_same(file, probes, file->returns.link, returns.link);
-    close_unless_same(file, probes, file->sites.link, sites.link);
+    // Entries stop first, so that no call is left without its exit.
+    close_unless_same(file, probes, file->sites, sites, silence);
+    close_unless_same(file, probes, file->returns, returns, silence);
     file->sites = sites;
     file->returns = returns;
 }
@@ -146,9 +171,9 @@ static struct error *try_update(struct file_probes *file, const struct probe_pol
     struct error *error = open_if_different(file, policy, &wanted.returns, &returns, try_again)
                               ?: open_if_different(file, policy, &wanted.sites, &sites, try_again);
     if (error)
-        close_unless_same(file, policy->probes, returns.link, file->returns.link);
+        close_unless_same(file, policy->probes, returns, file->returns, false);
     else
-        set_links(file, policy->probes, sites, returns);
+        set_links(file, policy->probes, sites, returns, false);
     return error;
 }
 
@@ -163,9 +188,7 @@ struct error *file_probes_update(struct file_probes *file, const struct probe_po
 }
 
 void file_probes_close(struct file_probes *file, struct probes *probes) {
-    link_silence(probes, file->sites.link);
-    link_silence(probes, file->returns.link);
-    set_links(file, probes, (struct held_link){0}, (struct held_link){0});
+    set_links(file, probes, (struct held_link){0}, (struct held_link){0}, true);
 }
 
 // When a link closes, the kernel clears its breakpoints from every process that no other covers.

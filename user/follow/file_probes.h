@@ -2,11 +2,13 @@
 #pragma once
 
 #include "follow/layout.h"
+#include "follow/sharing/shared_links.h"
 
 struct held_link {
     struct link *link;
     uint64_t digest; // of its sites; 0 if it has none
     size_t count;
+    struct sharing *sharing; // NULL if it is the process's own
 };
 
 struct file_probes {
@@ -24,6 +26,7 @@ struct file_probes {
 struct probe_policy {
     struct probes *probes;
     struct function_table *functions;
+    struct sharing *sharing;
     const struct notices *notices;
     pid_t pid;
     unsigned hazards;

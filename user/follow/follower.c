@@ -47,7 +47,6 @@ struct follower {
     pthread_t thread;
     bool has_thread;
 
-    pid_t root;
     uint64_t counted, cpu_read, tidied;
     uint64_t control_losses, losses_checked;
 };
@@ -97,9 +96,11 @@ static void rescan(struct follower *follower, uint64_t since) {
         VEC_SWAP_REMOVE(&pids, i);
     }
     tree->lost_events = true;
-    adopt_processes(tree, follower->root, &pids);
-    updates_send_gap(&follower->updates, follower->root, since, GAP_CLOSED,
-                     "events about processes were lost");
+    adopt_processes(tree, &pids);
+    const pid_list *named = tree->scope->pids.count ? &tree->scope->pids : &pids;
+    VEC_FOREACH (pid, named)
+        updates_send_gap(&follower->updates, *pid, since, GAP_CLOSED,
+                         "events about processes were lost");
 }
 
 static void check_losses(struct follower *follower, uint64_t now) {
@@ -248,10 +249,9 @@ static struct error *add_first(struct follower *follower, const struct image_pla
         tree_add(tree, process);
     } else {
         AUTO(vec_deinit) pid_list pids = {0};
-        VEC_PUSH(&pids, first->pid);
-        adopt_processes(tree, first->pid, &pids);
+        adopt_processes(tree, &pids);
     }
-    if (tree_find(tree, first->pid))
+    if (first && tree_find(tree, first->pid))
         placement_adopt(&tree->placement, tree_find(tree, first->pid), first);
     return NULL;
 }
@@ -263,7 +263,6 @@ struct error *follower_create(const struct follower_options *options,
                               struct follower **follower) {
     AUTO(follower_destroyp) struct follower *made = NEW(struct follower);
     struct probes *probes = made->probes = options->probes;
-    made->root = first->pid;
     made->losses_checked = clock_monotonic();
     TRY(updates_init(options->notices, &made->updates));
     TRY(mailbox_init(&made->commands));
@@ -275,8 +274,11 @@ struct error *follower_create(const struct follower_options *options,
                                           .updates = &made->updates};
     made->tree = (struct tree){
         .placement = {probes, made->gates, &made->functions, made->budget, &made->updates,
-                      .only_default = options->only_default},
+                      .only_default = options->only_default,
+                      .sharing = {probes, &made->functions, options->notices, options->scope,
+                                  sharing_is_possible(options->scope, probes_features(probes))}},
         .announcer = {.probes = probes, .updates = &made->updates},
+        .scope = options->scope,
         .follows_children = options->follows_children,
         .paused = true,
     };

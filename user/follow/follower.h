@@ -6,7 +6,7 @@
 #include "follow/budget.h"
 #include "follow/planning.h"
 #include "probe/gates.h"
-#include "target/procfs.h"
+#include "target/scope.h"
 
 struct follower_options {
     // These belong to the follower's threads until `follower_stop`.
@@ -14,6 +14,7 @@ struct follower_options {
     struct objects *objects;
     struct probes *probes;
     struct budget_options budget;
+    const struct scope *scope; // it outlives the follower
     bool follows_children;
     bool only_default; // the user selected no function and no mark
     const struct notices *notices;
@@ -21,9 +22,9 @@ struct follower_options {
 
 struct follower;
 
-// It begins paused, with the process that `first` was planned for. One that `awaits_exec` is a
-// child of the tracer's, and gets its links before it becomes the program. Any other is running,
-// and its descendants are followed too.
+// It begins paused, with the processes of the scope; `first` is the plan of one of them, or NULL.
+// One that `awaits_exec` is a child of the tracer's, and gets its links before it becomes the
+// program. Any other is running, and its descendants are followed too.
 MUST_USE struct error *follower_create(const struct follower_options *options,
                                        const struct image_plan *first, bool awaits_exec,
                                        struct follower **follower);

@@ -46,6 +46,7 @@ struct plan_state {
     size_t active_count; // of its functions
     size_t holders;      // processes that have links with it now
     size_t waiting;      // and those that are about to
+    bool is_shared;      // they all have the same links
     uint64_t last_held;
     double site_time;      // the CPU time that placing one site took lately, in nanoseconds
     double recent_placing; // what giving it to processes has cost; it fades

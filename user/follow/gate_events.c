@@ -1,6 +1,9 @@
 #include "follow/gate_events.h"
 
+#include "follow/adoption.h"
+#include "follow/debuggers.h"
 #include "follow/memory.h"
+#include "follow/sharing/bystanders.h"
 #include "follow/waiters.h"
 #include "probe/watch.h"
 
@@ -15,8 +18,10 @@ static void tell_missed(struct tree *tree, const struct control_event *event) {
                       : event->kind == CONTROL_CODE_MAPPED
                           ? "it could not be held while it loaded a library"
                           : "it could not be held while it mapped a probed file as data";
-    updates_send_gap(updates, (pid_t)event->pid, event->time, GAP_CLOSED, why);
-    if (event->kind == CONTROL_DATA_MAPPED)
+    bool is_stranger = event->flags & CONTROL_BYSTANDER && !tree_find(tree, (pid_t)event->pid);
+    if (!is_stranger)
+        updates_send_gap(updates, (pid_t)event->pid, event->time, GAP_CLOSED, why);
+    if (is_stranger || event->kind == CONTROL_DATA_MAPPED)
         updates_tell_problem(updates, error_create("process %u may have read breakpoints in place "
                                                    "of a file's own bytes: %s",
                                                    event->pid, why));
@@ -54,6 +59,9 @@ static void take_exec(struct tree *tree, struct traced *process, struct hold *ho
     announce_exec(&tree->announcer, hold);
     bool was_linked_ahead = process->awaits_exec;
     process_exec(process);
+    if (tree->scope->kind == SCOPE_EXE)
+        process->role =
+            scope_is_run_by(tree->scope, process->pid) ? ROLE_ATTACHED : ROLE_DESCENDANT;
     // After an exec by another thread than the leader, the links see nothing.
     if (event->value || event->flags & CONTROL_IDLE)
         VEC_FOREACH (file, &process->files)
@@ -122,6 +130,21 @@ static void take_move(struct tree *tree, struct traced *process, struct hold *ho
     pass(tree, hold);
 }
 
+// A process that has the file as code looks after its other mappings of it by itself.
+static bool take_bystander(struct tree *tree, struct hold *hold) {
+    const struct control_event *event = &hold->event;
+    const struct traced *process = tree_find(tree, (pid_t)event->pid);
+    if (!(event->flags & CONTROL_BYSTANDER) ||
+        (process && process_find_file(process, tree->scope->file.st_ino)))
+        return false;
+    if (!process || !(event->flags & CONTROL_BY_LOADER))
+        updates_tell_problem(tree->placement.updates,
+                             bystanders_clean(&tree->placement.sharing, event, process));
+    if (!process)
+        gates_release(tree->placement.gates, hold, tree->placement.sharing.links.count);
+    return !process;
+}
+
 void gate_event_apply(struct tree *tree, struct lease_breaker *leases, struct hold *hold) {
     const struct control_event *event = &hold->event;
     if (hold->missed) {
@@ -129,6 +152,10 @@ void gate_event_apply(struct tree *tree, struct lease_breaker *leases, struct ho
         pass(tree, hold);
         return;
     }
+    if (take_bystander(tree, hold))
+        return;
+    if (event->flags & CONTROL_JOINS && !tree_find(tree, (pid_t)event->pid))
+        adopt_newcomer(tree, (pid_t)event->pid);
     budget_add_gate(tree->placement.budget, event->gate);
     if (event->kind == CONTROL_FORK) {
         take_fork(tree, hold);
@@ -162,7 +189,7 @@ void gate_event_apply(struct tree *tree, struct lease_breaker *leases, struct ho
         break;
     case CONTROL_DEBUGGED:
         process->has_debugger = true;
-        placement_withdraw(&tree->placement, process);
+        debuggers_give_way(tree, process);
         waiters_add(tree, process, hold, false);
         break;
     case CONTROL_DEEP:

@@ -67,9 +67,12 @@ static struct error *clean_for(struct traced *process, struct waiter *waiter,
         TRY(memory_clean_data(file, mappings, range));
         TRY(memory_clean_lost_code(file, mappings, range));
         // The breakpoints went with the pages, and a new link puts them back.
-        if (event->kind == CONTROL_DISCARDED && file->sites.link && file->layout.loaded &&
-            ranges_overlap(range, layout_probed_range(&file->layout, file->plan)))
-            file->sites.digest++;
+        if (event->kind != CONTROL_DISCARDED || !file->sites.link || !file->layout.loaded ||
+            !ranges_overlap(range, layout_probed_range(&file->layout, file->plan)))
+            continue;
+        file->sites.digest++;
+        if (file->sites.sharing)
+            sharing_renew(file->sites.sharing);
     }
     return NULL;
 }

@@ -105,8 +105,7 @@ struct error *memory_clean_spare_copies(const struct file_probes *file,
     return NULL;
 }
 
-// Past the limit, the last range grows to take in the rest.
-static void add_range(struct memory_watch *watch, struct address_range range) {
+void memory_add_watched(struct memory_watch *watch, struct address_range range) {
     if (range.start >= range.end)
         return;
     if (watch->count < MAX_WATCHED_RANGES) {
@@ -121,10 +120,10 @@ void memory_list_watched(const struct traced *process, struct memory_watch *watc
     *watch = (struct memory_watch){.copy_checks = COPY_CHECKS};
     VEC_FOREACH (file, &process->files) {
         if (file->layout.loaded && !file->retired) {
-            add_range(watch, layout_probed_range(&file->layout, file->plan));
-            add_range(watch, layout_awaited_range(&file->layout, file->plan));
+            memory_add_watched(watch, layout_probed_range(&file->layout, file->plan));
+            memory_add_watched(watch, layout_awaited_range(&file->layout, file->plan));
         }
         VEC_FOREACH (data, &file->layout.as_data)
-            add_range(watch, *data);
+            memory_add_watched(watch, *data);
     }
 }

@@ -22,6 +22,8 @@ MUST_USE struct error *memory_clean_copies(const struct traced *process,
 MUST_USE struct error *memory_clean_spare_copies(const struct file_probes *file,
                                                  const struct mappings *mappings);
 
+// Past the limit, the last range grows to take in the rest.
+void memory_add_watched(struct memory_watch *watch, struct address_range range);
 // The ranges at whose change the process must be held.
 void memory_list_watched(const struct traced *process, struct memory_watch *watch);
 

@@ -6,6 +6,7 @@
 #include "base/order.h"
 #include "follow/memory.h"
 #include "follow/policy.h"
+#include "follow/sharing/bystanders.h"
 #include "follow/unwatched.h"
 #include "probe/freeze.h"
 #include "probe/watch.h"
@@ -18,11 +19,32 @@ void placement_withdraw_file(struct placement *placement, struct traced *process
     unwatched_end_all(placement, process, file);
 }
 
-void placement_withdraw(struct placement *placement, struct traced *process) {
+void placement_withdraw_links(struct placement *placement, struct traced *process) {
     VEC_FOREACH (file, &process->files) {
         placement_withdraw_file(placement, process, file);
         process->barrier = MAX(process->barrier, file->close_ticket);
     }
+}
+
+void placement_withdraw(struct placement *placement, struct traced *process) {
+    placement_withdraw_links(placement, process);
+    struct sharing *sharing = &placement->sharing;
+    if (!sharing->is_possible || process->shuns_shared_links ||
+        !scope_is_run_by(sharing->scope, process->pid))
+        return;
+    process->shuns_shared_links = process->awaits_unsharing = true;
+    sharing_suspend(sharing, process->pid, "must run the program without probes");
+}
+
+void placement_finish_withdrawal(struct placement *placement, struct traced *process) {
+    if (placement->sharing.links.count)
+        return;
+    process->awaits_unsharing = false;
+    process->barrier = MAX(process->barrier, placement->sharing.close_ticket);
+    // The shared links have seen calls begin since its own were closed.
+    VEC_FOREACH (file, &process->files)
+        if (!file->sites.link && sharing_concerns(&placement->sharing, file->plan))
+            unwatched_end_all(placement, process, file);
 }
 
 // ---- What the kernel and pairing know ----
@@ -142,16 +164,22 @@ static struct error *place_file(struct placement *placement, struct traced *proc
     bool differ;
     file->function_count = file->plan->active_count;
     size_t sites = file_probes_pending(file, policy, &differ);
+    if (sites && sharing_applies(&placement->sharing, file->plan)) {
+        bystanders_check(&placement->sharing, file->plan);
+        sites = file_probes_pending(file, policy, &differ);
+    }
     if (!differ)
         return NULL;
+    bool is_shared = file->plan->is_shared = sharing_applies(&placement->sharing, file->plan);
     bool is_unsafe = file->returns.link && file->hazards != policy->hazards &&
                      unwatched_loses_uretprobes(placement, file, policy->hazards);
     uint64_t start = links_opening_time(placement->probes);
     struct error *error = sites ? update_links(placement, process, file, policy, mappings)
                                 : file_probes_update(file, policy);
-    budget_add_placing(placement->budget, file->plan, sites,
-                       links_opening_time(placement->probes) - start,
-                       process->waiters.count || process->awaits_exec);
+    if (sites || !is_shared)
+        budget_add_placing(placement->budget, file->plan, sites,
+                           links_opening_time(placement->probes) - start,
+                           process->waiters.count || process->awaits_exec);
     if (error)
         placement_withdraw_file(placement, process, file);
     else if (is_unsafe)
@@ -163,7 +191,7 @@ static struct error *place_file(struct placement *placement, struct traced *proc
     if (is_unsafe)
         placement->unsafe_ticket = file->close_ticket;
     file->hazards = policy->hazards;
-    *placed |= sites && !error;
+    *placed |= (sites || is_shared) && !error;
 
     bool was_withheld = file->withheld;
     file->withheld = error;
@@ -183,6 +211,7 @@ struct error *placement_watch_files(struct placement *placement, const struct tr
 struct error *placement_place(struct placement *placement, struct traced *process,
                               const struct mappings *mappings, bool *placed) {
     struct probe_policy policy = policy_for(placement, process);
+    process->shuns_shared_links = process->awaits_unsharing = false;
     set_facts(placement, process, policy.hazards | (process->deep ? HAZARD_FORBIDDEN : 0));
     struct error *error = NULL;
     VEC_FOREACH (file, &process->files)

@@ -5,7 +5,7 @@
 #include "follow/budget.h"
 #include "follow/process.h"
 
-// All of it outlives the calls below.
+// What it points at outlives the calls below.
 struct placement {
     struct probes *probes;
     struct gates *gates;
@@ -13,7 +13,8 @@ struct placement {
     struct budget *budget;
     struct updates *updates;
     bool only_default; // the user selected nothing, so no library matters in an unwanted program
-    struct map inodes; // those that the kernel watches
+    struct sharing sharing;
+    struct map inodes;      // those that the kernel watches
     uint64_t unsafe_ticket; // of the latest close of uretprobes that have become unsafe
 };
 
@@ -33,7 +34,11 @@ MUST_USE struct error *placement_place(struct placement *placement, struct trace
 void placement_withdraw_file(struct placement *placement, struct traced *process,
                              struct file_probes *file);
 // Closes all of its links in that way, and makes its waiters wait for that.
+void placement_withdraw_links(struct placement *placement, struct traced *process);
+// The same, and if they are shared, the other processes get their own so that these can close.
 void placement_withdraw(struct placement *placement, struct traced *process);
+// While it `awaits_unsharing`: does the rest of that, once the others have links of their own.
+void placement_finish_withdrawal(struct placement *placement, struct traced *process);
 // Takes the parent's breakpoints out of a child that is not followed.
 void placement_strip(struct placement *placement, const struct traced *parent, pid_t child);
 // Tells the kernel how closely to watch the process from now on.

@@ -80,6 +80,11 @@ struct image_plan *image_plan_create(struct planner *planner, pid_t pid, enum pr
     return plan;
 }
 
+struct error *image_check_options(struct planner *planner, pid_t pid, const object_list *files) {
+    struct image image = image_of(pid, ROLE_ATTACHED, files);
+    return planner_plan_image(planner, &image);
+}
+
 static struct error *plan_process(struct planning *planning, const struct plan_request *request,
                                   struct image_plan *plan) {
     AUTO(mappings_deinit) struct mappings mappings;

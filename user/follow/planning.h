@@ -27,6 +27,10 @@ DEFINE_GUARD(struct image_plan *, image_plan_destroy)
 struct image_plan *image_plan_create(struct planner *planner, pid_t pid, enum process_role role,
                                      const object_list *files);
 
+// The same for another process that the user named, for the sake of any error in the options.
+MUST_USE struct error *image_check_options(struct planner *planner, pid_t pid,
+                                           const object_list *files);
+
 struct plan_request {
     pid_t pid;
     enum process_role role;

@@ -27,10 +27,11 @@ static bool can_be_left(const struct placement *placement, const struct traced *
     return false;
 }
 
-struct probe_policy policy_for(const struct placement *placement, const struct traced *process) {
+struct probe_policy policy_for(struct placement *placement, const struct traced *process) {
     struct probe_policy policy = {
         .probes = placement->probes,
         .functions = placement->functions,
+        .sharing = &placement->sharing,
         .notices = placement->updates->notices,
         .pid = process->pid,
         .hazards = policy_hazards(process),

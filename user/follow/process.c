@@ -52,7 +52,7 @@ void process_exec(struct traced *process) {
     if (!process->is_root)
         process->role = ROLE_DESCENDANT;
     process->planned = process->awaits_exec = process->shares_memory = process->deep = false;
-    process->inherited = process->barred = false;
+    process->inherited = process->barred = process->shuns_shared_links = false;
     process->is_starting = process->wanted = true;
     process->hazards = process->searches = 0;
     process->request = 0;

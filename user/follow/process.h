@@ -32,9 +32,11 @@ struct traced {
     bool inherited;     // it has its parent's breakpoints, and no links of its own yet
     bool barred;        // it must have no probes until its next exec
     bool has_debugger;
-    bool gave_way;     // to that debugger, and a gap says so
-    unsigned searches; // of its memory, for copies of code
-    uint64_t cpu_time; // as last read
+    bool gave_way;           // to a debugger, and a gap says so
+    bool shuns_shared_links; // it runs the file that has them, and must have no probes
+    bool awaits_unsharing;   // and some are still open
+    unsigned searches;       // of its memory, for copies of code
+    uint64_t cpu_time;       // as last read
 
     // Work that remains.
     bool stale;       // its memory must be looked at, and its links brought up to date

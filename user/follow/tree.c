@@ -5,8 +5,10 @@
 #include "base/clock.h"
 #include "base/order.h"
 #include "follow/adoption.h"
+#include "follow/debuggers.h"
 #include "follow/idle_files.h"
 #include "follow/inspection.h"
+#include "follow/sharing/bystanders.h"
 #include "follow/waiters.h"
 #include "probe/watch.h"
 
@@ -48,6 +50,8 @@ void tree_deinit(struct tree *tree) {
     map_deinit(&tree->processes);
     vec_deinit(&tree->stale);
     text_map_deinit(&tree->passed_over);
+    text_map_deinit(&tree->root_programs);
+    sharing_deinit(&tree->placement.sharing);
     announcer_deinit(&tree->announcer);
     map_deinit(&tree->placement.inodes);
 }
@@ -167,7 +171,10 @@ static bool has_dropped_probes(const struct traced *process) {
 static void admit(struct tree *tree, const struct traced *process) {
     AUTO(vec_deinit) plan_list plans = {0};
     VEC_FOREACH (file, &process->files) {
-        if (!file->retired && !file->sites.link && !file->withheld && file->plan->active_count) {
+        bool joins = file->plan->holders && sharing_applies(&tree->placement.sharing, file->plan);
+        if (!file->retired && !file->sites.link && !file->withheld && file->plan->active_count &&
+            !joins) {
+            file->plan->is_shared = sharing_applies(&tree->placement.sharing, file->plan);
             file->plan->waiting = count_waiting(tree, file->plan);
             VEC_PUSH(&plans, file->plan);
         }
@@ -180,25 +187,10 @@ static void admit(struct tree *tree, const struct traced *process) {
     tree_mark_changed(tree);
 }
 
-static void give_way(struct tree *tree, struct traced *process) {
-    placement_withdraw(&tree->placement, process);
-    if (process->gave_way || !process_is_active(process))
-        return;
-    process->gave_way = true;
-    updates_send_gap(tree->placement.updates, process->pid, clock_monotonic(), GAP_LASTING,
-                     "a debugger has it, and its probes were removed until that lets go");
-    notice(tree->placement.updates->notices, tree->debugger_count++ ? NOTICE_DETAIL : NOTICE_INFO,
-           "another program ptraces process %d, so its calls are not recorded until that ends\n"
-           "  probes would swallow a debugger's breakpoints",
-           process->pid);
-}
-
 static void place(struct tree *tree, struct traced *process, const struct mappings *mappings) {
     struct placement *placement = &tree->placement;
-    if (process->has_debugger) {
-        give_way(tree, process);
+    if (debuggers_give_way(tree, process))
         return;
-    }
     admit(tree, process);
     bool placed = false;
     updates_tell_gap(placement->updates, process->pid, clock_monotonic(),
@@ -281,14 +273,22 @@ bool tree_work(struct tree *tree) {
     return true;
 }
 
+static void resume_sharing(struct tree *tree) {
+    MAP_FOREACH (slot, &tree->processes)
+        if (((const struct traced *)slot->value)->shuns_shared_links)
+            return;
+    if (bystanders_have_left(&tree->placement.sharing))
+        sharing_resume(&tree->placement.sharing);
+}
+
 void tree_tidy(struct tree *tree) {
+    adopt_cgroup_changes(tree);
+    debuggers_check_gone(tree);
+    if (tree->placement.sharing.suspended)
+        resume_sharing(tree);
     MAP_FOREACH (slot, &tree->processes) {
         struct traced *process = slot->value;
         process_forget_retired(process, tree->placement.probes);
-        if (process->has_debugger && !process->waiters.count && !has_debugger(process->pid)) {
-            process->has_debugger = process->gave_way = false;
-            tree_mark_stale(tree, process);
-        }
         if (process->planned && !process->stale && !process->request)
             placement_set_flags(&tree->placement, process);
     }

@@ -9,6 +9,7 @@ struct tree {
     struct placement placement;
     struct announcer announcer;
     struct planning *planning;
+    const struct scope *scope;
     bool follows_children;
     bool paused;      // no process is given links
     bool lost_events; // so the kernel may follow processes whose forks were never told
@@ -18,7 +19,8 @@ struct tree {
     size_t stale_done;        // how many of them have had their turn
     uint64_t exited_cpu_time; // of processes that have gone, and not yet counted
     uint64_t debugger_count;
-    struct text_map passed_over; // the programs that the budget had no room for
+    struct text_map root_programs; // the paths of those that the roots ran when they were found
+    struct text_map passed_over;   // the programs that the budget had no room for
 };
 
 // Closes every link, and releases every thread.

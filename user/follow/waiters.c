@@ -29,7 +29,7 @@ void waiters_release(struct tree *tree, struct traced *process) {
 }
 
 static bool is_ready(struct tree *tree, const struct traced *process) {
-    return !process->stale && !process->request &&
+    return !process->stale && !process->request && !process->awaits_unsharing &&
            links_are_closed(tree->placement.probes, process->barrier);
 }
 
@@ -61,6 +61,8 @@ bool waiters_check(struct tree *tree, uint64_t now) {
     bool any = false;
     MAP_FOREACH (slot, &tree->processes) {
         struct traced *process = slot->value;
+        if (process->awaits_unsharing)
+            placement_finish_withdrawal(&tree->placement, process);
         if (process->waiters.count)
             waiters_release_if_ready(tree, process);
         if (process->waiters.count && now > process->waiters.items[0].hold->event.time)

@@ -10,7 +10,6 @@
 
 #include "base/units.h"
 #include "probe/internal.h"
-#include "probe/multi_link.h"
 #include "probe/pinned.h"
 
 enum {

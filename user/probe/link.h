@@ -1,12 +1,13 @@
 // Probes in one file of one process.
 #pragma once
 
+#include "probe/multi_link.h"
 #include "probe/probes.h"
 
 typedef VEC(const struct site *) site_vec;
 
 struct link_request {
-    pid_t pid;
+    pid_t pid; // or, with multi-uprobe links, EVERY_PROCESS
     int file;
     // All uretprobes, or none. Where several share an address, the last runs first.
     struct site_list sites;

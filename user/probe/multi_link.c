@@ -22,7 +22,7 @@ int multi_link_create(int program, const struct multi_link *link) {
         .cookies = (uintptr_t)link->cookies,
         .count = link->count,
         .flags = link->returns,
-        .pid = link->pid,
+        .pid = link->pid == EVERY_PROCESS ? 0 : link->pid,
     };
     long fd = syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request);
     return fd < 0 ? -errno : (int)fd;

@@ -9,6 +9,10 @@ enum {
     MULTI_LINK_ATTACH_TYPE = 48
 }; // BPF_TRACE_UPROBE_MULTI
 
+enum {
+    EVERY_PROCESS = -2 // as a `pid`; no mistake gives it
+};
+
 struct multi_link {
     const char *path;
     const uint64_t *offsets, *semaphore_offsets, *cookies; // the last two may be NULL

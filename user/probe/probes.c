@@ -42,6 +42,11 @@ static struct error *configure(struct tracer_bpf *skeleton, const struct probes_
     skeleton->rodata->pid_namespace = namespace.st_ino;
     skeleton->rodata->wakeup_mark = options->ring_size / 4;
     skeleton->rodata->follow_children = options->follow_children;
+    if (options->scope && options->scope->kind == SCOPE_EXE)
+        skeleton->rodata->scope_inode = options->scope->file.st_ino;
+    skeleton->rodata->scope_cgroup = options->scope ? options->scope->cgroup_id : 0;
+    skeleton->rodata->shares_links = options->shares_links;
+    skeleton->rodata->tracer_pid = getpid();
     bpf_map__set_max_entries(skeleton->maps.call_ring, options->ring_size);
     bpf_map__set_max_entries(skeleton->maps.nudge_rings, libbpf_num_possible_cpus());
     if (options->reads_at_exit)

@@ -7,15 +7,18 @@
 #include "plan/plan.h"
 #include "probe/features.h"
 #include "probe/ring.h"
+#include "target/scope.h"
 
 struct probes_options {
     struct features features;
     uint64_t ring_size; // a power of two
     bool follow_children;
     const struct notices *notices;
-    unsigned sample_hz; // 0 is no sampling
-    bool copies_stacks; // something other than samples and crashes does
-    bool reads_at_exit; // so every open call may keep several words of its entry
+    unsigned sample_hz;        // 0 is no sampling
+    bool copies_stacks;        // something other than samples and crashes does
+    bool reads_at_exit;        // so every open call may keep several words of its entry
+    const struct scope *scope; // or NULL
+    bool shares_links;
 };
 
 struct probes;

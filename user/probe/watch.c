@@ -49,6 +49,13 @@ void watch_forget_memory(struct probes *probes, pid_t pid) {
     bpf_map_delete_elem(MAP_OF(probes, memory_watches), &pid);
 }
 
+void watch_set_bystander(struct probes *probes, pid_t pid, const struct memory_watch *watch) {
+    if (watch->count)
+        watch_set_memory(probes, pid + BYSTANDER_KEY, watch);
+    else
+        watch_forget_memory(probes, pid + BYSTANDER_KEY);
+}
+
 struct error *watch_add_inode(struct probes *probes, uint64_t inode) {
     int failure =
         bpf_map_update_elem(MAP_OF(probes, probed_inodes), &inode, &(uint8_t){1}, BPF_ANY);

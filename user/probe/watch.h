@@ -23,6 +23,8 @@ void watch_set_frozen(struct probes *probes, pid_t pid);
 // A probed process is held when it changes these ranges.
 void watch_set_memory(struct probes *probes, pid_t pid, const struct memory_watch *watch);
 void watch_forget_memory(struct probes *probes, pid_t pid);
+// The same for any process that has mapped a file with shared links. The kernel forgets it at exit.
+void watch_set_bystander(struct probes *probes, pid_t pid, const struct memory_watch *watch);
 // A probed process is held when it maps a file with this inode number.
 MUST_USE struct error *watch_add_inode(struct probes *probes, uint64_t inode);
 // A process without probes is no longer held for the file or directory with this stamp. With a

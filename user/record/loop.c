@@ -214,20 +214,20 @@ static void show_progress(struct loop *loop, uint64_t now) {
 }
 
 // A started program's descendants are recorded to their end, as a daemon's must be. An attach ends
-// with its process.
+// with the last process that --pid names.
 static bool is_over(struct loop *loop, uint64_t now) {
     const struct recording *recording = loop->recording;
     const struct recorder_options *options = recording->options;
-    const struct root *root = processes_root(recording->processes);
+    uint64_t end_time = processes_end_time(recording->processes);
     if (loop->stopping || writer_error(pipeline_writer(recording->pipeline)) ||
         (recording->deadline && now >= recording->deadline))
         return true;
-    if (!root->ended || loop->child->pid)
+    if (!end_time || loop->child->pid)
         return false;
     size_t left = processes_count(recording->processes);
     if (!left)
         return !watch_follows_any(recording->probes);
-    if (now - root->end_time < DESCENDANT_GRACE || loop->told_of_descendants)
+    if (now - end_time < DESCENDANT_GRACE || loop->told_of_descendants)
         return false;
     loop->told_of_descendants = true;
     if (options->command.count)

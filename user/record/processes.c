@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
+#include "base/order.h"
 #include "base/text.h"
+#include "query/describe.h"
 
 struct known_process {
     bool dying; // its fatal signal has been recorded
@@ -13,7 +15,10 @@ struct known_process {
 struct processes {
     struct pipeline *pipeline;
     struct probes *probes;
+    const struct scope *scope;
     struct root root;
+    pid_list named_ended;
+    uint64_t end_time;
     struct map known;        // by pid
     struct map thread_names; // by tid
     VEC(struct control_event) early;
@@ -41,10 +46,11 @@ static void add_process(struct processes *processes, uint32_t pid) {
         map_put(&processes->known, pid, NEW(struct known_process));
 }
 
-struct processes *processes_create(pid_t root, bool is_child, struct pipeline *pipeline,
-                                   struct probes *probes) {
+struct processes *processes_create(const struct scope *scope, bool is_child,
+                                   struct pipeline *pipeline, struct probes *probes) {
     struct processes *processes = NEW(struct processes);
-    *processes = (struct processes){.pipeline = pipeline, .probes = probes, .root.pid = root};
+    pid_t root = scope->pids.count ? scope->pids.items[0] : 0;
+    *processes = (struct processes){pipeline, probes, scope, .root.pid = root};
     if (is_child)
         add_process(processes, root);
     return processes;
@@ -62,11 +68,36 @@ void processes_destroy(struct processes *processes) {
     free_values(&processes->known);
     free_values(&processes->thread_names);
     vec_deinit(&processes->early);
+    vec_deinit(&processes->named_ended);
     free(processes);
 }
 
 const struct root *processes_root(const struct processes *processes) {
     return &processes->root;
+}
+
+uint64_t processes_end_time(const struct processes *processes) {
+    return processes->end_time;
+}
+
+char *processes_describe(const struct processes *processes) {
+    const struct scope *scope = processes->scope;
+    size_t count = processes->known.count;
+    const char *plural = count == 1 ? "" : "es";
+    if (scope->kind == SCOPE_EXE)
+        return str_format("every process on this machine that runs %s, now or later, and their "
+                          "descendants (%zu process%s so far)",
+                          scope->path, count, plural);
+    if (scope->kind == SCOPE_CGROUP)
+        return str_format("every process in %s, now or later (%zu process%s so far)", scope->path,
+                          count, plural);
+    AUTO(buf_deinit) struct buf text = {0};
+    VEC_FOREACH (pid, &scope->pids)
+        buf_printf(&text, "%s%d", text.length ? ", " : "", *pid);
+    size_t others = count - MIN(count, scope->pids.count - processes->named_ended.count);
+    return str_format("process%s %s%s%s", scope->pids.count == 1 ? "" : "es", buf_text(&text),
+                      others ? " and " : "",
+                      others ? describe_count(others, "descendant").text : "");
 }
 
 void processes_set_root_status(struct processes *processes, int status) {
@@ -82,8 +113,12 @@ size_t processes_count(const struct processes *processes) {
 }
 
 void processes_list(const struct processes *processes, pid_list *pids) {
+    VEC_FOREACH (pid, &processes->scope->pids)
+        if (processes_has(processes, *pid))
+            VEC_PUSH(pids, *pid);
     MAP_FOREACH (slot, &processes->known)
-        VEC_PUSH(pids, (pid_t)slot->key);
+        if (!pid_list_has(&processes->scope->pids, (pid_t)slot->key))
+            VEC_PUSH(pids, (pid_t)slot->key);
 }
 
 // ---- Threads and signals ----
@@ -116,7 +151,8 @@ static void add_fatal_signal(struct processes *processes, uint32_t pid, uint32_t
     struct signal_name name = name_of_signal(number);
     struct failure failure = {name.text, true};
     // A child that ends by SIGPIPE or SIGTERM is how pipelines and servers normally work.
-    bool is_routine = (number == SIGPIPE || number == SIGTERM) && (pid_t)pid != processes->root.pid;
+    bool is_routine = (number == SIGPIPE || number == SIGTERM) &&
+                      !pid_list_has(&processes->scope->pids, (pid_t)pid);
     pipeline_emit(processes->pipeline,
                   (struct event){RECORD_PROC, time, pid, tid,
                                  .failure = is_routine ? NULL : &failure,
@@ -180,10 +216,13 @@ static void forget_process(struct processes *processes, const struct event *end)
     pipeline_emit(processes->pipeline, *end, NULL);
     probes_forget_loss(processes->probes, pid);
     free(map_remove(&processes->known, pid));
-    if ((pid_t)pid == processes->root.pid && !processes->root.ended) {
-        processes->root.ended = true;
-        processes->root.end_time = end->time;
-    }
+    processes->root.ended |= (pid_t)pid == processes->root.pid;
+    const pid_list *named = &processes->scope->pids;
+    if (!pid_list_has(named, (pid_t)pid) || pid_list_has(&processes->named_ended, (pid_t)pid))
+        return;
+    VEC_PUSH(&processes->named_ended, (pid_t)pid);
+    if (processes->named_ended.count == named->count)
+        processes->end_time = end->time;
 }
 
 static void end_process(struct processes *processes, struct event event, int status) {

@@ -8,6 +8,7 @@
 #include "base/order.h"
 #include "base/task.h"
 #include "base/units.h"
+#include "follow/sharing/shared_links.h"
 #include "record/loop.h"
 #include "record/notice_queue.h"
 #include "record/samples.h"
@@ -32,7 +33,8 @@ struct recorder {
     struct notices notices;
     struct notice_queue *to_user, *to_log; // NULL until there may be threads
     struct plan_options plan_options;
-    pid_t root;
+    struct scope *scope;
+    pid_t root;                    // the first process, or 0
     struct word_list root_command; // of a process that was attached to
     struct child child;
     struct objects *objects;
@@ -57,24 +59,14 @@ static void log_and_show(void *context, enum notice_level level, const char *tex
         notice_queue_add(recorder->to_user, level, text);
 }
 
-static struct error *find_process(struct recorder *recorder) {
-    pid_t pid = recorder->options->pid;
-    struct process_status status;
-    if (!procfs_status(pid, &status))
-        return error_hint(error_create("there is no process %d", pid),
-                          "`ps -e` lists the processes that this namespace can see");
-    if (status.kernel_thread)
-        return error_create("process %d (%s) is a kernel thread, and runs no program", pid,
-                            status.name);
-    if (status.process == getpid())
-        return error_create("process %d is this tracer", pid);
-    if (status.state == 'Z' && procfs_live_thread(pid) == pid)
-        return error_create("process %d (%s) has already ended", pid, status.name);
-    if (status.process != pid)
-        notice(&recorder->notices, NOTICE_INFO, "%d is a thread of process %d", pid,
-               status.process);
-    recorder->root = status.process;
-    word_list_init(procfs_live_thread(status.process), "cmdline", &recorder->root_command);
+static struct error *find_processes(struct recorder *recorder) {
+    TRY(scope_resolve(recorder->scope, &recorder->notices));
+    AUTO(vec_deinit) pid_list found = {0};
+    scope_list(recorder->scope, &found);
+    if (found.count) {
+        recorder->root = found.items[0];
+        word_list_init(procfs_live_thread(recorder->root), "cmdline", &recorder->root_command);
+    }
     return NULL;
 }
 
@@ -95,6 +87,7 @@ static struct error *fork_program(struct recorder *recorder, char **executable, 
     struct child_options child = {path, options->command, options->user, options->capture_output};
     TRY(child_init(&child, &recorder->child));
     recorder->root = recorder->child.pid;
+    VEC_PUSH(&recorder->scope->pids, recorder->root);
     return NULL;
 }
 
@@ -149,6 +142,24 @@ static void load_programs(void *context) {
     loading->error = probes_create(&loading->options, loading->probes);
 }
 
+static struct error *add_mapped_files(struct recorder *recorder, pid_t pid, object_list *files) {
+    AUTO(mappings_deinit) struct mappings mappings;
+    TRY(mappings_init(pid, &mappings));
+    return objects_add_mapped(recorder->objects, &mappings, files);
+}
+
+// An option that is wrong for any of the named processes is refused before one is touched.
+static struct error *check_other_programs(struct recorder *recorder, const object_list *first) {
+    VEC_FOREACH (pid, &recorder->scope->pids) {
+        AUTO(vec_deinit) object_list files = {0};
+        if (*pid != recorder->root)
+            TRY(add_mapped_files(recorder, *pid, &files));
+        if (files.count && !object_list_has(first, files.items[0]))
+            TRY(image_check_options(recorder->planner, *pid, &files));
+    }
+    return NULL;
+}
+
 // The two take about as long as each other, and need nothing of each other.
 static struct error *load_while_planning(struct recorder *recorder, const struct features *features,
                                          const object_list *files, struct image_plan **plan) {
@@ -158,13 +169,19 @@ static struct error *load_while_planning(struct recorder *recorder, const struct
                     .reads_at_exit = value_options_read_at_exit(&recorder->options->plan.values)},
         .probes = &recorder->recording.probes,
     };
+    loading.options.scope = recorder->scope;
+    loading.options.shares_links = sharing_is_possible(recorder->scope, features);
     loading.options.sample_hz = recorder->options->sample_hz;
     struct task task;
     task_start(&task, load_programs, &loading);
-    *plan = image_plan_create(recorder->planner, recorder->root,
-                              recorder->child.pid ? ROLE_STARTED : ROLE_ATTACHED, files);
+    struct error *error = check_other_programs(recorder, files);
+    if (!error && files->count) {
+        *plan = image_plan_create(recorder->planner, recorder->root,
+                                  recorder->child.pid ? ROLE_STARTED : ROLE_ATTACHED, files);
+        error = TAKE((*plan)->option_error);
+    }
     task_finish(&task);
-    error_keep_first(&loading.error, TAKE((*plan)->option_error));
+    error_keep_first(&loading.error, error);
     return loading.error;
 }
 
@@ -195,6 +212,7 @@ static struct error *follow(struct recorder *recorder, const struct image_plan *
         .probes = recording->probes,
         .budget = {.limit = options->max_overhead,
                    .allowance = recorder->child.pid ? RUN_ALLOWANCE : ATTACH_ALLOWANCE},
+        .scope = recorder->scope,
         .follows_children = options->follow,
         .only_default = !plan->functions.count && !plan->sources.count && !plan->signatures.count &&
                         !plan->marks.count,
@@ -203,7 +221,7 @@ static struct error *follow(struct recorder *recorder, const struct image_plan *
     TRY(probe_costs_measure(recording->probes, &follower.budget.costs));
     pipeline_set_costs(recording->pipeline, &follower.budget.costs);
     TRY(follower_create(&follower, first, recorder->child.pid, &recording->follower));
-    recording->processes = processes_create(recorder->root, recorder->child.pid,
+    recording->processes = processes_create(recorder->scope, recorder->child.pid,
                                             recording->pipeline, recording->probes);
     recording->drain = drain_create(&(struct drain_parts){recording->probes, recording->follower,
                                                           recording->pipeline, recording->processes,
@@ -211,17 +229,28 @@ static struct error *follow(struct recorder *recorder, const struct image_plan *
     return NULL;
 }
 
+static struct error *add_program_files(struct recorder *recorder, const char *executable,
+                                       object_list *files) {
+    TRY(objects_add_program(recorder->objects, executable, files));
+    objects_look_behind_loader(recorder->objects, 0, recorder->options->command, files);
+    objects_add_needed(recorder->objects, 0, files);
+    return NULL;
+}
+
 static struct error *find_first_files(struct recorder *recorder, const char *executable,
                                       object_list *files) {
-    if (executable) {
-        TRY(objects_add_program(recorder->objects, executable, files));
-        objects_look_behind_loader(recorder->objects, 0, recorder->options->command, files);
-        objects_add_needed(recorder->objects, 0, files);
-        return NULL;
-    }
-    AUTO(mappings_deinit) struct mappings mappings;
-    TRY(mappings_init(recorder->root, &mappings));
-    return objects_add_mapped(recorder->objects, &mappings, files);
+    if (executable)
+        return add_program_files(recorder, executable, files);
+    struct error *error = recorder->root ? add_mapped_files(recorder, recorder->root, files) : NULL;
+    if (recorder->scope->kind == SCOPE_PIDS || (files->count && !error))
+        return error;
+    // There is no process yet, or the one that was found has ended.
+    error_destroy(error);
+    recorder->root = 0;
+    files->count = 0;
+    return recorder->scope->kind == SCOPE_EXE
+               ? add_program_files(recorder, recorder->scope->path, files)
+               : NULL;
 }
 
 static void warn_of_slow_links(const struct recorder *recorder) {
@@ -242,7 +271,7 @@ static struct error *prepare(struct recorder *recorder, int *start_errno) {
     TRY(procfs_check());
     AUTO_FREE char *executable = NULL;
     TRY(recorder->options->command.count ? fork_program(recorder, &executable, start_errno)
-                                         : find_process(recorder));
+                                         : find_processes(recorder));
     struct features features;
     TRY(features_detect(&features));
     TRY(create_planner(recorder, &features));
@@ -318,9 +347,11 @@ static void destroy_parts(struct recorder *recorder, bool started) {
 }
 
 struct error *record(const struct recorder_options *options, struct recorder_result *result) {
+    AUTO(scope_deinit) struct scope only_child = {SCOPE_PIDS};
     struct recorder recorder = {
         .options = options,
         .notices = {log_and_show, &recorder},
+        .scope = options->scope ?: &only_child,
         .child = {.start = -1},
         .recording = {.options = options, .notices = &recorder.notices},
     };

@@ -5,11 +5,12 @@
 
 #include "plan/planner.h"
 #include "record/pipeline.h"
+#include "target/scope.h"
 
 struct recorder_options {
-    struct strings command;              // the program to start, followed by a NULL; or none
-    pid_t pid;                           // the process to attach to
-    uint64_t duration;                   // 0 is no limit
+    struct strings command; // the program to start, followed by a NULL; or none
+    struct scope *scope;    // the processes to attach to, which `record` resolves; or NULL
+    uint64_t duration;      // 0 is no limit
     const struct identity *owner, *user; // of the files, and of the program
 
     struct location location;

@@ -35,13 +35,18 @@ static void put_overhead(const struct recording *recording, cJSON *object) {
                             (double)follower_bill(recording->follower) / SECOND);
 }
 
+static void put_pid(const struct recording *recording, cJSON *object) {
+    pid_t pid = processes_root(recording->processes)->pid;
+    cJSON_AddItemToObject(object, "pid", pid ? cJSON_CreateNumber(pid) : cJSON_CreateNull());
+}
+
 void summary_add_status(const struct recording *recording, const char *state, struct buf *out) {
     const struct writer *writer = pipeline_writer(recording->pipeline);
     AUTO(cJSON_Deletep) cJSON *status = cJSON_CreateObject();
     cJSON_AddTrueToObject(status, "ok");
     cJSON_AddStringToObject(status, "run_id", run_id(recording->run));
     cJSON_AddStringToObject(status, "state", state);
-    put_count(status, "pid", processes_root(recording->processes)->pid);
+    put_pid(recording, status);
     put_count(status, "wall_ms", (clock_monotonic() - recording->started) / MILLISECOND);
     put_calls(recording, status);
     put_count(status, "bytes", writer_bytes(writer));
@@ -93,7 +98,7 @@ static struct error *write_summary(void *context, int fd) {
                                       : cJSON_CreateNull());
     cJSON_AddItemToObject(summary, "command", document_texts(conclusion->command));
     cJSON_AddStringToObject(summary, "run_id", run_id(recording->run));
-    put_count(summary, "pid", root->pid);
+    put_pid(recording, summary);
     cJSON_AddItemToObject(summary, "started_at", document_time(started));
     cJSON_AddItemToObject(summary, "finished_at", document_time(finished));
     put_count(summary, "wall_ms", finished > started ? (finished - started) / MILLISECOND : 0);

@@ -31,23 +31,18 @@ static void survey_all(void *context) {
     survey->reader = thread_reader_create(&survey->features);
     survey->finder = stack_finder_create(survey->reader);
     VEC_FOREACH (pid, &survey->pids)
-        if (pid == survey->pids.items || *pid != survey->pids.items[0])
-            survey_process(survey, *pid);
+        survey_process(survey, *pid);
     stack_finder_follow_holders(survey->finder);
 }
 
 struct survey *survey_begin(const struct features *features, const struct processes *processes,
                             size_t functions, bool paused) {
     struct survey *survey = NEW(struct survey);
-    const struct root *root = processes_root(processes);
     survey->features = *features;
-    VEC_PUSH(&survey->pids, root->pid);
     processes_list(processes, &survey->pids);
-    size_t others = processes_count(processes) - !root->ended;
+    AUTO_FREE char *whom = processes_describe(processes);
     survey->announcement =
-        str_format("attached to process %d%s%s: %s%s", root->pid, others ? " and " : "",
-                   others ? describe_count(others, "descendant").text : "",
-                   describe_count(functions, "function").text,
+        str_format("attached to %s: %s%s", whom, describe_count(functions, "function").text,
                    paused ? ", paused until `tracer ctl resume`" : "");
     task_start(&survey->task, survey_all, survey);
     return survey;

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "base/io.h"
@@ -16,6 +17,19 @@ enum {
 };
 
 DEFINE_GUARD(DIR *, closedir)
+
+bool pid_list_has(const pid_list *pids, pid_t pid) {
+    VEC_FOREACH (listed, pids)
+        if (*listed == pid)
+            return true;
+    return false;
+}
+
+bool procfs_shows_all(void) {
+    static const ino_t first_namespace = 0xEFFFFFFC; // PROC_PID_INIT_INO
+    struct stat own;
+    return stat("/proc/self/ns/pid", &own) == 0 && own.st_ino == first_namespace;
+}
 
 struct error *procfs_check(void) {
     char self[16] = {0};
@@ -111,6 +125,10 @@ static void list_numbered(const char *path, pid_list *pids) {
     }
 }
 
+void procfs_processes(pid_list *processes) {
+    list_numbered("/proc", processes);
+}
+
 void procfs_threads(pid_t pid, pid_list *threads) {
     AUTO_FREE char *path = str_format("/proc/%d/task", pid);
     list_numbered(path, threads);
@@ -133,7 +151,7 @@ pid_t procfs_live_thread(pid_t pid) {
 
 void procfs_add_descendants(pid_list *processes) {
     AUTO(vec_deinit) pid_list all = {0};
-    list_numbered("/proc", &all);
+    procfs_processes(&all);
     AUTO_FREE pid_t *parents = mem_zeroed(all.count, sizeof *parents);
     for (size_t i = 0; i < all.count; i++) {
         struct process_status status;

@@ -11,8 +11,14 @@
 
 typedef VEC(pid_t) pid_list;
 
+bool pid_list_has(const pid_list *pids, pid_t pid);
+
 // Fails unless /proc shows this process's own pid namespace.
 MUST_USE struct error *procfs_check(void);
+// Whether that is the machine's first namespace, which has every process.
+bool procfs_shows_all(void);
+// Appends every process.
+void procfs_processes(pid_list *processes);
 
 // Appends the contents of /proc/PID/NAME.
 MUST_USE struct error *procfs_read(pid_t pid, const char *name, struct buf *out);
