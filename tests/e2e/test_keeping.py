@@ -224,7 +224,56 @@ def test_a_forking_server_does_not_list_every_child(work: Workspace) -> None:
     assert f"not listed: {unlisted}" in printed(work, "report", run.directory)
 
 
+SPINNER = r"""
+#include <stdlib.h>
+#include <time.h>
+
+__attribute__((noipa)) void spin(double seconds) {
+    for (clock_t end = clock() + seconds * CLOCKS_PER_SEC; clock() < end;)
+        for (volatile int i = 0; i < 20000; i++) {}
+}
+
+__attribute__((noipa)) void quick(void) { spin(0.002); }
+__attribute__((noipa)) void early(void) { spin(0.3); }
+__attribute__((noipa)) void late(void) { spin(0.1); }
+
+int main(int argc, char **argv) {
+    for (int i = atoi(argv[1]); i; i--)
+        quick();
+    if (argc > 2) {
+        early();
+        nanosleep(&(struct timespec){0, 900000000}, NULL);
+        late();
+    }
+    exit(0);
+}
+"""
+
+
+def functions_sampled(run: Recording) -> set[str]:
+    return {frame.get("fn") for line in run.lines("frames") for frame in line["frames"]}
+
+
+@bpf
+def test_samples_are_thinned_and_still_add_up(work: Workspace) -> None:
+    run = work.record("-f", "main", "-f", "quick", "--sample", 1000, "--slower-than", NEVER, "--",
+                      work.build(SPINNER), 750)
+    (main,) = run.calls
+    samples = [line for line in run.lines("sample") if line.get("par") == main["id"]]
+    assert {line.get("par") for line in run.lines("sample")} <= {main["id"], None}
+    assert 1.2 < sum(line["d"] for line in samples) < 1.9 and len(samples) < 900
+    assert {line["id"] for line in run.lines("frames")} == {line.get("stack") for line in run.records} - {None}
+    assert "quick" in functions_sampled(run)
+
+
 # ---- --last ----
+
+@bpf
+def test_the_window_has_its_samples_and_only_their_stacks(work: Workspace) -> None:
+    run = work.record("--no-calls", "--sample", 499, "--last", "800ms", "--", work.build(SPINNER), 0, "phases")
+    check_whole(run.records)
+    assert functions_sampled(run) & {"early", "late"} == {"late"}
+
 
 @bpf
 def test_each_failure_and_request_writes_its_window(work: Workspace) -> None:

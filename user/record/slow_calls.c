@@ -9,6 +9,7 @@ enum {
     // The samples that are kept one by one: in a call, about a second's worth; and outside any.
     DETAIL_IN_CALL = 200,
     DETAIL_OUTSIDE = 1000,
+    ENDS_REMEMBERED = 1024,
 };
 
 struct slow_calls {
@@ -17,7 +18,8 @@ struct slow_calls {
     const struct call *oldest_young;
     VEC(const struct call *) callers;
     size_t bytes_held;
-    struct thinning *outside; // for what happens in no kept call
+    struct thinning *outside;            // for what happens in no kept call
+    uint64_t kept_ends[ENDS_REMEMBERED]; // the ids of kept calls that ended lately, by remainder
 };
 
 struct slow_calls *slow_calls_create(const struct slow_calls_setup *setup) {
@@ -123,6 +125,8 @@ bool slow_calls_end(struct slow_calls *slow, const struct call *call,
     if (exit->duration >= slow->setup.limit || exit_is_failure(exit))
         keep(slow, call);
     let_go(slow, call);
+    if (call->notes.kept)
+        slow->kept_ends[call->id % ENDS_REMEMBERED] = call->id;
     return call->notes.kept;
 }
 
@@ -153,7 +157,25 @@ void slow_calls_finish(struct slow_calls *slow) {
     slow->setup.thins = false;
 }
 
+// The call that a sample or wait happened in, or its nearest caller that is still open; or NULL.
+static const struct call *find_heir(struct slow_calls *slow, const struct event *event) {
+    const struct call *call = NULL;
+    if (event->tid && !event->spent.goroutine)
+        call = pairing_innermost(slow->setup.pairing, event->pid, &(uint32_t){event->tid});
+    while (call && call->id > event->spent.parent)
+        call = call->parent;
+    return call;
+}
+
 void slow_calls_add(struct slow_calls *slow, const struct event *event, const struct call *call) {
+    // One whose stack took long to unwind comes late, and without its call.
+    if (is_time_spent(event) && event->spent.parent && !call) {
+        if (slow->kept_ends[event->spent.parent % ENDS_REMEMBERED] == event->spent.parent) {
+            sinks_add(slow->setup.sinks, event, NULL);
+            return;
+        }
+        call = find_heir(slow, event);
+    }
     if ((event->kind == RECORD_MARK || is_time_spent(event)) && call && !call->notes.kept &&
         slow->bytes_held < MOST_BYTES_HELD) {
         hold(slow, held_event_create(event), call);

@@ -9,7 +9,7 @@
 struct slow_calls_setup {
     uint64_t limit;
     bool thins; // samples and waits are thinned out
-    const struct pairing *pairing;
+    struct pairing *pairing;
     struct sinks *sinks;
     // Tells the sinks of the entry of a call that has just been kept.
     void (*emit_entry)(void *context, const struct call *call);
