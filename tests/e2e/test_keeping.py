@@ -257,7 +257,7 @@ def functions_sampled(run: Recording) -> set[str]:
 @bpf
 def test_samples_are_thinned_and_still_add_up(work: Workspace) -> None:
     run = work.record("-f", "main", "-f", "quick", "--sample", 1000, "--slower-than", NEVER, "--",
-                      work.build(SPINNER), 750)
+                      work.build(SPINNER, "gcc -O0 -g"), 750)
     (main,) = run.calls
     samples = [line for line in run.lines("sample") if line.get("par") == main["id"]]
     assert {line.get("par") for line in run.lines("sample")} <= {main["id"], None}
@@ -270,7 +270,7 @@ def test_samples_are_thinned_and_still_add_up(work: Workspace) -> None:
 
 @bpf
 def test_the_window_has_its_samples_and_only_their_stacks(work: Workspace) -> None:
-    run = work.record("--no-calls", "--sample", 499, "--last", "800ms", "--", work.build(SPINNER), 0, "phases")
+    run = work.record("--no-calls", "--sample", 499, "--last", "800ms", "--", work.build(SPINNER, "gcc -O0 -g"), 0, "phases")
     check_whole(run.records)
     assert functions_sampled(run) & {"early", "late"} == {"late"}
 
