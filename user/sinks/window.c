@@ -103,8 +103,8 @@ static void tell_of_window(const struct window *window, const struct window_even
     if (text_equal(written->why, WINDOW_END) && !written->full)
         return;
     notice(window->notices, window->written <= WINDOWS_SHOWN ? NOTICE_INFO : NOTICE_DETAIL,
-           "%s: writing the last %s%s", written->why, format_duration(written->duration).text,
-           written->full ? ", which is all that fitted in memory (see --last-size)" : "");
+           "writing the last %s to the record (%s)%s", format_duration(written->duration).text,
+           written->why, written->full ? "; no more fitted in memory (see --last-size)" : "");
 }
 
 static void begin_dump(struct window *window, struct dump *dump) {
