@@ -1,5 +1,7 @@
 #include "base/buf.h"
 
+#include <stdio.h>
+
 #include <endian.h>
 
 #include "base/alloc.h"
@@ -71,7 +73,16 @@ void buf_add_hex(struct buf *buf, uint64_t number) {
 }
 
 void buf_printf(struct buf *buf, const char *format, ...) {
+    // Most texts are short, and need no allocation. An argument may point into the buffer itself.
+    char room[256];
     va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(room, sizeof room, format, arguments);
+    va_end(arguments);
+    if (length >= 0 && (size_t)length < sizeof room) {
+        buf_add_text(buf, room);
+        return;
+    }
     va_start(arguments, format);
     AUTO_FREE char *text = str_vformat(format, arguments);
     va_end(arguments);

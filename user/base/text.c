@@ -31,6 +31,12 @@ static bool steers_layout(uint32_t code) {
 
 static void add_printable(struct buf *out, struct slice text, bool keep_lines) {
     for (size_t at = 0; at < text.length;) {
+        size_t start = at;
+        while (at < text.length && text.data[at] >= ' ' && text.data[at] < 0x7f)
+            at++;
+        buf_add(out, text.data + start, at - start);
+        if (at == text.length)
+            break;
         uint32_t code = 0;
         size_t size = utf8_decode(text.data + at, text.length - at, &code);
         if (!size || code == 0x7f || (code < ' ' && !(keep_lines && code == '\n')))

@@ -40,7 +40,8 @@ struct summary {
     const char *opening; // how it runs code that is not known, for people; or NULL
     const char *danger;  // why no caller of it is safe, for people; or NULL
     bool recursive;
-    uint32_t search; // the number of the last search that visited it
+    unsigned named_hazards; // all that `judge_names` can find in it
+    uint32_t search;        // the number of the last search that visited it
 };
 
 void reach_deinit(struct reach *reach) {
@@ -54,10 +55,14 @@ void reach_deinit(struct reach *reach) {
 // A program may have a `log` or a `free` of its own, so a name never shows that a function in this
 // file is harmless. It can show that it is dangerous, unless it is the program's own static
 // function.
-static enum conduct conduct_of_function(const struct object *object,
-                                        const struct function *function, const char **name) {
-    bool holds_c_library = object_is_runtime(object) || !object_interpreter(object);
-    for (size_t i = 0; i < function->symbols.count && !(function->local && !holds_c_library); i++) {
+static enum conduct conduct_of_function(struct reach *reach, const struct function *function,
+                                        const char **name) {
+    const struct object *object = reach->scratch.object;
+    if (!reach->knows_file)
+        reach->holds_c_library = object_is_runtime(object) || !object_interpreter(object);
+    reach->knows_file = true;
+    for (size_t i = 0; i < function->symbols.count && (!function->local || reach->holds_c_library);
+         i++) {
         enum conduct conduct = known_conduct(function->symbols.items[i]);
         if (conduct > CONDUCT_ORDINARY) {
             *name = function->symbols.items[i];
@@ -78,7 +83,7 @@ static struct edge resolve_edge(struct reach *reach, uint64_t target, bool throu
         edge.callee = through_slot ? object_function_in_slot(object, target)
                                    : object_function_entered_at(object, target);
         if (edge.callee)
-            edge.conduct = conduct_of_function(object, edge.callee, &edge.name);
+            edge.conduct = conduct_of_function(reach, edge.callee, &edge.name);
     }
     const struct function *resolver = edge.name ? NULL : object_resolver_at(object, target);
     if (resolver && resolver->symbols.count) // the C library's own string functions
@@ -131,6 +136,19 @@ static void note_node(const struct cfg *cfg, const struct cfg_node *node, struct
         summary->opening = "makes system calls";
 }
 
+static bool needs_reading(const struct edge *edge) {
+    return edge->conduct == CONDUCT_UNKNOWN && edge->callee;
+}
+
+// The hazards with which a callee is unsafe, as far as that can be said without reading its code.
+static unsigned hazards_by_name(const struct edge *edge) {
+    if (edge->conduct == CONDUCT_ALLOCATES)
+        return HAZARD_HEAP_PROFILER;
+    if (edge->conduct >= CONDUCT_UNWINDS && edge->conduct <= CONDUCT_LOADS)
+        return UNSAFE_ALWAYS;
+    return edge->conduct != CONDUCT_HARMLESS && !needs_reading(edge) ? UNSAFE_IF_OPEN : 0;
+}
+
 static struct summary *summarise(struct reach *reach, const struct cfg *cfg) {
     struct summary *summary = ARENA_NEW(reach->arena, struct summary);
     map_put(&reach->summaries, cfg->function->address, summary);
@@ -142,6 +160,7 @@ static struct summary *summarise(struct reach *reach, const struct cfg *cfg) {
         }
     }
     VEC_FOREACH (edge, &edges) {
+        summary->named_hazards |= hazards_by_name(edge);
         summary->recursive |= edge->callee == cfg->function;
         if (edge->conduct == CONDUCT_READS_CALLERS)
             summary->misuse = "calls a profiling hook, which reads its return address";
@@ -260,31 +279,25 @@ static void note_finding(struct finding *worst, unsigned unsafe_with, const stru
         *worst = (struct finding){unsafe_with | worst->unsafe_with, edge, phrase};
 }
 
-static bool needs_reading(const struct edge *edge) {
-    return edge->conduct == CONDUCT_UNKNOWN && edge->callee;
-}
-
 // Notes the callees that are known by name, and those whose code is not to be had.
 static void judge_names(const struct summary *summary, struct finding *worst) {
-    for (size_t i = 0; i < summary->edge_count; i++) {
+    for (size_t i = 0; summary->named_hazards & ~worst->unsafe_with; i++) {
         const struct edge *edge = &summary->edges[i];
-        if (edge->conduct == CONDUCT_ALLOCATES)
-            note_finding(worst, HAZARD_HEAP_PROFILER, edge, NULL);
-        else if (edge->conduct >= CONDUCT_UNWINDS && edge->conduct <= CONDUCT_LOADS)
-            note_finding(worst, UNSAFE_ALWAYS, edge, conduct_phrase(edge->conduct));
-        else if (edge->conduct != CONDUCT_HARMLESS && !needs_reading(edge))
-            note_finding(worst, UNSAFE_IF_OPEN, edge, NULL);
+        unsigned hazards = hazards_by_name(edge);
+        note_finding(worst, hazards, edge,
+                     hazards == UNSAFE_ALWAYS ? conduct_phrase(edge->conduct) : NULL);
     }
 }
 
-static void follow_edge(struct reach *reach, struct edge *edge, struct finding *worst) {
+// Returns whether the search can go on.
+static bool follow_edge(struct reach *reach, struct edge *edge, struct finding *worst) {
     if (reach->queue.count == MAX_REACHED) {
         note_finding(worst, UNSAFE_IF_OPEN, NULL, "reaches too much code to check");
-        return;
+        return false;
     }
     struct summary *next = summary_of(reach, edge);
     if (next->search == reach->search)
-        return;
+        return true;
     next->search = reach->search;
     VEC_PUSH(&reach->queue, next);
     if (next->danger)
@@ -292,6 +305,7 @@ static void follow_edge(struct reach *reach, struct edge *edge, struct finding *
     else if (next->opening)
         note_finding(worst, UNSAFE_IF_OPEN, edge, next->opening);
     judge_names(next, worst);
+    return true;
 }
 
 static struct finding search_reach(struct reach *reach, struct summary *root, unsigned present) {
@@ -305,11 +319,13 @@ static struct finding search_reach(struct reach *reach, struct summary *root, un
     // Reading a function's code is the costly part, so names are judged first, and no function is
     // read once the answer is known.
     judge_names(root, &worst);
-    for (size_t i = 0; i < reach->queue.count && !(worst.unsafe_with & decisive); i++) {
+    bool goes_on = !(worst.unsafe_with & decisive);
+    for (size_t i = 0; i < reach->queue.count && goes_on; i++) {
         struct summary *summary = reach->queue.items[i];
-        for (size_t j = 0; j < summary->edge_count && !(worst.unsafe_with & decisive); j++)
+        for (size_t j = 0; j < summary->edge_count && goes_on; j++)
             if (needs_reading(&summary->edges[j]))
-                follow_edge(reach, &summary->edges[j], &worst);
+                goes_on = follow_edge(reach, &summary->edges[j], &worst) &&
+                          !(worst.unsafe_with & decisive);
     }
     if (worst.unsafe_with & decisive)
         worst.unsafe_with = UNSAFE_ALWAYS;
@@ -326,7 +342,7 @@ static const char *find_own_objection(struct reach *reach, const struct cfg *cfg
                                       const struct summary *summary,
                                       const struct neighbours *neighbours, unsigned present) {
     const char *name;
-    const char *phrase = conduct_phrase(conduct_of_function(cfg->object, cfg->function, &name));
+    const char *phrase = conduct_phrase(conduct_of_function(reach, cfg->function, &name));
     if (phrase || summary->misuse)
         return phrase ? phrase : summary->misuse;
     if (summary->recursive)

@@ -13,6 +13,7 @@ struct reach {
     struct map summaries; // by function address
     VEC(struct summary *) queue;
     uint32_t search;
+    bool knows_file, holds_c_library; // the first says that the second has been worked out
 };
 
 void reach_deinit(struct reach *reach);

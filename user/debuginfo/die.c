@@ -8,6 +8,21 @@ enum {
     MAX_NESTING = 128,
 };
 
+// Most attributes that are asked for are absent. To find that, dwarf_attr steps over all the
+// entry's values, and dwarf_attr_integrate does so three times; dwarf_hasattr reads none of them.
+static Dwarf_Attribute *own_attribute(Dwarf_Die *die, unsigned attribute, Dwarf_Attribute *found) {
+    return dwarf_hasattr(die, attribute) ? dwarf_attr(die, attribute, found) : NULL;
+}
+
+static Dwarf_Attribute *inherited_attribute(Dwarf_Die *die, unsigned attribute,
+                                            Dwarf_Attribute *found) {
+    // A split unit's own entry also inherits from its skeleton.
+    bool may_have = dwarf_hasattr(die, attribute) || dwarf_hasattr(die, DW_AT_abstract_origin) ||
+                    dwarf_hasattr(die, DW_AT_specification) ||
+                    dwarf_tag(die) == DW_TAG_compile_unit;
+    return may_have ? dwarf_attr_integrate(die, attribute, found) : NULL;
+}
+
 static bool is_set(Dwarf_Attribute *attribute) {
     bool flag;
     return dwarf_formflag(attribute, &flag) == 0 && flag;
@@ -15,7 +30,7 @@ static bool is_set(Dwarf_Attribute *attribute) {
 
 bool die_has_flag(Dwarf_Die *die, unsigned attribute) {
     Dwarf_Attribute found;
-    return is_set(dwarf_attr(die, attribute, &found));
+    return is_set(own_attribute(die, attribute, &found));
 }
 
 // `reference` may be NULL.
@@ -34,17 +49,17 @@ static bool follow(Dwarf_Attribute *reference, Dwarf_Die *target) {
 
 bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target) {
     Dwarf_Attribute found;
-    return follow(dwarf_attr(die, attribute, &found), target);
+    return follow(own_attribute(die, attribute, &found), target);
 }
 
 bool die_inherits_flag(Dwarf_Die *die, unsigned attribute) {
     Dwarf_Attribute found;
-    return is_set(dwarf_attr_integrate(die, attribute, &found));
+    return is_set(inherited_attribute(die, attribute, &found));
 }
 
 bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *number) {
     Dwarf_Attribute found;
-    return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), number) == 0;
+    return dwarf_formudata(inherited_attribute(die, attribute, &found), number) == 0;
 }
 
 uint64_t die_number_or(Dwarf_Die *die, unsigned attribute, uint64_t fallback) {
@@ -54,7 +69,7 @@ uint64_t die_number_or(Dwarf_Die *die, unsigned attribute, uint64_t fallback) {
 
 const char *die_string(Dwarf_Die *die, unsigned attribute) {
     Dwarf_Attribute found;
-    const char *text = dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+    const char *text = dwarf_formstring(inherited_attribute(die, attribute, &found));
     return text ? dwarf_handle_keep_string(dwarf_cu_getdwarf(found.cu), text) : NULL;
 }
 
@@ -66,7 +81,7 @@ const char *die_symbol(Dwarf_Die *die) {
 
 bool die_type(Dwarf_Die *die, Dwarf_Die *type) {
     Dwarf_Attribute found;
-    if (!follow(dwarf_attr_integrate(die, DW_AT_type, &found), type))
+    if (!follow(inherited_attribute(die, DW_AT_type, &found), type))
         return false;
     Dwarf_Die in_type_unit;
     if (die_follow(type, DW_AT_signature, &in_type_unit))

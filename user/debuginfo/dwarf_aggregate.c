@@ -30,7 +30,8 @@ static bool read_place(Dwarf_Die *die, struct member *member) {
     // The older DW_AT_bit_offset counts down from the top bit of a storage unit.
     Dwarf_Attribute attribute;
     uint64_t from_top;
-    if (dwarf_attr(die, DW_AT_bit_offset, &attribute) && attribute_constant(&attribute, &from_top))
+    if (dwarf_hasattr(die, DW_AT_bit_offset) && dwarf_attr(die, DW_AT_bit_offset, &attribute) &&
+        attribute_constant(&attribute, &from_top))
         member->bit_offset +=
             8 * die_number_or(die, DW_AT_byte_size, member->type->size) - from_top - bit_size;
     return true;
