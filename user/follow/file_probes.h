@@ -38,6 +38,10 @@ struct probe_policy {
     bool deep;
 };
 
+static inline bool file_probes_are_placed(const struct file_probes *file) {
+    return file->sites.link;
+}
+
 // Whether the function has a probe in code that the process has lost.
 bool file_probes_lack(const struct file_probes *file, const struct function_plan *function);
 // How many sites `file_probes_update` would place, and whether it would change anything.

@@ -105,7 +105,8 @@ static void take_leader_exit(struct tree *tree, struct traced *process, struct h
 
 static bool has_breakpoints_in(const struct traced *process, uint64_t inode) {
     VEC_FOREACH (file, &process->files)
-        if (is_same_inode(file->plan->file->inode, inode) && (file->sites.link || file->retired))
+        if (is_same_inode(file->plan->file->inode, inode) &&
+            (file_probes_are_placed(file) || file->retired))
             return true;
     return false;
 }

@@ -47,7 +47,7 @@ static void tell_loss(struct placement *placement, const struct traced *process,
 
 static struct error *clean_new_loss(struct traced *process, const struct file_probes *file,
                                     const struct mappings *mappings) {
-    if (!file->sites.link && !file->close_ticket && !process->inherited)
+    if (!file_probes_are_placed(file) && !file->close_ticket && !process->inherited)
         return NULL;
     TRY(memory_clean_lost_code(file, mappings, ALL_MEMORY));
     return process->searches++ < MOST_SEARCHES ? memory_clean_spare_copies(file, mappings) : NULL;
@@ -67,7 +67,8 @@ static struct error *clean_for(struct traced *process, struct waiter *waiter,
         TRY(memory_clean_data(file, mappings, range));
         TRY(memory_clean_lost_code(file, mappings, range));
         // The breakpoints went with the pages, and a new link puts them back.
-        if (event->kind != CONTROL_DISCARDED || !file->sites.link || !file->layout.loaded ||
+        if (event->kind != CONTROL_DISCARDED || !file_probes_are_placed(file) ||
+            !file->layout.loaded ||
             !ranges_overlap(range, layout_probed_range(&file->layout, file->plan)))
             continue;
         file->sites.digest++;

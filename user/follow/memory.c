@@ -45,7 +45,7 @@ struct error *memory_clean_lost_code(const struct file_probes *file,
 struct error *memory_clean_early_marks(const struct file_probes *file,
                                        const struct mappings *mappings) {
     struct site_list marks = file->plan->plan->marks;
-    if (!file->sites.link || file->layout.relocated)
+    if (!file_probes_are_placed(file) || file->layout.relocated)
         return NULL;
     for (size_t i = 0; i < marks.count; i++) {
         if (!marks.items[i]->semaphore_alias)
@@ -73,7 +73,7 @@ struct error *memory_clean_copies(const struct traced *process, const struct map
     range.end = MIN(range.end, range.start + MOST_SEARCHED);
     struct stretch stretch;
     VEC_FOREACH (file, &process->files) {
-        if (!file->sites.link && !file->close_ticket)
+        if (!file_probes_are_placed(file) && !file->close_ticket)
             continue;
         VEC_FOREACH (mapping, &mappings->all)
             if (may_hold_copy(mapping) && !process_find_file(process, mapping->inode) &&

@@ -13,7 +13,7 @@
 
 void placement_withdraw_file(struct placement *placement, struct traced *process,
                              struct file_probes *file) {
-    if (!file->sites.link)
+    if (!file_probes_are_placed(file))
         return;
     file_probes_close(file, placement->probes);
     unwatched_end_all(placement, process, file);
@@ -43,7 +43,7 @@ void placement_finish_withdrawal(struct placement *placement, struct traced *pro
     process->barrier = MAX(process->barrier, placement->sharing.close_ticket);
     // The shared links have seen calls begin since its own were closed.
     VEC_FOREACH (file, &process->files)
-        if (!file->sites.link && sharing_concerns(&placement->sharing, file->plan))
+        if (!file_probes_are_placed(file) && sharing_concerns(&placement->sharing, file->plan))
             unwatched_end_all(placement, process, file);
 }
 
@@ -51,7 +51,8 @@ void placement_finish_withdrawal(struct placement *placement, struct traced *pro
 
 static bool may_have_breakpoints(struct placement *placement, const struct traced *process) {
     VEC_FOREACH (file, &process->files)
-        if (file->sites.link || !links_are_closed(placement->probes, file->close_ticket))
+        if (file_probes_are_placed(file) ||
+            !links_are_closed(placement->probes, file->close_ticket))
             return true;
     return process_is_active(process);
 }

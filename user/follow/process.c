@@ -77,7 +77,7 @@ static struct file_probes take_file(struct traced *process, struct plan_state *p
             continue;
         VEC_SWAP_REMOVE(&process->files, i);
         plan->file->users--;
-        if (file.sites.link) {
+        if (file_probes_are_placed(&file)) {
             file.plan->holders--;
             plan->holders++;
         }
@@ -121,7 +121,8 @@ void process_retire(struct traced *process, struct file_probes *file) {
 void process_forget_retired(struct traced *process, struct probes *probes) {
     size_t kept = 0;
     VEC_FOREACH (file, &process->files) {
-        if (file->retired && !file->sites.link && links_are_closed(probes, file->close_ticket))
+        if (file->retired && !file_probes_are_placed(file) &&
+            links_are_closed(probes, file->close_ticket))
             forget_file(file);
         else
             process->files.items[kept++] = *file;
@@ -152,7 +153,7 @@ bool process_has_new_code(const struct traced *process, const struct mappings *m
 
 bool process_has_links(const struct traced *process) {
     VEC_FOREACH (file, &process->files)
-        if (file->sites.link)
+        if (file_probes_are_placed(file))
             return true;
     return false;
 }

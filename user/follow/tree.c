@@ -155,14 +155,14 @@ static size_t count_waiting(const struct tree *tree, const struct plan_state *pl
         const struct file_probes *file = process->stale || process->deferred
                                              ? process_find_file(process, plan->file->inode)
                                              : NULL;
-        count += file && file->plan == plan && !file->sites.link && !file->withheld;
+        count += file && file->plan == plan && !file_probes_are_placed(file) && !file->withheld;
     }
     return count;
 }
 
 static bool has_dropped_probes(const struct traced *process) {
     VEC_FOREACH (file, &process->files)
-        if (file->sites.link && file->function_count != file->plan->active_count)
+        if (file_probes_are_placed(file) && file->function_count != file->plan->active_count)
             return true;
     return false;
 }
@@ -172,8 +172,8 @@ static void admit(struct tree *tree, const struct traced *process) {
     AUTO(vec_deinit) plan_list plans = {0};
     VEC_FOREACH (file, &process->files) {
         bool joins = file->plan->holders && sharing_applies(&tree->placement.sharing, file->plan);
-        if (!file->retired && !file->sites.link && !file->withheld && file->plan->active_count &&
-            !joins) {
+        if (!file->retired && !file_probes_are_placed(file) && !file->withheld &&
+            file->plan->active_count && !joins) {
             file->plan->is_shared = sharing_applies(&tree->placement.sharing, file->plan);
             file->plan->waiting = count_waiting(tree, file->plan);
             VEC_PUSH(&plans, file->plan);
