@@ -7,6 +7,7 @@
 const volatile __u32 pid_namespace; // the inode of the tracer's
 const volatile __u64 wakeup_mark;   // the call ring's fill at which the tracer is woken
 const volatile bool follow_children;
+const volatile bool filtering; // there is a --where or an --under
 
 // Changed by the tracer while the programs run.
 bool recording;     // probes send events
@@ -51,6 +52,8 @@ struct thread_memory {
     __u64 loop_frame;      // of a call that is branching back to its entry
     __u64 leases_checked;  // when its pending uretprobes were last looked at,
     __u32 least_depth;     // and the fewest that it has had since
+    __u64 root;            // of the stack that it runs on; see filters.bpf.h
+    bool has_vectors;      // for the filter list in progress
 
     __u32 next_op, end_op, first_op;
     __u32 budget;

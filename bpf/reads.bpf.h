@@ -205,6 +205,58 @@ static __always_inline void check_access(struct thread_memory *state, const stru
         state->event.flags |= EVENT_WILL_FAULT;
 }
 
+// While a filter list runs, the payload holds only the registers, and the rest of it is free.
+static __always_inline struct vector_registers *filter_vectors(struct thread_memory *state) {
+    return (struct vector_registers *)&state->payload[CPU_REGISTER_COUNT * sizeof(__u64)];
+}
+
+VERIFIED_ONCE int fetch(struct thread_memory *state, __u32 to, __u64 size, __u64 address) {
+    __u64 word = 0;
+    if (!state || address < CPU_PAGE_SIZE || read_memory(&word, (size - 1) % 8 + 1, address))
+        return 0;
+    slots_in_use(state)[to % SLOT_COUNT] = word;
+    state->next_op++;
+    return 0;
+}
+
+// Looks at the next few bytes, and has its operation run again unless it is done. It reads from no
+// page beyond the byte that it finds.
+VERIFIED_ONCE int scan(struct thread_memory *state, __u32 cursor, __u64 end, __u32 wanted) {
+    if (!state)
+        return 0;
+    __u64 *at = &state->slots[cursor % SLOT_COUNT];
+    if (*at >= end) {
+        state->next_op++;
+        return 0;
+    }
+    __u8 *bytes = &state->payload[FRAGMENT_SIZE];
+    __u64 size = CPU_PAGE_SIZE - *at % CPU_PAGE_SIZE;
+    size = size < end - *at ? size : end - *at;
+    size = size < sizeof(struct small_read) ? size : sizeof(struct small_read);
+    if (*at < CPU_PAGE_SIZE || is_spent(state) || read_small((struct small_read *)bytes, size, *at))
+        return 0;
+    __u32 passed = 0;
+    while (passed < sizeof(struct small_read) && bytes[passed] != wanted)
+        passed++;
+    *at += passed < size ? passed : size;
+    state->next_op += passed < size ? 1 : -1;
+    return 0;
+}
+
+static __always_inline void read_vector_word(struct thread_memory *state, __u64 *to, __u64 at) {
+    if (!state->has_vectors || at > sizeof(struct vector_registers) - sizeof *to)
+        return;
+    *to = *(__u64 *)((__u8 *)filter_vectors(state) + at);
+    state->next_op++;
+}
+
+static __always_inline void run_filter_op(struct thread_memory *state, const struct read_op *op) {
+    if (op->code == READ_SCAN)
+        scan(state, op->to, state->slots[op->b % SLOT_COUNT], op->immediate);
+    else if (op->code == READ_VECTOR)
+        read_vector_word(state, &state->slots[op->to % SLOT_COUNT], op->immediate);
+}
+
 VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) {
     if (!state || !op)
         return 0;
@@ -258,7 +310,7 @@ VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) 
         break;
     case READ_THREAD_POINTER:
         *to = thread_pointer();
-        begin_read(state, op, *to, 1);
+        begin_read(state, op, *to, !size);
         state->chunk_flags = CHUNK_THREAD_POINTER;
         break;
     case READ_STEPS:
@@ -300,7 +352,12 @@ VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) 
     case READ_CHECK_WRITE:
         check_access(state, op, a);
         break;
+    case READ_FETCH:
+        fetch(state, op->to, size, a + op->immediate);
+        break;
     default:
+        if (filtering)
+            run_filter_op(state, op);
         break;
     }
     return 0;
@@ -321,9 +378,9 @@ static long read_step(__u32 step, struct thread_memory **context) {
     return !state->remaining && !state->window && state->next_op >= state->end_op;
 }
 
-static __noinline int run_read_list(struct thread_memory *state, const struct site_spec *site) {
-    state->first_op = state->next_op = site->first_op;
-    state->end_op = site->first_op + site->op_count;
+static __noinline int run_read_list(struct thread_memory *state, __u32 first_op, __u32 count) {
+    state->first_op = state->next_op = first_op;
+    state->end_op = first_op + count;
     state->budget = INITIAL_BUDGET;
     state->steps = READ_LOOP_STEPS;
     state->remaining = state->window = 0;

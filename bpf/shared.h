@@ -39,7 +39,8 @@ enum read_code {
     READ_RECALL,       // to = what this call's entry kept under the number `size`, or 0
     READ_FORGET,       // that word is no longer needed
 
-    READ_THREAD_POINTER, // to = the thread pointer; sends the byte there, to tell its address
+    // to = the thread pointer. With a `size` of 0 it sends the byte there, to tell its address.
+    READ_THREAD_POINTER,
 
     // These walk containers. See values/routines.h for how a routine is called.
     READ_STEPS,      // loops may now run for `size` more steps
@@ -58,6 +59,12 @@ enum read_code {
     READ_SET_REGISTER, // to = a + immediate, also in the event's copy of that register
     READ_CHECK_READ,   // EVENT_WILL_FAULT unless `size` bytes (a page at most) at a + immediate can
     READ_CHECK_WRITE,  // be read, or written
+
+    // These test values. Each skips the next operation, unless it can't read what it needs. The
+    // last two are only for filter lists.
+    READ_FETCH,  // to = the `size` (1 to 8) bytes at a + immediate
+    READ_VECTOR, // to = the 8 bytes at `immediate` in `struct vector_registers`
+    READ_SCAN,   // moves the address in `to` up to the first byte that is `immediate`, or to b
 };
 
 struct read_op {
@@ -99,6 +106,35 @@ enum {
     SITE_MOVES_STACK = 128, // a hook: if its event is lost, any open call may have ended
 };
 
+// How --where and --under bear on a site.
+enum {
+    FILTER_WHERE = 1,   // its function, or the mark itself, has a condition
+    FILTER_ROOT = 2,    // its function is one that --under names
+    FILTER_BENEATH = 4, // it counts only beneath a recorded call of such a function
+    FILTER_VECTORS = 8, // its filter list reads vector registers
+};
+
+enum filter_role {
+    FILTER_NOWHERE,
+    FILTER_AT_ENTRY,
+    FILTER_AT_EXIT,
+    FILTER_AT_POSSIBLE_EXIT, // a jump through a pointer, which may stay within the function
+    FILTER_AT_MARK,
+    // Hooks, which may end a call that --under names or take its stack away.
+    FILTER_AT_SWITCH,
+    FILTER_AT_LONGJMP,
+    FILTER_AT_UNWIND,
+    FILTER_AT_GO_RECOVER,
+};
+
+enum {
+    // A switch comes back to a stack within this many bytes of where it left it.
+    PARK_TOLERANCE = 512,
+    // An entry whose frame is this far above an open call's is taken to be on another stack,
+    // reached by a switch that no probe saw. If it is nearer, the call must have ended unseen.
+    OTHER_STACK_DISTANCE = 1 << 20,
+};
+
 struct site_spec {
     __u32 first_op, op_count;
     __s32 frame_offset; // the frame is this plus the register below
@@ -106,6 +142,13 @@ struct site_spec {
     __u8 register_count;
     __u8 condition; // the site counts only where this holds
     __u8 flags;
+
+    // The filter list follows the read list, and runs before it. It sends nothing, finds the frame
+    // and the goroutine as the read list does, and sets SLOT_TARGET to reject the hit.
+    __u16 filter_op_count;
+    __u8 filter, role;
+    __u32 function;    // a number that its entry and exits share
+    __u32 return_site; // of an entry in a session link: the site that stands for its uretprobe
 };
 
 enum {

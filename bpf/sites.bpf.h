@@ -1,7 +1,8 @@
-// The one program behind every uprobe and uretprobe. Its attach cookie names the site.
+// The program behind every uprobe and uretprobe. Its attach cookie names the site.
 #pragma once
 
 #include "bpf/arch/arch.bpf.h"
+#include "bpf/filters.bpf.h"
 #include "bpf/gates.bpf.h"
 #include "bpf/leases.bpf.h"
 #include "bpf/reads.bpf.h"
@@ -69,10 +70,6 @@ static __always_inline bool is_loop(struct thread_memory *state, const struct si
     return true;
 }
 
-static __always_inline bool is_on_signal_stack(const struct task_struct *task, __u64 address) {
-    return address - task->sas_ss_sp < task->sas_ss_size;
-}
-
 static __noinline int hold_deep_call(struct thread_memory *state) {
     const __u32 *flags = bpf_map_lookup_elem(&processes, &state->event.pid);
     if (!flags || *flags & PROCESS_NO_URETPROBES)
@@ -89,7 +86,7 @@ static __always_inline void read_values(struct thread_memory *state, const struc
     copy_registers(registers, state->slots);
     state->slots[SLOT_FRAME] = state->event.frame;
     state->slots[SLOT_GOROUTINE] = state->slots[SLOT_TARGET] = 0;
-    run_read_list(state, site);
+    run_read_list(state, site->first_op, site->op_count);
     state->event.frame = state->slots[SLOT_FRAME];
     state->event.goroutine = state->slots[SLOT_GOROUTINE];
     state->event.target = state->slots[SLOT_TARGET];
@@ -120,10 +117,19 @@ static __always_inline void send_hit(struct thread_memory *state, const struct s
         count_loss(state->event.frame, state->event.frame);
 }
 
-SEC("uprobe.s")
-int on_site(struct pt_regs *registers) {
-    __u64 cookie = bpf_get_attach_cookie(registers);
-    __u32 id = (__u32)cookie;
+// A rejected call may get a uretprobe all the same, from a plain link or from another process's.
+// Each one counts towards the thread's limit, and renews the leases of those that are pending.
+static __always_inline void watch_rejected_call(struct thread_memory *state, __u32 depth) {
+    if (depth >= DEEP_GATE_DEPTH)
+        hold_deep_call(state);
+    if (depth)
+        state->event.time = bpf_ktime_get_ns();
+    watch_leases(state, depth);
+}
+
+// Returns whether the hit was for the record, so that the end of its call is wanted too.
+static __always_inline bool handle_hit(const struct pt_regs *registers, __u64 cookie, __u32 id,
+                                       bool in_session) {
     const struct site_spec *site = bpf_map_lookup_elem(&sites, &id);
     __u64 *hits = bpf_map_lookup_elem(&site_hits, &id);
     if (!site || !hits)
@@ -162,6 +168,11 @@ int on_site(struct pt_regs *registers) {
         return 0;
     state->event.frame = frame;
     state->event.flags = is_on_signal_stack(task, copies[CPU_SP]) ? EVENT_SIGNAL_STACK : 0;
+    if (filtering && site->filter && !passes_filter(state, site, registers, in_session)) {
+        if (site->flags & SITE_ARMS_RETURN)
+            watch_rejected_call(state, task->utask->depth);
+        return false;
+    }
     state->event.site = id;
     if (site->flags & SITE_ARMS_RETURN && task->utask->depth >= DEEP_GATE_DEPTH)
         hold_deep_call(state);
@@ -170,5 +181,29 @@ int on_site(struct pt_regs *registers) {
     if (site->flags & SITE_ARMS_RETURN)
         watch_leases(state, task->utask->depth);
     send_hit(state, site, registers);
+    if (filtering)
+        follow_hook(state, site);
+    return true;
+}
+
+SEC("uprobe.s")
+int on_site(struct pt_regs *registers) {
+    __u64 cookie = bpf_get_attach_cookie(registers);
+    handle_hit(registers, cookie, (__u32)cookie, false);
     return 0;
+}
+
+// A session link runs this at a function's entry, and sets a uretprobe only if it returns 0. It
+// then runs it again at the return, with the same cookie.
+SEC("uprobe.s")
+int on_session(struct pt_regs *registers) {
+    __u64 cookie = bpf_get_attach_cookie(registers);
+    __u32 id = (__u32)cookie;
+    if (bpf_get_func_ip(registers) != registers->ip) {
+        const struct site_spec *entry = bpf_map_lookup_elem(&sites, &id);
+        id = entry ? entry->return_site : MAX_SITES;
+    }
+    if (handle_hit(registers, cookie, id, true))
+        return 0;
+    return 1;
 }

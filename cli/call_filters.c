@@ -1,6 +1,7 @@
 #include "cli/call_filters.h"
 
 #include "base/text.h"
+#include "values/expressions/condition.h"
 
 enum {
     DEFAULT_LAST_SIZE = 256 << 20,
@@ -46,6 +47,8 @@ static const struct call_filter {
     const char *name;
     bool repeatable; // otherwise only its last value counts
 } call_filters[] = {
+    {OPT_WHERE, "where", true},
+    {OPT_UNDER, "under", true},
     {OPT_SLOWER_THAN, "slower-than", false},
     {OPT_LAST, "last", false},
 };
@@ -75,7 +78,12 @@ void call_filters_describe(const struct arguments *arguments, struct names *text
              j < values.count; j++) {
             struct buf text = {0};
             buf_printf(&text, "--%s ", filter->name);
-            add_shell_word(&text, values.items[j]);
+            AUTO_FREE char *condition =
+                filter->key == OPT_WHERE
+                    ? condition_text_for_record(values.items[j],
+                                                arguments_values(arguments, OPT_REDACT))
+                    : NULL;
+            add_shell_word(&text, condition ?: values.items[j]);
             VEC_PUSH(&texts->list, buf_take(&text));
         }
     }

@@ -71,6 +71,8 @@ enum option_key {
     OPT_TAIL,
     OPT_THREAD,
     OPT_TIMING,
+    OPT_UNDER,
     OPT_UNTIL,
     OPT_USER,
+    OPT_WHERE,
 };

@@ -54,6 +54,12 @@ const struct option_group selection_options = {
          "types for all that a C header declares; uses the C compiler", NULL},
         {OPT_MARK, "mark", 0, "MARK",
          "a checkpoint: FILE:LINE[=NAME][,VARIABLE...] or usdt:PROVIDER:NAME", NULL},
+        {OPT_WHERE, "where", 0, "FUNC:EXPR",
+         "record only the calls for which EXPR holds at entry, such as n > 9 && key ~ \"user:*\"; "
+         "repeatable",
+         NULL},
+        {OPT_UNDER, "under", 0, "FUNC",
+         "record only FUNC's recorded calls and what runs beneath them; repeatable", NULL},
         {OPT_EXITS, "exits", 0, "auto|ret",
          "ret never uses a uretprobe, so a debugger or core dump sees whole stacks", NULL},
         {OPT_DEBUGINFOD, "debuginfod", 0, NULL, "fetch missing debug files from DEBUGINFOD_URLS",
@@ -109,6 +115,8 @@ struct error *plan_options_from_arguments(const struct arguments *arguments,
     values->buffers = arguments_values(arguments, OPT_BUFFER);
     values->redactions = arguments_values(arguments, OPT_REDACT);
     values->fail_ifs = arguments_values(arguments, OPT_FAIL_IF);
+    values->wheres = arguments_values(arguments, OPT_WHERE);
+    values->unders = arguments_values(arguments, OPT_UNDER);
     values->tags = arguments_values(arguments, OPT_TAG);
     values->capture_max = DEFAULT_CAPTURE_MAX;
     TRY(arguments_size(arguments, OPT_CAPTURE_MAX, &values->capture_max));

@@ -3,13 +3,6 @@
 #include "base/order.h"
 #include "calls/runtime_events.h"
 
-// An entry whose frame is this far above the innermost call's is taken to be on another stack,
-// reached by a switch that no probe saw. If it is nearer, the innermost call must have ended
-// unseen.
-enum {
-    OTHER_STACK_DISTANCE = 1 << 20
-};
-
 struct pairing *pairing_create(const struct pairing_sink *sink, struct decoder *decoder) {
     struct pairing *pairing = NEW(struct pairing);
     pairing->sink = *sink;
@@ -81,6 +74,13 @@ static void end_finished_calls(struct pairing *pairing, struct thread *thread, s
         stack_pop(pairing, stack, &end);
 }
 
+// With --under, the kernel also sends what may or may not be beneath a recorded call.
+static bool is_outside_roots(const struct thread *thread, struct call *const *stack,
+                             const struct hit *hit) {
+    return hit->site->spec.filter & FILTER_BENEATH && !*stack &&
+           !(stack == &thread->signal_stack && thread->stack);
+}
+
 static void enter(struct pairing *pairing, struct thread *thread, struct call **stack,
                   const struct hit *hit) {
     const struct call_event *event = hit->event;
@@ -95,6 +95,8 @@ static void enter(struct pairing *pairing, struct thread *thread, struct call **
             return;
         end_finished_calls(pairing, thread, stack, event);
     }
+    if (is_outside_roots(thread, stack, hit))
+        return;
     stack_push(pairing, stack, hit);
     if (event->flags & EVENT_TOO_DEEP &&
         exits_by_uretprobe(thread->process, function, event->time)) {
@@ -178,10 +180,10 @@ static void apply_hit(struct pairing *pairing, struct thread *thread, const stru
                                                                    : &thread->stack;
     if (site->kind == SITE_KIND_ENTRY)
         enter(pairing, thread, stack, hit);
-    else if (site->kind == SITE_KIND_MARK)
-        pairing->sink.marked(pairing->sink.context, hit, *stack);
-    else
+    else if (site->kind != SITE_KIND_MARK)
         leave(pairing, thread, stack, hit);
+    else if (!is_outside_roots(thread, stack, hit))
+        pairing->sink.marked(pairing->sink.context, hit, *stack);
     if (site->go)
         goroutine_release(thread, hit->event);
 }

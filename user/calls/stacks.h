@@ -5,11 +5,6 @@
 #include "base/map.h"
 #include "calls/pairing.h"
 
-// A switch comes back to a stack within this many bytes of where it left it.
-enum {
-    PARK_TOLERANCE = 512
-};
-
 struct open_call {
     struct call call; // first, so that a `struct call *` leads back here
     struct open_call *older, *newer;

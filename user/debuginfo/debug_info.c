@@ -1,6 +1,7 @@
 #include "debuginfo/debug_info.h"
 
 #include "debuginfo/call_sites.h"
+#include "debuginfo/dwarf_constants.h"
 #include "debuginfo/dwarf_lines.h"
 #include "debuginfo/dwarf_prototype.h"
 #include "debuginfo/dwarf_scopes.h"
@@ -103,6 +104,11 @@ const struct type *debug_info_find_type(struct debug_info *info, const char *nam
     Dwarf_Die die;
     return dwarf_index_find_type(&info->index, name, &die) ? dwarf_types_read(&info->types, &die)
                                                            : NULL;
+}
+
+bool debug_info_constant(struct debug_info *info, uint64_t address, const char *name,
+                         uint64_t *value) {
+    return dwarf_constants_find(&info->types, address, name, value);
 }
 
 bool debug_info_is_inlined(struct debug_info *info, const struct function *function) {

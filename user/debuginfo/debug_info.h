@@ -71,3 +71,6 @@ const struct variable *debug_info_line_variable(struct debug_info *info,
 // The same for a global, or a parameter of the function that holds the address.
 const struct variable *debug_info_variable(struct debug_info *info, uint64_t address,
                                            const char *name);
+// An enumerator, or a Go constant, of the unit that holds the address.
+bool debug_info_constant(struct debug_info *info, uint64_t address, const char *name,
+                         uint64_t *value);

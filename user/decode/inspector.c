@@ -1,6 +1,7 @@
 #include "decode/inspector.h"
 
 #include "base/order.h"
+#include "values/expressions/test.h"
 
 const char why_cut[] = WHY_NOT_CAPTURED;
 
@@ -41,8 +42,23 @@ static const char *read_register(const struct inspector *inspector, unsigned reg
     return NULL;
 }
 
+static const char *read_lookup(struct inspector *inspector, const struct lookup *lookup,
+                               uint64_t *address) {
+    struct sent_entry entry;
+    if (!hit_data_reader_entry(&inspector->reader, lookup->id, 0, &entry))
+        return WHY_NOT_CAPTURED;
+    *address = entry.key;
+    return entry.key ? NULL : WHY_ABSENT;
+}
+
 static const char *evaluate(struct inspector *inspector, const struct term *term, uint64_t *value) {
     uint64_t a = 0, b = 0;
+    if (term->kind == TERM_LOOKUP)
+        return read_lookup(inspector, term->lookup, value);
+    if (term->kind == TERM_GUARD)
+        return evaluate(inspector, term->b, &b)
+                   ?: b ? evaluate(inspector, term->a, value)
+                        : WHY_ABSENT;
     const char *why = term->a ? evaluate(inspector, term->a, &a) : NULL;
     if (why || (term->b && (why = evaluate(inspector, term->b, &b))))
         return why;
@@ -82,6 +98,12 @@ static const char *evaluate(struct inspector *inspector, const struct term *term
     case TERM_ADD:
         a += b * term->size;
         break;
+    case TERM_AND:
+        a &= b;
+        break;
+    case TERM_GUARD:
+    case TERM_LOOKUP:
+    case TERM_ENTRY:
     case TERM_CONSTANT:
         break;
     }

@@ -86,7 +86,8 @@ static void check_links(const struct host *host, struct diagnosis *diagnosis) {
             "removing probes takes about 0.1 s a function, so at most 50 are probed unless named",
             "use Linux 6.10 or later");
     else if (host->features_known)
-        add_ok(diagnosis, "multi-uprobe links", "available");
+        add_ok(diagnosis, "multi-uprobe links",
+               host->features.session_links ? "available, with sessions" : "available");
 }
 
 static void check_uretprobes(const struct host *host, struct diagnosis *diagnosis) {

@@ -156,3 +156,16 @@ uint64_t dynamic_pointer_at(struct dynamic *dynamic, uint64_t address) {
         stored ? NULL : find_relocation(relocations_of(dynamic, true), address);
     return relocation ? (uint64_t)relocation->r_addend : stored;
 }
+
+uint64_t dynamic_data_slot(struct dynamic *dynamic, const char *name) {
+    const struct symbol_table *table = dynamic_symbols(dynamic);
+    const relocation_list *symbolic = relocations_of(dynamic, false);
+    VEC_FOREACH (relocation, symbolic) {
+        uint64_t index = ELF64_R_SYM(relocation->r_info);
+        if (ELF64_R_TYPE(relocation->r_info) == arch.relocation_got && index < table->count &&
+            ELF64_ST_TYPE(table->symbols[index].st_info) == STT_OBJECT &&
+            strcmp(string_table_at(table->names, table->symbols[index].st_name) ?: "", name) == 0)
+            return relocation->r_offset;
+    }
+    return 0;
+}

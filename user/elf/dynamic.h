@@ -36,3 +36,5 @@ const struct symbol_table *dynamic_symbols(struct dynamic *dynamic);
 const Elf64_Rela *dynamic_relocation_at(struct dynamic *dynamic, uint64_t address);
 // The file's own address that the word at `address` holds once loaded; 0 if it can't be read.
 uint64_t dynamic_pointer_at(struct dynamic *dynamic, uint64_t address);
+// The slot of the global offset table that holds the address of this variable, or 0.
+uint64_t dynamic_data_slot(struct dynamic *dynamic, const char *name);

@@ -450,6 +450,21 @@ const struct symbol *object_variable_at(struct object *object, uint64_t address)
     return NULL;
 }
 
+bool object_find_data(struct object *object, const char *name, struct data_symbol *data) {
+    functions_of(object);
+    *data = (struct data_symbol){.slot = dynamic_data_slot(&object->dynamic, name)};
+    struct slice text = slice_of(name);
+    for (const struct symbol *each = NULL; (each = symbols_named(&object->symbols, text, each));) {
+        if (each->kind != SYMBOL_DATA || each->old_version)
+            continue;
+        if (data->address && data->address != each->address)
+            return false;
+        data->address = each->address;
+        data->size = each->size;
+    }
+    return data->address || data->slot;
+}
+
 bool object_has_symbol_at(struct object *object, const char *symbol, uint64_t address) {
     functions_of(object);
     struct slice name = slice_of(symbol);

@@ -156,6 +156,15 @@ bool object_find_symbol(struct object *object, const char *symbol, uint64_t *add
 bool object_find_only_symbol(struct object *object, const char *symbol, uint64_t *address);
 // The variable whose bytes hold the address, or NULL.
 const struct symbol *object_variable_at(struct object *object, uint64_t address);
+// A variable that the file defines or imports. The program may have a copy of an exported one,
+// which is then the one in use, so the file's own code finds it through the word at `slot`.
+struct data_symbol {
+    uint64_t address, size; // 0 for an import
+    uint64_t slot;          // or 0
+};
+
+// False if there is none of that name, or several.
+bool object_find_data(struct object *object, const char *name, struct data_symbol *data);
 // Whether one of the symbols with that name is at that address.
 bool object_has_symbol_at(struct object *object, const char *symbol, uint64_t address);
 

@@ -11,10 +11,21 @@ struct held_link {
     struct sharing *sharing; // NULL if it is the process's own
 };
 
+// A file's links, in the order in which they are opened.
+enum link_purpose {
+    LINK_RETURNS,
+    LINK_SITES,
+    // The entries of filtered functions. The budget never drops a function that is named exactly,
+    // so those have a link of their own, which its cuts leave alone.
+    LINK_NAMED_SESSIONS,
+    LINK_OTHER_SESSIONS,
+    LINK_PURPOSES,
+};
+
 struct file_probes {
     struct plan_state *plan;
     struct layout layout;
-    struct held_link sites, returns;
+    struct held_link links[LINK_PURPOSES];
     size_t function_count; // the plan's `active_count` when the links were chosen
     unsigned hazards;      // those that the links were chosen for
     bool withheld;         // it should have links and has none, and a gap says so
@@ -38,8 +49,16 @@ struct probe_policy {
     bool deep;
 };
 
+static inline bool file_probes_have_sessions(const struct file_probes *file) {
+    return file->links[LINK_NAMED_SESSIONS].link || file->links[LINK_OTHER_SESSIONS].link;
+}
+
 static inline bool file_probes_are_placed(const struct file_probes *file) {
-    return file->sites.link;
+    return file->links[LINK_SITES].link || file_probes_have_sessions(file);
+}
+
+static inline bool file_probes_have_uretprobes(const struct file_probes *file) {
+    return file->links[LINK_RETURNS].link || file_probes_have_sessions(file);
 }
 
 // Whether the function has a probe in code that the process has lost.
@@ -51,6 +70,8 @@ size_t file_probes_pending(const struct file_probes *file, const struct probe_po
 // seen twice. A function or site that the kernel refuses is noted, and left out from then on.
 MUST_USE struct error *file_probes_update(struct file_probes *file,
                                           const struct probe_policy *policy);
+// Has the next update place its breakpoints anew, although they are the same.
+void file_probes_forget_sites(struct file_probes *file);
 // Its probes send no event from here on.
 void file_probes_close(struct file_probes *file, struct probes *probes);
 // Takes the file's breakpoints out of another process.

@@ -67,13 +67,10 @@ static struct error *clean_for(struct traced *process, struct waiter *waiter,
         TRY(memory_clean_data(file, mappings, range));
         TRY(memory_clean_lost_code(file, mappings, range));
         // The breakpoints went with the pages, and a new link puts them back.
-        if (event->kind != CONTROL_DISCARDED || !file_probes_are_placed(file) ||
-            !file->layout.loaded ||
-            !ranges_overlap(range, layout_probed_range(&file->layout, file->plan)))
-            continue;
-        file->sites.digest++;
-        if (file->sites.sharing)
-            sharing_renew(file->sites.sharing);
+        if (event->kind == CONTROL_DISCARDED && file_probes_are_placed(file) &&
+            file->layout.loaded &&
+            ranges_overlap(range, layout_probed_range(&file->layout, file->plan)))
+            file_probes_forget_sites(file);
     }
     return NULL;
 }

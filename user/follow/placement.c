@@ -172,7 +172,7 @@ static struct error *place_file(struct placement *placement, struct traced *proc
     if (!differ)
         return NULL;
     bool is_shared = file->plan->is_shared = sharing_applies(&placement->sharing, file->plan);
-    bool is_unsafe = file->returns.link && file->hazards != policy->hazards &&
+    bool is_unsafe = file_probes_have_uretprobes(file) && file->hazards != policy->hazards &&
                      unwatched_loses_uretprobes(placement, file, policy->hazards);
     uint64_t start = links_opening_time(placement->probes);
     struct error *error = sites ? update_links(placement, process, file, policy, mappings)

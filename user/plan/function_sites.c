@@ -350,6 +350,7 @@ static struct error *make_function(struct function_maker *maker) {
     if (maker->plan->position.file)
         maker->plan->position.file = arena_string(&planner->arena, maker->plan->position.file);
     planner_note_option_error(planner, values_plan(planner->values, &subject, &maker->values));
+    maker->plan->filter = values_filter(maker->values);
 
     TRY(plan_code(maker, choice->function, &maker->code));
     make_sites(maker);

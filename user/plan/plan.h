@@ -40,7 +40,7 @@ struct site {
     bool stepped;              // the kernel can't emulate the instruction, which makes a hit dear
     bool go;                   // it is in Go code
     struct site_spec spec;     // complete but for `first_op`
-    const struct read_op *ops; // `spec.op_count` of them
+    const struct read_op *ops; // its read list, and then its filter list
     const struct capture *capture;        // entries, uretprobes, returns and marks have one
     const struct function_plan *function; // NULL for marks and hooks
     const char *mark_name;
@@ -65,6 +65,8 @@ struct function_plan {
     bool named;              // asked for by its exact name, so never muted
     bool program_calls_only; // chosen as a stripped program's import: other callers are left out
     bool inlined;            // some of its calls were inlined, and can't be seen
+
+    const struct function_filter *filter; // NULL if the run has no --where or --under
 
     const struct site *entry;
     struct site_list loops; // those of a .part clone may lie in the function that it is part of

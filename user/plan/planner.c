@@ -35,6 +35,7 @@ static struct error *read_options(struct planner *planner) {
     TRY(read_signatures(planner));
     TRY(marks_parse(planner));
     TRY(value_planner_create(&options->values, planner->declarations, &planner->values));
+    TRY(selection_add_roots(&planner->selection, options->values.unders));
     return selection_add_implied(&planner->selection, value_planner_functions(planner->values));
 }
 
@@ -273,6 +274,7 @@ static const struct file_plan *make_plan(struct planner *planner, const struct i
         image->shadow_stack ? site_list_without_calls(planner, file, file->hooks) : file->hooks;
     if (choice->selects)
         functions_plan(planner, image, file, &choice->selection, &plan);
+    planner_note_option_error(planner, value_planner_check_filters(planner->values));
     file_selection_deinit(&choice->selection);
     return arena_copy(&planner->arena, &plan, sizeof plan);
 }

@@ -59,6 +59,7 @@ struct planner {
     bool has_large_selection;       // one that --max-overhead cuts, whether or not it was cut here
     struct map explained;           // the main programs whose choice the user was told of
     unsigned untyped_told, folded_told; // notices; see plan/type_notices.h
+    unsigned unreadable_told;           // and those of plan/site_filters.c
     VEC(struct skipped_function) skipped;
     struct error *option_error; // the first one met in the file that is being planned
 };

@@ -4,6 +4,7 @@
 
 #include "code/cfg.h"
 #include "elf/usdt.h"
+#include "plan/site_filters.h"
 #include "runtimes/go_runtime.h"
 #include "values/routines.h"
 
@@ -32,15 +33,19 @@ bool site_point_at(struct planned_file *file, uint64_t address, struct probe_poi
            code_takes_probe(file->code, address);
 }
 
-void site_in_goroutine(struct site_draft *draft, struct planned_file *file) {
-    struct op_list *ops = &draft->ops;
+void ops_find_goroutine(struct op_list *ops, uint8_t g, const struct planned_file *file) {
     struct op_label system_stack = ops_label(ops);
-    draft->site.go = true;
-    ops_load(ops, SLOT_GOROUTINE, draft->g, planner_goroutine_id_offset(file), sizeof(uint64_t));
+    ops_load(ops, SLOT_GOROUTINE, g, file->goroutine_id_offset, sizeof(uint64_t));
     ops_jump_if(ops, SLOT_GOROUTINE, 0, system_stack);
-    ops_load(ops, OPS_TEMPORARY, draft->g, GO_STACK_TOP_OFFSET, sizeof(uint64_t));
+    ops_load(ops, OPS_TEMPORARY, g, GO_STACK_TOP_OFFSET, sizeof(uint64_t));
     ops_subtract(ops, SLOT_FRAME, SLOT_FRAME, OPS_TEMPORARY);
     ops_place_label(ops, system_stack);
+}
+
+void site_in_goroutine(struct site_draft *draft, struct planned_file *file) {
+    draft->site.go = true;
+    planner_goroutine_id_offset(file);
+    ops_find_goroutine(&draft->ops, draft->g, file);
 }
 
 static void add_capture(struct site_draft *draft, const struct capture *capture) {
@@ -53,16 +58,26 @@ static void add_capture(struct site_draft *draft, const struct capture *capture)
 
 // The kernel's table of operations holds each distinct read list once.
 static void count_ops(struct planner *planner, const struct site *site) {
-    if (!site->spec.op_count)
+    size_t count = site->spec.op_count + site->spec.filter_op_count;
+    if (!count)
         return;
-    uint64_t digest = XXH3_64bits(site->ops, site->spec.op_count * sizeof *site->ops);
+    uint64_t digest = XXH3_64bits(site->ops, count * sizeof *site->ops);
     if (!map_get(&planner->read_lists, digest))
-        planner->op_count += site->spec.op_count;
+        planner->op_count += count;
     map_put(&planner->read_lists, digest, planner);
     AUTO(vec_deinit) routine_list routines = {0};
     routines_find_new(site->ops, site->spec.op_count, &planner->read_lists, &routines);
     VEC_FOREACH (routine, &routines)
         planner->op_count += (*routine)->op_count;
+}
+
+static void append_filter_list(struct arena *arena, struct site *site, const struct op_list *list) {
+    size_t own = site->spec.op_count;
+    struct read_op *ops = arena_alloc(arena, (own + list->ops.count) * sizeof *ops);
+    if (own)
+        memcpy(ops, site->ops, own * sizeof *ops);
+    memcpy(ops + own, list->ops.items, list->ops.count * sizeof *ops);
+    site->ops = ops;
 }
 
 struct site *site_finish(struct planner *planner, const struct planned_file *file,
@@ -71,6 +86,8 @@ struct site *site_finish(struct planner *planner, const struct planned_file *fil
     op_list_resolve(&draft->ops);
     if (capture)
         add_capture(draft, capture);
+    AUTO(op_list_deinit) struct op_list filter_list = {0};
+    site_add_filter(planner, file, draft, &filter_list);
 
     struct site *site = arena_copy(&planner->arena, &draft->site, sizeof *site);
     site->id = planner->site_count++;
@@ -86,6 +103,8 @@ struct site *site_finish(struct planner *planner, const struct planned_file *fil
         site->ops = capture->ops;
         site->spec.op_count = capture->op_count;
     }
+    if (filter_list.ops.count)
+        append_filter_list(&planner->arena, site, &filter_list);
     op_list_deinit(&draft->ops);
     count_ops(planner, site);
     return site;

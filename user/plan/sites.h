@@ -18,6 +18,8 @@ struct probe_point site_point_unmoved(uint64_t address);
 bool site_point_at(struct planned_file *file, uint64_t address, struct probe_point *point);
 // Makes it a site of the goroutine that `draft->g` gives.
 void site_in_goroutine(struct site_draft *draft, struct planned_file *file);
+// The operations with which that finds the goroutine. Such a site of the file must exist.
+void ops_find_goroutine(struct op_list *ops, uint8_t g, const struct planned_file *file);
 // Frees the draft's list. The site lives as long as the planner.
 struct site *site_finish(struct planner *planner, const struct planned_file *file,
                          struct site_draft *draft);

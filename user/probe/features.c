@@ -64,6 +64,14 @@ static bool has_multi_links(void) {
     return multi_link_create(program, &link) == -EINVAL;
 }
 
+static bool has_session_links(void) {
+    AUTO_CLOSE int program = load_empty_program(SESSION_LINK_ATTACH_TYPE, 0);
+    const uint64_t offset = 0;
+    struct multi_link link = {
+        .path = "/", .offsets = &offset, .count = 1, .session = true, .pid = getpid()};
+    return program >= 0 && multi_link_create(program, &link) == -EBADF;
+}
+
 // Runs `test` in a child, and returns its wait status.
 static int try_in_child(int (*test)(void)) {
     // An inherited SIG_IGN would have the kernel discard the status.
@@ -124,10 +132,15 @@ static struct error *apply_disabled(const char *list, struct features *features)
         const char *name;
         bool *feature;
     } names[] = {
-        {"multi_links", &features->multi_links}, {"uretprobes", &features->uretprobes},
-        {"realtime", &features->realtime},       {"ptrace", &features->ptrace},
-        {"vectors", &features->vectors},         {"thread_reports", &features->thread_reports},
-        {"perf_events", &features->perf_events}, {"ticks", &features->ticks},
+        {"multi_links", &features->multi_links},
+        {"uretprobes", &features->uretprobes},
+        {"realtime", &features->realtime},
+        {"ptrace", &features->ptrace},
+        {"vectors", &features->vectors},
+        {"thread_reports", &features->thread_reports},
+        {"perf_events", &features->perf_events},
+        {"ticks", &features->ticks},
+        {"session_links", &features->session_links},
     };
     AUTO_FREE char *copy = str_copy(list);
     char *rest;
@@ -153,6 +166,7 @@ struct error *features_detect(struct features *features) {
         .thread_reports = true,
         .perf_events = clocks_try() == 0,
         .ticks = true,
+        .session_links = has_session_links(),
         .shadow_stack_uretprobes = uretprobes_keep_shadow_stacks(),
     };
     // The tracer times a uretprobe on itself.

@@ -12,8 +12,9 @@ struct features {
     bool ptrace;      // gates may seize threads
     bool vectors;     // vector registers can be read
     bool thread_reports;
-    bool perf_events; // threads can have clocks that sample them
-    bool ticks;       // the tracepoint of timers exists, so they can be sampled on ticks
+    bool perf_events;   // threads can have clocks that sample them
+    bool ticks;         // the tracepoint of timers exists, so they can be sampled on ticks
+    bool session_links; // an entry can decline its uretprobe (Linux 6.13)
     bool shadow_stack_uretprobes; // they keep a process's shadow stack in step (Linux 6.11)
 };
 

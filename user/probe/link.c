@@ -56,6 +56,7 @@ static int attach_multi(struct link *link, const struct bpf_program *program, co
         .cookies = cookies,
         .count = count,
         .returns = request->sites.items[0]->kind == SITE_KIND_URETPROBE,
+        .session = request->session,
         .pid = request->pid,
     };
     link->fd = multi_link_create(bpf_program__fd(program), &multi);
@@ -83,7 +84,9 @@ static int attach_perf(struct link *link, const struct bpf_program *program, con
 
 // Returns 0 or an errno.
 static int attach(struct link *link) {
-    const struct bpf_program *program = link->probes->skeleton->progs.on_site;
+    const struct tracer_bpf *skeleton = link->probes->skeleton;
+    const struct bpf_program *program =
+        link->request->session ? skeleton->progs.on_session : skeleton->progs.on_site;
     unsigned kept = bpf_program__fd(program);
     if (close_range(kept + 1, ~0U, CLOSE_RANGE_UNSHARE))
         return errno;
@@ -156,8 +159,12 @@ struct error *link_open(struct probes *probes, const struct link_request *reques
     *link = NULL;
     if (!request->sites.count)
         return NULL;
-    for (size_t i = 0; !request->silent && i < request->sites.count; i++)
-        TRY(probes_add_site(probes, request->sites.items[i]));
+    for (size_t i = 0; !request->silent && i < request->sites.count; i++) {
+        const struct site *site = request->sites.items[i];
+        TRY(probes_add_site(probes, site));
+        if (request->session)
+            TRY(probes_add_site(probes, site->function->uretprobe));
+    }
     int failure = start_keeper(probes, request, link);
     if (failure == EACCES && !probes->features.multi_links)
         return error_hint(error_errno(failure, "can't set probes"),

@@ -12,6 +12,9 @@ struct link_request {
     // All uretprobes, or none. Where several share an address, the last runs first.
     struct site_list sites;
     bool silent; // the probes are set, but emit nothing and are not counted
+    // The sites are entries, and each call that passes its filter gets its function's uretprobe.
+    // Only this very link sees those calls return; a plain link of uretprobes sees any call's.
+    bool session;
 };
 
 struct link;

@@ -15,7 +15,7 @@ int multi_link_create(int program, const struct multi_link *link) {
         uint32_t count, flags, pid, padding;
     } request = {
         .program = program,
-        .attach_type = MULTI_LINK_ATTACH_TYPE,
+        .attach_type = link->session ? SESSION_LINK_ATTACH_TYPE : MULTI_LINK_ATTACH_TYPE,
         .path = (uintptr_t)link->path,
         .offsets = (uintptr_t)link->offsets,
         .semaphore_offsets = (uintptr_t)link->semaphore_offsets,

@@ -6,8 +6,9 @@
 #include <sys/types.h>
 
 enum {
-    MULTI_LINK_ATTACH_TYPE = 48
-}; // BPF_TRACE_UPROBE_MULTI
+    MULTI_LINK_ATTACH_TYPE = 48,   // BPF_TRACE_UPROBE_MULTI
+    SESSION_LINK_ATTACH_TYPE = 57, // BPF_TRACE_UPROBE_SESSION
+};
 
 enum {
     EVERY_PROCESS = -2 // as a `pid`; no mistake gives it
@@ -17,7 +18,7 @@ struct multi_link {
     const char *path;
     const uint64_t *offsets, *semaphore_offsets, *cookies; // the last two may be NULL
     uint32_t count;
-    bool returns;
+    bool returns, session;
     pid_t pid;
 };
 

@@ -17,6 +17,7 @@
 enum {
     LOG_TAIL = 2000,
     MANY_KEPT_WORDS = 1 << 17,
+    FILTER_TABLE_SIZE = 1 << 15,
     SITE_HITS_SIZE = MAX_SITES * sizeof(uint64_t),
 };
 
@@ -35,6 +36,21 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
     return 0;
 }
 
+static bool uses_sessions(const struct probes_options *options) {
+    return options->filtering && options->features.multi_links && options->features.session_links;
+}
+
+static void configure_filters(struct tracer_bpf *skeleton, const struct probes_options *options) {
+    skeleton->rodata->filtering = options->filtering;
+    if (options->filtering) {
+        bpf_map__set_max_entries(skeleton->maps.rejected_calls, FILTER_TABLE_SIZE);
+        bpf_map__set_max_entries(skeleton->maps.stack_roots, FILTER_TABLE_SIZE);
+    }
+    bpf_program__set_autoload(skeleton->progs.on_session, uses_sessions(options));
+    bpf_program__set_expected_attach_type(skeleton->progs.on_session,
+                                          (enum bpf_attach_type)SESSION_LINK_ATTACH_TYPE);
+}
+
 static struct error *configure(struct tracer_bpf *skeleton, const struct probes_options *options) {
     struct stat namespace;
     if (stat("/proc/self/ns/pid", &namespace))
@@ -51,6 +67,7 @@ static struct error *configure(struct tracer_bpf *skeleton, const struct probes_
     bpf_map__set_max_entries(skeleton->maps.nudge_rings, libbpf_num_possible_cpus());
     if (options->reads_at_exit)
         bpf_map__set_max_entries(skeleton->maps.kept_words, MANY_KEPT_WORDS);
+    configure_filters(skeleton, options);
     if (options->features.multi_links)
         bpf_program__set_expected_attach_type(skeleton->progs.on_site,
                                               (enum bpf_attach_type)MULTI_LINK_ATTACH_TYPE);
@@ -79,6 +96,7 @@ struct error *probes_create(const struct probes_options *options, struct probes 
     libbpf_set_print(print_libbpf);
     AUTO(probes_destroyp) struct probes *made = NEW(struct probes);
     made->features = options->features;
+    made->features.session_links = uses_sessions(options);
     made->sites = mem_zeroed(MAX_SITES, sizeof *made->sites);
     AUTO_CLOSE int types = -1;
     struct tracer_bpf *skeleton = made->skeleton = open_programs(&types);
@@ -192,7 +210,7 @@ static struct error *add_routines(struct probes *probes, const struct site *site
 
 // Many sites have the same list, and share it.
 static struct error *add_ops(struct probes *probes, const struct site *site, uint32_t *first_op) {
-    uint32_t count = site->spec.op_count;
+    uint32_t count = site->spec.op_count + site->spec.filter_op_count;
     *first_op = 0;
     if (!count)
         return NULL;
@@ -217,7 +235,8 @@ struct error *probes_add_site(struct probes *probes, const struct site *site) {
     if (failure)
         return error_errno(-failure, "can't give the kernel probe %u of at most %d", site->id,
                            MAX_SITES);
-    if (site->spec.flags & SITE_VECTORS && !probes->nudgers)
+    bool reads_vectors = site->spec.flags & SITE_VECTORS || site->spec.filter & FILTER_VECTORS;
+    if (reads_vectors && !probes->nudgers)
         probes->nudgers = nudgers_create(bpf_map__fd(probes->skeleton->maps.nudge_rings),
                                          probes->features.realtime);
     probes->sites[site->id].first_op = first_op;

@@ -19,6 +19,7 @@ struct probes_options {
     bool reads_at_exit;        // so every open call may keep several words of its entry
     const struct scope *scope; // or NULL
     bool shares_links;
+    bool filtering; // some sites may have a filter
 };
 
 struct probes;

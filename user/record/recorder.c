@@ -166,7 +166,8 @@ static struct error *load_while_planning(struct recorder *recorder, const struct
     struct loading loading = {
         .options = {*features, recorder->options->ring_size, recorder->options->follow,
                     &recorder->notices,
-                    .reads_at_exit = value_options_read_at_exit(&recorder->options->plan.values)},
+                    .reads_at_exit = value_options_read_at_exit(&recorder->options->plan.values),
+                    .filtering = value_options_filter(&recorder->options->plan.values)},
         .probes = &recorder->recording.probes,
     };
     loading.options.scope = recorder->scope;

@@ -20,6 +20,7 @@ enum {
 
     PER_DOUBLING_OF_CALL_SITES = DOUBLING / 2,
     PER_CALL_FROM_MAIN = DOUBLING / 4,
+    PER_CALL_FROM_ROOT = 2 * DOUBLING, // with --under, what is far from its function may never show
     FOR_LEAF = DOUBLING,
     FOR_INSTANCE = 2 * DOUBLING,    // of a template or a generic
     FOR_BOILERPLATE = 2 * DOUBLING, // constructors, operators, initialisers and their like
@@ -40,7 +41,7 @@ struct node {
     // A callee's weight is divided equally among its call sites. So code that only this function
     // leads to counts in full, and a common helper for next to nothing.
     float weight;
-    uint8_t depth; // 1 for `main`, 2 for its callees and so on; 0 until it is known
+    uint8_t depth; // 1 for `main` or the roots of --under, 2 for their callees; 0 until known
     bool visited;
     bool internal; // it is a dependency's, and only dependencies are seen to call it
 };
@@ -54,12 +55,12 @@ static void reach(struct node *nodes, uint32_t function, unsigned depth, index_l
     VEC_PUSH(queue, function);
 }
 
-// Sets each depth by a breadth-first search from `main`, which the functions with no known caller
+// Sets each depth by a breadth-first search from `starts`, which the functions with no known caller
 // join at INDIRECT_DEPTH. `queue` ends up with all functions, the nearest first.
-static void find_depths(const struct call_graph *graph, const struct function *main_function,
+static void find_depths(const struct call_graph *graph, const function_list *starts,
                         struct node *nodes, index_list *queue) {
-    if (main_function)
-        reach(nodes, main_function - graph->functions, 1, queue);
+    VEC_FOREACH (start, starts)
+        reach(nodes, *start - graph->functions, 1, queue);
     bool roots_added = false;
     for (size_t next = 0; next < queue->count || !roots_added; next++) {
         if (!roots_added &&
@@ -144,10 +145,10 @@ static int penalty_for_name(struct object *object, const struct function *functi
 // ---- Scores ----
 
 static uint16_t score_of(struct object *object, const struct call_graph *graph, size_t index,
-                         const struct node *node) {
+                         const struct node *node, int per_call) {
     float score = BASE_SCORE + DOUBLING * log2f(1 + node->weight);
     score -= PER_DOUBLING_OF_CALL_SITES * log2f((float)MAX(graph->call_sites[index], 1));
-    int penalty = PER_CALL_FROM_MAIN * node->depth + (node->internal ? FOR_INTERNAL : 0);
+    int penalty = per_call * node->depth + (node->internal ? FOR_INTERNAL : 0);
     if (graph->first[index] == graph->first[index + 1])
         penalty += FOR_LEAF;
     if (graph->functions[index].symbols.count)
@@ -218,7 +219,11 @@ static void rank_groups(struct file_selection *file, size_t room) {
     AUTO(vec_deinit) index_list order = {0};
     const struct function *main_function = object_find_function(file->object, "main.main")
                                                ?: object_find_function(file->object, "main");
-    find_depths(&graph, main_function, nodes, &order);
+    AUTO(vec_deinit) function_list mains = {0};
+    if (main_function)
+        VEC_PUSH(&mains, main_function);
+    find_depths(&graph, file->roots.count ? &file->roots : &mains, nodes, &order);
+    int per_call = file->roots.count ? PER_CALL_FROM_ROOT : PER_CALL_FROM_MAIN;
     find_internals(&graph, origins, nodes);
     VEC_FOREACH (index, &order)
         if (!nodes[*index].visited)
@@ -227,8 +232,9 @@ static void rank_groups(struct file_selection *file, size_t room) {
     VEC_FOREACH (choice, &file->choices) {
         size_t index = choice->function - functions;
         uint16_t score = choice->function == main_function ? BEST_SCORE
-                         : searched[index] ? score_of(file->object, &graph, index, &nodes[index])
-                                           : 0;
+                         : searched[index]
+                             ? score_of(file->object, &graph, index, &nodes[index], per_call)
+                             : 0;
         if (choice->reason == CHOSEN_AS_GROUP)
             choice->rank = rank_for(origins[index], score);
     }

@@ -10,6 +10,7 @@
 void selection_deinit(struct selection *selection) {
     vec_deinit(&selection->wanted);
     vec_deinit(&selection->implied);
+    vec_deinit(&selection->roots);
     vec_deinit(&selection->excluded);
     vec_deinit(&selection->sources);
     arena_deinit(&selection->arena);
@@ -62,6 +63,14 @@ struct error *selection_add_implied(struct selection *selection, struct strings 
             !is_named_already(&selection->implied, pattern.name))
             VEC_PUSH(&selection->implied, pattern);
     }
+    return NULL;
+}
+
+struct error *selection_add_roots(struct selection *selection, struct strings patterns) {
+    TRY(error_wrap(add_patterns(selection, patterns, &selection->roots), "--under"));
+    VEC_FOREACH (root, &selection->roots)
+        if (!is_named_already(&selection->wanted, root->name))
+            VEC_PUSH(&selection->implied, *root);
     return NULL;
 }
 
@@ -265,12 +274,26 @@ static void choose_imports(struct selector *selector, const struct image *image)
 static void choose_default(struct selector *selector, const struct image *image,
                            enum default_choice by_default) {
     bool is_program = selector->object == image->objects[0];
-    if (by_default == DEFAULT_WHOLE_FILE && is_program)
+    // What runs beneath a library's function is mostly that library's own code.
+    bool holds_root = selector->file->roots.count && !selector->file->holds_program &&
+                      !selector->runtime_library && selection_uses_default(selector->selection);
+    if ((by_default == DEFAULT_WHOLE_FILE && is_program) || holds_root)
         choose_all(selector);
     else if (by_default == DEFAULT_OWN_CODE && selector->file->holds_program)
         choose_own(selector);
     else if (by_default == DEFAULT_OWN_CODE && object_is_stripped(image->objects[0]))
         choose_imports(selector, image);
+}
+
+// Call it when only the options' own patterns have chosen.
+static void find_roots(struct selector *selector) {
+    size_t symbol;
+    VEC_FOREACH (root, &selector->selection->roots)
+        for (size_t i = 0; pattern_covers(root, selector->object) && i < selector->function_count;
+             i++)
+            if (selector->chosen[i].function &&
+                pattern_match_function(root, selector->object, &selector->functions[i], &symbol))
+                VEC_PUSH(&selector->file->roots, &selector->functions[i]);
 }
 
 // Chooses the .part clones of the chosen functions. A clone's symbol is made from just one of its
@@ -322,6 +345,7 @@ void selection_choose(struct selection *selection, const struct image *image,
         choose_by_pattern(&selector, pattern);
     if (selection->sources.count && !selector.runtime_library)
         choose_by_source(&selector);
+    find_roots(&selector);
     choose_default(&selector, image, by_default);
     choose_parts(&selector);
 
@@ -335,4 +359,5 @@ void selection_choose(struct selection *selection, const struct image *image,
 void file_selection_deinit(struct file_selection *file) {
     vec_deinit(&file->choices);
     vec_deinit(&file->refusals);
+    vec_deinit(&file->roots);
 }

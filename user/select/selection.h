@@ -17,6 +17,7 @@ struct selection {
     struct arena arena;
     pattern_list wanted;   // by -f and --signature
     pattern_list implied;  // by --read, --tag and their like
+    pattern_list roots;    // of --under; they are among one of those two as well
     pattern_list excluded; // by -x
     VEC(struct source_glob) sources;
 };
@@ -30,6 +31,9 @@ MUST_USE struct error *selection_add_declared(struct selection *selection, const
 // The functions that --read, --tag and their like name. Such an option is of no use unless its
 // function is traced.
 MUST_USE struct error *selection_add_implied(struct selection *selection, struct strings names);
+
+// The patterns of --under, which select their functions even if they are globs.
+MUST_USE struct error *selection_add_roots(struct selection *selection, struct strings patterns);
 
 // Whether nothing on the command line chooses functions, so that the main program decides.
 static inline bool selection_uses_default(const struct selection *selection) {
@@ -78,6 +82,7 @@ struct file_selection {
     choice_list choices; // each function once, by address; an IFUNC gives its implementations
     VEC(struct refusal) refusals;
     struct own_code own;
+    function_list roots; // those of its functions that --under names
 };
 
 void file_selection_deinit(struct file_selection *file);

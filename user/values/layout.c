@@ -5,7 +5,7 @@
 uint64_t term_cost(const struct term *term) {
     if (!term)
         return 0;
-    uint64_t own = term->kind == TERM_LOAD ? term->size : term->kind == TERM_THREAD ? 1 : 0;
+    uint64_t own = term->kind == TERM_LOAD ? term->size : term->kind == TERM_THREAD || term->lookup;
     return own + term_cost(term->a) + term_cost(term->b);
 }
 

@@ -64,7 +64,8 @@ struct value_list {
     const struct value *tag;             // or NULL
     const struct failure_test *tests;
     size_t test_count;
-    const struct go_types *go; // or NULL
+    const struct go_types *go;            // or NULL
+    const struct function_filter *filter; // of arguments, in a run that has filters
 
     // An exit has these two.
     const struct output *outputs;

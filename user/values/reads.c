@@ -1,7 +1,7 @@
 #include "values/reads.h"
 
 #include "base/order.h"
-#include "values/op_list.h"
+#include "values/expressions/test.h"
 
 enum {
     FIRST_BUDGET = 4096,
@@ -111,12 +111,34 @@ static unsigned evaluate_to_slot(struct read_compiler *compiler, const struct te
     return slot_of(compiler, evaluate(compiler, term));
 }
 
+// The decoder checks a guard, so here it is only sent. Where it fails, what is read is not shown.
+static struct address evaluate_guarded(struct read_compiler *compiler, const struct term *term) {
+    unsigned first_free = compiler->free_slot;
+    evaluate(compiler, term->b);
+    compiler->free_slot = first_free;
+    return evaluate(compiler, term->a);
+}
+
+static struct address look_up(struct read_compiler *compiler, const struct term *term) {
+    bool fits = lookup_compile(term, compiler->layout, compiler->free_slot, &compiler->list);
+    return (struct address){fits ? compiler->free_slot++ : NO_SLOT, 0};
+}
+
 static struct address evaluate(struct read_compiler *compiler, const struct term *term) {
     const struct capture_layout *layout = compiler->layout;
+    if (term->kind == TERM_GUARD || term->kind == TERM_LOOKUP)
+        return term->lookup ? look_up(compiler, term) : evaluate_guarded(compiler, term);
     struct address a = term->a ? evaluate(compiler, term->a) : (struct address){.slot = SLOT_ZERO};
     unsigned b = term->b ? evaluate_to_slot(compiler, term->b) : SLOT_ZERO;
     unsigned slot = NO_SLOT;
     switch (term->kind) {
+    case TERM_GUARD:
+    case TERM_LOOKUP:
+    case TERM_ENTRY:
+        break;
+    case TERM_AND:
+        slot = compute(compiler, READ_AND, slot_of(compiler, a), b, 0, 0);
+        break;
     case TERM_CONSTANT:
         return (struct address){add(compiler, SLOT_ZERO, term->addend), 0};
     case TERM_REGISTER:

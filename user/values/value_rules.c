@@ -18,17 +18,9 @@ static const struct {
 
 // ---- Parsing ----
 
-// The last colon that is not half of a `::`.
-static const char *last_separator(const char *text) {
-    for (size_t at = strlen(text); at--;)
-        if (text[at] == ':' && text[at + 1] != ':' && (!at || text[at - 1] != ':'))
-            return text + at;
-    return NULL;
-}
-
 static struct error *parse_function(struct rule *rule) {
     struct scanner *scanner = &rule->source;
-    const char *colon = last_separator(scanner->text);
+    const char *colon = scanner_find_function_end(scanner->text);
     if (!colon && rule->kind == RULE_FAIL_IF)
         return NULL;
     if (!colon || colon == scanner->text)

@@ -1,6 +1,7 @@
 #include "values/values.h"
 
 #include "base/text.h"
+#include "values/filters.h"
 #include "values/locations/folded.h"
 #include "values/locations/gate.h"
 #include "values/outputs/outputs.h"
@@ -28,6 +29,7 @@ struct value_planner {
     bool vectors, outputs;
     struct declarations *declarations;
     VEC(struct rule) rules; // in the order of `enum rule_kind`
+    struct filter_rules filters;
     VEC(const char *) functions;
     struct map go_types; // by object
 };
@@ -84,6 +86,9 @@ struct error *value_planner_create(const struct value_options *options,
     TRY(add_rules(made, declarations, RULE_READ_EXIT, options->exit_reads));
     TRY(add_rules(made, declarations, RULE_TAG, options->tags));
     TRY(add_rules(made, declarations, RULE_FAIL_IF, options->fail_ifs));
+    TRY(filter_rules_init(&made->arena, declarations, options, &made->filters));
+    VEC_FOREACH (rule, &made->filters.wheres)
+        VEC_PUSH(&made->functions, rule->function.text);
     *planner = TAKE(made);
     return NULL;
 }
@@ -106,6 +111,7 @@ void value_planner_destroy(struct value_planner *planner) {
         file_values_destroy(slot->value);
     map_deinit(&planner->other_files);
     vec_deinit(&planner->rules);
+    filter_rules_deinit(&planner->filters);
     vec_deinit(&planner->functions);
     shaper_deinit(&planner->shaper);
     arena_deinit(&planner->arena);
@@ -411,7 +417,15 @@ static struct value_list *plan_arguments(struct value_planner *planner,
             note_error(error, apply_rule(&draft, &scope, rule), match);
     }
     drop_dictionary(&draft);
-    return finish_list(&draft);
+    struct value_list *list = finish_list(&draft);
+    if (planner->filters.wheres.count || planner->filters.unders.count) {
+        struct function_filter *filter = ARENA_NEW(&planner->arena, struct function_filter);
+        struct scope scope = {&planner->shaper, subject,
+                              .passed = prototype ? &located->passed : NULL};
+        error_keep_first(error, filter_rules_bind(&planner->filters, scope, filter));
+        list->filter = filter;
+    }
+    return list;
 }
 
 // ---- Results ----
@@ -504,8 +518,19 @@ bool values_have_outputs(const struct function_values *values) {
     return values->results->extra_count;
 }
 
+const struct function_filter *values_filter(const struct function_values *values) {
+    return values->arguments->filter;
+}
+
+struct error *value_planner_check_filters(struct value_planner *planner) {
+    return filter_rules_check(&planner->filters);
+}
+
 struct register_set values_argument_registers(const struct function_values *values) {
-    return value_list_registers(values->arguments);
+    struct register_set registers = value_list_registers(values->arguments);
+    if (values->arguments->filter)
+        test_add_registers(values->arguments->filter->test, &registers);
+    return registers;
 }
 
 struct register_set values_result_registers(const struct function_values *values) {

@@ -10,6 +10,7 @@
 struct value_options {
     struct strings reads, buffers, redactions, fail_ifs, tags;
     struct strings exit_reads;
+    struct strings wheres, unders;
     bool outputs;
     uint64_t capture_max;
     bool vectors; // the kernel side can read vector registers
@@ -17,6 +18,10 @@ struct value_options {
 
 static inline bool value_options_read_at_exit(const struct value_options *options) {
     return options->outputs || options->exit_reads.count || options->buffers.count;
+}
+
+static inline bool value_options_filter(const struct value_options *options) {
+    return options->wheres.count || options->unders.count;
 }
 
 // What one site sends, and how to make values of it.
@@ -41,6 +46,7 @@ struct value_subject {
 struct usdt_probe;
 struct value_planner;
 struct function_values;
+struct function_filter;
 
 // Finds every mistake that can be seen without the program, and shows its position.
 MUST_USE struct error *value_planner_create(const struct value_options *options,
@@ -53,7 +59,7 @@ DEFINE_GUARD(struct value_planner *, value_planner_destroy)
 void value_planner_turn_to(struct value_planner *planner, const struct object *object);
 void value_planner_forget_file(struct value_planner *planner, const struct object *object);
 
-// The FUNC of each --read, --read-exit, --buffer, --tag and --fail-if that has one.
+// The FUNC of each --read, --read-exit, --buffer, --tag, --where and --fail-if that has one.
 struct strings value_planner_functions(const struct value_planner *planner);
 
 // Fails only where an option does not fit this function, such as a parameter that it lacks. Then
@@ -63,6 +69,10 @@ MUST_USE struct error *values_plan(struct value_planner *planner,
                                    struct function_values **values);
 // Whether its exit reads errno, or anything else besides the result.
 bool values_have_outputs(const struct function_values *values);
+// Which of its calls are recorded; NULL if the run has no --where or --under.
+const struct function_filter *values_filter(const struct function_values *values);
+// After a file's functions: fails for a --where that has fitted none of those that it matches.
+MUST_USE struct error *value_planner_check_filters(struct value_planner *planner);
 struct register_set values_argument_registers(const struct function_values *values);
 struct register_set values_result_registers(const struct function_values *values);
 // `address` is the probe's own, by which static data is found; 0 for a uretprobe.

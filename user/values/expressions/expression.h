@@ -1,4 +1,5 @@
-// The C expressions of --read, --buffer and --tag: parsed once, then bound to each function.
+// The C expressions of --read, --buffer, --tag and --where: parsed once, then bound to each
+// function.
 #pragma once
 
 #include "cdecl/declarations.h"
@@ -25,6 +26,10 @@ bool scanner_accept(struct scanner *scanner, const char *token);
 const char *scanner_name(struct scanner *scanner);
 MUST_USE struct error *scanner_expect(struct scanner *scanner, const char *token);
 MUST_USE struct error *scanner_expect_end(struct scanner *scanner);
+bool scanner_is_name_character(char c);
+// The colon that ends the FUNC of an option's text: the last that is neither half of a `::` nor
+// within quotes. NULL if there is none.
+const char *scanner_find_function_end(const char *text);
 
 enum expression_kind {
     EXPRESSION_NAME,
@@ -37,6 +42,12 @@ enum expression_kind {
     EXPRESSION_ADD,
     EXPRESSION_SUBTRACT,
     EXPRESSION_MULTIPLY,
+    EXPRESSION_AND,
+    EXPRESSION_LENGTH,    // len(left)
+    EXPRESSION_ASSERTION, // Go's left.(name)
+    // These two can only be compared, or be a key.
+    EXPRESSION_TEXT, // the `number` bytes at `name`
+    EXPRESSION_REAL,
 };
 
 struct expression {
@@ -45,6 +56,7 @@ struct expression {
     const struct expression *left, *right;
     const char *name;
     uint64_t number;
+    double real;
     // A cast is to `type`, or else to `stars` pointers to the program's own type `name`.
     const struct type *type;
     unsigned stars;

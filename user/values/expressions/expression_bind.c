@@ -1,22 +1,19 @@
-#include "values/expressions/expression.h"
+#include "values/expressions/binding.h"
 
 #include "base/text.h"
-#include "values/locations/dwarf_locations.h"
 
 enum {
     MAX_WORD_INDEX = 63,
     MAX_MEMBER_VISITS = 4096,
-    NAMES_SHOWN = 12,
+    MAX_TERMS = 256, // in finding one part of a value
 };
 
 const struct type word_type = {TYPE_INTEGER, .name = "long", .size = 8, .alignment = 8,
                                .is_signed = true};
 
-#define MISTAKE(scope, node, ...) scanner_mistake((scope)->source, (node)->at, __VA_ARGS__)
-
 // ---- Bound values ----
 
-static bool is_pointer(const struct bound *bound) {
+bool bound_is_pointer(const struct bound *bound) {
     return bound->stars || bound->type->kind == TYPE_POINTER;
 }
 
@@ -29,14 +26,14 @@ bool bound_is_integer(const struct bound *bound) {
 const struct type *bound_target(const struct bound *bound) {
     if (bound->stars)
         return bound->stars == 1 ? bound->type : NULL;
-    return is_pointer(bound) ? type_target(bound->type) : NULL;
+    return bound_is_pointer(bound) ? type_target(bound->type) : NULL;
 }
 
 const struct term *bound_term(struct arena *arena, const struct bound *bound) {
-    unsigned size = is_pointer(bound) ? 8 : bound->type->size;
+    unsigned size = bound_is_pointer(bound) ? 8 : bound->type->size;
     const struct term *word = location_word(arena, &bound->location, size);
     unsigned bits =
-        !is_pointer(bound) && bound->type->bit_precise ? bound->type->bit_size : 8 * size;
+        !bound_is_pointer(bound) && bound->type->bit_precise ? bound->type->bit_size : 8 * size;
     return word && bits ? term_bits(arena, word, 0, bits, bound->type->is_signed) : NULL;
 }
 
@@ -49,12 +46,11 @@ const struct shape *bound_shape(const struct scope *scope, const struct bound *b
                         : shape_of(scope->shaper, bound->type);
 }
 
-static const char *type_name(const struct bound *bound) {
+const char *bound_type_name(const struct bound *bound) {
     return bound->stars ? "a pointer" : bound->type->name ? bound->type->name : "this type";
 }
 
-// Gives it another value; it stays unreadable for the same reason if there is none.
-static void set_word(const struct scope *scope, struct bound *bound, const struct term *term) {
+void bound_set_word(const struct scope *scope, struct bound *bound, const struct term *term) {
     bound->location = term ? location_of_word(scope->shaper->arena, term)
                            : (struct value_location){.why = bound->location.why};
 }
@@ -74,13 +70,6 @@ static void reinterpret(const struct scope *scope, struct bound *bound) {
 }
 
 // ---- Names ----
-
-static void add_listed_name(struct buf *list, size_t *count, const char *name) {
-    if (!name || ++*count > NAMES_SHOWN + 1)
-        return;
-    buf_add_text(list, list->length ? ", " : "");
-    text_add_printable(list, slice_of(*count > NAMES_SHOWN ? "…" : name));
-}
 
 static void bind_parameter(const struct scope *scope, size_t index, struct bound *bound) {
     const struct variable *parameter = &scope->subject->prototype->parameters[index];
@@ -113,19 +102,19 @@ static struct error *bind_word(const struct scope *scope, const struct expressio
     return NULL;
 }
 
-static bool bind_global(const struct scope *scope, const char *name, struct bound *bound) {
-    const struct value_subject *subject = scope->subject;
-    const struct variable *variable =
-        subject->debug_info
-            ? debug_info_variable(subject->debug_info,
-                                  subject->function ? subject->function->address : 0, name)
-            : NULL;
-    if (!variable || variable->piece_count != 1 || variable->pieces[0].kind != PIECE_STATIC)
-        return false;
-    bound->type = variable->type;
-    bound->location = location_from_dwarf(scope->shaper->arena, variable);
-    bound->secret = shaper_redacts(scope->shaper, name);
-    return true;
+static bool is_word_name(const char *name) {
+    return text_starts_with(name, "arg") && name[3] && !name[3 + strspn(name + 3, "0123456789")];
+}
+
+bool scope_has_local(const struct scope *scope, const char *name) {
+    struct bound bound = {.type = &word_type, .parameter = -1};
+    if (scope->find_name && scope->find_name(scope, name, &bound))
+        return true;
+    const struct prototype *prototype = scope->no_parameters ? NULL : scope->subject->prototype;
+    for (size_t i = 0; prototype && i < prototype->parameter_count; i++)
+        if (text_equal(prototype->parameters[i].name ?: "", name))
+            return true;
+    return !scope->no_parameters && is_word_name(name);
 }
 
 static struct error *bind_name(const struct scope *scope, const struct expression *node,
@@ -139,18 +128,17 @@ static struct error *bind_name(const struct scope *scope, const struct expressio
         return scope->own_names ? error_hint(error, "there are %s", scope->own_names) : error;
     }
     const struct prototype *prototype = scope->subject->prototype;
-    AUTO(buf_deinit) struct buf names = {0};
-    for (size_t i = 0, listed = 0; prototype && i < prototype->parameter_count; i++) {
+    AUTO(known_names_deinit) struct known_names names = {0};
+    for (size_t i = 0; prototype && i < prototype->parameter_count; i++) {
         const char *name = prototype->parameters[i].name;
         if (name && text_equal(name, node->name)) {
             bind_parameter(scope, i, bound);
             return NULL;
         }
-        add_listed_name(&names, &listed, name);
+        known_names_add(&names, name, prototype->parameters[i].type);
     }
-    const char *digits = text_starts_with(node->name, "arg") ? node->name + 3 : "";
-    if (*digits && !digits[strspn(digits, "0123456789")])
-        return bind_word(scope, node, strtoul(digits, NULL, 10), bound);
+    if (is_word_name(node->name))
+        return bind_word(scope, node, strtoul(node->name + strlen("arg"), NULL, 10), bound);
     if (bind_global(scope, node->name, bound))
         return NULL;
     struct error *error =
@@ -159,7 +147,7 @@ static struct error *bind_name(const struct scope *scope, const struct expressio
         error = error_hint(error, "besides its parameters there is %s", scope->own_names);
     if (!prototype)
         return error_hint(error, "it has no type information: use arg0, arg1, …, or --signature");
-    return names.length ? error_hint(error, "its parameters are %s", buf_text(&names)) : error;
+    return known_names_hint(error, "its parameters", &names);
 }
 
 // ---- Pointers ----
@@ -172,15 +160,15 @@ static void decay(const struct scope *scope, struct bound *bound) {
     bound->secret |= bound->beside_secret;
     bound->type = type_target(bound->type);
     bound->stars = 1;
-    set_word(scope, bound, part ? part->term : NULL);
+    bound_set_word(scope, bound, part ? part->term : NULL);
 }
 
-static struct error *dereference(const struct scope *scope, const struct expression *node,
-                                 struct bound *bound) {
+struct error *bound_dereference(const struct scope *scope, const struct expression *node,
+                                struct bound *bound) {
     struct arena *arena = scope->shaper->arena;
     decay(scope, bound);
-    if (!is_pointer(bound))
-        return error_hint(MISTAKE(scope, node, "%s is not a pointer", type_name(bound)),
+    if (!bound_is_pointer(bound))
+        return error_hint(MISTAKE(scope, node, "%s is not a pointer", bound_type_name(bound)),
                           "cast it first, as in *(int *)arg0");
     const struct term *address = bound_term(arena, bound);
     if (bound->stars)
@@ -206,7 +194,7 @@ static struct error *take_address(const struct scope *scope, const struct expres
     bound->secret |= bound->beside_secret;
     bound->stars++;
     bound->bytewise = false;
-    set_word(scope, bound, part ? part->term : NULL);
+    bound_set_word(scope, bound, part ? part->term : NULL);
     return NULL;
 }
 
@@ -215,8 +203,7 @@ static struct error *take_address(const struct scope *scope, const struct expres
 struct member_search {
     const char *name;
     unsigned visits;
-    struct buf others;
-    size_t listed;
+    struct known_names *others; // or NULL
 
     const struct member *member;
     uint64_t bit_offset;
@@ -236,7 +223,8 @@ static bool find_member(struct shaper *shaper, const struct type *type,
             const struct member *member = &type->members[i];
             if (nameless != !member->name)
                 continue;
-            add_listed_name(&search->others, &search->listed, member->name);
+            if (search->others)
+                known_names_add(search->others, member->name, member->type);
             if (nameless ? !find_member(shaper, member->type, search)
                          : !is_called(member, search->name))
                 continue;
@@ -249,34 +237,35 @@ static bool find_member(struct shaper *shaper, const struct type *type,
     return false;
 }
 
+bool type_has_member(struct shaper *shaper, const struct type *type, const char *name) {
+    struct member_search search = {.name = name};
+    return find_member(shaper, type, &search);
+}
+
 static void narrow_to_bits(const struct scope *scope, unsigned first, unsigned count,
                            struct bound *bound) {
     struct arena *arena = scope->shaper->arena;
     const struct term *word = count <= 64 - first
                                   ? location_word(arena, &bound->location, (first + count + 7) / 8)
                                   : NULL;
-    set_word(scope, bound,
-             word ? term_bits(arena, word, first, count, bound->type->is_signed) : NULL);
+    bound_set_word(scope, bound,
+                   word ? term_bits(arena, word, first, count, bound->type->is_signed) : NULL);
 }
 
-static struct error *select_member(const struct scope *scope, const struct expression *node,
-                                   struct bound *bound) {
-    if (is_pointer(bound))
-        TRY(dereference(scope, node, bound));
+static struct error *select_own_member(const struct scope *scope, const struct expression *node,
+                                       struct bound *bound) {
     const struct type *owner = completed(scope, bound->type);
     if (bound->stars || (owner->kind != TYPE_STRUCT && owner->kind != TYPE_UNION))
-        return MISTAKE(scope, node, "%s has no members", type_name(bound));
+        return MISTAKE(scope, node, "%s has no members", bound_type_name(bound));
     if (owner->incomplete)
         return MISTAKE(scope, node, "%s is only declared, so its members are unknown",
-                       type_name(bound));
-    struct member_search search = {.name = node->name};
-    bool found = find_member(scope->shaper, owner, &search);
-    AUTO_FREE char *others = buf_take(&search.others);
-    if (!found) {
-        struct error *error =
-            MISTAKE(scope, node, "%s has no member '%s'", type_name(bound), node->name);
-        return *others ? error_hint(error, "its members are %s", others) : error;
-    }
+                       bound_type_name(bound));
+    AUTO(known_names_deinit) struct known_names others = {0};
+    struct member_search search = {.name = node->name, .others = &others};
+    if (!find_member(scope->shaper, owner, &search))
+        return known_names_hint(
+            MISTAKE(scope, node, "%s has no member '%s'", bound_type_name(bound), node->name),
+            "its members", &others);
     bound->type = search.member->type;
     bound->location = location_from(scope->shaper->arena, &bound->location, search.bit_offset / 8);
     bound->secret |= search.secret;
@@ -287,26 +276,91 @@ static struct error *select_member(const struct scope *scope, const struct expre
     return NULL;
 }
 
+static struct error *select_case(const struct scope *scope, const struct expression *node,
+                                 const struct shape *variant, struct bound *bound) {
+    AUTO(known_names_deinit) struct known_names names = {0};
+    for (size_t i = 0; i < variant->field_count; i++) {
+        if (text_equal(variant->fields[i].name, node->name))
+            return bound_select_case(scope, bound, i)
+                       ? NULL
+                       : MISTAKE(scope, node, "%s holds nothing", node->name);
+        known_names_add(&names, variant->fields[i].name, NULL);
+    }
+    return known_names_hint(
+        MISTAKE(scope, node, "%s has no case '%s'", bound_type_name(bound), node->name),
+        "its cases", &names);
+}
+
+// A member of what a smart pointer or another wrapper stands for comes before one of its own.
+static struct error *select_member(const struct scope *scope, const struct expression *node,
+                                   struct bound *bound, unsigned layer) {
+    for (; bound_is_pointer(bound) && layer < MAX_LAYERS; layer++)
+        TRY(bound_dereference(scope, node, bound));
+    if (bound_is_interface(scope, bound) &&
+        !type_has_member(scope->shaper, bound->type, node->name) && layer < MAX_LAYERS) {
+        TRY(bound_assert_member(scope, node, bound));
+        return select_member(scope, node, bound, layer + 1);
+    }
+    struct bound inner = *bound;
+    AUTO(error_destroyp) struct error *within = NULL;
+    if (layer < MAX_LAYERS && bound_unwrap(scope, &inner)) {
+        within = select_member(scope, node, &inner, layer + 1);
+        if (!within) {
+            *bound = inner;
+            return NULL;
+        }
+    }
+    const struct shape *variant = bound->type->variant_count ? bound_variant(scope, bound) : NULL;
+    AUTO(error_destroyp)
+    struct error *own =
+        variant ? select_case(scope, node, variant, bound) : select_own_member(scope, node, bound);
+    return own && within ? TAKE(within) : TAKE(own);
+}
+
+// Go's `package.Variable`.
+static bool bind_package_name(const struct scope *scope, const struct expression *node,
+                              struct bound *bound) {
+    if (node->kind != EXPRESSION_MEMBER || node->left->kind != EXPRESSION_NAME ||
+        !object_go_version(scope->subject->object) || scope_has_local(scope, node->left->name))
+        return false;
+    AUTO_FREE char *name = str_format("%s.%s", node->left->name, node->name);
+    return bind_global(scope, name, bound);
+}
+
+// `*` also takes what an `Option` or a cell holds.
+static struct error *take_contents(const struct scope *scope, const struct expression *node,
+                                   struct bound *bound) {
+    if (bound_is_reference(bound) && bound->type->language == LANGUAGE_CXX) {
+        struct bound inner = *bound;
+        TRY(bound_dereference(scope, node, &inner));
+        if (bound_unwrap(scope, &(struct bound){inner.type, .location = inner.location}))
+            *bound = inner;
+    }
+    if (bound_unwrap(scope, bound) && !bound->stars)
+        return NULL;
+    return bound_dereference(scope, node, bound);
+}
+
 // ---- Casts and arithmetic ----
 
 static struct error *cast(const struct scope *scope, const struct expression *node,
                           struct bound *bound) {
     struct debug_info *info = scope->subject->debug_info;
     decay(scope, bound);
-    if (!is_pointer(bound) && !bound_is_integer(bound))
+    if (!bound_is_pointer(bound) && !bound_is_integer(bound))
         return MISTAKE(scope, node, "only integers and pointers can be cast, not %s",
-                       type_name(bound));
+                       bound_type_name(bound));
     struct bound to = {.type = node->type, .stars = node->type ? 0 : node->stars};
     if (!to.type && info)
         to.type = debug_info_find_type(info, node->name);
     if (!to.type)
         return MISTAKE(scope, node, "unknown type '%s'", node->name);
-    if (!is_pointer(&to) && !bound_is_integer(&to))
+    if (!bound_is_pointer(&to) && !bound_is_integer(&to))
         return MISTAKE(scope, node, "a cast must be to an integer or a pointer");
     if (bound_target(&to) && bound_target(&to)->incomplete)
         to = (struct bound){.type = completed(scope, bound_target(&to)), .stars = 1};
     reinterpret(scope, bound);
-    set_word(scope, bound, bound_term(scope->shaper->arena, bound));
+    bound_set_word(scope, bound, bound_term(scope->shaper->arena, bound));
     bound->type = to.type;
     bound->stars = to.stars;
     bound->bytewise = false;
@@ -328,7 +382,7 @@ static const struct term *scaled_sum(struct arena *arena, const struct term *lef
 
 // Returns 0 if it is unknown.
 static uint64_t stride_of(const struct scope *scope, const struct bound *bound) {
-    if (!is_pointer(bound) || bound->bytewise)
+    if (!bound_is_pointer(bound) || bound->bytewise)
         return 1;
     const struct type *target = bound_target(bound);
     uint64_t size = !target ? 8 : target->kind == TYPE_VOID ? 1 : completed(scope, target)->size;
@@ -339,8 +393,8 @@ static void combine(const struct scope *scope, struct bound *left, const struct 
                     const struct term *term) {
     left->secret |= right->secret;
     left->location.why = left->location.count ? right->location.why : left->location.why;
-    set_word(scope, left, term);
-    if (!is_pointer(left) || left->bytewise) {
+    bound_set_word(scope, left, term);
+    if (!bound_is_pointer(left) || left->bytewise) {
         reinterpret(scope, left);
         left->type = &word_type;
     }
@@ -352,15 +406,17 @@ static struct error *sum(const struct scope *scope, const struct expression *nod
     bool subtract = node->kind == EXPRESSION_SUBTRACT;
     decay(scope, left);
     decay(scope, &right);
-    if (!subtract && is_pointer(&right)) {
+    if (!subtract && bound_is_pointer(&right)) {
         struct bound pointer = right;
         right = *left;
         *left = pointer;
     }
     uint64_t stride = stride_of(scope, left);
-    bool difference = subtract && is_pointer(&right) && stride == 1;
-    if ((!is_pointer(left) && !bound_is_integer(left)) || !(bound_is_integer(&right) || difference))
-        return MISTAKE(scope, node, "can't combine %s and %s", type_name(left), type_name(&right));
+    bool difference = subtract && bound_is_pointer(&right) && stride == 1;
+    if ((!bound_is_pointer(left) && !bound_is_integer(left)) ||
+        !(bound_is_integer(&right) || difference))
+        return MISTAKE(scope, node, "can't combine %s and %s", bound_type_name(left),
+                       bound_type_name(&right));
     if (!stride)
         return MISTAKE(scope, node, "the size of what this points at is unknown");
     const struct term *term =
@@ -390,55 +446,103 @@ static struct error *product(const struct scope *scope, const struct expression 
     return NULL;
 }
 
+static struct error *mask(const struct scope *scope, const struct expression *node,
+                          struct bound *left, const struct bound *right) {
+    struct arena *arena = scope->shaper->arena;
+    if (!bound_is_integer(left) || !bound_is_integer(right))
+        return MISTAKE(scope, node, "can't combine %s and %s", bound_type_name(left),
+                       bound_type_name(right));
+    const struct term *a = bound_term(arena, left), *b = bound_term(arena, right);
+    combine(scope, left, right, a && b ? term_binary(arena, TERM_AND, a, b) : NULL);
+    return NULL;
+}
+
 static struct error *element(const struct scope *scope, const struct expression *node,
-                             struct bound *array, const struct bound *index) {
-    if (!is_pointer(array) && array->type->kind != TYPE_ARRAY)
-        return MISTAKE(scope, node, "%s is neither an array nor a pointer", type_name(array));
+                             struct bound *array) {
+    bool done;
+    TRY(bound_index(scope, node, array, &done));
+    if (done)
+        return NULL;
+    struct bound index;
+    TRY(expression_bind(scope, node->right, &index));
+    if (!bound_is_pointer(array) && array->type->kind != TYPE_ARRAY)
+        return MISTAKE(scope, node, "%s is neither an array nor a pointer", bound_type_name(array));
     const struct term *number =
-        bound_is_integer(index) ? bound_term(scope->shaper->arena, index) : NULL;
-    if (!is_pointer(array) && array->type->count && number && number->kind == TERM_CONSTANT) {
+        bound_is_integer(&index) ? bound_term(scope->shaper->arena, &index) : NULL;
+    if (!bound_is_pointer(array) && array->type->count && number && number->kind == TERM_CONSTANT) {
         if (number->addend >= array->type->count)
-            return MISTAKE(scope, node, "%s has no such element", type_name(array));
+            return MISTAKE(scope, node, "%s has no such element", bound_type_name(array));
         array->type = type_target(array->type);
         array->location = location_from(scope->shaper->arena, &array->location,
                                         number->addend * array->type->size);
         return NULL;
     }
     array->bytewise = false;
-    TRY(sum(scope, node, array, *index));
-    return dereference(scope, node, array);
+    TRY(sum(scope, node, array, index));
+    return bound_dereference(scope, node, array);
 }
 
-struct error *expression_bind(const struct scope *scope, const struct expression *expression,
-                              struct bound *bound) {
+static struct error *bind_node(const struct scope *scope, const struct expression *expression,
+                               struct bound *bound) {
     struct bound right;
-    *bound = right = (struct bound){.type = &word_type};
+    *bound = right = (struct bound){.type = &word_type, .parameter = -1};
+    if (bind_package_name(scope, expression, bound))
+        return NULL;
     if (expression->left)
         TRY(expression_bind(scope, expression->left, bound));
-    if (expression->right)
+    if (expression->right && expression->kind != EXPRESSION_INDEX)
         TRY(expression_bind(scope, expression->right, &right));
     bound->parameter = -1;
     switch (expression->kind) {
     case EXPRESSION_NAME:
         return bind_name(scope, expression, bound);
     case EXPRESSION_NUMBER:
-        set_word(scope, bound, term_constant(scope->shaper->arena, expression->number));
+        bound_set_word(scope, bound, term_constant(scope->shaper->arena, expression->number));
         return NULL;
     case EXPRESSION_MEMBER:
-        return select_member(scope, expression, bound);
+        return select_member(scope, expression, bound, 0);
     case EXPRESSION_INDEX:
-        return element(scope, expression, bound, &right);
+        return element(scope, expression, bound);
     case EXPRESSION_DEREFERENCE:
-        return dereference(scope, expression, bound);
+        return take_contents(scope, expression, bound);
     case EXPRESSION_ADDRESS:
         return take_address(scope, expression, bound);
     case EXPRESSION_CAST:
         return cast(scope, expression, bound);
     case EXPRESSION_MULTIPLY:
         return product(scope, expression, bound, &right);
+    case EXPRESSION_AND:
+        return mask(scope, expression, bound, &right);
+    case EXPRESSION_LENGTH:
+        return bound_length(scope, expression, bound);
+    case EXPRESSION_ASSERTION:
+        return bound_assert_type(scope, expression, bound);
+    case EXPRESSION_TEXT:
+    case EXPRESSION_REAL:
+        return MISTAKE(scope, expression, "%s can only be compared with a value, or be a map's key",
+                       expression->kind == EXPRESSION_TEXT ? "a string" : "a fraction");
     case EXPRESSION_ADD:
     case EXPRESSION_SUBTRACT:
         break;
     }
     return sum(scope, expression, bound, right);
+}
+
+// A term may use another twice, so a short expression can be a great deal of work.
+static bool is_within(const struct term *term, unsigned *room) {
+    if (!term || !*room)
+        return !term;
+    --*room;
+    return is_within(term->a, room) && is_within(term->b, room);
+}
+
+struct error *expression_bind(const struct scope *scope, const struct expression *expression,
+                              struct bound *bound) {
+    TRY(bind_node(scope, expression, bound));
+    for (size_t i = 0; i < bound->location.count; i++)
+        if (!is_within(bound->location.parts[i].term, &(unsigned){MAX_TERMS}))
+            return MISTAKE(scope, expression,
+                           "this is too large for the kernel: the limit for an operand is %d steps",
+                           MAX_TERMS);
+    return NULL;
 }

@@ -46,6 +46,10 @@ static void add_term(struct buf *out, const struct term *term) {
         add_term(out, term->entry);
         buf_add_text(out, " at entry");
         break;
+    case TERM_AND:
+    case TERM_GUARD:
+    case TERM_LOOKUP:
+    case TERM_ENTRY:
     case TERM_MULTIPLY:
     case TERM_BELOW:
     case TERM_MINIMUM:

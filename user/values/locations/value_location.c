@@ -59,7 +59,7 @@ bool term_equal(const struct term *a, const struct term *b) {
         return a == b;
     return a->kind == b->kind && a->reg == b->reg && a->is_signed == b->is_signed &&
            a->size == b->size && a->addend == b->addend && term_equal(a->a, b->a) &&
-           term_equal(a->b, b->b) && term_equal(a->entry, b->entry);
+           term_equal(a->b, b->b) && term_equal(a->entry, b->entry) && a->lookup == b->lookup;
 }
 
 void location_add(struct arena *arena, struct value_location *location, struct part part) {

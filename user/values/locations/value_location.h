@@ -19,9 +19,14 @@
 #define WHY_FOLDED "folded"
 #define WHY_DISPUTED "disputed location"
 #define WHY_INVALID "invalid"
+#define WHY_ABSENT "absent"
 
 enum term_kind {
     TERM_CONSTANT, // addend
+    TERM_AND,      // a & b
+    TERM_GUARD,    // a, unless b is 0: then the value that needs this term is absent
+    TERM_LOOKUP,   // the address of what `lookup` finds in the container at a, or absent; it uses b
+    TERM_ENTRY,    // within a lookup: the address of the key in hand or, if `size` is 1, its index
     TERM_REGISTER, // reg + addend
     TERM_STATIC,   // where the file's address `addend` is loaded
     TERM_THREAD,   // the thread pointer + addend
@@ -42,6 +47,7 @@ struct term {
     bool is_signed; // of TERM_BITS
     uint32_t size;
     uint64_t addend;
+    const struct lookup *lookup;
     const struct term *a, *b;
     const struct term *entry; // of TERM_KEPT
 };
