@@ -303,6 +303,7 @@ def test_each_failure_and_request_writes_its_window(work: Workspace) -> None:
         ("failure", 300), ("failure", 300), ("dump", 0), ("end", 300)]
     assert windows[0]["d"] == 0.5
     assert by_function(work, run.directory)["handle"]["count"] == 307
+    assert printed(work, "report", run.directory, "--format", "chrome").count("were written") == 4
     assert "4 windows of" in printed(work, "report", run.directory)
 
 

@@ -52,7 +52,8 @@ static int set_up(void **state) {
     test_function_init(&g, "g", false);
     test_function_init(&h, "h", false);
     test_function_init(&u, "u", true);
-    pairing = pairing_create(&(struct pairing_sink){&told, began, ended, marked, lost, NULL}, NULL);
+    pairing =
+        pairing_create(&(struct pairing_sink){&told, began, ended, marked, lost, NULL, NULL}, NULL);
     pairing_set_process(pairing, PID, (struct process_facts){.program = {0x1000, 0x2000}}, 0);
     next = (struct call_event){.pid = PID, .tid = PID};
     return 0;

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 
 #include "base/json.h"
+#include "base/order.h"
 #include "base/units.h"
+#include "query/describe.h"
 #include "query/totals.h"
 #include "report/html/html_findings.h"
 #include "report/html/html_time.h"
@@ -84,11 +86,26 @@ static bool joins_muting(struct html_summary *summary, const struct record *reco
     return joins;
 }
 
+// What the flight recorder left out before a window must not look like an idle stretch. It does not
+// widen the timeline.
+static void add_window(struct html_summary *summary, const struct record *record) {
+    uint64_t from = summary->window_end, calls = record_number(record, KEY_CALLS);
+    uint64_t to = record->time - MIN(record->duration, record->time);
+    summary->window_end = record->time;
+    if (calls && from < to && summary->events.count < MAX_EVENTS)
+        VEC_PUSH(&summary->events,
+                 (struct html_event){from, to - from,
+                                     .text = arena_format(&summary->arena, "%s left out by --last",
+                                                          describe_count(calls, "call").text)});
+}
+
 static void add_timeline_event(struct html_summary *summary, const struct walk_step *step) {
     const struct record *record = step->record;
     enum timeline_event_kind kind = timeline_event_kind(step);
     if (record->kind == RECORD_RESUMED)
         end_pause(summary, record->time);
+    if (record->kind == RECORD_WINDOW && kind != TIMELINE_EVENT_NONE)
+        add_window(summary, record);
     if (kind == TIMELINE_EVENT_NONE || (kind == TIMELINE_EVENT_INFO && record->kind != RECORD_HANG))
         return;
     uint64_t duration = record->kind == RECORD_GAP ? record->duration : 0;
@@ -132,6 +149,11 @@ void html_summary_finish(struct html_summary *summary, const struct run_facts *f
     end_pause(summary, facts->last_time);
     bool in_order = facts->first_time && facts->first_time < summary->start;
     summary->origin = in_order ? facts->first_time : summary->start;
+    VEC_FOREACH (event, &summary->events) {
+        uint64_t early = summary->origin - MIN(event->time, summary->origin);
+        event->time += early;
+        event->duration -= MIN(early, event->duration);
+    }
     paths_finish(&summary->paths);
     findings_finish(&summary->findings);
     stats_take_totals(&summary->stats, facts);

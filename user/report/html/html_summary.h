@@ -26,7 +26,8 @@ struct html_summary {
     struct time_report time;
     size_t muted; // 1 + the index of the latest event that is a muting, or 0
     VEC(struct html_event) events;
-    size_t pause; // 1 + the index of the event of a pause that is going on, or 0
+    size_t pause;        // 1 + the index of the event of a pause that is going on, or 0
+    uint64_t window_end; // of the flight recorder's latest window, or 0
     const char *command;
     bool has_status;
     int64_t status;
