@@ -8,6 +8,7 @@
 enum {
     DEFAULT_CAPTURE_MAX = 4 << 10,
     LARGEST_CAPTURE_MAX = 1 << 20,
+    LARGEST_DEPTH = 32,
 };
 
 const struct option_group location_options = {
@@ -82,12 +83,14 @@ const struct option_group value_options = {
          NULL},
         {OPT_READ_EXIT, "read-exit", 0, "FUNC:NAME=EXPR",
          "one more value at exit; EXPR may use ret and the arguments as they were at entry", NULL},
+        {OPT_DEPTH, "depth", 0, "N",
+         "follow N pointers; from 2 on, show what maps and interfaces hold", NULL},
         {OPT_CAPTURE_MAX, "capture-max", 0, "SIZE",
          "bytes read for each argument; default 4k, up to 1m", NULL},
         {OPT_REDACT, "redact", 0, "PATTERN", "parameters and members whose values reach no file",
          NULL},
         {OPT_FAIL_IF, "fail-if", 0, "[FUNC:]TEST",
-         "a result that counts as a failure, such as ret<0 or errno!=ENOENT", NULL},
+         "a result that counts as a failure, such as ret<0, errno!=ENOENT or err", NULL},
         {OPT_TAG, "tag", 0, "FUNC:PARAM[.MEMBER]", "that value labels the call and all beneath it",
          NULL},
         {0},
@@ -122,6 +125,11 @@ struct error *plan_options_from_arguments(const struct arguments *arguments,
     TRY(arguments_size(arguments, OPT_CAPTURE_MAX, &values->capture_max));
     if (!values->capture_max || values->capture_max > LARGEST_CAPTURE_MAX)
         return error_create("--capture-max must be from 1 to 1m");
+    uint64_t depth = 1;
+    TRY(arguments_count(arguments, OPT_DEPTH, &depth));
+    if (!depth || depth > LARGEST_DEPTH)
+        return error_create("--depth must be from 1 to %d", LARGEST_DEPTH);
+    values->depth = depth;
     return NULL;
 }
 

@@ -14,6 +14,7 @@ PROGRAMS = {
     "clang++": "llvm/bin/clang++",
     "go": "go/bin/go",
     "gofmt": "go/bin/gofmt",
+    "rustc": "rust/bin/rustc",  # this one is older
     "zig": "zig/bin/x86_64-conda-linux-gnu-zig",
     "traefik": "go/bin/traefik",
 }

@@ -6,12 +6,14 @@
 #include "debuginfo/dwarf_prototype.h"
 #include "debuginfo/dwarf_scopes.h"
 #include "debuginfo/folding.h"
+#include "debuginfo/rust_vtables.h"
 
 struct debug_info {
     struct dwarf_index index;
     struct dwarf_types types;
     struct map prototypes; // by address
     struct folding_search folding_search;
+    struct rust_vtables vtables;
     Dwarf_CFI *eh_frame;
 };
 
@@ -29,6 +31,7 @@ void debug_info_destroy(struct debug_info *info) {
         dwarf_cfi_end(info->eh_frame);
     map_deinit(&info->prototypes);
     folding_search_deinit(&info->folding_search);
+    rust_vtables_deinit(&info->vtables);
     dwarf_types_deinit(&info->types);
     dwarf_index_deinit(&info->index);
     free(info);
@@ -109,6 +112,22 @@ const struct type *debug_info_find_type(struct debug_info *info, const char *nam
 bool debug_info_constant(struct debug_info *info, uint64_t address, const char *name,
                          uint64_t *value) {
     return dwarf_constants_find(&info->types, address, name, value);
+}
+
+const struct type *debug_info_type_argument(struct debug_info *info,
+                                            const struct function *function) {
+    Dwarf_Die die, child;
+    if (!dwarf_index_function(&info->index, function, &die))
+        return NULL;
+    die = die_origin(&die);
+    DIE_FOREACH_CHILD (child, &die)
+        if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
+            return dwarf_types_of(&info->types, &child);
+    return NULL;
+}
+
+void debug_info_vtables(struct debug_info *info, struct slice trait, vtable_list *vtables) {
+    rust_vtables_find(&info->vtables, &info->types, trait, vtables);
 }
 
 bool debug_info_is_inlined(struct debug_info *info, const struct function *function) {

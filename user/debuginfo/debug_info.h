@@ -32,6 +32,21 @@ const char *debug_info_unit_path(struct debug_info *info, uint64_t address);
 // A struct, union, enum or typedef of that name, or NULL.
 const struct type *debug_info_find_type(struct debug_info *info, const char *name);
 
+// The first of a generic function's type arguments, or NULL.
+const struct type *debug_info_type_argument(struct debug_info *info,
+                                            const struct function *function);
+
+struct vtable {
+    uint64_t address;
+    const struct type *type;
+};
+
+typedef VEC(struct vtable) vtable_list;
+
+// Appends the vtables of a Rust trait, which is named without its arguments: "core::fmt::Debug".
+// The first call reads every Rust unit.
+void debug_info_vtables(struct debug_info *info, struct slice trait, vtable_list *vtables);
+
 // Whether the function's own unit shows it inlined somewhere.
 bool debug_info_is_inlined(struct debug_info *info, const struct function *function);
 // Whether any unit shows a function of this source name inlined. Reads every unit.

@@ -31,6 +31,7 @@ void encoder_begin(struct encoder *encoder, struct buf *out, bool packed, size_t
     encoder->packed = packed;
     encoder->end = out->length + limit;
     encoder->lossy = false;
+    encoder->nesting = 0;
     msgpack_packer_init(&encoder->packer, out, add_packed);
 }
 
@@ -139,7 +140,7 @@ void encode_float(struct encoder *encoder, const void *bytes, size_t size, bool 
 
 void encode_address(struct encoder *encoder, uint64_t address) {
     struct buf *out = encoder->out;
-    if (!address) {
+    if (!address || encoder->hides_addresses) {
         encode_null(encoder);
     } else if (encoder->packed) {
         msgpack_pack_str(&encoder->packer, strlen("0x") + (67 - __builtin_clzll(address)) / 4);
@@ -244,6 +245,7 @@ void encode_marker(struct encoder *encoder, const char *why) {
 struct group encode_open(struct encoder *encoder, bool keyed) {
     if (!encoder->packed)
         buf_add_char(encoder->out, keyed ? '{' : '[');
+    encoder->nesting++;
     return (struct group){keyed, .start = encoder->out->length};
 }
 
@@ -259,6 +261,11 @@ void encode_key(struct encoder *encoder, struct group *group, const char *name, 
         pack_text(encoder, slice_of(name), "");
     else
         buf_add(encoder->out, key.data, key.length);
+}
+
+void encode_key_end(struct encoder *encoder) {
+    if (!encoder->packed)
+        buf_add_char(encoder->out, ':');
 }
 
 void encode_undo_item(struct encoder *encoder, struct group *group) {
@@ -299,6 +306,7 @@ void encode_close(struct encoder *encoder, struct group *group, bool cut) {
         encode_name(encoder, slice_of(ELLIPSIS));
     }
     encoder->lossy |= cut;
+    encoder->nesting--;
     if (encoder->packed)
         insert_header(encoder, group);
     else

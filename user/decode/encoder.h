@@ -8,9 +8,11 @@
 
 struct encoder {
     struct buf *out;
-    bool packed; // MessagePack, and not JSON
-    size_t end;  // the value is cut once `out` is this long
-    bool lossy;  // something was cut, or is not UTF-8
+    bool packed;          // MessagePack, and not JSON
+    size_t end;           // the value is cut once `out` is this long
+    bool lossy;           // something was cut, or is not UTF-8
+    unsigned nesting;     // how many arrays and objects are open
+    bool hides_addresses; // they are all written as null, so that values can be sorted
     // Collects the program's strings that a reader could mistake for addresses, each after a comma.
     // NULL if they aren't wanted.
     struct buf *literals;
@@ -48,6 +50,8 @@ struct group encode_open(struct encoder *encoder, bool keyed);
 // Call one of these before each item: the first in an array, the second in an object.
 void encode_item(struct encoder *encoder, struct group *group);
 void encode_key(struct encoder *encoder, struct group *group, const char *name, struct slice key);
+// For a key that is not known beforehand: encode_item(), then a string, and then this.
+void encode_key_end(struct encoder *encoder);
 // Removes what the last such call wrote, when its item could not be written after all.
 void encode_undo_item(struct encoder *encoder, struct group *group);
 // Writes the `"@"` member of an object that a pointer led to. Snapshots leave it out.

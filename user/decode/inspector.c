@@ -179,6 +179,19 @@ const char *inspect_word(struct inspector *inspector, struct source source, uint
     return inspect_bytes(inspector, &source, sizeof *word, word);
 }
 
+const char *inspect_address(struct inspector *inspector, const struct source *source, uint64_t size,
+                            uint64_t *address) {
+    *address = source->at;
+    if (!source->location)
+        return NULL;
+    const struct part *part = location_memory_at(source->location, source->at, size);
+    if (!part)
+        return source->location->why ? source->location->why : WHY_LOCATION;
+    const char *why = evaluate(inspector, part->term, address);
+    *address += source->at - part->offset;
+    return why;
+}
+
 const char *inspect_integer(struct inspector *inspector, const struct shape *shape,
                             const struct source *source, unsigned first_bit, unsigned bit_count,
                             unsigned __int128 *value) {

@@ -36,6 +36,9 @@ struct source inspect_location(struct inspector *inspector, const struct value_l
 const char *inspect_bytes(struct inspector *inspector, const struct source *source, size_t size,
                           void *bytes);
 const char *inspect_word(struct inspector *inspector, struct source source, uint64_t *word);
+// Where the bytes are, if they lie together in memory.
+const char *inspect_address(struct inspector *inspector, const struct source *source, uint64_t size,
+                            uint64_t *address);
 // An integer, bool or enum, extended to 128 bits; with `bit_count`, a bit field.
 const char *inspect_integer(struct inspector *inspector, const struct shape *shape,
                             const struct source *source, unsigned first_bit, unsigned bit_count,

@@ -37,7 +37,7 @@ static void write_value(struct viewer *viewer, const struct value *value, const 
     uint64_t address;
     if (shape != value->shape && !(why = inspect_word(inspector, source, &address)))
         why = inspect_memory(inspector, address, &source);
-    encoder_begin(&viewer->encoder, out, false, limit);
+    viewer_begin(viewer, out, false, limit);
     if (why)
         encode_marker(&viewer->encoder, why);
     else

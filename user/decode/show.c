@@ -1,9 +1,53 @@
 #include "decode/show.h"
 
+#include <fnmatch.h>
+
+#include "base/order.h"
 #include "base/text.h"
+#include "decode/error_text.h"
+#include "decode/show_entries.h"
+#include "decode/show_go.h"
+#include "format/json_scan.h"
 
 // No sequence is longer, so a count past this is garbage or negative.
 #define MAX_LENGTH (1ULL << 62)
+
+enum {
+    // Between two pointers, a value may open as many objects as its type nests.
+    MAX_NESTING = JSON_SCAN_MAX_DEPTH - 64,
+    MAX_HOPS = 128,
+    // A large struct is sent in parts, so the strings that it leads to may come before its end.
+    MOST_COUNTED_BYTES = 64,
+};
+
+// ---- Limits ----
+
+void viewer_begin(struct viewer *viewer, struct buf *out, bool packed, size_t limit) {
+    encoder_begin(&viewer->encoder, out, packed, limit);
+    viewer->allowance = viewer->inspector.layout->list->capture_max + MOST_COUNTED_BYTES;
+}
+
+bool viewer_enter(struct viewer *viewer, uint64_t size) {
+    if (!viewer->allowance || viewer->hops >= MAX_HOPS || viewer->encoder.nesting >= MAX_NESTING)
+        return false;
+    uint64_t counted = size ? MIN(size, MOST_COUNTED_BYTES) : 1;
+    viewer->allowance -= MIN(counted, viewer->allowance);
+    viewer->hops++;
+    return true;
+}
+
+void viewer_leave(struct viewer *viewer) {
+    viewer->hops--;
+}
+
+bool viewer_redacts(const struct viewer *viewer, struct slice name) {
+    struct strings patterns = viewer->inspector.layout->list->redactions;
+    AUTO_FREE char *text = patterns.count ? str_copy_n(name.data, name.length) : NULL;
+    for (size_t i = 0; i < patterns.count; i++)
+        if (fnmatch(patterns.items[i], text, 0) == 0)
+            return true;
+    return false;
+}
 
 // ---- Scalars ----
 
@@ -172,20 +216,27 @@ static const char *inspect_length(struct inspector *inspector, const struct shap
     return NULL;
 }
 
+const char *inspect_sequence(struct inspector *inspector, const struct shape *shape,
+                             struct source source, uint64_t *address, uint64_t *length) {
+    const char *why = inspect_target(inspector, shape, source, address);
+    if (why || (why = inspect_length(inspector, shape, source, *address, length)))
+        return why;
+    if (*length <= MAX_LENGTH || (!*address && shape->span.nullable))
+        return NULL;
+    return shape->span.nullable ? WHY_LENGTH : WHY_INVALID;
+}
+
 static const char *show_sequence(struct viewer *viewer, const struct shape *shape,
                                  struct source source) {
-    struct inspector *inspector = &viewer->inspector;
     const struct shape *element = shape->target;
     uint64_t address, length;
-    const char *why = inspect_word(inspector, source_plus(source, shape->span.pointer), &address);
-    if (why || (why = inspect_length(inspector, shape, source, address, &length)))
+    const char *why = inspect_sequence(&viewer->inspector, shape, source, &address, &length);
+    if (why)
         return why;
     if (!address && shape->span.nullable) {
         encode_null(&viewer->encoder);
         return NULL;
     }
-    if (length > MAX_LENGTH)
-        return shape->span.nullable ? WHY_LENGTH : WHY_INVALID;
     if (!element)
         return show_text(viewer, address, length);
     if (element->kind == SHAPE_UNREADABLE) {
@@ -254,10 +305,37 @@ static const char *show_variant(struct viewer *viewer, const struct shape *shape
 
 // ---- Pointers ----
 
+const char *inspect_target(struct inspector *inspector, const struct shape *shape,
+                           struct source source, uint64_t *address) {
+    const char *why = inspect_word(inspector, source_plus(source, shape->span.pointer), address);
+    if (!why && *address)
+        *address += shape->span.header;
+    return why;
+}
+
+static const char *show_target(struct viewer *viewer, const struct shape *target,
+                               uint64_t address) {
+    struct source source;
+    const char *why = inspect_memory(&viewer->inspector, address, &source);
+    if (why && why != why_cut && target->size)
+        return why;
+    return target->kind == SHAPE_RECORD ? show_fields(viewer, target, source, address)
+                                        : show(viewer, target, source);
+}
+
+static const char *show_deep_target(struct viewer *viewer, const struct shape *target,
+                                    uint64_t address) {
+    if (!viewer_enter(viewer, target->size))
+        return why_cut;
+    const char *why = show_target(viewer, target, address);
+    viewer_leave(viewer);
+    return why;
+}
+
 static const char *show_pointer(struct viewer *viewer, const struct shape *shape,
                                 struct source source) {
     uint64_t address;
-    const char *why = inspect_word(&viewer->inspector, source, &address);
+    const char *why = inspect_target(&viewer->inspector, shape, source, &address);
     if (why)
         return why;
     if (!address || shape->kind == SHAPE_ADDRESS) {
@@ -266,12 +344,44 @@ static const char *show_pointer(struct viewer *viewer, const struct shape *shape
     }
     if (shape->kind == SHAPE_C_STRING)
         return show_c_string(viewer, address);
-    const struct shape *target = shape->target;
-    why = inspect_memory(&viewer->inspector, address, &source);
-    if (why && why != why_cut && target->size)
+    return shape->deep ? show_deep_target(viewer, shape->target, address)
+                       : show_target(viewer, shape->target, address);
+}
+
+static int compare_with_key(const void *key, const void *implementer) {
+    return COMPARE(*(const uint64_t *)key, ((const struct implementer *)implementer)->key);
+}
+
+const char *inspect_implementer(struct inspector *inspector, const struct shape *shape,
+                                struct source source, const struct shape **held,
+                                uint64_t *address) {
+    const struct implementers *table = shape->implementers;
+    uint64_t vtable, method;
+    const char *why = inspect_target(inspector, shape, source, address);
+    if (why)
         return why;
-    return target->kind == SHAPE_RECORD ? show_fields(viewer, target, source, address)
-                                        : show(viewer, target, source);
+    source =
+        shape->vtable_first ? (struct source){.at = *address} : source_plus(source, shape->vtable);
+    if ((why = inspect_word(inspector, source, &vtable)) ||
+        (why = inspect_word(inspector, (struct source){.at = vtable + table->method}, &method)))
+        return why;
+    uint64_t key = vtable_key(vtable, method);
+    const struct implementer *found =
+        table->count ? bsearch(&key, table->items, table->count, sizeof *found, compare_with_key)
+                     : NULL;
+    if (!found)
+        return WHY_TYPE;
+    *held = found->shape;
+    *address += found->offset;
+    return NULL;
+}
+
+static const char *show_trait_object(struct viewer *viewer, const struct shape *shape,
+                                     struct source source) {
+    const struct shape *held;
+    uint64_t address;
+    const char *why = inspect_implementer(&viewer->inspector, shape, source, &held, &address);
+    return why ? why : show_deep_target(viewer, held, address);
 }
 
 const char *show(struct viewer *viewer, const struct shape *shape, struct source source) {
@@ -307,6 +417,12 @@ const char *show(struct viewer *viewer, const struct shape *shape, struct source
         return show_variant(viewer, shape, source);
     case SHAPE_GO_INTERFACE:
         return show_go_interface(viewer, shape, source);
+    case SHAPE_CONTAINER:
+        return show_container(viewer, shape, source);
+    case SHAPE_TRAIT_OBJECT:
+        return show_trait_object(viewer, shape, source);
+    case SHAPE_MESSAGE:
+        return show_error_text(viewer, shape, source);
     }
     return shape->why;
 }

@@ -1,6 +1,7 @@
 #include "decode/values.h"
 
 #include "base/order.h"
+#include "decode/error_text.h"
 #include "decode/outputs.h"
 #include "decode/show.h"
 
@@ -9,6 +10,8 @@ enum {
     MAX_WHOLE_VALUE = 32 << 20,
     // Tags that are cut would compare equal, so they get this much whatever --max-value says.
     MIN_TAG_LIMIT = 1024,
+    // So do errors, whose first cause comes last.
+    MIN_ERROR_LIMIT = 1024,
 };
 
 struct decoder {
@@ -52,7 +55,7 @@ static const struct value_list *begin(struct decoder *decoder, const struct capt
 static const char *write_value(struct decoder *decoder, const struct value *value, bool packed,
                                size_t limit, struct buf *out) {
     struct viewer *viewer = &decoder->viewer;
-    encoder_begin(&viewer->encoder, out, packed, limit);
+    viewer_begin(viewer, out, packed, limit);
     return show(viewer, value->shape, inspect_location(&viewer->inspector, &value->location));
 }
 
@@ -200,17 +203,35 @@ static bool test_matches(const struct failure_test *test, long double number) {
     return equal;
 }
 
-static bool has_failed(struct inspector *inspector, const struct value_list *list, bool has_errno) {
+static bool has_failed(struct inspector *inspector, const struct value_list *list, bool has_errno,
+                       bool is_error) {
     for (size_t i = 0; i < list->test_count; i++) {
         const struct failure_test *test = &list->tests[i];
         const struct value *tested =
             test->of_errno ? list->error_number : &list->values[list->count - 1];
         long double number;
-        if ((has_errno || !test->of_errno) && read_number(inspector, tested, &number) &&
-            test_matches(test, number))
+        if (test->is_error
+                ? is_error
+                : (has_errno || !test->of_errno) && read_number(inspector, tested, &number) &&
+                      test_matches(test, number))
             return true;
     }
     return false;
+}
+
+// Appends the text of the error that the result holds, if any, as a JSON string.
+static void add_error(struct decoder *decoder, const struct value *result, struct buf *out) {
+    struct viewer *viewer = &decoder->viewer;
+    const struct shape *error = result->error;
+    struct source source = inspect_location(&viewer->inspector, &result->location);
+    if (!find_error(&viewer->inspector, &error, &source))
+        return;
+    viewer_begin(viewer, out, false, MAX(decoder->max_value, MIN_ERROR_LIMIT));
+    bool unsent = show_error_text(viewer, error, source);
+    if (unsent)
+        encode_text(&viewer->encoder, slice_of(""), true);
+    if (viewer->encoder.lossy)
+        buf_add_text(&decoder->lossy, ",\"" KEY_ERR "\"");
 }
 
 bool decode_result(struct decoder *decoder, const struct capture *capture,
@@ -245,12 +266,17 @@ bool decode_result(struct decoder *decoder, const struct capture *capture,
     if (list->error_number)
         show_errno(&decoder->outputs, list->error_number, out);
     size_t errno_length = out->length - outputs_end;
+    if (list->count && list->values[list->count - 1].error)
+        add_error(decoder, &list->values[list->count - 1], out);
+    size_t error_length = out->length - outputs_end - errno_length;
     add_notes(decoder, values);
+    values->error = (struct slice){out->data + outputs_end + errno_length, error_length};
     values->outputs = (struct slice){out->data + end, outputs_end - end};
     values->error_number = (struct slice){out->data + outputs_end, errno_length};
     values->args = values->kwargs = (struct slice){0};
     values->result = (struct slice){out->data, end};
-    return list->test_count && has_failed(&decoder->viewer.inspector, list, errno_length);
+    return list->test_count &&
+           has_failed(&decoder->viewer.inspector, list, errno_length, error_length);
 }
 
 // ---- One value ----

@@ -101,6 +101,7 @@ static void add_exit(struct buf *out, const struct event *event) {
         add_unless_empty(out, MEMBER(KEY_R), exit->values.result);
         add_unless_empty(out, MEMBER(KEY_O), exit->values.outputs);
         add_unless_empty(out, MEMBER(KEY_ERRNO), exit->values.error_number);
+        add_unless_empty(out, MEMBER(KEY_ERR), exit->values.error);
         add_value_notes(out, &exit->values);
     } else if (exit->why.length) {
         put_text(out, KEY_WHY, &exit->why);

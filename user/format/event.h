@@ -17,6 +17,7 @@ struct function_name {
 // Each is a JSON value, or empty where the event has none.
 struct event_values {
     struct slice args, kwargs, result;
+    struct slice error; // the text of a Go error or a Rust `Err` in the result
     struct slice lossy, literal;
     struct slice outputs, error_number; // `o` and `errno`
 };

@@ -30,6 +30,7 @@ enum field {
     FIELD_LITERAL,
     FIELD_O,
     FIELD_ERRNO,
+    FIELD_ERR,
     FIELD_OTHER,
 };
 
@@ -41,7 +42,7 @@ static const char *const field_keys[FIELD_OTHER] = {
     [FIELD_X] = KEY_X,           [FIELD_WHY] = KEY_WHY,     [FIELD_FAIL] = KEY_FAIL,
     [FIELD_D] = KEY_D,           [FIELD_STACK] = KEY_STACK, [FIELD_BLOCKED] = KEY_BLOCKED,
     [FIELD_QUEUED] = KEY_QUEUED, [FIELD_TAG] = KEY_TAG,     [FIELD_LITERAL] = KEY_LITERAL,
-    [FIELD_O] = KEY_O,           [FIELD_ERRNO] = KEY_ERRNO,
+    [FIELD_O] = KEY_O,           [FIELD_ERRNO] = KEY_ERRNO, [FIELD_ERR] = KEY_ERR,
 };
 
 // The string's place among the names, or `count`.
@@ -145,6 +146,9 @@ static void store_member(struct record *record, enum field field, struct slice v
         break;
     case FIELD_ERRNO:
         record->error_number = given;
+        break;
+    case FIELD_ERR:
+        record->error = given;
         break;
     case FIELD_OTHER:
         break;

@@ -22,6 +22,7 @@ struct record {
     struct slice line;
     struct slice id_json, fn, thread, args, kwargs, tag, result, raised, why, literal;
     struct slice outputs, error_number; // `o` and `errno`
+    struct slice error;                 // `err`
 };
 
 // What one line leaves for the next. All zeros to begin with.

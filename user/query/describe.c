@@ -10,6 +10,7 @@
 
 enum {
     NAME_WIDTH = 200,
+    ERROR_WIDTH = 160,
     SHORT_BRACKETS = 12, // what is no longer than this, as in Go's `(*Server)`, is worth keeping
 };
 
@@ -187,15 +188,45 @@ void describe_value_of(struct buf *out, const struct traced_function *function, 
         describe_value(out, value, width);
 }
 
+// The error is the last of a Go function's results. It gets more room than a value, and what must
+// be left out of it is taken from the middle, since its first cause comes last.
+void describe_result(struct buf *out, const struct traced_function *function, struct slice value,
+                     struct slice error, size_t width) {
+    if (!error.length) {
+        describe_value_of(out, function, value, width);
+        return;
+    }
+    bool several = json_scan_type(value) == JSON_SCAN_ARRAY;
+    buf_add_text(out, several ? "[" : "");
+    struct json_scan_items item = json_scan_items(several ? value : (struct slice){0});
+    for (struct slice previous = {0}; json_scan_next(&item); previous = item.value) {
+        if (previous.length) {
+            describe_value(out, previous, width / 2);
+            buf_add_text(out, ", ");
+        }
+    }
+    AUTO(buf_deinit) struct buf text = {0};
+    describe_value(&text, error, SIZE_MAX);
+    size_t length = describe_width(&text, 0), room = MAX(width, ERROR_WIDTH), from = 0;
+    buf_add_text(out, "error ");
+    if (length > room) {
+        buf_add(out, text.data, offset_of_character(&text, room / 2));
+        buf_add_text(out, "…");
+        from = offset_of_character(&text, length - room / 2);
+    }
+    buf_add(out, text.data + from, text.length - from);
+    buf_add_text(out, several ? "]" : "");
+}
+
 void describe_outcome(struct buf *out, const struct traced_function *function, enum outcome outcome,
-                      struct slice value, size_t width) {
+                      struct slice value, struct slice error, size_t width) {
     switch (outcome) {
     case OUTCOME_IN_FLIGHT:
         buf_add_text(out, "never returned");
         break;
     case OUTCOME_RESULT:
         buf_add_text(out, "= ");
-        describe_value_of(out, function, value, width);
+        describe_result(out, function, value, error, width);
         break;
     case OUTCOME_RAISED:
         buf_add_text(out, "raised ");

@@ -27,9 +27,13 @@ void describe_value(struct buf *out, struct slice value, size_t width);
 // The same for an argument or result. A raw register that looks like an address is in hex.
 void describe_value_of(struct buf *out, const struct traced_function *function, struct slice value,
                        size_t width);
+// A result, with the text of its `error` in place of the struct: [3, error "no such file"]. Without
+// an error it is the same as describe_value_of().
+void describe_result(struct buf *out, const struct traced_function *function, struct slice value,
+                     struct slice error, size_t width);
 // "= -2", "raised std::bad_alloc", "ended unseen (lost)", "never returned"
 void describe_outcome(struct buf *out, const struct traced_function *function, enum outcome outcome,
-                      struct slice value, size_t width);
+                      struct slice value, struct slice error, size_t width);
 // What follows a result: " ENOENT", or " -> rest=3, buf=\"abc\"". Either value may be absent.
 void describe_outputs(struct buf *out, struct slice error_number, struct slice outputs,
                       size_t width);

@@ -257,7 +257,8 @@ bool filter_selects_call(struct filter *filter, const struct traced_call *call, 
            selects_thread(filter, call->thread) && selects_tag(filter, call->tag) &&
            (!filter->contains.text || value_contains(filter, call->args) ||
             value_contains(filter, call->kwargs) || value_contains(filter, call->value) ||
-            value_contains(filter, call->outputs) || value_contains(filter, call->error_number));
+            value_contains(filter, call->error) || value_contains(filter, call->outputs) ||
+            value_contains(filter, call->error_number));
 }
 
 bool filter_selects_line(struct filter *filter, const struct record *record,

@@ -89,6 +89,7 @@ struct traced_call {
     // `r`, `x` or `why`, by the outcome, and its line's `literal`. Only during the exit's step.
     struct slice value, value_literal;
     struct slice outputs, error_number; // likewise, `o` and `errno`; or absent
+    struct slice error;                 // and `err`
 };
 
 // Also where the parent's own lines are not in the input.

@@ -233,7 +233,7 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
     call->failed = call->selected = call->has_duration = false;
     call->duration = call->self = call->blocked = call->queued = 0;
     call->value = call->value_literal = (struct slice){0};
-    call->outputs = call->error_number = (struct slice){0};
+    call->outputs = call->error_number = call->error = (struct slice){0};
 
     struct frame *parent = find_parent(walk, record, frame);
     call->parent = parent ? &parent->call : NULL;
@@ -341,6 +341,7 @@ static const struct walk_step *take_exit(struct walk *walk, const struct record 
     call->value_literal = record->literal;
     call->outputs = record->outputs;
     call->error_number = record->error_number;
+    call->error = record->error;
     call->failed = record->fail || call->outcome == OUTCOME_RAISED;
     call->duration = record->duration;
     call->blocked = record->blocked;

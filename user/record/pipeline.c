@@ -137,7 +137,10 @@ static void emit_failed_exit(struct pipeline *pipeline, struct event *event,
     AUTO(buf_deinit) struct buf cause = {0};
     buf_add_text(&cause, call->function->name);
     buf_add_text(&cause, " returned ");
-    describe_value(&cause, event->exit.values.result, DESCRIPTION_WIDTH);
+    // As of a function with types, so that a number is written as it is.
+    struct traced_function typed = traced_function_of(call->function->name, "");
+    describe_result(&cause, &typed, event->exit.values.result, event->exit.values.error,
+                    DESCRIPTION_WIDTH);
     describe_outputs(&cause, event->exit.values.error_number, event->exit.values.outputs,
                      DESCRIPTION_WIDTH);
     struct event failed = *event;

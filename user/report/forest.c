@@ -48,9 +48,9 @@ static struct node *add_node(struct loader *loader, const struct traced_function
 
 static struct error *store_details(struct loader *loader, struct node *node,
                                    const struct traced_call *call) {
-    const struct slice texts[NODE_TEXTS] = {call->id_json, call->args,         call->kwargs,
-                                            call->value,   call->error_number, call->outputs,
-                                            call->tag};
+    const struct slice texts[NODE_TEXTS] = {call->id_json, call->args,  call->kwargs,
+                                            call->value,   call->error, call->error_number,
+                                            call->outputs, call->tag};
     struct node_details details = {call->start, call->duration, node->details, loader->steps, {0}};
     struct buf *blob = &loader->blob;
     blob->length = 0;
@@ -197,7 +197,7 @@ void forest_describe(struct buf *out, const struct forest *forest, const struct 
         return;
     buf_add_char(out, ' ');
     describe_outcome(out, invocation.function, node->outcome, forest_text(forest, node, NODE_VALUE),
-                     width);
+                     forest_text(forest, node, NODE_ERROR), width);
     describe_outputs(out, forest_text(forest, node, NODE_ERRNO),
                      forest_text(forest, node, NODE_OUTPUTS), width);
     if (node->failed && node->outcome != OUTCOME_RAISED)

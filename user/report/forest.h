@@ -20,6 +20,7 @@ enum node_text {
     NODE_ARGS,
     NODE_KWARGS,
     NODE_VALUE,
+    NODE_ERROR,
     NODE_ERRNO,
     NODE_OUTPUTS,
     NODE_TAG,

@@ -66,3 +66,32 @@ uint64_t go_types_address(struct object *object) {
     }
     return 0;
 }
+
+// In a position-independent program, lld leaves the records' pointers out of the file's data.
+static bool lacks_pointers(struct object *object, const struct go_records *records) {
+    GElf_Ehdr header;
+    if (!gelf_getehdr(object_elf(object), &header) || header.e_type != ET_DYN)
+        return false;
+    for (size_t at = 0; at + sizeof(uint64_t) <= records->bytes.length; at += sizeof(uint64_t)) {
+        uint64_t stored;
+        memcpy(&stored, records->bytes.data + at, sizeof stored);
+        if (!stored && object_pointer_at(object, records->address + at))
+            return true;
+    }
+    return false;
+}
+
+const struct go_records *go_records_load(struct arena *arena, struct object *object) {
+    struct go_records *records = ARENA_NEW(arena, struct go_records);
+    records->address = go_types_address(object);
+    records->offset_shift = object_go_version(object) < 19;
+    if (records->address)
+        records->bytes = object_bytes(object, records->address);
+    if (!lacks_pointers(object, records))
+        return records;
+    uint64_t *words = arena_copy(arena, records->bytes.data, records->bytes.length);
+    for (size_t i = 0; i < records->bytes.length / sizeof *words; i++)
+        words[i] = object_pointer_at(object, records->address + i * sizeof *words);
+    records->bytes.data = (const char *)words;
+    return records;
+}

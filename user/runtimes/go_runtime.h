@@ -1,7 +1,9 @@
 // What is known of the Go runtime's own structures.
 #pragma once
 
+#include "base/arena.h"
 #include "debuginfo/debug_info.h"
+#include "runtimes/go_records.h"
 
 enum {
     GO_FIRST_REGISTER_ABI = 17,
@@ -16,3 +18,5 @@ unsigned go_goroutine_id_offset(struct object *object, struct debug_info *debug_
 MUST_USE struct error *go_check_function(struct object *object, const struct function *function);
 // Where the runtime's records of types begin, or 0. A record gives its name as an offset from here.
 uint64_t go_types_address(struct object *object);
+// Empty if they are not found. They live as long as both the arena and the object.
+const struct go_records *go_records_load(struct arena *arena, struct object *object);

@@ -74,7 +74,8 @@ static void add_exit(struct live *live, const struct exit_event *exit, const str
     live->unfinished = 0;
     buf_add_char(&live->text, ' ');
     if (exit->values.result.length) {
-        describe_outcome(&live->text, &function, OUTCOME_RESULT, exit->values.result, WIDTH);
+        describe_outcome(&live->text, &function, OUTCOME_RESULT, exit->values.result,
+                         exit->values.error, WIDTH);
         describe_outputs(&live->text, exit->values.error_number, exit->values.outputs, WIDTH);
         if (!call->function->signature)
             buf_add_text(&live->text, RAW_REGISTERS_NOTE);
@@ -83,7 +84,7 @@ static void add_exit(struct live *live, const struct exit_event *exit, const str
         json_add_slice(&text, exit->why.length ? exit->why : exit->raised);
         describe_outcome(&live->text, &function,
                          exit->why.length ? OUTCOME_UNKNOWN : OUTCOME_RAISED, buf_slice(&text),
-                         WIDTH);
+                         (struct slice){0}, WIDTH);
     }
     buf_printf(&live->text, "  %s\n", format_duration(exit->duration).text);
 }

@@ -15,7 +15,8 @@ uint64_t part_size_within(const struct part *part, const struct shape *shape) {
 }
 
 bool value_reads_memory(const struct value *value) {
-    bool reads = value->shape->follows && value->location.count;
+    bool follows = value->shape->follows || (value->error && value->error->follows);
+    bool reads = follows && value->location.count;
     for (size_t i = 0; i < value->location.count; i++)
         reads |= value->location.parts[i].kind == PART_MEMORY ||
                  term_cost(value->location.parts[i].term);

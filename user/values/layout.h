@@ -8,6 +8,8 @@ struct value {
     struct slice key; // `"name":`, or empty
     const char *type_name;
     const struct shape *shape;
+    // Of a result that may be an error: the same bytes, as they are read for its text. Else NULL.
+    const struct shape *error;
     struct value_location location;
     // If it is an integer of at most 8 bytes that lies in a register, that one; or CPU_NO_REGISTER.
     uint8_t integer_register;
@@ -47,13 +49,7 @@ struct failure_test {
     size_t operand_count;
     bool may_be_int; // its width is unknown: with a zero upper half, it is a signed 32-bit number
     bool of_errno;   // it tests errno instead, and only where the result says that the call failed
-};
-
-// What the interfaces of one Go program can hold.
-struct go_types {
-    uint64_t address; // of the runtime's type records, in the file
-    struct slice records;
-    struct map errors; // the address of an Error method in the file → the shape of its receiver
+    bool is_error;   // in place of all that: the result is a Go error or a Rust `Err`
 };
 
 // The values of one function's entry or exit, or of one checkpoint.
@@ -64,8 +60,10 @@ struct value_list {
     const struct value *tag;             // or NULL
     const struct failure_test *tests;
     size_t test_count;
-    const struct go_types *go;            // or NULL
     const struct function_filter *filter; // of arguments, in a run that has filters
+    const struct go_records *go;          // NULL unless an interface is among them
+    struct strings redactions;            // for the names that are only found at run time
+    uint64_t capture_max;
 
     // An exit has these two.
     const struct output *outputs;

@@ -2,20 +2,19 @@
 
 #include "base/order.h"
 #include "values/expressions/test.h"
+#include "values/read_routines.h"
 
 enum {
     FIRST_BUDGET = 4096,
     // A value's pointers are followed until its part of the list is this long.
     MAX_VALUE_OPS = 320,
-    // What all of a list's loops may run. The rest is for its other operations and for pages.
-    LOOP_STEPS = READ_LOOP_STEPS,
+    DEEP_STEPS_PER_BYTE = 16, // of --capture-max, for walking containers
     NO_SLOT = 0xff,
     SPARE_SLOTS = 6, // what following one shape may take
 
-    // Nothing says what an interface holds until it is decoded, so this much of it is sent, with
-    // those of its first words that look like strings.
-    GO_DATA_SIZE = 64,
-    GO_DATA_STRINGS = 3,
+    // Without --depth, only a number or a string is shown of what an interface holds. So this much
+    // of it is sent, with the text if it looks like a string.
+    GO_DATA_SIZE = 16,
     GO_STRING_MAX = 1 << 16,
 };
 
@@ -27,7 +26,7 @@ struct read_compiler {
 
     uint64_t budget_left; // as far as is known
     size_t value_start;   // the first operation of the current value
-    unsigned steps_slot;  // counts what the current value's loops have run; the next is the limit
+    struct routine_maker *routines;
 };
 
 // A slot plus a constant.
@@ -226,27 +225,49 @@ static void send_shape(struct read_compiler *compiler, const struct shape *shape
     send_bytes(compiler, at, shape->size - head);
 }
 
+// Calls a routine whose arguments are these addresses.
+static void call(struct read_compiler *compiler, const struct routine *routine,
+                 const struct address *arguments, unsigned count) {
+    if (routine_argument(compiler->free_slot, count) > SLOT_COUNT)
+        return;
+    for (unsigned i = 0; i < count; i++) {
+        if (arguments[i].slot == NO_SLOT)
+            return;
+        ops_move(&compiler->list, routine_argument(compiler->free_slot, i), arguments[i].slot,
+                 (int64_t)arguments[i].offset);
+    }
+    ops_call(&compiler->list, compiler->free_slot, routine);
+}
+
+// Whether the code that reads what a shape leads to is worth sharing.
+static bool has_routine(const struct shape *holder) {
+    const struct shape *shape = holder->target;
+    return holder->deep && shape->follows &&
+           (shape->field_count || shape->deep || (shape->target && shape->target->follows));
+}
+
 // For each element from `at` up to the address in the slot `end`.
-static void loop(struct read_compiler *compiler, const struct shape *element, struct address at,
-                 unsigned end, bool sent) {
-    unsigned cursor = add(compiler, at.slot, at.offset), steps = compiler->steps_slot;
-    if (cursor == NO_SLOT || end == NO_SLOT)
+static void loop(struct read_compiler *compiler, const struct shape *holder, struct address at,
+                 unsigned end) {
+    const struct shape *element = holder->target;
+    struct address cursor = {add(compiler, at.slot, at.offset), 0};
+    if (cursor.slot == NO_SLOT || end == NO_SLOT)
         return;
     struct op_list *list = &compiler->list;
     struct op_label top = ops_label(list), test = ops_label(list), done = ops_label(list);
     ops_jump(list, test);
     ops_place_label(list, top);
-    size_t first_op = list->ops.count;
     ops_branch(list, READ_JUMP_SPENT, SLOT_ZERO, SLOT_ZERO, done);
-    ops_branch(list, READ_JUMP_BELOW, steps + 1, steps, done);
-    if (!sent)
-        send_bytes(compiler, (struct address){cursor, 0}, element->size);
-    follow(compiler, element, (struct origin){.at = {cursor, 0}});
-    ops_move(list, cursor, cursor, (int64_t)element->size);
-    // A read counts once as an operation and once for its page.
-    ops_move(list, steps, steps, 2 * (int64_t)(list->ops.count - first_op));
+    if (has_routine(holder)) {
+        call(compiler, routine_sending(compiler->routines, element), &cursor, 1);
+    } else {
+        if (holder->kind != SHAPE_ARRAY)
+            send_bytes(compiler, cursor, element->size);
+        follow(compiler, element, (struct origin){.at = cursor});
+    }
+    ops_move(list, cursor.slot, cursor.slot, (int64_t)element->size);
     ops_place_label(list, test);
-    ops_branch(list, READ_JUMP_BELOW, cursor, end, top);
+    ops_branch(list, READ_JUMP_BELOW, cursor.slot, end, top);
     ops_place_label(list, done);
 }
 
@@ -254,7 +275,7 @@ static void follow_array(struct read_compiler *compiler, const struct shape *sha
                          struct origin origin) {
     if (!origin.location) {
         unsigned end = add(compiler, origin.at.slot, origin.at.offset + shape->size);
-        loop(compiler, shape->target, origin.at, end, true);
+        loop(compiler, shape, origin.at, end);
         return;
     }
     for (uint64_t i = 0; i < shape->count && i < MAX_VALUE_OPS; i++)
@@ -279,13 +300,15 @@ static void follow_sequence(struct read_compiler *compiler, const struct shape *
     uint64_t stride = element ? element->size : 1;
     struct address first = load_address(compiler, origin_plus(origin, shape->span.pointer));
     unsigned length = load_length(compiler, &shape->span, origin, first);
+    first.offset = shape->span.header;
     bool ends = shape->span.length_kind == LENGTH_END;
     if (element && element->follows) {
         if (first.slot == NO_SLOT)
             return;
         struct op_label null = skip_if(compiler, READ_JUMP_EQUAL, first.slot, SLOT_ZERO);
-        unsigned end = ends ? length : compute(compiler, READ_ADD, first.slot, length, stride, 0);
-        loop(compiler, element, first, end, false);
+        unsigned end =
+            ends ? length : compute(compiler, READ_ADD, first.slot, length, stride, first.offset);
+        loop(compiler, shape, first, end);
         ops_place_label(&compiler->list, null);
     } else if (ends) {
         unsigned bytes = compute(compiler, READ_SUBTRACT, length, first.slot, 0, 0);
@@ -334,25 +357,21 @@ static void follow_variant(struct read_compiler *compiler, const struct shape *s
     unsigned tag = field->shape
                        ? load(compiler, origin_plus(origin, field->offset), field->shape->size)
                        : SLOT_ZERO;
+    if (field->shape && field->shape->bit_count)
+        tag = bits(compiler, tag, 0, field->shape->bit_count);
     for (size_t i = 0; tag != NO_SLOT && i < shape->field_count && has_room(compiler); i++)
         if (shape->fields[i].shape && shape->fields[i].shape->follows)
             follow_case(compiler, shape, &shape->fields[i], tag, origin);
 }
 
-static void send_likely_strings(struct read_compiler *compiler, struct address data,
-                                unsigned count) {
+static void send_likely_string(struct read_compiler *compiler, struct origin header) {
     unsigned most = add(compiler, SLOT_ZERO, GO_STRING_MAX);
-    for (unsigned i = 0; most != NO_SLOT && i < count; i++) {
-        unsigned first_free = compiler->free_slot;
-        struct origin header = {.at = {data.slot, 8ULL * i}};
-        unsigned length = load(compiler, origin_plus(header, 8), 8);
-        if (length == NO_SLOT)
-            return;
-        struct op_label too_long = skip_if(compiler, READ_JUMP_BELOW, most, length);
-        send(compiler, READ_ARRAY, load_address(compiler, header), length, 1);
-        ops_place_label(&compiler->list, too_long);
-        compiler->free_slot = first_free;
-    }
+    unsigned length = load(compiler, origin_plus(header, 8), 8);
+    if (most == NO_SLOT || length == NO_SLOT)
+        return;
+    struct op_label too_long = skip_if(compiler, READ_JUMP_BELOW, most, length);
+    send(compiler, READ_ARRAY, load_address(compiler, header), length, 1);
+    ops_place_label(&compiler->list, too_long);
 }
 
 static void follow_interface(struct read_compiler *compiler, const struct shape *shape,
@@ -361,21 +380,69 @@ static void follow_interface(struct read_compiler *compiler, const struct shape 
     if (table.slot == NO_SLOT)
         return;
     struct op_label nil = skip_if(compiler, READ_JUMP_EQUAL, table.slot, SLOT_ZERO);
-    if (shape->has_methods)
+    if (shape->error || shape->deep) {
+        const struct address arguments[] = {table,
+                                            load_address(compiler, origin_plus(origin, 8)),
+                                            {SLOT_ZERO, shape->pointers},
+                                            {SLOT_ZERO, shape->has_methods}};
+        call(compiler, routine_for_go_interfaces(compiler->routines), arguments,
+             ARRAY_SIZE(arguments));
+    } else if (shape->has_methods) {
         send_bytes(compiler, table, GO_ITAB_SIZE);
-    if (shape->error || !shape->has_methods) {
+    } else {
         struct address data = load_address(compiler, origin_plus(origin, 8));
-        send_bytes(compiler, data, shape->error ? GO_DATA_SIZE : 16);
-        send_likely_strings(compiler, data, shape->error ? GO_DATA_STRINGS : 1);
+        send_bytes(compiler, data, GO_DATA_SIZE);
+        send_likely_string(compiler, (struct origin){.at = data});
     }
     ops_place_label(&compiler->list, nil);
 }
 
 static void follow_pointer(struct read_compiler *compiler, const struct shape *shape,
                            struct origin origin) {
-    struct address target = load_address(compiler, origin);
-    if (target.slot != NO_SLOT)
+    struct address target = load_address(compiler, origin_plus(origin, shape->span.pointer));
+    target.offset = shape->span.header;
+    if (target.slot == NO_SLOT)
+        return;
+    if (!has_routine(shape)) {
         send_shape(compiler, shape->target, target);
+        return;
+    }
+    struct op_label null = skip_if(compiler, READ_JUMP_EQUAL, target.slot, SLOT_ZERO);
+    call(compiler, routine_sending(compiler->routines, shape->target), &target, 1);
+    ops_place_label(&compiler->list, null);
+}
+
+// Its slot is NO_SLOT unless the bytes lie together in memory.
+static struct address address_of(struct read_compiler *compiler, struct origin origin,
+                                 uint64_t size) {
+    if (!origin.location)
+        return origin.at;
+    const struct part *part = location_memory_at(origin.location, origin.at.offset, size);
+    if (!part)
+        return (struct address){NO_SLOT, 0};
+    struct address address = evaluate(compiler, part->term);
+    address.offset += origin.at.offset - part->offset;
+    return address;
+}
+
+static void follow_container(struct read_compiler *compiler, const struct shape *shape,
+                             struct origin origin) {
+    struct address address = container_is_pointer(shape->container)
+                                 ? load_address(compiler, origin)
+                                 : address_of(compiler, origin, shape->size);
+    call(compiler, routine_walking(compiler->routines, shape), &address, 1);
+}
+
+static void follow_trait_object(struct read_compiler *compiler, const struct shape *shape,
+                                struct origin origin) {
+    struct address data = load_address(compiler, origin_plus(origin, shape->span.pointer));
+    if (shape->vtable_first)
+        send_bytes(compiler, data, 8);
+    const struct address arguments[] = {
+        data, load_address(compiler, shape->vtable_first ? (struct origin){.at = data}
+                                                         : origin_plus(origin, shape->vtable))};
+    call(compiler, routine_dispatching(compiler->routines, shape->implementers), arguments,
+         ARRAY_SIZE(arguments));
 }
 
 // Sends what the shape leads to, but not its own bytes.
@@ -406,6 +473,12 @@ static void follow(struct read_compiler *compiler, const struct shape *shape,
     case SHAPE_GO_INTERFACE:
         follow_interface(compiler, shape, origin);
         break;
+    case SHAPE_CONTAINER:
+        follow_container(compiler, shape, origin);
+        break;
+    case SHAPE_TRAIT_OBJECT:
+        follow_trait_object(compiler, shape, origin);
+        break;
     default:
         for (size_t i = 0; i < shape->field_count; i++)
             follow(compiler, shape->fields[i].shape, origin_plus(origin, shape->fields[i].offset));
@@ -413,12 +486,26 @@ static void follow(struct read_compiler *compiler, const struct shape *shape,
     compiler->free_slot = first_free;
 }
 
+void reads_add_shape(struct routine_maker *routines, struct op_list *list,
+                     const struct shape *shape, uint8_t address, uint8_t first_free, bool sent) {
+    struct read_compiler compiler = {.capture_max = routines->capture_max,
+                                     .list = *list,
+                                     .free_slot = first_free,
+                                     .value_start = list->ops.count,
+                                     .routines = routines};
+    if (sent)
+        follow(&compiler, shape, (struct origin){.at = {address, 0}});
+    else
+        send_shape(&compiler, shape, (struct address){address, 0});
+    *list = compiler.list;
+}
+
 // ---- Values ----
 
 static bool loops(const struct shape *shape, unsigned *visits) {
     if (!shape || !shape->follows)
         return false;
-    if (++*visits > MAX_VALUE_OPS ||
+    if (++*visits > MAX_VALUE_OPS || shape->deep || shape->error ||
         (shape->kind != SHAPE_POINTER && shape->target && shape->target->follows))
         return true;
     for (size_t i = 0; i < shape->field_count; i++)
@@ -514,17 +601,28 @@ static void send_value_if_wanted(struct read_compiler *compiler, const struct va
     ops_place_label(&compiler->list, unwanted);
 }
 
+// A copy whose shape leads to all that an error's text needs, and then to the rest.
+static const struct value *with_error(struct shaper *shaper, const struct value *value) {
+    const struct field both[] = {{.shape = value->error}, {.shape = value->shape}};
+    struct value copy = *value;
+    copy.shape =
+        shape_make(shaper, (struct shape){SHAPE_TUPLE, .size = value->shape->size,
+                                          .fields = arena_copy(shaper->arena, both, sizeof both),
+                                          .field_count = ARRAY_SIZE(both)});
+    return arena_copy(shaper->arena, &copy, sizeof copy);
+}
+
 static void compile_value(struct read_compiler *compiler, const struct value *value,
                           uint64_t steps) {
     if (!value_reads_memory(value))
         return;
+    if (value->error && value->error != value->shape && value->error->follows)
+        value = with_error(compiler->routines->shaper, value);
     compiler->free_slot = SLOT_SCRATCH;
     bool same_budget = set_budget(compiler, value);
     compiler->value_start = compiler->list.ops.count;
-    if (value_loops(value)) {
-        compiler->steps_slot = add(compiler, SLOT_ZERO, 0);
-        add(compiler, SLOT_ZERO, steps);
-    }
+    if (value_loops(value))
+        ops_add(&compiler->list, (struct read_op){READ_STEPS, .size = steps});
     if (value->condition)
         send_value_if_wanted(compiler, value);
     else
@@ -550,19 +648,31 @@ static void forget_words(struct read_compiler *compiler, const struct kept_words
         ops_add(&compiler->list, (struct read_op){READ_FORGET, .size = kept->first_number + i});
 }
 
-const struct capture *reads_compile(struct arena *arena, const struct capture_layout *layout,
+// What the loops of each value may run. The rest is for the list's other operations and for pages.
+static uint64_t share_of_steps(const struct shaper *shaper, uint64_t capture_max,
+                               unsigned looping) {
+    uint64_t share = READ_LOOP_STEPS / MAX(looping, 1),
+             most = READ_MAX_STEPS * 3 / 4 / MAX(looping, 1);
+    return shaper->depth > 1 ? MAX(share, MIN(capture_max * DEEP_STEPS_PER_BYTE, most)) : share;
+}
+
+const struct capture *reads_compile(struct shaper *shaper, const struct capture_layout *layout,
                                     uint64_t capture_max) {
+    struct arena *arena = shaper->arena;
+    struct routine_maker routines = {shaper, capture_max, .go = layout->list->go};
     const struct value_list *list = layout->list;
     struct read_compiler compiler = {layout, capture_max, .budget_left = FIRST_BUDGET,
-                                     .free_slot = SLOT_SCRATCH};
+                                     .free_slot = SLOT_SCRATCH, .routines = &routines};
     keep_words(&compiler, &list->keeps);
     unsigned looping = 0;
     for (size_t i = 0; i < value_list_sent_count(list); i++)
         looping += value_loops(value_list_sent(list, i));
     for (size_t i = 0; i < value_list_sent_count(list); i++)
-        compile_value(&compiler, value_list_sent(list, i), LOOP_STEPS / (looping ? looping : 1));
+        compile_value(&compiler, value_list_sent(list, i),
+                      share_of_steps(shaper, capture_max, looping));
     forget_words(&compiler, &list->recalls);
     op_list_resolve(&compiler.list);
+    routine_maker_finish(&routines);
 
     struct register_set registers = value_list_registers(list);
     struct capture *capture = ARENA_NEW(arena, struct capture);

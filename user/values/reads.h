@@ -5,5 +5,5 @@
 #include "values/values.h"
 
 // `capture_max` bounds the bytes sent for each value.
-const struct capture *reads_compile(struct arena *arena, const struct capture_layout *layout,
+const struct capture *reads_compile(struct shaper *shaper, const struct capture_layout *layout,
                                     uint64_t capture_max);

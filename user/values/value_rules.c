@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "runtimes/errno_names.h"
+#include "values/shapes/containers.h"
 
 static const struct {
     const char *option, *form;
@@ -106,8 +107,12 @@ static struct error *parse_comparison(struct rule *rule) {
 static struct error *parse_fail_if(struct rule *rule) {
     struct scanner *scanner = &rule->source;
     rule->of_errno = scanner_accept(scanner, "errno");
+    rule->comparison_at = scanner->at;
+    rule->is_error = !rule->of_errno && scanner_accept(scanner, "err");
+    if (rule->is_error)
+        return NULL;
     if (!rule->of_errno && !scanner_accept(scanner, "ret"))
-        return scanner_mistake(scanner, scanner->at, "expected 'ret' or 'errno'");
+        return scanner_mistake(scanner, scanner->at, "expected 'ret', 'err' or 'errno'");
     TRY(parse_comparison(rule));
     AUTO(vec_deinit) VEC(struct comparand) comparands = {0};
     do {
@@ -160,7 +165,8 @@ enum name_match rule_match(const struct rule *rule, const struct value_subject *
 
 static bool is_nullable(const struct shape *shape) {
     return shape->kind == SHAPE_ADDRESS || shape->kind == SHAPE_C_STRING ||
-           shape->kind == SHAPE_POINTER || shape->kind == SHAPE_GO_INTERFACE;
+           shape->kind == SHAPE_POINTER || shape->kind == SHAPE_GO_INTERFACE ||
+           (shape->kind == SHAPE_CONTAINER && container_is_pointer(shape->container));
 }
 
 static bool is_integral(const struct shape *shape) {
@@ -247,6 +253,13 @@ struct error *rule_failure_test(const struct rule *rule, const struct value_subj
     if (!result)
         return scanner_mistake(source, rule->comparison_at, "%s returns nothing", subject->name);
     TRY(check_result_is_known(rule, subject, result, typed));
+    *test = (struct failure_test){.is_error = rule->is_error};
+    if (rule->is_error)
+        return result->error
+                   ? NULL
+                   : scanner_mistake(source, rule->comparison_at,
+                                     "%s's result (%s) is no Go error or Rust Result",
+                                     subject->name, typed ? result->type_name : "of unknown type");
     struct test_context context = {rule, result->shape,
                                    !typed || rule_match(rule, subject) == MATCH_EXACT};
     long double *operands = arena_alloc(source->arena, rule->comparand_count * sizeof *operands);

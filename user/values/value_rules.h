@@ -30,6 +30,7 @@ struct rule {
     const struct expression *value, *length;
 
     bool of_errno; // a --fail-if tests that, and not `ret`
+    bool is_error; // or it is just `err`
     enum comparison comparison;
     size_t comparison_at;
     const struct comparand *comparands;

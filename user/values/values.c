@@ -1,17 +1,14 @@
 #include "values/values.h"
 
 #include "base/text.h"
+#include "runtimes/go_runtime.h"
 #include "values/filters.h"
 #include "values/locations/folded.h"
 #include "values/locations/gate.h"
 #include "values/outputs/outputs.h"
 #include "values/reads.h"
-#include "values/shapes/go_types.h"
+#include "values/shapes/rust_errors.h"
 #include "values/value_rules.h"
-
-enum {
-    MAX_SHAPE_VISITS = 4096
-};
 
 // What has been planned for one file.
 struct file_values {
@@ -31,7 +28,6 @@ struct value_planner {
     VEC(struct rule) rules; // in the order of `enum rule_kind`
     struct filter_rules filters;
     VEC(const char *) functions;
-    struct map go_types; // by object
 };
 
 struct function_values {
@@ -73,7 +69,8 @@ struct error *value_planner_create(const struct value_options *options,
                                    struct declarations *declarations,
                                    struct value_planner **planner) {
     AUTO(value_planner_destroyp) struct value_planner *made = NEW(struct value_planner);
-    made->shaper = (struct shaper){&made->arena, .redactions = options->redactions};
+    made->shaper =
+        (struct shaper){&made->arena, .redactions = options->redactions, .depth = options->depth};
     made->capture_max = options->capture_max;
     made->vectors = options->vectors;
     made->outputs = options->outputs;
@@ -104,9 +101,6 @@ static void file_values_destroy(struct file_values *values) {
 void value_planner_destroy(struct value_planner *planner) {
     if (!planner)
         return;
-    MAP_FOREACH (slot, &planner->go_types)
-        map_deinit(&((struct go_types *)slot->value)->errors);
-    map_deinit(&planner->go_types);
     MAP_FOREACH (slot, &planner->other_files)
         file_values_destroy(slot->value);
     map_deinit(&planner->other_files);
@@ -126,15 +120,13 @@ void value_planner_turn_to(struct value_planner *planner, const struct object *o
     AUTO_FREE struct file_values *next = map_remove(&planner->other_files, (uintptr_t)object);
     planner->file = object;
     planner->arena = next ? next->arena : (struct arena){0};
-    planner->shaper =
-        next ? next->shaper
-             : (struct shaper){&planner->arena, .redactions = before.shaper.redactions};
+    planner->shaper = next
+                          ? next->shaper
+                          : (struct shaper){&planner->arena, .redactions = before.shaper.redactions,
+                                            .depth = before.shaper.depth};
 }
 
 void value_planner_forget_file(struct value_planner *planner, const struct object *object) {
-    struct go_types *types = map_remove(&planner->go_types, (uintptr_t)object);
-    if (types)
-        map_deinit(&types->errors);
     value_planner_turn_to(planner, NULL);
     file_values_destroy(map_remove(&planner->other_files, (uintptr_t)object));
 }
@@ -176,34 +168,19 @@ static void settle(struct value_planner *planner, struct value *value) {
         value->location = (struct value_location){0};
     else if (!value->location.count)
         value->shape = shape_unreadable(&planner->shaper, location_why(&value->location));
+    if (value->shape->kind == SHAPE_UNREADABLE)
+        value->error = NULL;
     value->integer_register = integer_register(value);
 }
 
-static bool holds_interface(const struct shape *shape, unsigned *visits) {
-    if (!shape || !shape->follows)
-        return false;
-    if (shape->kind == SHAPE_GO_INTERFACE || ++*visits > MAX_SHAPE_VISITS)
-        return true;
-    for (size_t i = 0; i < shape->field_count; i++)
-        if (holds_interface(shape->fields[i].shape, visits))
-            return true;
-    return holds_interface(shape->target, visits);
-}
-
-static const struct go_types *go_types_for(const struct draft_list *draft) {
-    struct value_planner *planner = draft->planner;
-    unsigned visits = 0;
-    bool wanted = holds_interface(draft->tag.shape, &visits);
+static const struct go_records *go_records_for(const struct draft_list *draft) {
+    struct shaper *shaper = &draft->planner->shaper;
+    bool wanted = draft->tag.shape && draft->tag.shape->holds_interface;
     VEC_FOREACH (value, &draft->values)
-        wanted |= holds_interface(value->shape, &visits);
-    for (size_t i = 0; draft->outputs && i < draft->outputs->all.count; i++)
-        wanted |= holds_interface(draft->outputs->all.items[i].value.shape, &visits);
-    if (!wanted || !object_go_version(draft->object))
-        return NULL;
-    if (!map_get(&planner->go_types, (uintptr_t)draft->object))
-        map_put(&planner->go_types, (uintptr_t)draft->object,
-                go_types_find(&planner->shaper, draft->object));
-    return map_get(&planner->go_types, (uintptr_t)draft->object);
+        wanted |= value->shape->holds_interface;
+    if (wanted && !shaper->go && object_go_version(draft->object))
+        shaper->go = go_records_load(shaper->arena, draft->object);
+    return wanted ? shaper->go : NULL;
 }
 
 static struct value_list *finish_list(struct draft_list *draft) {
@@ -229,7 +206,9 @@ static struct value_list *finish_list(struct draft_list *draft) {
                                 in_order,
                                 .tests = ARENA_ITEMS(arena, &draft->tests),
                                 .test_count = draft->tests.count,
-                                .go = go_types_for(draft)};
+                                .go = go_records_for(draft),
+                                .redactions = draft->planner->shaper.redactions,
+                                .capture_max = draft->planner->capture_max};
     if (draft->tag.shape) {
         settle(draft->planner, &draft->tag);
         list->tag = draft->tag_parameter >= 0 ? in_order[draft->tag_parameter]
@@ -468,7 +447,11 @@ static const struct value_list *plan_results(struct value_planner *planner,
     plan_outputs(planner, &outputs, error);
     draft.outputs = &outputs;
 
-    const struct value *last = draft.values.count ? &VEC_LAST(&draft.values) : NULL;
+    struct value *last = draft.values.count ? &VEC_LAST(&draft.values) : NULL;
+    if (last && last->shape->type)
+        last->error = last->shape->error
+                          ? last->shape
+                          : shape_of_result_error(&planner->shaper, last->shape->type);
     VEC_FOREACH (rule, &planner->rules) {
         enum name_match match = rule_match(rule, subject);
         if (rule->kind != RULE_FAIL_IF || match == MATCH_NONE ||
@@ -497,6 +480,7 @@ struct error *values_plan(struct value_planner *planner, const struct value_subj
     struct error *error = NULL;
     struct function_locations located = {.parameters = NULL};
     planner->shaper.debug_info = subject->debug_info;
+    planner->shaper.object = subject->object;
     struct value_subject shared = *subject;
     if (subject->folding) {
         shared.prototype = folded_prototype(&planner->arena, subject->prototype, subject->folding);
@@ -540,7 +524,7 @@ struct register_set values_result_registers(const struct function_values *values
 static const struct capture *capture(struct value_planner *planner, const struct value_list *list,
                                      uint64_t address, const struct register_view *view) {
     struct capture_layout layout = {list, *view, address};
-    return reads_compile(&planner->arena, &layout, planner->capture_max);
+    return reads_compile(&planner->shaper, &layout, planner->capture_max);
 }
 
 const struct capture *values_capture_arguments(struct function_values *values, uint64_t address,
@@ -559,6 +543,7 @@ const struct capture *values_capture_variables(struct value_planner *planner,
                                                size_t count) {
     AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
     planner->shaper.debug_info = subject->debug_info;
+    planner->shaper.object = subject->object;
     for (size_t i = 0; i < count; i++) {
         add_variable(&draft, &variables[i],
                      gate_variable(&planner->arena, subject, address, &variables[i]), true);

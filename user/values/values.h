@@ -13,7 +13,8 @@ struct value_options {
     struct strings wheres, unders;
     bool outputs;
     uint64_t capture_max;
-    bool vectors; // the kernel side can read vector registers
+    unsigned depth; // of --depth; 0 is the same as 1
+    bool vectors;   // the kernel side can read vector registers
 };
 
 static inline bool value_options_read_at_exit(const struct value_options *options) {

@@ -415,3 +415,18 @@ void walk_container(const struct walk_request *request) {
     walks[walker.container->kind](&walker);
     ops_place_label(walker.list, walker.done);
 }
+
+void walk_and_send_end(const struct walk_request *request) {
+    struct op_list *list = request->list;
+    uint8_t count = request->first_free, none = count + 1;
+    if (container_is_pointer(request->container)) {
+        // A count that can't be read is 0, so the decoder must see that this one could.
+        ops_branch(list, READ_JUMP_EQUAL, request->address, SLOT_ZERO, request->incomplete);
+        ops_add(list,
+                (struct read_op){READ_BYTES, 0, request->address, SLOT_ZERO, 1, GO_MAP_COUNT});
+    }
+    walk_container(request);
+    ops_move(list, none, SLOT_ZERO, 0);
+    ops_add(list, (struct read_op){READ_ENTRY, count, request->address, none, 0, 0});
+    ops_place_label(list, request->incomplete);
+}

@@ -41,3 +41,6 @@ struct walk_request {
 
 // Afterwards, the slot `first_free` holds the number of entries.
 void walk_container(const struct walk_request *request);
+// The same, for a visit that sends a READ_ENTRY. This sends the one that follows the last, and
+// places the label `incomplete` after it.
+void walk_and_send_end(const struct walk_request *request);

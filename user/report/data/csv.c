@@ -8,6 +8,7 @@
 struct table {
     struct output *out;
     struct buf text, cell;
+    bool has_errors;  // some call has an `err`
     bool has_outputs; // some call has `errno` or `o`, so there are columns for them
 };
 
@@ -76,15 +77,19 @@ static void add_row(struct table *table, const struct traced_call *call) {
         add_value(table, call->error_number);
         add_value(table, call->outputs);
     }
+    if (table->has_errors)
+        add_value(table, call->error);
     buf_add_text(out, "\r\n");
 }
 
 static struct error *find_columns(struct walk *walk, struct table *table) {
     TRY(walk_allow_rewind(walk));
-    for (const struct walk_step *step; (step = walk_next(walk));)
-        if (step->kind == WALK_EXIT &&
-            (step->call->error_number.length || step->call->outputs.length))
-            table->has_outputs = true;
+    for (const struct walk_step *step; (step = walk_next(walk));) {
+        if (step->kind != WALK_EXIT)
+            continue;
+        table->has_outputs |= step->call->error_number.length || step->call->outputs.length;
+        table->has_errors |= step->call->error.length != 0;
+    }
     TRY(walk_take_error(walk));
     return walk_rewind(walk);
 }
@@ -94,7 +99,8 @@ struct error *report_csv(struct walk *walk, struct output *out) {
     TRY(find_columns(walk, &table));
     buf_add_text(&out->buf, "started,call_id,parent,thread,cpu,name,args,kwargs,outcome_kind,"
                             "outcome,failed,duration,self,tag");
-    buf_add_text(&out->buf, table.has_outputs ? ",errno,outputs\r\n" : "\r\n");
+    buf_add_text(&out->buf, table.has_outputs ? ",errno,outputs" : "");
+    buf_add_text(&out->buf, table.has_errors ? ",err\r\n" : "\r\n");
     for (const struct walk_step *step; !out->error && (step = walk_next(walk));) {
         if (step->kind == WALK_EXIT && step->selected) {
             add_row(&table, step->call);

@@ -101,6 +101,8 @@ static void render(struct listing *listing, const struct traced_call *call, uint
         answer_put_seconds(out, "blocked", call->blocked);
     if (call->queued && !answer->stable)
         answer_put_seconds(out, "queued", call->queued);
+    if (call->error.length)
+        answer_put_value(answer, "err", call, call->error, none, out);
     if (call->error_number.length)
         answer_put_value(answer, "errno", call, call->error_number, none, out);
     if (call->outputs.length)

@@ -78,7 +78,9 @@ static void prepare(struct side *side) {
         uint64_t name = side_key(side, number, BY_NAME);
         uint64_t call = hash_text(side, node, NODE_KWARGS, hash_text(side, node, NODE_ARGS, name));
         uint64_t tree = hash_text(side, node, NODE_VALUE, call + node->outcome);
-        tree = hash_text(side, node, NODE_OUTPUTS, hash_text(side, node, NODE_ERRNO, tree));
+        tree =
+            hash_text(side, node, NODE_OUTPUTS,
+                      hash_text(side, node, NODE_ERRNO, hash_text(side, node, NODE_ERROR, tree)));
         for (uint32_t child = node->first_child; child; child = forest_node(forest, child)->next)
             tree = keys_combine(tree, side->tree_keys[child]);
         side->argument_hashes[number] = call;
@@ -339,6 +341,7 @@ static bool outcomes_alike(const struct comparison *comparison, struct pair node
         outcome_is_unknown(&comparison->sides[1], b))
         return true;
     return a->outcome == b->outcome && texts_alike(comparison, nodes, NODE_VALUE) &&
+           texts_alike(comparison, nodes, NODE_ERROR) &&
            texts_alike(comparison, nodes, NODE_ERRNO) &&
            texts_alike(comparison, nodes, NODE_OUTPUTS);
 }

@@ -73,11 +73,9 @@ static uint64_t count_beneath(const struct forest *forest, const struct node *no
 // Finds the first value in which a changed call differs, and appends its path.
 static bool find_place(const struct diff *diff, const struct difference *difference,
                        struct value_compare *compare) {
-    static const char *const roots[] = {[NODE_ARGS] = "args",
-                                        [NODE_KWARGS] = "kwargs",
-                                        [NODE_VALUE] = "outcome",
-                                        [NODE_ERRNO] = "errno",
-                                        [NODE_OUTPUTS] = "outputs"};
+    static const char *const roots[] = {
+        [NODE_ARGS] = "args", [NODE_KWARGS] = "kwargs", [NODE_VALUE] = "outcome",
+        [NODE_ERROR] = "err", [NODE_ERRNO] = "errno",   [NODE_OUTPUTS] = "outputs"};
     if (!difference->arguments && !difference->outcome)
         return false;
     for (enum node_text which = NODE_ARGS; which <= NODE_OUTPUTS; which++) {
@@ -144,6 +142,8 @@ static void put_call(struct buf *out, const char *key, const struct forest *fore
     put_text(out, "kwargs", forest, node, NODE_KWARGS);
     json_put_string(out, "outcome_kind", node->is_mark ? "mark" : outcome_name(node->outcome));
     put_text(out, "outcome", forest, node, NODE_VALUE);
+    if (forest_text(forest, node, NODE_ERROR).length)
+        put_text(out, "err", forest, node, NODE_ERROR);
     if (forest_text(forest, node, NODE_ERRNO).length)
         put_text(out, "errno", forest, node, NODE_ERRNO);
     if (forest_text(forest, node, NODE_OUTPUTS).length)

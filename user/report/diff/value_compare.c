@@ -64,6 +64,18 @@ static struct slice member_named(struct slice object, struct slice key) {
     return (struct slice){0};
 }
 
+// The member of that name. It is usually the next of `rest`, which then moves past it.
+static struct slice find_partner(struct json_scan_items *rest, struct slice object,
+                                 struct slice key) {
+    for (struct json_scan_items item = *rest; json_scan_next(&item);) {
+        if (json_scan_same(item.key, key)) {
+            *rest = item;
+            return item.value;
+        }
+    }
+    return member_named(object, key);
+}
+
 static bool items_alike(struct value_compare *compare, struct slice key, size_t index,
                         struct slice a, struct slice b) {
     struct buf *path = compare->path;
@@ -81,19 +93,35 @@ static bool items_alike(struct value_compare *compare, struct slice key, size_t 
     return true;
 }
 
-static bool containers_alike(struct value_compare *compare, struct slice a, struct slice b) {
+// Members are paired by name, since those of a map may come in any order. One that only the other
+// object has is no difference if this one was cut.
+static bool objects_alike(struct value_compare *compare, struct slice a, struct slice b) {
+    const struct slice sides[] = {a, b}, none = {0}, cut_key = slice_of("\"…\"");
+    for (int side = 0; side < 2; side++) {
+        struct slice other = sides[!side];
+        bool other_is_cut = member_named(other, cut_key).length;
+        struct json_scan_items beside = json_scan_items(other);
+        for (struct json_scan_items item = json_scan_items(sides[side]); json_scan_next(&item);) {
+            struct slice partner = find_partner(&beside, other, item.key);
+            if (json_scan_same(item.key, cut_key) || (partner.length ? side : other_is_cut))
+                continue;
+            if (!items_alike(compare, item.key, 0, side ? none : item.value,
+                             side ? item.value : partner))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool arrays_alike(struct value_compare *compare, struct slice a, struct slice b) {
     struct json_scan_items left = json_scan_items(a), right = json_scan_items(b);
     struct slice none = {0};
     for (size_t index = 0;; index++) {
         bool more_left = json_scan_next(&left), more_right = json_scan_next(&right);
         if (!more_left && !more_right)
             return true;
-        if (!more_left)
-            return items_alike(compare, right.key, index, none, right.value);
-        struct slice partner = !more_right                           ? none
-                               : json_scan_same(left.key, right.key) ? right.value
-                                                                     : member_named(b, left.key);
-        if (!items_alike(compare, left.key, index, left.value, partner))
+        if (!items_alike(compare, none, index, more_left ? left.value : none,
+                         more_right ? right.value : none))
             return false;
     }
 }
@@ -105,6 +133,6 @@ bool values_alike(struct value_compare *compare, struct slice a, struct slice b)
     if (type != json_scan_type(b))
         return unlike(compare, a, b);
     if (type == JSON_SCAN_ARRAY || type == JSON_SCAN_OBJECT)
-        return containers_alike(compare, a, b);
+        return type == JSON_SCAN_ARRAY ? arrays_alike(compare, a, b) : objects_alike(compare, a, b);
     return (type == JSON_SCAN_NUMBER && numbers_alike(compare, a, b)) || unlike(compare, a, b);
 }

@@ -62,7 +62,7 @@ static char *describe_ended_call(const struct traced_call *call) {
     struct buf out = {0};
     describe_call(&out, call, TEXT_CALL_WIDTH);
     buf_add_char(&out, ' ');
-    describe_outcome(&out, call->function, call->outcome, call->value, VALUE_WIDTH);
+    describe_outcome(&out, call->function, call->outcome, call->value, call->error, VALUE_WIDTH);
     describe_outputs(&out, call->error_number, call->outputs, VALUE_WIDTH);
     if (function_shows_registers(call->function))
         buf_add_text(&out, RAW_REGISTERS_NOTE);

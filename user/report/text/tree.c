@@ -88,7 +88,9 @@ static struct round take_round(const struct printer *printer, uint64_t period, u
     for (uint64_t i = 0; i < period; i++, *number = next_of(printer, *number)) {
         const struct node *node = forest_node(printer->forest, *number);
         round.duration += forest_details(printer->forest, node)->duration;
-        round.errors |= looks_like_error(forest_text(printer->forest, node, NODE_VALUE)) << i;
+        round.errors |= (forest_text(printer->forest, node, NODE_ERROR).length ||
+                         looks_like_error(forest_text(printer->forest, node, NODE_VALUE)))
+                        << i;
     }
     return round;
 }

@@ -283,6 +283,7 @@ static void put_call_attributes(struct otlp *otlp, struct buf *out,
         put_value(otlp, out, "tracer.why", call->value);
     else if (call->outcome == OUTCOME_RESULT)
         put_value(otlp, out, "tracer.result", call->value);
+    put_value(otlp, out, "tracer.err", call->error);
     put_value(otlp, out, "tracer.errno", call->error_number);
     put_value(otlp, out, "tracer.outputs", call->outputs);
 }

@@ -143,6 +143,13 @@ register_mask location_registers(const struct value_location *location);
 
 // The part that holds the byte at `offset`, or NULL.
 const struct part *location_part_at(const struct value_location *location, uint64_t offset);
+// The part in memory that holds all `size` bytes from `offset` on, or NULL.
+static inline const struct part *location_memory_at(const struct value_location *location,
+                                                    uint64_t offset, uint64_t size) {
+    const struct part *part = location_part_at(location, offset);
+    return part && part->kind == PART_MEMORY && offset - part->offset + size <= part->size ? part
+                                                                                           : NULL;
+}
 // The place of the bytes from `offset` on.
 struct value_location location_from(struct arena *arena, const struct value_location *location,
                                     uint64_t offset);

@@ -57,6 +57,10 @@ struct container {
 
 #define NO_OFFSET UINT64_MAX
 
+static inline bool container_is_pointer(const struct container *container) {
+    return container->kind == CONTAINER_GO_BUCKETS || container->kind == CONTAINER_GO_SWISS;
+}
+
 // False unless it is a container whose layout is known. A Go map is a pointer; its container is
 // what that points at.
 bool container_of_type(const struct type *type, struct container *container);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 enum {
-    MAX_SEARCH_DEPTH = 8,
+    MAX_SEARCH_DEPTH = 12,
     MAX_SEARCH_WIDTH = 16,
     MAX_SEARCH_VISITS = 512, // these types have few members, and a look-alike must not cost much
 };
@@ -81,6 +81,22 @@ const char *type_after_std(const struct type *type, const char *name) {
             return rest + strlen(name);
     }
     return NULL;
+}
+
+const char *rust_pointee(const struct type *type) {
+    static const char *const pointers[] = {"&mut ", "&", "*const ", "*mut ", "alloc::boxed::Box<"};
+    for (size_t i = 0; i < ARRAY_SIZE(pointers); i++)
+        if (type_name_starts(type, pointers[i]))
+            return type->own_name + strlen(pointers[i]);
+    return "";
+}
+
+bool rust_names_text(const char *text) {
+    static const char *const names[] = {"str", "std::path::Path", "std::ffi::os_str::OsStr"};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (text_starts_with(text, names[i]) && strchr(",>", text[strlen(names[i])]))
+            return true;
+    return false;
 }
 
 // A `Unique` has a `pointer`, which is a `NonNull` with a `pointer` of its own.

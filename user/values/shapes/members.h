@@ -22,6 +22,10 @@ const struct type *type_argument(const struct type *type, size_t index);
 bool type_name_starts(const struct type *type, const char *prefix);
 // What follows `std::`, any inline namespace, and `name`; or NULL.
 const char *type_after_std(const struct type *type, const char *name);
+// From where a Rust pointer's name says what it points at, such as "str" for "&str"; or "".
+const char *rust_pointee(const struct type *type);
+// Whether the text starts with all of the name of `str`, `Path` or `OsStr`.
+bool rust_names_text(const char *text);
 // The raw pointer inside a Rust `Unique` or `NonNull`, or inside the first that the type holds.
 struct found rust_heap_pointer(const struct type *type);
 

@@ -19,6 +19,8 @@ typedef VEC(struct field) field_list;
 void shaper_deinit(struct shaper *shaper) {
     map_deinit(&shaper->shapes);
     map_deinit(&shaper->secret_holders);
+    text_map_deinit(&shaper->implementers);
+    map_deinit(&shaper->routines);
 }
 
 struct slice shape_key(struct arena *arena, const char *name) {
@@ -77,8 +79,14 @@ bool shaper_redacts_member(struct shaper *shaper, const struct type *owner,
 const struct shape *shape_make(struct shaper *shaper, struct shape shape) {
     if (shape.kind == SHAPE_ARRAY)
         shape.follows = shape.target->follows;
-    for (size_t i = 0; i < shape.field_count; i++)
-        shape.follows |= shape.fields[i].shape && shape.fields[i].shape->follows;
+    shape.holds_interface |= shape.kind == SHAPE_GO_INTERFACE ||
+                             (shape.target && shape.target->holds_interface) ||
+                             (shape.value && shape.value->holds_interface);
+    for (size_t i = 0; i < shape.field_count; i++) {
+        const struct shape *field = shape.fields[i].shape;
+        shape.follows |= field && field->follows;
+        shape.holds_interface |= field && field->holds_interface;
+    }
     return arena_copy(shaper->arena, &shape, sizeof shape);
 }
 
@@ -105,10 +113,18 @@ static bool is_c_character(const struct type *type) {
     return type->kind == TYPE_INTEGER && type->character && type->size == 1;
 }
 
+static bool is_byte(const struct type *type) {
+    return type->kind == TYPE_VOID ||
+           (type->kind == TYPE_INTEGER && type->size == 1 && (type->character || !type->is_signed));
+}
+
 const struct shape *shape_pointer(struct shaper *shaper, const struct type *target,
                                   struct nesting nesting) {
     if (is_c_character(target))
         return shape_make(shaper, (struct shape){SHAPE_C_STRING, .size = 8, .follows = true});
+    // A pointer to a byte is most often to many.
+    if (nesting.deep && !is_byte(target))
+        return shape_deep_pointer(shaper, 8, (struct span){0}, target, nesting);
     if (!nesting.inner && (target->kind == TYPE_STRUCT || target->kind == TYPE_UNION)) {
         nesting.inner = true;
         const struct shape *shape = shape_nested(shaper, target, nesting);
@@ -122,6 +138,9 @@ const struct shape *shape_pointer(struct shaper *shaper, const struct type *targ
 static const struct shape *pointer(struct shaper *shaper, const struct type *type,
                                    struct nesting nesting) {
     const struct type *target = type_target(type);
+    const struct shape *known = nesting.deep ? shape_of_deep_type(shaper, type, nesting) : NULL;
+    if (known)
+        return known;
     // A `char &` is one character, and Go's maps and channels point at the runtime's insides.
     if ((type->reference && is_c_character(target)) || type->go_kind == GO_MAP ||
         type->go_kind == GO_CHAN || type->go_kind == GO_FUNC)
@@ -159,16 +178,24 @@ static const struct shape *array(struct shaper *shaper, const struct type *type,
                       (struct shape){SHAPE_ARRAY, .size = size, .target = target, .count = count});
 }
 
-static bool is_byte(const struct type *type) {
-    return type->kind == TYPE_VOID ||
-           (type->kind == TYPE_INTEGER && type->size == 1 && (type->character || !type->is_signed));
+bool nesting_enter_sequence(struct nesting *nesting) {
+    if (nesting->sequences < MAX_SEQUENCE_DEPTH)
+        nesting->sequences++;
+    else if (nesting->pointers)
+        nesting->pointers--;
+    else
+        return false;
+    if (nesting->deep)
+        nesting->depth = 0;
+    return true;
 }
 
 const struct shape *shape_sequence(struct shaper *shaper, uint64_t size, struct span span,
                                    const struct type *element, struct nesting nesting) {
     struct shape shape = {SHAPE_SEQUENCE, .size = size, .span = span, .follows = true};
     if (element && !is_byte(element)) {
-        if (nesting.sequences++ == MAX_SEQUENCE_DEPTH) {
+        shape.deep = nesting.deep;
+        if (!nesting_enter_sequence(&nesting)) {
             // Nothing is sent, so it shows as empty or as cut.
             shape.follows = false;
             shape.target = shape_make(
@@ -306,8 +333,8 @@ static bool has_niche(const struct type *type) {
     return false;
 }
 
-static const struct shape *variants(struct shaper *shaper, const struct type *type,
-                                    struct nesting nesting) {
+const struct shape *shape_variants(struct shaper *shaper, const struct type *type,
+                                   struct nesting nesting) {
     struct shape shape = {SHAPE_VARIANT, .size = type->size, .field_count = type->variant_count};
     const struct member *tag = type->discriminant;
     // Only the low half of a 128-bit tag is compared. That will do unless the tag is a niche: the
@@ -331,13 +358,14 @@ static const struct shape *variants(struct shaper *shaper, const struct type *ty
 
 static const struct shape *aggregate(struct shaper *shaper, const struct type *type,
                                      struct nesting nesting) {
-    const struct shape *known = shape_of_library_type(shaper, type, nesting);
+    const struct shape *known = nesting.deep ? shape_of_deep_type(shaper, type, nesting) : NULL;
+    known = known ? known : shape_of_library_type(shaper, type, nesting);
     if (known)
         return known;
     if (type->incomplete)
         return shape_unreadable(shaper, WHY_TYPE);
     if (type->variant_count)
-        return variants(shaper, type, nesting);
+        return shape_variants(shaper, type, nesting);
     bool tuple = type->language == LANGUAGE_RUST && type->name && type->name[0] == '(';
     if (tuple && !type->member_count)
         return shape_plain(shaper, SHAPE_NULL, 0);
@@ -378,10 +406,20 @@ static const struct shape *build(struct shaper *shaper, const struct type *type,
     return shape_unreadable(shaper, WHY_TYPE);
 }
 
+// It has 17 bits.
+uint64_t nesting_key(struct nesting nesting) {
+    return nesting.pointers << 11 | nesting.depth << 6 | nesting.sequences << 4 |
+           nesting.error << 3 | nesting.deep << 2 | nesting.inner << 1 | nesting.overlaid;
+}
+
+static struct nesting outermost(const struct shaper *shaper) {
+    bool deep = shaper->depth > 1;
+    return (struct nesting){.deep = deep, .pointers = deep ? shaper->depth : 0};
+}
+
 const struct shape *shape_nested(struct shaper *shaper, const struct type *type,
                                  struct nesting nesting) {
-    uint64_t key = (uintptr_t)type << 9 | nesting.depth << 4 | nesting.sequences << 2 |
-                   nesting.inner << 1 | nesting.overlaid;
+    uint64_t key = (uintptr_t)type << 17 | nesting_key(nesting);
     const struct shape *shape = map_get(&shaper->shapes, key);
     if (!shape) {
         shape = build(shaper, type, nesting);
@@ -393,14 +431,14 @@ const struct shape *shape_nested(struct shaper *shaper, const struct type *type,
 }
 
 const struct shape *shape_of(struct shaper *shaper, const struct type *type) {
-    return shape_nested(shaper, type, (struct nesting){0});
+    return shape_nested(shaper, type, outermost(shaper));
 }
 
 const struct shape *shape_of_pointer(struct shaper *shaper, const struct type *target) {
-    return shape_pointer(shaper, target, (struct nesting){0});
+    return shape_pointer(shaper, target, outermost(shaper));
 }
 
 const struct shape *shape_of_buffer(struct shaper *shaper, const struct type *element) {
     struct span span = {.pointer = 0, .length = 8, .nullable = true};
-    return shape_sequence(shaper, 16, span, element, (struct nesting){0});
+    return shape_sequence(shaper, 16, span, element, outermost(shaper));
 }

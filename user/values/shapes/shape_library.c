@@ -2,7 +2,7 @@
 #include "values/shapes/shape.h"
 
 #include "base/text.h"
-#include "values/shapes/members.h"
+#include "values/shapes/containers.h"
 
 // With a NULL `element`, the elements are of the type that `pointer` points at.
 static const struct shape *sequence_of_members(struct shaper *shaper, const struct type *type,
@@ -159,15 +159,11 @@ static const struct shape *cxx_optional(struct shaper *shaper, const struct type
                                      .field_count = ARRAY_SIZE(cases), .discriminant = tag});
 }
 
-// Both libraries put the pointer first, unless a deleter has state.
 static const struct shape *cxx_smart_pointer(struct shaper *shaper, const struct type *type,
-                                             uint64_t size, struct nesting nesting) {
-    if (type->size != size || !type->template_type_count)
-        return NULL;
-    const struct type *target = type->template_types[0];
+                                             const struct type *target, struct nesting nesting) {
     struct shape shape = target->character ? (struct shape){.kind = SHAPE_ADDRESS}
                                            : *shape_pointer(shaper, target, nesting);
-    shape.size = size;
+    shape.size = type->size;
     return shape_make(shaper, shape);
 }
 
@@ -184,10 +180,9 @@ static const struct shape *cxx_shape(struct shaper *shaper, const struct type *t
         return cxx_span(shaper, type, nesting);
     if (type_after_std(type, "optional<"))
         return cxx_optional(shaper, type, nesting);
-    if (type_after_std(type, "unique_ptr<"))
-        return cxx_smart_pointer(shaper, type, 8, nesting);
-    if (type_after_std(type, "shared_ptr<"))
-        return cxx_smart_pointer(shaper, type, 16, nesting);
+    struct smart_pointer pointer;
+    if (smart_pointer_of_type(type, &pointer))
+        return cxx_smart_pointer(shaper, type, pointer.target, nesting);
     if (type_after_std(type, "array<") && type->member_count == 1 &&
         type->members[0].type->kind == TYPE_ARRAY)
         return shape_nested(shaper, type->members[0].type, nesting);
@@ -196,23 +191,12 @@ static const struct shape *cxx_shape(struct shaper *shaper, const struct type *t
 
 // ---- Rust ----
 
-// The type that a pointer's name says it points at, such as "str" for "&str"; or "".
-static const char *rust_pointee(const char *name) {
-    static const char *const pointers[] = {"&mut ", "&", "*const ", "*mut ", "alloc::boxed::Box<"};
-    for (size_t i = 0; i < ARRAY_SIZE(pointers); i++)
-        if (text_starts_with(name, pointers[i]))
-            return name + strlen(pointers[i]);
-    return "";
-}
-
 static const struct shape *rust_shape(struct shaper *shaper, const struct type *type,
                                       struct nesting nesting) {
     static const struct type byte = {TYPE_INTEGER, .size = 1};
     const char *name = type->own_name ? type->own_name : "";
-    const char *pointee = rust_pointee(name);
-    bool text = text_equal(pointee, "str") || text_starts_with(pointee, "str,") ||
-                text_equal(pointee, "std::path::Path") ||
-                text_equal(pointee, "std::ffi::os_str::OsStr");
+    const char *pointee = rust_pointee(type);
+    bool text = rust_names_text(pointee);
     if (text || pointee[0] == '[')
         return sequence_of_members(shaper, type, member_find(type, "data_ptr"),
                                    member_find(type, "length"), text ? &byte : NULL, nesting);
@@ -244,7 +228,8 @@ static const struct shape *go_shape(struct shaper *shaper, const struct type *ty
         return NULL;
     return shape_make(shaper,
                       (struct shape){SHAPE_GO_INTERFACE, .size = 16, .follows = true,
-                                     .has_methods = has_methods,
+                                     .has_methods = has_methods, .deep = nesting.deep,
+                                     .pointers = nesting.pointers,
                                      .error = type->name && text_equal(type->name, "error")});
 }
 
