@@ -124,13 +124,11 @@ static void fade(struct budget *budget, uint64_t elapsed) {
     }
 }
 
-// Samples can't be muted, so they leave less for the functions that can.
 static void count_samples(struct budget *budget) {
     uint64_t cost = sampling_counts(budget->probes).time - budget->sampling_time;
     budget->sampling_time += cost;
     budget->bill += cost;
-    budget->fixed += (double)cost;
-    budget->recent_fixed += (double)cost;
+    budget->samples += (double)cost;
 }
 
 void budget_count_hits(struct budget *budget, uint64_t now) {
@@ -171,13 +169,17 @@ void budget_add_cpu_time(struct budget *budget, uint64_t time) {
     double own = MAX(cpu - price_margin * budget->traps, own_share_of_rest * (cpu - budget->traps));
     own = MAX(own, least_own_share * cpu);
     budget->recent_own += own;
+    // Samples of the program's own time can't be muted. Those of the probes' time go with them.
+    double lasting_samples = budget->samples * MIN(own / MAX(cpu, 1), 1);
+    budget->fixed += lasting_samples;
+    budget->recent_fixed += lasting_samples;
     // What can't be muted comes first, but never uses up the allowance of the rest.
     double earned = budget->options.limit * own * earned_share - budget->fixed;
     budget->balance = MIN(budget->balance + MAX(earned, 0), allowance);
     budget->floor = MIN(MAX(budget->floor, budget_floor_after_cut(budget)), budget->reserve);
     budget->total_cpu += cpu;
     budget->total_fixed += budget->fixed;
-    budget->traps = budget->fixed = 0;
+    budget->traps = budget->fixed = budget->samples = 0;
     tell_of_fixed(budget);
 }
 

@@ -64,6 +64,7 @@ struct budget {
     double unrecorded;      // what traps have cost while the probes were going in
     double first_calls_left;
     double traps, fixed; // since the last CPU time; the second is of named ones and marks
+    double samples;      // what they have cost since then
     double recent_own, recent_fixed, recent_hooks;
     double total_cpu, total_fixed;
     bool recording, is_partial, exits_excused, told_of_fixed;

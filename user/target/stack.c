@@ -6,7 +6,7 @@
 #include "base/order.h"
 #include "target/blocked.h"
 #include "target/procfs.h"
-#include "target/unwind/walk.h"
+#include "target/unwind/probed.h"
 
 enum {
     MOST_TRIES = 8, // for a thread that keeps waking
@@ -121,7 +121,7 @@ bool unwinder_unwind_state(struct unwinder *unwinder, pid_t pid, const struct th
                            struct thread_stack *stack) {
     if (!turn_to(unwinder, pid, state))
         return false;
-    stack_walk_from(&unwinder->walk, frame_of_registers(state->registers));
+    stack_walk_interrupted(&unwinder->walk, frame_of_registers(state->registers));
     *stack = name_stack(unwinder, -1);
     return true;
 }

@@ -55,6 +55,13 @@ static bool walk_from_trampoline(struct stack_walk *walk, struct frame frame) {
     return false;
 }
 
+void stack_walk_interrupted(struct stack_walk *walk, struct frame frame) {
+    if (is_whole_from(walk, frame) || !walk->thread->return_count || walk->frames.items[0].file)
+        return;
+    if (!walk_from_trampoline(walk, frame))
+        stack_walk_from(walk, frame);
+}
+
 bool stack_walk_copy(struct stack_walk *walk, const struct register_copy *copy, bool in_kernel) {
     walk->thread = &copy->thread;
     walk->first_sp = copy->first_sp;
@@ -76,10 +83,7 @@ bool stack_walk_copy(struct stack_walk *walk, const struct register_copy *copy, 
     if (copy->flags & COPY_IN_SYSCALL) {
         // The pc is past the instruction that made the call, which may be its function's last.
         frame.interrupted = false;
-        if (!is_whole_from(walk, frame)) {
-            frame.interrupted = true;
-            stack_walk_from(walk, frame);
-        }
+        stack_walk_from(walk, frame);
         return false;
     }
     int back = in_kernel ? find_breakpoint(walk, copy, 0, sizeof copy->code - 1)

@@ -53,7 +53,7 @@ static enum rule_kind kind_of_go_function(const char *name) {
     } special[] = {
         {"goexit", RULE_OUTERMOST},      {"mstart", RULE_OUTERMOST},
         {"rt0_go", RULE_OUTERMOST},      {"clone", RULE_OUTERMOST},
-        {"mcall", RULE_OUTERMOST},       {"morestack", RULE_GO_SWITCH},
+        {"mcall", RULE_OUTERMOST},       {"morestack", RULE_GO_GROW},
         {"systemstack", RULE_GO_SWITCH}, {"asmcgocall", RULE_GO_SWITCH},
         {"cgocallback", RULE_GO_SWITCH}, {"nanotime1", RULE_GO_VDSO},
         {"walltime", RULE_GO_VDSO},      {"vgetrandom1", RULE_GO_VDSO},
@@ -290,7 +290,7 @@ static bool unwind_go(const struct frame *frame, const struct unwind_rule *rule,
     const struct goroutine_state *goroutine = &memory->goroutine;
     uint64_t sp = frame_sp(frame), slot = sp + rule->frame_size;
     bool on_goroutine = sp >= goroutine->stack.start && sp < goroutine->stack.end;
-    if (rule->kind == RULE_GO_SWITCH && !on_goroutine) {
+    if ((rule->kind == RULE_GO_SWITCH || rule->kind == RULE_GO_GROW) && !on_goroutine) {
         if (goroutine->sp)
             *caller = frame_at(goroutine->sp, goroutine->pc);
         return true;

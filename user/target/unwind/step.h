@@ -45,6 +45,7 @@ enum rule_kind {
     RULE_GO,
     RULE_GO_INJECTED, // the runtime made it look as if the caller had called this
     RULE_GO_SWITCH,   // it moves from a goroutine's stack to the runtime's
+    RULE_GO_GROW,     // it does so to grow that stack, or to let another goroutine run
     RULE_GO_VDSO,     // it does so to call the vdso
     RULE_GO_SIGNAL,   // the kernel called it, as a signal's handler
 };

@@ -68,7 +68,7 @@ static bool step(struct stack_walk *walk, const struct frame *frame, const struc
 // end of clone(), have the return address on top of the stack.
 static bool step_as_leaf(struct stack_walk *walk, const struct frame *frame, struct frame *caller) {
     struct unwind_rule leaf = unwind_rule_of_leaf();
-    return frame->interrupted && step(walk, frame, &leaf, caller) &&
+    return (frame->interrupted || !walk->frames.count) && step(walk, frame, &leaf, caller) &&
            code_map_find(walk->code, frame_pc(caller));
 }
 
@@ -79,7 +79,10 @@ static bool find_caller(struct stack_walk *walk, const struct walked_frame *foun
     const struct unwind_rule *rule = found->point ? &found->point->rule : &no_rule;
     bool is_bare = rule->kind == RULE_NONE;
     walk->end = WALK_WHOLE;
-    if (rule->kind == RULE_OUTERMOST ||
+    // A copy knows the thread's goroutine, so without one the scheduler has taken over.
+    bool is_scheduler =
+        rule->kind == RULE_GO_GROW && walk->first_sp && !walk->memory.goroutine.stack.end;
+    if (rule->kind == RULE_OUTERMOST || is_scheduler ||
         (is_bare && walk->first_sp - frame_sp(frame) <= ENTRY_FRAME_SIZE))
         return false;
     if (found->point)
