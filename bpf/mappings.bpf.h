@@ -103,20 +103,22 @@ VERIFIED_ONCE int log_mapping(__u64 start, __u64 length, enum mapping_change oth
 }
 
 // The kernel itself maps the program, the loader in which it starts, and the vdso.
-VERIFIED_ONCE int log_exec(void) {
+VERIFIED_ONCE int log_first_code(void) {
     task_address task = bpf_get_current_task();
-    log_change(MAPPING_EXEC, visible_pid(task), 0, 0, 0);
     log_mapping(TASK_READ(task, mm, start_code), 0, MAPPING_ANONYMOUS);
     log_mapping(program_counter_of(own_registers()), 0, MAPPING_ANONYMOUS);
     return log_mapping((__u64)TASK_READ(task, mm, context.vdso), 0, MAPPING_VDSO);
 }
 
-// After a system call of any process that succeeded.
+// After one of the system calls that can map code has succeeded, in any process.
 static __always_inline void log_new_code(const struct pt_regs *registers, __u64 number,
                                          __u64 result) {
-    bool protects = number == SYSCALL_MPROTECT || number == SYSCALL_PKEY_MPROTECT;
-    if ((protects || number == SYSCALL_MMAP) && syscall_argument(registers, 2) & PROT_EXEC &&
-        process_flags(bpf_get_current_task()))
-        log_mapping(protects ? syscall_argument(registers, 0) : result,
+    if ((number != SYSCALL_EXECVE && !(syscall_argument(registers, 2) & PROT_EXEC)) ||
+        !process_flags(bpf_get_current_task()))
+        return;
+    if (number == SYSCALL_EXECVE)
+        log_first_code();
+    else
+        log_mapping(number == SYSCALL_MMAP ? result : syscall_argument(registers, 0),
                     syscall_argument(registers, 1), MAPPING_ANONYMOUS);
 }

@@ -9,12 +9,13 @@
 enum {
     LONGEST_TICK_NS = 10 * 1000 * 1000,
     // What a clock's interrupt costs a thread, apart from the copy. It can't be timed from inside.
-    CLOCK_INTERRUPT_NS = 5000,
+    CLOCK_INTERRUPT_NS = 7000,
 };
 
 struct thread_clock {
     __u64 ticked, ticked_in_kernel; // the CPU time that ticks have charged to the thread
     __u64 last_fired;               // its run time when its clock last fired, or 0
+    bool is_named;                  // the tracer has been told its name
 };
 
 TABLE(thread_clocks, BPF_MAP_TYPE_TASK_STORAGE, BPF_F_NO_PREALLOC, 0, struct thread_clock);
@@ -36,7 +37,11 @@ static __always_inline bool has_running_clock(const struct task_struct *task,
            task->se.sum_exec_runtime + 1 - clock->last_fired < 4 * sample_period + LONGEST_TICK_NS;
 }
 
-VERIFIED_ONCE int send_sample(__u64 duration, __u32 flags) {
+VERIFIED_ONCE int send_sample(struct thread_clock *clock, __u64 duration, __u32 flags) {
+    if (clock && !clock->is_named) {
+        clock->is_named = true;
+        send_control(bpf_get_current_task(), CONTROL_THREAD_NAME, 0);
+    }
     __u64 copy = copy_stack(MOST_STACK_BYTES);
     if (!copy) {
         __sync_fetch_and_add(&lost_captures, 1);
@@ -63,7 +68,7 @@ int on_clock(const struct pt_regs *interrupted) {
     __u64 duration = !clock || has_running_clock(task, clock) ? sample_period : sample_period / 2;
     if (clock)
         clock->last_fired = task->se.sum_exec_runtime + 1;
-    send_sample(duration, is_kernel_mode(interrupted) ? CAPTURE_IN_KERNEL : 0);
+    send_sample(clock, duration, is_kernel_mode(interrupted) ? CAPTURE_IN_KERNEL : 0);
     return 0;
 }
 
@@ -85,6 +90,7 @@ int on_timer(void *unused) {
     if (!tick || is_past || !recording || has_running_clock(task, clock))
         return 0;
     if (tick >= sample_period || bpf_get_prandom_u32() % sample_period < tick)
-        send_sample(tick > sample_period ? tick : sample_period, in_kernel ? CAPTURE_IN_KERNEL : 0);
+        send_sample(clock, tick > sample_period ? tick : sample_period,
+                    in_kernel ? CAPTURE_IN_KERNEL : 0);
     return 0;
 }

@@ -39,7 +39,9 @@ int BPF_PROG(on_syscall_return, void *unused, __u64 result) {
         after_ptrace((long)result);
     if (result >= (__u64)-MAX_ERRNO)
         return 0;
-    log_new_code(registers, number, result);
+    if (number == SYSCALL_MMAP || number == SYSCALL_MPROTECT || number == SYSCALL_PKEY_MPROTECT ||
+        number == SYSCALL_EXECVE)
+        log_new_code(registers, number, result);
     if (!holding)
         return 0;
     switch (number) {

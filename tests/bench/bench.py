@@ -13,6 +13,7 @@ from pathlib import Path
 import keeping
 import named
 import reading
+import sampling
 import servers
 import siblings
 import whole_programs
@@ -21,9 +22,10 @@ from tools import Bench, Missing, Row
 
 GROUPS: dict[str, dict[str, Row]] = {"programs": whole_programs.ROWS, "minute": whole_programs.MINUTE_ROWS,
                                      "servers": servers.ROWS | siblings.ROWS, "named": named.ROWS,
-                                     "keeping": keeping.ROWS, "reading": reading.ROWS}
+                                     "keeping": keeping.ROWS, "reading": reading.ROWS,
+                                     "sampling": sampling.ROWS, "hour": sampling.HOUR_ROWS}
 ROWS = {name: row for group in GROUPS.values() for name, row in group.items()}
-USUAL_GROUPS = ["programs", "servers", "named", "keeping", "reading"]
+USUAL_GROUPS = ["programs", "sampling", "servers", "named", "keeping", "reading"]
 
 
 def version(program: str) -> str:

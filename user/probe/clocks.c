@@ -43,6 +43,12 @@ int clocks_try(void) {
     return fd >= 0 || errno == ESRCH ? 0 : errno;
 }
 
+void clocks_prepare(void *unused) {
+    (void)unused;
+    int fd = open_clock(0, (struct perf_event_attr){0});
+    closep(&fd);
+}
+
 struct clocks *clocks_create(struct probes *probes) {
     struct clocks *clocks = NEW(struct clocks);
     clocks->probes = probes;

@@ -10,6 +10,10 @@ struct clocks;
 // 0 if this process may open such events, or else an errno.
 int clocks_try(void);
 
+// The machine's first such event waits for an RCU grace period. This gets that over with, for the
+// next second. It is work for a `struct task`, and takes no context.
+void clocks_prepare(void *unused);
+
 // They begin stopped. The probes outlive them.
 struct clocks *clocks_create(struct probes *probes);
 void clocks_destroy(struct clocks *clocks);

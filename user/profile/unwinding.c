@@ -112,15 +112,22 @@ static void add_child(struct unwinding *unwinding, const struct mapping_event *e
             VEC_PUSH(&child->code.ranges, *range);
 }
 
+// A process that is followed from its exec on, as with --exe, has inherited no clock.
+static void begin_program(struct unwinding *unwinding, pid_t pid) {
+    if (unwinding->clocks && !map_get(&unwinding->processes, pid))
+        clocks_add_process(unwinding->clocks, pid);
+    struct known_process *process = process_of(unwinding, pid);
+    process->code.ranges.count = process->code.next_look = 0;
+    jit_names_destroy(TAKE(process->jit));
+}
+
 static void change_mappings(struct unwinding *unwinding, const struct mapping_event *event) {
     if (event->change == MAPPING_FORK) {
         add_child(unwinding, event);
     } else if (event->change == MAPPING_EXIT) {
         process_destroy(map_remove(&unwinding->processes, event->pid));
     } else if (event->change == MAPPING_EXEC) {
-        struct known_process *process = process_of(unwinding, (pid_t)event->pid);
-        process->code.ranges.count = 0;
-        jit_names_destroy(TAKE(process->jit));
+        begin_program(unwinding, (pid_t)event->pid);
     } else if (event->change == MAPPING_UNKNOWN) {
         struct code_map *code = &process_of(unwinding, (pid_t)event->pid)->code;
         code_map_clear(code, event->range.start, event->range.end);
@@ -212,6 +219,7 @@ static void *work(void *argument) {
             break;
         case JOB_FORGET:
             forget_processes(unwinding);
+            unwinding->clocks = NULL; // it is no longer known who has inherited one
             break;
         case JOB_UNWIND:
             unwind(unwinding, job->subject);

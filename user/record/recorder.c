@@ -173,8 +173,10 @@ static struct error *load_while_planning(struct recorder *recorder, const struct
     loading.options.scope = recorder->scope;
     loading.options.shares_links = sharing_is_possible(recorder->scope, features);
     loading.options.sample_hz = recorder->options->sample_hz;
-    struct task task;
+    struct task task, clocks = {0};
     task_start(&task, load_programs, &loading);
+    if (recorder->options->sample_hz && features->perf_events)
+        task_start(&clocks, clocks_prepare, NULL);
     struct error *error = check_other_programs(recorder, files);
     if (!error && files->count) {
         *plan = image_plan_create(recorder->planner, recorder->root,
@@ -182,6 +184,7 @@ static struct error *load_while_planning(struct recorder *recorder, const struct
         error = TAKE((*plan)->option_error);
     }
     task_finish(&task);
+    task_finish(&clocks);
     error_keep_first(&loading.error, error);
     return loading.error;
 }

@@ -9,6 +9,7 @@ enum {
     SYSCALL_MUNMAP = 11,
     SYSCALL_MREMAP = 25,
     SYSCALL_MADVISE = 28,
+    SYSCALL_EXECVE = 59, // any exec that has succeeded returns as this one
     SYSCALL_PTRACE = 101,
     SYSCALL_PKEY_MPROTECT = 329,
     SYSCALL_URETPROBE = 335,
