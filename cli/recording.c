@@ -106,15 +106,26 @@ static struct error *read_ring_size(const struct arguments *arguments, uint64_t 
     return NULL;
 }
 
-// Each of these makes some function traced.
+// Each of these is about traced calls.
 static struct error *check_no_calls(const struct arguments *arguments) {
     static const struct {
         enum option_key key;
         const char *name;
     } probing[] = {
-        {OPT_FUNCTION, "-f"}, {OPT_SOURCE, "--source"},   {OPT_SIGNATURE, "--signature"},
-        {OPT_MARK, "--mark"}, {OPT_READ, "--read"},       {OPT_BUFFER, "--buffer"},
-        {OPT_TAG, "--tag"},   {OPT_FAIL_IF, "--fail-if"}, {OPT_HANG_AFTER, "--hang-after"},
+        {OPT_FUNCTION, "-f"},
+        {OPT_SOURCE, "--source"},
+        {OPT_SIGNATURE, "--signature"},
+        {OPT_MARK, "--mark"},
+        {OPT_READ, "--read"},
+        {OPT_BUFFER, "--buffer"},
+        {OPT_TAG, "--tag"},
+        {OPT_FAIL_IF, "--fail-if"},
+        {OPT_HANG_AFTER, "--hang-after"},
+        {OPT_WHERE, "--where"},
+        {OPT_UNDER, "--under"},
+        {OPT_OUTPUTS, "--outputs"},
+        {OPT_READ_EXIT, "--read-exit"},
+        {OPT_SLOWER_THAN, "--slower-than"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(probing); i++)
         if (arguments_flag(arguments, probing[i].key))
