@@ -1,4 +1,4 @@
-"""The row for the reports that hold a whole run: their memory, and how their time grows."""
+"""The rows for the reports that hold a whole run or a profile: their memory, and how their time grows."""
 
 from pathlib import Path
 
@@ -40,10 +40,11 @@ def generate(calls: int, changed: bool) -> Path:
     return path
 
 
-def row_whole(bench: Bench) -> None:
-    def cpu(finished: Finished) -> float:
-        return finished.own_cpu + finished.children_cpu
+def cpu(finished: Finished) -> float:
+    return finished.own_cpu + finished.children_cpu
 
+
+def row_whole(bench: Bench) -> None:
     files = {calls: (generate(calls, False), generate(calls, True)) for calls in (SMALL, LARGE)}
     # diff's exit status is 1 where the runs differ.
     commands: list[tuple[str, str, float]] = [("tree", '"$0" report --format tree "$1"', 100),
@@ -62,4 +63,45 @@ def row_whole(bench: Bench) -> None:
             path.unlink()
 
 
-ROWS: dict[str, Row] = {"whole": row_whole}
+# Samples and waits of four threads, in parts. One in ten has a stack that is new to its part: 30 frames,
+# of which the inner 12 are random, so that the stacks never stop being different.
+SAMPLES = r"""
+BEGIN {
+    for (n = 0; n < samples; n++) {
+        if (n % 500000 == 0)
+            printf "{\"p\":\"meta\",\"v\":1,\"run\":\"r\",\"part\":%d,\"sample_hz\":199}\n", n / 500000 + 1
+        if (n % 10 == 0) {
+            printf "{\"p\":\"frames\",\"id\":%d,\"frames\":[", ++id
+            for (depth = 0; depth < 30; depth++) {
+                f = depth < 12 ? int(rand() * 2000) : depth
+                printf "%s{\"pc\":\"0x%x\",\"fn\":\"f%d\",\"file\":\"/app\",\"src\":\"app.c\",\"line\":%d}", \
+                    depth ? "," : "", f, f / 4, f
+            }
+            print "]}"
+        }
+        printf "{\"p\":\"%s\",\"t\":\"2026-12-25T08:00:%02d.%06d000Z\",\"th\":\"10.%d\",\"stack\":%d,\"d\":0.005%s}\n", \
+            n % 5 ? "sample" : "wait", n / 1000000, n % 1000000, 10 + n % 4, id, \
+            n % 5 ? "" : ",\"state\":\"sleep\",\"syscall\":\"futex\",\"waker\":\"10.10\""
+    }
+}
+"""
+FEW_SAMPLES, MANY_SAMPLES = 1_000_000, 3_000_000
+
+
+def row_profile(bench: Bench) -> None:
+    paths = [Path(f"{samples}-samples.jsonl.zst") for samples in (FEW_SAMPLES, MANY_SAMPLES)]
+    for samples, path in zip((FEW_SAMPLES, MANY_SAMPLES), paths):
+        run("sh", "-c", 'awk -v samples="$1" "$2" | zstd -q -1', "sh", samples, SAMPLES, stdout=path, limit=900)
+    for name in "text", "pprof", "html":
+        small, large = (run(bench.tracer, "report", path, "--format", name, "-o", "report", limit=900)
+                        for path in paths)
+        bench.report.goal(f"profile, {name}'s memory at 3 million samples, to 1", [large.megabytes / small.megabytes],
+                          most=1.5)
+        bench.report.line({"report": f"`{name}`",
+                           "1 million samples": f"{number(cpu(small))} s, {small.megabytes:.0f} MB",
+                           "3 million": f"{number(cpu(large))} s, {large.megabytes:.0f} MB"})
+    for path in *paths, Path("report"):
+        path.unlink()
+
+
+ROWS: dict[str, Row] = {"whole": row_whole, "profile": row_profile}

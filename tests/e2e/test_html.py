@@ -197,7 +197,7 @@ def test_it_shows_where_the_time_went(work, browser):
     assert first["attention"].startswith("On CPU: 500 ms") and first["flameTops"] == ["serve"]
     assert holds(first["attention"], "hash (shop.c:3) < scan", "50.0% · 250 ms", "Waiting: 402 ms",
                  "woken by thread 10.11 (auditor)", "Idle: 2 threads", "sudo tracer run -f scan")
-    assert holds(call["details"], "250 ms\non CPU in hash", "50.0 ms\non CPU in [kernel] in write")
+    assert holds(call["details"], "250 ms\non CPU in hash", "50.0 ms\non CPU in [kernel] under write")
     assert holds(wait["details"], "waiting for a lock", "280 ms", "thread 10.11 (auditor)", "serve(id: 10)",
                  "take (shop.c:12)")
     assert reloaded["details"] == wait["details"]
@@ -236,8 +236,10 @@ def test_it_shows_what_came_back_and_who_called(work):
     story.call("read", 1, 900, {"r": 2, "o": {"buf": "hi"}, "blocked": 0.0008, "queued": 0.00005},
                stack=story.stack_id("main;load:31;read"))
     story.call("open", 1000, 1010, {"r": -1, "errno": "ENOENT", "fail": True})
+    story.call("load", 1020, 1030, {"r": [0, {"type": "x"}], "err": "a.db: no such file", "fail": True})
     first, read, found, label = browse(work, report(work, story, "html"), ("call", "read"),
                                        ("search", 'with buf: "hi"'), ("search", "blocked"))
     assert "open → -1 ENOENT" in first["attention"] and 'ERRNO\n"ENOENT"' in first["details"]
+    assert 'load → error "a.db: no such file"' in first["attention"]
     assert holds(read["details"], 'OUTPUTS\nbuf: "hi"', "Blocked\n800 µs", "Queued\n50.0 µs", "load (shop.c:31)")
     assert found["matches"].startswith("1 found") and label["matches"].startswith("0 found")

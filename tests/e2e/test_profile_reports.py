@@ -33,7 +33,7 @@ def test_the_text_leads_with_where_the_time_went(work):
         "self time total function",
         "50.0% 250ms 50.0% hash (shop.c:3) < scan < serve < main",
         "31.0% 155ms 31.0% audit (shop.c:1)",
-        "10.0% 50.0ms 10.0% [kernel] in write < scan < serve < main",
+        "10.0% 50.0ms 10.0% [kernel] under write < scan < serve < main",
         "9.0% 45.0ms 9.0% parse (shop.c:7) < serve < main",
         "60% under main > serve > scan",
         "thread 10.10 (shop) 69%, thread 10.11 (auditor) 31%"]
@@ -65,6 +65,16 @@ def test_trace_gives_the_time_off_the_cpu(work):
     call, = trace(work, server(), "--tag", "10")["records"]
     assert (call["blocked"], call["queued"]) == (0.28, 0.002)
     assert "blocked" not in trace(work, server(), "--tag", "10", "--stable")["records"][0]
+
+
+def test_code_with_no_symbols_is_told_apart_by_its_callers(work):
+    story = Sampled()
+    story.samples("main;?;match;?;?", 3)
+    story.samples("main;sort;?", 1)
+    for frame in (frame for line in story.lines for frame in line.get("frames", ()) if frame["fn"] == "?"):
+        del frame["fn"], frame["src"]
+    assert section(printed(work, "report", story), "On CPU")[2:4] == [
+        "75.0% 15.0ms 75.0% [shop] under match < main", "25.0% 5.00ms 25.0% [shop] under sort < main"]
 
 
 def test_a_program_that_only_sleeps_is_not_called_idle(work):

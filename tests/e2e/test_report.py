@@ -65,7 +65,7 @@ def test_text_says_where_threads_are(work):
     story.leave(slow, 2002)
     text = report(work, story)
     assert "thread 10.10 (shop) blocked in read: 0x7f10 < take (bank.c:12)\n    2.00ms  lock(id=4)" in text
-    assert "thread 10.11 (shop) and 1 more blocked in futex: 0x7f10 < take (bank.c:12)" in text
+    assert "thread 10.11 (w) and 1 more blocked in futex: 0x7f10 < take (bank.c:12)" in text
     assert re.search(r"Hung, then ended: 1 call\n +2.00ms  flush\(\).*\n +was blocked in fsync", text)
 
 

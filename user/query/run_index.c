@@ -322,6 +322,11 @@ bool run_index_add_line(struct run_index *run_index, const struct record *record
     case RECORD_PROC:
         add_proc(run_index, record);
         break;
+    case RECORD_STACK:
+        if (record->thread.length && !record->goroutine)
+            keep_text(run_index, record, KEY_NAME,
+                      &run_index_thread(run_index, record->thread)->name);
+        break;
     case RECORD_LOST:
         facts->lost += record_number(record, KEY_N);
         facts->lost_samples += record_number(record, KEY_SAMPLES);

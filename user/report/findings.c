@@ -92,6 +92,10 @@ bool place_describe(struct buf *out, const struct place *place, size_t most_fram
             return true;
         }
         place_describe_frame(out, frame.value, most_frames == SIZE_MAX);
+        // What calls `main` is the same in every program.
+        if (most_frames != SIZE_MAX &&
+            json_scan_equals(json_scan_member(frame.value, KEY_FN), "main"))
+            break;
     }
     return false;
 }

@@ -15,9 +15,8 @@ enum {
     PATH_WIDTH = 130,
     NAME_WIDTH = 40,
     MOST_SUSPECTS = 4,
-    CANDIDATES = 20,   // of the functions, and of the causes of waiting
-    LEAST_PERCENT = 5, // of the time on and off the CPU, to be a suspect
-    MOST_PIDS = 8,
+    CANDIDATES = 20,    // of the functions, and of the causes of waiting
+    LEAST_PERCENT = 5,  // of the time on and off the CPU, to be a suspect
     LONGEST_NAME = 100, // with its template arguments
     LONGEST_COMMAND = 2000,
     DEFAULT_SAMPLE_HZ = 199,
@@ -48,7 +47,7 @@ void time_report_add(struct time_report *report, const struct walk_step *step) {
     if (record->kind == RECORD_EXEC ||
         (!report->command.length && !report->attached.count && record_is_event(record, EV_EXEC)))
         keep_command(report, record);
-    else if (report->attached.count < MOST_PIDS && record_is_event(record, EV_ATTACH))
+    else if (record_is_event(record, EV_ATTACH))
         VEC_PUSH(&report->attached, record_number(record, KEY_PID));
 }
 
@@ -230,6 +229,15 @@ static void add_traced_command(struct buf *out, struct slice words) {
     }
 }
 
+// The busiest process, if it was there at the attach and has not ended; else the first.
+static uint64_t pid_to_attach(const struct time_report *report) {
+    const struct traced_process *busiest = report->profile.threads.items[0]->thread->process;
+    VEC_FOREACH (pid, &report->attached)
+        if (*pid == busiest->pid && !busiest->exit_time)
+            return *pid;
+    return report->attached.items[0];
+}
+
 void time_report_describe_next_command(struct buf *out, const struct time_report *report,
                                        const struct run_facts *facts) {
     AUTO(vec_deinit) suspect_list suspects = {0};
@@ -237,8 +245,8 @@ void time_report_describe_next_command(struct buf *out, const struct time_report
     if (!suspects.count)
         return;
     buf_add_text(out, report->attached.count ? "sudo tracer attach" : "sudo tracer run");
-    VEC_FOREACH (pid, &report->attached)
-        buf_printf(out, " --pid %" PRIu64, *pid);
+    if (report->attached.count)
+        buf_printf(out, " --pid %" PRIu64, pid_to_attach(report));
     VEC_FOREACH (suspect, &suspects)
         add_function_option(out, suspect->name);
     buf_printf(out, " --sample %" PRIu64, facts->sample_hz ?: DEFAULT_SAMPLE_HZ);

@@ -10,7 +10,7 @@ struct time_report {
     struct hotspots hotspots;
     struct waiting waiting;
     struct buf command;     // of `tracer run`, as a JSON array; empty after an attach
-    VEC(uint64_t) attached; // the first few pids
+    VEC(uint64_t) attached; // pids; those that were named come before their descendants
 };
 
 void time_report_deinit(struct time_report *report);

@@ -94,7 +94,8 @@ void stack_describe_place(struct buf *out, const struct traced_stack *stack, boo
         describe_function_name(out, called->frame->function->label, NAME_WIDTH);
     const struct traced_function *previous = NULL;
     for (stack = own ?: innermost; stack && shown < PLACE_FRAMES; stack = stack->caller) {
-        if (stack->frame->function == previous || (own && !is_own(stack)))
+        if (stack->frame->function == previous || (own && !is_own(stack)) ||
+            (function_is_placeholder(stack->frame->function) && stack_suspect(stack)))
             continue;
         previous = stack->frame->function;
         buf_add_text(out, out->length > start ? " < " : "");

@@ -24,5 +24,5 @@ const struct traced_function *stack_suspect(const struct traced_stack *stack);
 // "take (bank.c:12)"
 void describe_frame(struct buf *out, const struct traced_frame *frame, size_t name_width);
 // "pthread_mutex_lock < take (bank.c:12) < transfer": the runtime's function that the program
-// called, and the first few of the program's own.
+// called, and the first few of the program's own that have names.
 void stack_describe_place(struct buf *out, const struct traced_stack *stack, bool with_source);

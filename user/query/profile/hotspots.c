@@ -23,11 +23,17 @@ static uint64_t key_of(const struct traced_function *function, const struct trac
     return (uint64_t)(from ? from->index + 1 : 0) << 32 | (function ? function->index + 1 : 0);
 }
 
+static const struct traced_stack *first_named(const struct traced_stack *stack) {
+    while (stack && function_is_placeholder(stack->frame->function))
+        stack = stack->caller;
+    return stack;
+}
+
 static void add_self(struct hotspots *hotspots, const struct profile_entry *entry) {
     const struct traced_stack *stack = entry->stack;
     const struct traced_function *function = stack ? stack->frame->function : NULL, *from = NULL;
-    if (stack && stack->caller && text_equal(function->name, FRAME_KERNEL))
-        from = stack->caller->frame->function;
+    if (stack && function_is_placeholder(function) && !text_equal(function->name, FRAME_TRACER))
+        from = first_named(stack) ? first_named(stack)->frame->function : NULL;
     struct hotspot *hotspot = map_get(&hotspots->by_key, key_of(function, from));
     if (!hotspot) {
         hotspot = ARENA_NEW(&hotspots->arena, struct hotspot);
@@ -77,7 +83,7 @@ void hotspots_find(struct hotspots *hotspots, const struct profile *profile) {
 void hotspot_describe_name(struct buf *out, const struct hotspot *hotspot, size_t width) {
     describe_function_name(out, hotspot->function ? hotspot->function->label : "[no stack]", width);
     if (hotspot->entered_from) {
-        buf_add_text(out, " in ");
+        buf_add_text(out, " under ");
         describe_function_name(out, hotspot->entered_from->label, width);
     }
 }
@@ -112,13 +118,13 @@ static const struct traced_frame *find_busiest(const trail_list *trails, bool by
     return busiest;
 }
 
-// Keeps the trails that are at this function, and moves them on to its caller.
+// Keeps the trails that are at this function, and moves them on to its next named caller.
 static void follow(trail_list *trails, const struct traced_function *function) {
     size_t kept = 0;
     VEC_FOREACH (trail, trails) {
         const struct traced_stack *stack = trail->stack;
         while (stack && stack->frame->function == function)
-            stack = stack->caller;
+            stack = first_named(stack->caller);
         if (stack && stack != trail->stack)
             trails->items[kept++] = (struct trail){stack, trail->time};
     }

@@ -5,7 +5,7 @@
 
 struct hotspot {
     const struct traced_function *function; // NULL for samples whose stack is not in the record
-    // For the kernel's time: the function that entered the kernel, or NULL.
+    // For the kernel and for code with no symbols: the nearest caller that has a name, or NULL.
     const struct traced_function *entered_from;
     uint64_t self, total; // nanoseconds as the innermost frame, and anywhere in the stack
     uint64_t samples;     // of `self`
@@ -22,7 +22,7 @@ struct hotspots {
 void hotspots_deinit(struct hotspots *hotspots);
 void hotspots_find(struct hotspots *hotspots, const struct profile *profile);
 
-// "hash_row", "[kernel] in write"
+// "hash_row", "[kernel] under write"
 void hotspot_describe_name(struct buf *out, const struct hotspot *hotspot, size_t width);
 // "hash_row (db.c:41) < scan < run_query": its busiest line, and as many callers as most of its
 // time has in common and as fit in about `width` characters.

@@ -25,12 +25,19 @@ static struct profile_entry *add_entry(struct profile *profile, struct profile_e
     return VEC_LAST(&profile->entries);
 }
 
+static bool is_cut(const struct traced_stack *stack) {
+    while (stack && stack->caller)
+        stack = stack->caller;
+    return !stack || text_equal(stack->frame->function->name, FRAME_CUT);
+}
+
 static struct profile_entry *running_entry(struct profile *profile,
                                            const struct traced_stack *stack) {
     uint64_t key = stack ? stack->index + 1 : 0;
     struct profile_entry *entry = map_get(&profile->running, key);
     if (!entry) {
-        entry = add_entry(profile, (struct profile_entry){ACTIVITY_RUNNING, .stack = stack});
+        entry = add_entry(profile, (struct profile_entry){ACTIVITY_RUNNING, .stack = stack,
+                                                          .cut = is_cut(stack)});
         map_put(&profile->running, key, entry);
     }
     return entry;
@@ -67,12 +74,6 @@ static struct thread_time *time_of_thread(struct profile *profile,
     return time;
 }
 
-static bool is_cut(const struct traced_stack *stack) {
-    while (stack && stack->caller)
-        stack = stack->caller;
-    return !stack || text_equal(stack->frame->function->name, FRAME_CUT);
-}
-
 void profile_add_sample(struct profile *profile, const struct walk_step *step) {
     const struct sample *sample = step->sample;
     bool running = sample->activity == ACTIVITY_RUNNING;
@@ -87,7 +88,7 @@ void profile_add_sample(struct profile *profile, const struct walk_step *step) {
         entry->open += sample->duration;
     profile->time[sample->activity] += sample->duration;
     profile->samples += running;
-    profile->cut_samples += running && is_cut(sample->stack);
+    profile->cut_samples += entry->cut;
 
     struct thread_time *thread = time_of_thread(profile, step->thread);
     thread->time[sample->activity] += sample->duration;

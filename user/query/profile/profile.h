@@ -11,6 +11,7 @@ struct profile_entry {
     enum activity activity;
     const struct traced_stack *stack; // or NULL
     uint64_t time, count;
+    bool cut; // a sample's stack lacks its outer frames
     // The rest are for waits, and may be NULL.
     const char *syscall;
     const struct traced_thread *thread, *waker;

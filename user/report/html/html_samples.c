@@ -69,7 +69,7 @@ static void describe_running(struct buf *out, const struct traced_stack *stack) 
     const struct traced_stack *program = stack_in_program(stack);
     describe_function_name(out, stack ? stack->frame->function->label : "[no stack]", NAME_WIDTH);
     if (program && program != stack) {
-        buf_add_text(out, " in ");
+        buf_add_text(out, " under ");
         describe_function_name(out, program->frame->function->label, NAME_WIDTH);
     }
 }

@@ -32,7 +32,8 @@ static void print_hotspots(const struct time_report *report, struct output *out)
     buf_add_char(&out->buf, '\n');
     for (; shown < MIN(count, HOTSPOTS_SHOWN); shown++) {
         const struct hotspot *hotspot = report->hotspots.all.items[shown];
-        if (shown && shown + 1 < count && percent_of(hotspot->self, whole) < LEAST_PERCENT)
+        if (shown >= HOTSPOTS_SHOWN / 2 && shown + 1 < count &&
+            percent_of(hotspot->self, whole) < LEAST_PERCENT)
             break;
         buf_printf(&out->buf, "%7.1f%% %7s %6.1f%%  ", percent_of(hotspot->self, whole),
                    format_duration(hotspot->self).text, percent_of(hotspot->total, whole));

@@ -169,6 +169,7 @@ static void put_seconds(struct buf *out, const char *key, uint64_t nanoseconds) 
 }
 
 static void put_ending(struct buf *out, const struct traced_call *call) {
+    put_value(out, "err", call->error);
     put_value(out, "errno", call->error_number);
     put_value(out, "outputs", call->outputs);
     put_seconds(out, "blocked", call->blocked);
@@ -176,7 +177,7 @@ static void put_ending(struct buf *out, const struct traced_call *call) {
 }
 
 static size_t ending_size(const struct traced_call *call) {
-    const size_t sizes[] = {call->error_number.length, call->outputs.length,
+    const size_t sizes[] = {call->error.length, call->error_number.length, call->outputs.length,
                             call->blocked ? sizeof "1234.123456789" : 0,
                             call->queued ? sizeof "1234.123456789" : 0};
     size_t size = 0;
