@@ -22,7 +22,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter $(W
              -D__TARGET_ARCH_x86 -iquote .
 
 LIBRARY_SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
-CLI_SOURCES     := $(wildcard cli/*.c)
+CLI_SOURCES     := $(wildcard cli/*.c cli/listing/*.c)
 LIBRARY   := $(BUILD)/libtracer.a
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/include/%.skel.h,$(wildcard bpf/*.bpf.c))
 CHECKED   := $(BUILD)/packages-checked

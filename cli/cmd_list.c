@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/console.h"
-#include "cli/listing.h"
+#include "cli/listing/listing.h"
 #include "cli/shared_options.h"
 #include "target/objects.h"
 #include "target/program.h"
@@ -63,8 +63,9 @@ static struct error *plan_files(struct listing *listing, const struct image *ima
     return NULL;
 }
 
-static struct error *print_plan(struct planner *planner, const struct image *image, bool json) {
-    struct listing listing = {.planner = planner};
+static struct error *print_plan(struct planner *planner, const struct image *image, bool chosen,
+                                bool json) {
+    struct listing listing = {planner, image, .shows_usdt = !chosen};
     AUTO(buf_deinit) struct buf out = {0};
     struct error *error = plan_files(&listing, image);
     if (!error)
@@ -92,7 +93,9 @@ static struct error *run_list(const struct arguments *arguments, int *status) {
 
     AUTO(planner_destroyp) struct planner *planner = NULL;
     TRY(planner_create(&options, &planner));
-    return print_plan(planner, &image, arguments_flag(arguments, OPT_JSON));
+    bool chosen = options.functions.count || options.sources.count || options.signatures.count ||
+                  options.marks.count;
+    return print_plan(planner, &image, chosen, arguments_flag(arguments, OPT_JSON));
 }
 
 static const struct option_group list_options = {
@@ -114,7 +117,8 @@ static const struct command list_command = {
         "program and its libraries: signature, source line, kind of exit and the reason for it, "
         "and about what a call would cost. A stepped probe is one whose instruction the kernel "
         "can't emulate. FILE may be a command, a library (all of its functions) or a script (its "
-        "interpreter). Nothing is run, and root is not needed.",
+        "interpreter). With no choice of functions or marks, USDT probes are shown too. Nothing is "
+        "run, and root is not needed.",
     .examples = "# What `tracer run -- ./app` would record\n"
                 "tracer list ./app\n"
                 "# Some functions of a library in a running process\n"

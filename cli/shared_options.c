@@ -54,7 +54,9 @@ const struct option_group selection_options = {
         {OPT_HEADER, "header", 0, "FILE",
          "types for all that a C header declares; uses the C compiler", NULL},
         {OPT_MARK, "mark", 0, "MARK",
-         "a checkpoint: FILE:LINE[=NAME][,VARIABLE...] or usdt:PROVIDER:NAME", NULL},
+         "a checkpoint, PLACE[=NAME][,[NAME=]EXPR...]; PLACE is FILE:LINE, FUNC+OFFSET, "
+         "[OBJECT:]0xADDRESS or usdt:PROVIDER:NAME, in which globs may be used",
+         NULL},
         {OPT_WHERE, "where", 0, "FUNC:EXPR",
          "record only the calls for which EXPR holds at entry, such as n > 9 && key ~ \"user:*\"; "
          "repeatable",

@@ -111,7 +111,6 @@ def test_libc_types_are_not_given_to_a_namesake(work):
     ("-f lib_pirce", "did you mean lib_price (libprice-1.so)"),
     ("-f libpr:lib_price", "none of those files is libpr"),
     ("-f putcha?", "a glob reaches the language's runtime only by name"),
-    ("-f folded", "it was inlined wherever it is called"),
     ("-f libc:", "names no function"),
     ("--source nothing.c", "no function's source file matches 'nothing.c'"),
     ("-f leaf --mark main.c", "expected FILE:LINE"),

@@ -190,7 +190,7 @@ def test_libc_calls(work: Workspace, compiler: str, exits: str) -> None:
     assert outputs(run, "recv") == [{"buf": "data"}, {"buf": {"?": "unknown length"}}]
     assert [call.get("errno") for call in run.calls_of("fopen")] == [None, "ENOENT"]
     if "musl" not in compiler:
-        assert outputs(run, "fstat")[-1]["statbuf"]["st_size"] == 6
+        assert 6 in [output["statbuf"]["st_size"] for output in outputs(run, "fstat")]
     assert "stale" not in json.dumps(run.records)
 
 

@@ -80,6 +80,11 @@ static void check_function(struct debug_info *info, const struct function *funct
         check_line(info, position, prototype->parameters[0].name ?: "global");
 }
 
+static bool wants_any(void *context, const char *name, const char *symbol) {
+    (void)context;
+    return name && symbol;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     int fd = memfd_create("input", MFD_CLOEXEC);
     require(!io_write(fd, "input", (struct slice){(const char *)data, size}));
@@ -97,6 +102,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         check_folding(info, object, &functions[i]);
     }
     debug_info_find_type(info, "pair");
-    debug_info_name_is_inlined(info, "store");
+    AUTO(vec_deinit) inlined_copy_list copies = {0};
+    debug_info_inlined_copies(info, &(struct inlined_search){wants_any, .clue = ""}, &copies);
+    VEC_FOREACH (copy, &copies)
+        debug_info_inlined_prototype(info, copy);
     return 0;
 }

@@ -29,12 +29,14 @@ def functions_of(program: Path) -> dict[str, int]:
             if kind in "tTW" and ".cold" not in symbol}
 
 
-def find_truth(project: Project, program: Path, optimised: list[Path]) -> dict[str, list[Values]]:
+def find_truth(project: Project, program: Path, optimised: list[Path],
+               cache: str = "calls") -> dict[str, list[Values]]:
     """Every call of the functions that an optimised build also has, by source symbol."""
     wanted = {source_symbol(symbol) for other in optimised for symbol in functions_of(other)}
     symbols = {address: symbol for symbol, address in functions_of(program).items()
                if source_symbol(symbol) in wanted}
-    seen = watch(project, program, "calls", sorted(f"'{s}'" for s in symbols.values()), MOST_HITS)
+    seen = watch(project, program, "calls", sorted(f"'{s}'" for s in symbols.values()), MOST_HITS,
+                 cache)
     truth: dict[str, list[Values]] = defaultdict(list)
     for symbol, address in functions_of(program).items():
         if address in symbols:

@@ -62,10 +62,10 @@ def record_marks(tracer: Path, project: Project, program: Path,
             break
         except RuntimeError as error:
             # A variable that the optimiser left no trace of is refused like a misspelt one.
-            absent = re.search(r"--mark '([^,]+),.*no variable '(.*?)'", str(error))
+            absent = re.search(r"no variable '(.*?)'.*\n +([^,]+),", str(error))
             if not absent:
                 raise
-            names[absent[1]].remove(absent[2])
+            names[absent[2]].remove(absent[1])
     moved = re.findall(r"(\S+) has no code", said) + re.findall(r"ever matched '([^,']+)", said)
     passes: dict[str, list[Values]] = {line: [] for line in names if line not in moved}
     for line in lines:

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 import calls
+import inlined
 import marks
 from projects import PROJECTS, Compiler, Project, build, compilers_for
 
@@ -51,9 +52,9 @@ def run_check(check: ModuleType, tracer: Path, cache: Path, words: list[str]) ->
 
 def main() -> int:
     tracer, cache = Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve()
-    total = sum((run_check(check, tracer, cache, sys.argv[3:]) for check in (calls, marks)),
-                Counter[str]())
-    print(f"The findings are in {cache}/*/*/calls.txt and marks.txt")
+    total = sum((run_check(check, tracer, cache, sys.argv[3:])
+                 for check in (calls, marks, inlined)), Counter[str]())
+    print(f"The findings are in {cache}/*/*/calls.txt, marks.txt and inlined.txt")
     return 1 if total["false"] or not total["values"] else 0
 
 

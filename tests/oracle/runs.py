@@ -30,9 +30,10 @@ def values_of(hit: dict[str, Any]) -> Values:
 
 
 def watch(project: Project, program: Path, kind: str, places: list[str],
-          most_hits: int) -> dict[str, list[Values]]:
+          most_hits: int, cache: str | None = None) -> dict[str, list[Values]]:
     """What gdb sees at the first hits of each place; see witness.py. The answer is cached."""
-    output, asked = program.with_name(f"{kind}.json"), program.with_name(f"{kind}-request.json")
+    cache = cache or kind
+    output, asked = program.with_name(f"{cache}.json"), program.with_name(f"{cache}-request.json")
     witness = Path(__file__).with_name("witness.py")
     request = json.dumps({"kind": kind, "places": places, "most_hits": most_hits,
                           "output": str(output),

@@ -6,6 +6,7 @@
 #include "debuginfo/dwarf_prototype.h"
 #include "debuginfo/dwarf_scopes.h"
 #include "debuginfo/folding.h"
+#include "debuginfo/inlined_copies.h"
 #include "debuginfo/rust_vtables.h"
 
 struct debug_info {
@@ -139,8 +140,17 @@ bool debug_info_is_inlined(struct debug_info *info, const struct function *funct
     return map_get(&unit->inlined, die_key(&origin)) != NULL;
 }
 
-bool debug_info_name_is_inlined(struct debug_info *info, const char *name) {
-    return dwarf_index_name_is_inlined(&info->index, name);
+bool debug_info_may_be_inlined_elsewhere(struct debug_info *info, const struct function *function) {
+    return inlined_beyond_own_unit(&info->index, function);
+}
+
+void debug_info_inlined_copies(struct debug_info *info, const struct inlined_search *search,
+                               inlined_copy_list *copies) {
+    inlined_copies_find(&info->index, search, copies);
+}
+
+bool debug_info_same_origin(struct debug_info *info, uint64_t a, uint64_t b) {
+    return inlined_same_origin(&info->index, a, b);
 }
 
 bool debug_info_line_starts(struct debug_info *info, const char *file, unsigned line,
@@ -166,6 +176,16 @@ static Dwarf_CFI *frame_rules_at(struct debug_info *info, uint64_t address) {
 const struct variable *debug_info_line_variable(struct debug_info *info,
                                                 const struct line_start *start, const char *name) {
     return dwarf_scopes_variable(&info->types, frame_rules_at(info, start->address), start, name);
+}
+
+void debug_info_line_locals(struct debug_info *info, const struct line_start *start,
+                            variable_list *variables) {
+    dwarf_scopes_locals(&info->types, start, variables);
+}
+
+const struct prototype *debug_info_inlined_prototype(struct debug_info *info,
+                                                     const struct inlined_copy *copy) {
+    return inlined_copy_prototype(&info->types, frame_rules_at(info, copy->entry), copy);
 }
 
 const struct variable *debug_info_variable(struct debug_info *info, uint64_t address,

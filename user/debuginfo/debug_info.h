@@ -49,8 +49,43 @@ void debug_info_vtables(struct debug_info *info, struct slice trait, vtable_list
 
 // Whether the function's own unit shows it inlined somewhere.
 bool debug_info_is_inlined(struct debug_info *info, const struct function *function);
-// Whether any unit shows a function of this source name inlined. Reads every unit.
-bool debug_info_name_is_inlined(struct debug_info *info, const char *name);
+// Whether other units may hold inlined copies of it: it is in a header, or they were optimised
+// together.
+bool debug_info_may_be_inlined_elsewhere(struct debug_info *info, const struct function *function);
+
+// One place at which a function was inlined.
+struct inlined_copy {
+    const char *name; // as object_function_name() would give it
+    Dwarf_Die die;    // of the call; of the function, if it is not known which call this is
+    const struct address_range *ranges;
+    size_t range_count;
+    uint64_t entry;  // where it begins, if the compiler has marked that; else 0
+    unsigned view;   // see `struct line_start`
+    bool has_blocks; // the function has variables in inner scopes, as a `for` may
+};
+
+typedef VEC(struct inlined_copy) inlined_copy_list;
+
+static inline bool inlined_copy_holds(const struct inlined_copy *copy, uint64_t address) {
+    return function_holds(
+        &(struct function){.ranges = copy->ranges, .range_count = copy->range_count}, address);
+}
+
+struct inlined_search {
+    bool (*wants)(void *context, const char *name, const char *symbol);
+    void *context;
+    const char *clue;      // text that the linkage name of any wanted function holds
+    uint64_t only_unit_at; // an address of the one unit to search; 0 reads every unit
+};
+
+// Appends the copies of the wanted functions.
+void debug_info_inlined_copies(struct debug_info *info, const struct inlined_search *search,
+                               inlined_copy_list *copies);
+// Its parameters, as debug_info_line_variable() would give them at its `entry` and `view`.
+const struct prototype *debug_info_inlined_prototype(struct debug_info *info,
+                                                     const struct inlined_copy *copy);
+// Whether the instructions at both addresses come from one line and column, of one inlined call.
+bool debug_info_same_origin(struct debug_info *info, uint64_t a, uint64_t b);
 
 // Where one copy of a source line begins.
 struct line_start {
@@ -66,7 +101,12 @@ struct line_start {
     bool empty;             // the instruction at the address is a later line's
     bool displaced;         // gcc marked it at an instruction of another line
     bool opens_function;    // it is a function's first line, and the address is past the prologue
+    bool of_instruction;    // it stands for no line, but for the instruction at the address
 };
+
+static inline struct line_start line_start_of_instruction(uint64_t address) {
+    return (struct line_start){address, UINT32_MAX, {"", UINT32_MAX}, .of_instruction = true};
+}
 
 typedef VEC(struct line_start) line_start_list;
 
@@ -83,7 +123,11 @@ unsigned debug_info_last_statement(struct debug_info *info, const struct line_st
 // begins; or NULL. None of its pieces is a PIECE_FRAME: they are given by register.
 const struct variable *debug_info_line_variable(struct debug_info *info,
                                                 const struct line_start *start, const char *name);
-// The same for a global, or a parameter of the function that holds the address.
+// Appends each local variable and parameter that it would give.
+void debug_info_line_locals(struct debug_info *info, const struct line_start *start,
+                            variable_list *variables);
+// As debug_info_line_variable(), for a global or a parameter of the function that holds the
+// address.
 const struct variable *debug_info_variable(struct debug_info *info, uint64_t address,
                                            const char *name);
 // An enumerator, or a Go constant, of the unit that holds the address.

@@ -26,7 +26,6 @@ void dwarf_index_deinit(struct dwarf_index *index) {
     vec_deinit(&index->units_to_name);
     text_map_deinit(&index->types);
     text_map_deinit(&index->globals);
-    text_map_deinit(&index->inlined_names);
     split_dwarf_deinit(&index->split);
     arena_deinit(&index->arena);
 }
@@ -479,16 +478,4 @@ bool dwarf_index_find_type(struct dwarf_index *index, const char *name, Dwarf_Di
 bool dwarf_index_find_global(struct dwarf_index *index, const char *name, Dwarf_Die *die) {
     list_units_to_name(index);
     return find_named(index, &index->globals, name, SIZE_MAX, die);
-}
-
-bool dwarf_index_name_is_inlined(struct dwarf_index *index, const char *name) {
-    const die_list *dies = dwarf_index_unit_dies(index);
-    for (size_t i = 0; !index->inlined_named && i < dies->count; i++) {
-        const struct map *inlined = &read_listed_unit(index, &dies->items[i])->inlined;
-        MAP_FOREACH (slot, inlined)
-            put_first(index, &index->inlined_names, dwarf_index_qualified_name(index, slot->value),
-                      slot->value);
-    }
-    index->inlined_named = true;
-    return text_map_get(&index->inlined_names, name, strlen(name)) != NULL;
 }

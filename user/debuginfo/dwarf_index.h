@@ -66,8 +66,6 @@ struct dwarf_index {
     size_t go_runtime_units;         // how many of those, at the front, are of Go's runtime
     size_t units_named, files_named; // so far, of those units and of the split files
     struct text_map types, globals;  // Dwarf_Die by qualified name
-    bool inlined_named;
-    struct text_map inlined_names;
 };
 
 void dwarf_index_init(struct object *object, struct dwarf_index *index);
@@ -100,4 +98,3 @@ const char *dwarf_index_qualified_name(struct dwarf_index *index, Dwarf_Die *die
 // Definitions by qualified name. Seeking one that is not there reads every unit.
 bool dwarf_index_find_type(struct dwarf_index *index, const char *name, Dwarf_Die *die);
 bool dwarf_index_find_global(struct dwarf_index *index, const char *name, Dwarf_Die *die);
-bool dwarf_index_name_is_inlined(struct dwarf_index *index, const char *name);

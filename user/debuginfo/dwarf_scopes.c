@@ -221,7 +221,9 @@ static void scopes_init(struct scopes *scopes, struct dwarf_index *index,
         return;
     die_walk(&function, visit_scope, scopes);
     scopes->by_address =
-        (unit->compiler != COMPILER_GCC || unit->optimisation == OPTIMISATION_OFF) && !start->empty;
+        start->of_instruction ||
+        ((unit->compiler != COMPILER_GCC || unit->optimisation == OPTIMISATION_OFF) &&
+         !start->empty);
     if (!scopes->by_address)
         add_undescribed_call(scopes);
 }
@@ -434,15 +436,16 @@ static bool find_global(struct dwarf_index *index, Dwarf_Die *function, const ch
     return find_child_variable(unit, name, found) || dwarf_index_find_global(index, name, found);
 }
 
-static void locate(const struct scopes *scopes, Dwarf_CFI *cfi, Dwarf_Die *die, struct arena *arena,
-                   struct variable *variable) {
+void dwarf_scopes_locate(struct dwarf_types *types, Dwarf_CFI *cfi, const struct code_span *span,
+                         const struct line_start *start, Dwarf_Die *die,
+                         struct variable *variable) {
     struct location_context context = {
-        .arena = arena,
-        .function = scopes->span->die,
-        .compiler = dwarf_index_unit(scopes->index, &scopes->all.items[0].die)->compiler,
-        .address = scopes->start->address,
-        .view = scopes->start->view,
+        .arena = types->arena,
+        .function = span->die,
+        .address = start->address,
+        .view = start->view,
     };
+    context.compiler = dwarf_index_unit(types->index, &context.function)->compiler;
     AUTO_FREE Dwarf_Frame *frame = NULL;
     Dwarf_Op *ops;
     size_t count;
@@ -476,6 +479,27 @@ const struct variable *dwarf_scopes_variable(struct dwarf_types *types, Dwarf_CF
     variable->name = arena_string(types->arena, name);
     variable->type = dwarf_types_of(types, &local.die);
     if (certain)
-        locate(&scopes, cfi, &local.die, types->arena, variable);
+        dwarf_scopes_locate(types, cfi, span, start, &local.die, variable);
     return variable;
+}
+
+void dwarf_scopes_locals(struct dwarf_types *types, const struct line_start *start,
+                         variable_list *variables) {
+    const struct code_span *span = dwarf_index_span_at(types->index, start->address);
+    if (!span)
+        return;
+    AUTO(scopes_deinit) struct scopes scopes;
+    scopes_init(&scopes, types->index, span, start);
+    const struct scope *function = find_owner(&scopes).scope;
+    for (size_t i = function->function; i <= function->last; i++) {
+        Dwarf_Die child;
+        DIE_FOREACH_CHILD (child, &scopes.all.items[i].die) {
+            const char *name = die_string(&child, DW_AT_name);
+            struct local local;
+            unsigned rivals;
+            if (name && find_local(&scopes, function, name, &local, &rivals) &&
+                die_key(&local.die) == die_key(&child))
+                VEC_PUSH(variables, (struct variable){name, .type = dwarf_types_of(types, &child)});
+        }
+    }
 }

@@ -15,3 +15,9 @@ struct line_owner dwarf_scopes_owner(struct dwarf_index *index, const struct cod
 // As debug_info_line_variable(). `cfi` may be NULL.
 const struct variable *dwarf_scopes_variable(struct dwarf_types *types, Dwarf_CFI *cfi,
                                              const struct line_start *start, const char *name);
+// As debug_info_line_locals(). They have no pieces.
+void dwarf_scopes_locals(struct dwarf_types *types, const struct line_start *start,
+                         variable_list *variables);
+// Sets the pieces of `variable`, whose entry is `die`, as they are at the start's address and view.
+void dwarf_scopes_locate(struct dwarf_types *types, Dwarf_CFI *cfi, const struct code_span *span,
+                         const struct line_start *start, Dwarf_Die *die, struct variable *variable);

@@ -86,6 +86,8 @@ static void add_entry(struct buf *out, const struct event *event) {
         json_put_string(out, KEY_NAME, entry->mark_name);
     else
         add_function_name(out, event->function);
+    if (entry->inlined)
+        json_put_bool(out, KEY_INLINED, true);
     add_unless_empty(out, MEMBER(KEY_A), entry->values.args);
     add_unless_empty(out, MEMBER(KEY_K), entry->values.kwargs);
     add_value_notes(out, &entry->values);

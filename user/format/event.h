@@ -27,6 +27,7 @@ struct entry_event {
     uint64_t id, parent, goroutine; // each 0 if there is none
     uint32_t cpu;
     const char *mark_name;
+    bool inlined; // the mark is at the start of an inlined copy of that function
     struct event_values values;
     struct slice tag, snapshots; // JSON, or empty
     struct slice held_snapshots; // under --last: what `snapshots` names, not yet stored

@@ -52,20 +52,14 @@ static void add_hints(struct buf *out, const struct image *image, const struct p
                    (int)(pattern->name - pattern->text), pattern->text);
 }
 
-static void add_pattern_miss(struct buf *out, struct planner *planner, const struct image *image,
+static void add_pattern_miss(struct buf *out, const struct image *image,
                              const struct pattern *pattern) {
-    struct object *program = image->objects[0];
     start_miss(out);
     buf_printf(out, "no function matches '%s'", pattern->text);
     add_image(out, image);
     if (!covers_any(pattern, image))
         buf_printf(out, "\n  none of those files is %s", pattern->object);
-    if (!pattern->glob && pattern_covers(pattern, program) &&
-        debug_info_name_is_inlined(planner_file(planner, program)->debug_info, pattern->name))
-        buf_add_text(out, "\n  it was inlined wherever it is called, and such calls can't be seen; "
-                          "use --mark on one of its lines, or build with -fno-inline");
-    else
-        add_hints(out, image, pattern);
+    add_hints(out, image, pattern);
 }
 
 static void add_place_miss(struct buf *out, const struct image *image, const char *what,
@@ -78,31 +72,45 @@ static void add_place_miss(struct buf *out, const struct image *image, const cha
                    object_short_name(image->objects[0]));
 }
 
+static void add_mark_miss(struct buf *out, const struct image *image, const struct mark *mark) {
+    if (mark->kind == MARK_OFFSET) {
+        add_pattern_miss(out, image, &mark->function);
+        return;
+    }
+    add_place_miss(out, image,
+                   mark->kind == MARK_USDT ? "there is no probe" : "there is no code for",
+                   mark->text, mark->kind == MARK_LINE);
+    if (mark->kind == MARK_ADDRESS)
+        buf_printf(out, "\n  none of those files is %s", mark->function.object);
+    if (mark->kind == MARK_USDT)
+        buf_printf(out, "\n  `tracer list %s` shows its USDT probes",
+                   object_path(image->objects[0]));
+}
+
 struct error *planner_check_matches(struct planner *planner, const struct image *image) {
     AUTO(buf_deinit) struct buf text = {0};
     VEC_FOREACH (pattern, &planner->selection.wanted)
-        if (!pattern->matched)
-            add_pattern_miss(&text, planner, image, pattern);
+        if (!pattern->matched && !pattern->inlined)
+            add_pattern_miss(&text, image, pattern);
     VEC_FOREACH (pattern, &planner->selection.implied)
-        if (!pattern->matched)
-            add_pattern_miss(&text, planner, image, pattern);
+        if (!pattern->matched && !pattern->inlined)
+            add_pattern_miss(&text, image, pattern);
     VEC_FOREACH (source, &planner->selection.sources)
         if (!source->matched)
             add_place_miss(&text, image, "no function's source file matches", source->text, true);
     VEC_FOREACH (mark, &planner->marks)
         if (!mark->matched)
-            add_place_miss(&text, image, mark->file ? "there is no code for" : "there is no probe",
-                           mark->text, mark->file);
+            add_mark_miss(&text, image, mark);
     return text.length ? error_create("%s", buf_text(&text)) : NULL;
 }
 
 struct strings planner_unmatched(struct planner *planner) {
     AUTO(vec_deinit) VEC(const char *) texts = {0};
     VEC_FOREACH (pattern, &planner->selection.wanted)
-        if (!pattern->matched)
+        if (!pattern->matched && !pattern->inlined)
             VEC_PUSH(&texts, pattern->text);
     VEC_FOREACH (pattern, &planner->selection.implied)
-        if (!pattern->matched)
+        if (!pattern->matched && !pattern->inlined)
             VEC_PUSH(&texts, pattern->text);
     VEC_FOREACH (source, &planner->selection.sources)
         if (!source->matched)
@@ -125,13 +133,15 @@ static void tally_deinit(struct tally *tally) {
     vec_deinit(&tally->inlined);
 }
 
-static void tally_file(struct tally *tally, const struct file_plan *plan) {
+static void tally_file(struct tally *tally, const struct planner *planner,
+                       const struct file_plan *plan) {
     AUTO(text_map_deinit) struct text_map seen = {0};
     tally->left_out += plan->left_out;
     for (size_t i = 0; i < plan->function_count; i++) {
         const struct function_plan *function = plan->functions[i];
         size_t length = strlen(function->name);
-        if (function->inlined && !text_map_get(&seen, function->name, length)) {
+        if (function->inlined && !text_map_get(&seen, function->name, length) &&
+            !text_map_get(&planner->inlined_names, function->name, length)) {
             text_map_put(&seen, function->name, length, tally);
             VEC_PUSH(&tally->inlined, function->name);
         }
@@ -147,7 +157,7 @@ static struct tally tally_image(struct planner *planner, const struct image *ima
     for (size_t i = 0; i < image->count; i++) {
         const struct file_plan *plan = planner_known_plan(planner, image, image->objects[i]);
         if (plan)
-            tally_file(&tally, plan);
+            tally_file(&tally, planner, plan);
         if (plan && plan->function_count && image_has_as_core(image, image->objects[i]))
             tally.core = image->objects[i];
     }
@@ -233,7 +243,8 @@ static void explain_inlined(const struct notices *notices, const struct tally *t
         return;
     AUTO(buf_deinit) struct buf names = {0};
     add_some_names(&names, (struct strings){tally->inlined.items, tally->inlined.count});
-    notice(notices, NOTICE_INFO, "some calls of %s were inlined, and those can't be seen",
+    notice(notices, NOTICE_INFO,
+           "some calls of %s were inlined, and those can't be seen unless -f names them exactly",
            buf_text(&names));
 }
 

@@ -1,123 +1,88 @@
 #include "plan/marks.h"
 
-#include <ctype.h>
+#include <fnmatch.h>
+#include <inttypes.h>
 #include <limits.h>
 
 #include "base/sort.h"
 #include "base/text.h"
+#include "code/cfg.h"
 #include "elf/usdt.h"
+#include "plan/inlined_marks.h"
 #include "plan/line_passes.h"
-#include "plan/sites.h"
 #include "runtimes/go_runtime.h"
-
-static const char USDT_PREFIX[] = "usdt:";
-
-// ---- The command line ----
-
-static struct error *parse_usdt(struct arena *arena, struct mark *mark) {
-    const char *provider = mark->text + strlen(USDT_PREFIX);
-    const char *colon = strchr(provider, ':');
-    if (!colon || colon == provider || !colon[1] || strpbrk(colon + 1, ":,="))
-        return error_create("expected usdt:PROVIDER:NAME");
-    mark->provider = arena_string_n(arena, provider, colon - provider);
-    mark->probe = colon + 1;
-    mark->name = provider;
-    return NULL;
-}
-
-static struct error *parse_variables(struct arena *arena, const char *text, struct mark *mark) {
-    AUTO(vec_deinit) VEC(const char *) names = {0};
-    while (*text == ',') {
-        text += 1 + strspn(text + 1, " ");
-        size_t length = strcspn(text, ",");
-        if (!length)
-            return error_create("a variable's name is missing after a comma");
-        VEC_PUSH(&names, arena_string_n(arena, text, length));
-        text += length;
-    }
-    if (names.count)
-        mark->variables = (struct strings){ARENA_ITEMS(arena, &names), names.count};
-    return NULL;
-}
-
-static struct error *parse_line(struct arena *arena, struct mark *mark) {
-    const char *text = mark->text;
-    const char *end = text + strcspn(text, "=,");
-    const char *colon = memrchr(text, ':', end - text);
-    if (!colon || colon == text || !isdigit((unsigned char)colon[1]))
-        return error_create("expected FILE:LINE[=NAME][,VARIABLE...] or usdt:PROVIDER:NAME");
-    char *number_end;
-    unsigned long line = strtoul(colon + 1, &number_end, 10);
-    if (number_end != end || !line || line > INT_MAX)
-        return error_create("'%.*s' is not a line's number", (int)(end - colon - 1), colon + 1);
-    mark->file = arena_string_n(arena, text, colon - text);
-    mark->line = line;
-
-    const char *name = text;
-    if (*end == '=') {
-        name = end + 1;
-        end = name + strcspn(name, ",");
-        if (end == name)
-            return error_create("a name is missing after '='");
-    }
-    mark->name = arena_string_n(arena, name, end - name);
-    return parse_variables(arena, end, mark);
-}
-
-struct error *marks_parse(struct planner *planner) {
-    for (size_t i = 0; i < planner->options.marks.count; i++) {
-        struct mark mark = {.text = planner->options.marks.items[i]};
-        struct error *error = text_starts_with(mark.text, USDT_PREFIX)
-                                  ? parse_usdt(&planner->arena, &mark)
-                                  : parse_line(&planner->arena, &mark);
-        TRY(error_wrap(error, "--mark '%s'", mark.text));
-        VEC_PUSH(&planner->marks, mark);
-    }
-    return NULL;
-}
 
 // ---- Sites ----
 
+bool mark_site_begin(struct planner *planner, struct planned_file *file, const char *name,
+                     uint64_t address, struct site_draft *draft, struct value_subject *subject) {
+    const struct function *function = object_function_at(file->object, address);
+    AUTO(error_destroyp)
+    struct error *why = function ? go_check_function(file->object, function) : NULL;
+    struct probe_point point;
+    if (why || !site_point_at(file, address, &point)) {
+        planner_skip(planner, file, name,
+                     why ? error_message(why) : "no instruction that can be probed starts there");
+        return false;
+    }
+    *draft = site_begin(SITE_KIND_MARK, &point);
+    draft->site.mark_name = name;
+    *subject =
+        (struct value_subject){file->object, file->debug_info, file->code, function, .name = name};
+    return true;
+}
+
+void mark_site_finish(struct planner *planner, struct planned_file *file, struct site_draft *draft,
+                      uint64_t order, mark_site_list *sites) {
+    uint64_t address = draft->site.address;
+    const struct function *function = object_function_at(file->object, address);
+    if (function && function->language == LANGUAGE_GO)
+        site_in_goroutine(draft, file);
+    VEC_PUSH(sites, (struct mark_site){address, order, site_finish(planner, file, draft)});
+}
+
 // One place of one mark.
 struct mark_place {
+    const struct mark *mark;
     const char *name;
-    uint64_t address;
+    struct mark_point point;
     uint64_t order; // among those at its address
-    const struct variable *variables;
-    size_t variable_count;
-    const struct usdt_probe *usdt; // NULL at a source line
 };
 
 struct mark_maker {
     struct planner *planner;
+    const struct image *image;
     struct planned_file *file;
-    VEC(struct mark_place) places;
+    VEC(struct mark_place) places; // those of one mark follow one another
 };
 
-static void add_site(struct mark_maker *maker, const struct mark_place *place, site_vec *sites) {
-    struct planned_file *file = maker->file;
-    const struct function *function = object_function_at(file->object, place->address);
-    AUTO(error_destroyp)
-    struct error *why = function ? go_check_function(file->object, function) : NULL;
-    struct probe_point point;
-    if (why || !site_point_at(file, place->address, &point)) {
-        planner_skip(maker->planner, file, place->name,
-                     why ? error_message(why) : "no instruction that can be probed starts there");
-        return;
+// One copy of a line may lack a variable that another has, and one of the probes that a glob
+// matches may have fewer arguments. So a value is a mistake only if it means nothing at any of the
+// places.
+static void add_sites(struct mark_maker *maker, const struct mark_place *places, size_t count,
+                      mark_site_list *sites) {
+    struct planner *planner = maker->planner;
+    struct mark_values wanted = places->mark->values;
+    AUTO_FREE struct mark_value_fit *fits = mem_zeroed(wanted.count + 1, sizeof *fits);
+    for (const struct mark_place *place = places; place < places + count; place++) {
+        struct site_draft draft;
+        struct value_subject subject;
+        if (!mark_site_begin(planner, maker->file, place->name, place->point.start.address, &draft,
+                             &subject))
+            continue;
+        draft.site.capture =
+            values_capture_mark(planner->values, &subject, &place->point, wanted, fits);
+        mark_site_finish(planner, maker->file, &draft, place->order, sites);
     }
-    struct site_draft draft = site_begin(SITE_KIND_MARK, &point);
-    draft.site.mark_name = place->name;
-    struct value_subject subject = {file->object, file->debug_info, file->code, function,
-                                    .name = place->name};
-    struct value_planner *values = maker->planner->values;
-    draft.site.capture = place->usdt
-                             ? values_capture_usdt(values, &subject, place->usdt)
-                             : values_capture_variables(values, &subject, place->address,
-                                                        place->variables, place->variable_count);
-    if (function && function->language == LANGUAGE_GO)
-        site_in_goroutine(&draft, file);
-    VEC_PUSH(sites, site_finish(maker->planner, file, &draft));
+    for (size_t i = 0; i < wanted.count; i++) {
+        if (fits[i].somewhere)
+            error_destroy(fits[i].mistake);
+        else
+            planner_note_option_error(planner, fits[i].mistake);
+    }
 }
+
+// ---- Source lines ----
 
 // A function's first line comes before its first statement, though it was moved to that address.
 // Likewise a line with no code comes before the line to which its mark was moved.
@@ -125,9 +90,7 @@ static uint64_t order_of(const struct mark *mark, const struct line_start *start
     return (start->opens_function ? 0 : 1ULL + start->view) << 32 | mark->line;
 }
 
-// One copy of a line may lack a variable that another has; it is then unreadable there.
 static void add_line_mark(struct mark_maker *maker, struct mark *mark) {
-    static const struct type UNKNOWN = {.kind = TYPE_UNKNOWN, .name = "?"};
     struct planner *planner = maker->planner;
     struct debug_info *info = maker->file->debug_info;
     AUTO(vec_deinit) line_start_list starts = {0};
@@ -152,28 +115,120 @@ static void add_line_mark(struct mark_maker *maker, struct mark *mark) {
                "skip the line",
                mark->file, line);
 
-    struct strings names = mark->variables;
-    AUTO_FREE bool *known = mem_zeroed(names.count + 1, sizeof *known);
-    VEC_FOREACH (start, &starts) {
-        struct variable *variables = arena_alloc(&planner->arena, names.count * sizeof *variables);
-        for (size_t i = 0; i < names.count; i++) {
-            const struct variable *found = debug_info_line_variable(info, start, names.items[i]);
-            variables[i] = found ? *found : (struct variable){names.items[i], .type = &UNKNOWN};
-            known[i] |= found != NULL;
-        }
+    VEC_FOREACH (start, &starts)
         VEC_PUSH(&maker->places,
-                 (struct mark_place){mark->name, start->address, order_of(mark, start), variables,
-                                     names.count, .usdt = NULL});
-    }
-    for (size_t i = 0; i < names.count; i++)
-        if (!known[i])
-            planner_note_option_error(planner,
-                                      error_create("--mark '%s': there is no variable '%s' at "
-                                                   "line %u",
-                                                   mark->text, names.items[i], line));
+                 (struct mark_place){mark, mark->name, {.start = *start}, order_of(mark, start)});
 }
 
-static void add_semaphore(struct mark_maker *maker, const struct mark *mark,
+// ---- Addresses ----
+
+// A breakpoint within an instruction would change what that instruction does.
+static struct error *check_instruction(struct planned_file *file, uint64_t address) {
+    const struct function *function = object_function_at(file->object, address);
+    const char *path = object_path(file->object);
+    if (!function)
+        return error_hint(
+            error_create("no function of %s holds the address %#" PRIx64, path, address),
+            "addresses are those of the file, as `objdump -d` shows them");
+    const char *name = object_function_name(file->object, function, 0) ?: "its function";
+    const struct cfg *cfg = code_cfg(file->code, function);
+    if (!cfg)
+        return error_create("the code of %s can't be followed with certainty, so it is not known "
+                            "where its instructions start",
+                            name);
+    VEC_FOREACH (node, &cfg->nodes) {
+        uint64_t start = node->instruction.address, end = instruction_end(&node->instruction);
+        if (address < start || address >= end)
+            continue;
+        if (!node->reached)
+            return error_create("%#" PRIx64 " is padding or data in %s, and never runs", address,
+                                name);
+        if (address != start)
+            return error_hint(error_create("%#" PRIx64
+                                           " is not the start of an instruction, and a probe there "
+                                           "would harm the program",
+                                           address),
+                              "instructions start at %#" PRIx64 " and %#" PRIx64 " (%s%+" PRId64
+                              " and %+" PRId64 ")",
+                              start, end, name, (int64_t)(start - function->address),
+                              (int64_t)(end - function->address));
+        if (code_takes_probe(file->code, address))
+            return NULL;
+    }
+    return error_create("the kernel can't probe the instruction at %#" PRIx64 " in %s", address,
+                        name);
+}
+
+static void add_address(struct mark_maker *maker, struct mark *mark, uint64_t address) {
+    struct error *mistake = check_instruction(maker->file, address);
+    mark->matched = true;
+    planner_note_option_error(maker->planner, error_wrap(mistake, "--mark '%s'", mark->text));
+    // Its instruction comes after any line that begins there.
+    if (!mistake)
+        VEC_PUSH(&maker->places,
+                 (struct mark_place){
+                     mark, mark->name, {.start = line_start_of_instruction(address)}, UINT64_MAX});
+}
+
+// An address means something in only one file. Unless it names one, that is the first program.
+static void add_address_mark(struct mark_maker *maker, struct mark *mark) {
+    if (!mark->function.object)
+        mark->function.object =
+            arena_string(&maker->planner->arena, object_path(maker->image->objects[0]));
+    if (pattern_covers(&mark->function, maker->file->object))
+        add_address(maker, mark, mark->offset);
+}
+
+static const struct function *find_function(struct mark_maker *maker, struct mark *mark,
+                                            size_t *namesakes) {
+    struct object *object = maker->file->object;
+    const struct function *found = NULL;
+    size_t count, symbol;
+    const struct function *functions = object_functions(object, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (functions[i].partial || functions[i].wrapper ||
+            pattern_match_function(&mark->function, object, &functions[i], &symbol) != MATCH_EXACT)
+            continue;
+        // A clone has its function's name too, but only one of them has it as its symbol.
+        if (text_equal(functions[i].symbols.items[symbol], mark->function.name) && found &&
+            found->clone)
+            *namesakes = 0;
+        else if (found && functions[i].clone && !found->clone)
+            continue;
+        found = &functions[i];
+        ++*namesakes;
+    }
+    return found;
+}
+
+// An offset means something in only one function, so the first file that has the name is meant.
+static void add_offset_mark(struct mark_maker *maker, struct mark *mark) {
+    struct object *object = maker->file->object;
+    size_t namesakes = 0;
+    const struct function *function =
+        pattern_covers(&mark->function, object) ? find_function(maker, mark, &namesakes) : NULL;
+    if (!function)
+        return;
+    if (!mark->function.object)
+        mark->function.object = arena_string(&maker->planner->arena, object_path(object));
+    struct error *mistake = NULL;
+    if (namesakes > 1)
+        mistake =
+            error_hint(error_create("%s has %zu functions called %s", object_path(object),
+                                    namesakes, mark->function.name),
+                       "give the symbol or the address of one, as `tracer list --json` shows them");
+    else if (mark->offset >= function->ranges->end - function->address)
+        mistake = error_create("%s is only %" PRIu64 " bytes long", mark->function.name,
+                               function->ranges->end - function->address);
+    else
+        add_address(maker, mark, function->address + mark->offset);
+    mark->matched = true;
+    planner_note_option_error(maker->planner, error_wrap(mistake, "--mark '%s'", mark->text));
+}
+
+// ---- USDT probes ----
+
+static void add_semaphore(struct mark_maker *maker, const char *name,
                           const struct usdt_probe *probe) {
     struct object *object = maker->file->object;
     // A function's entry can't wait to be placed, and no test of a semaphore comes before it.
@@ -186,38 +241,57 @@ static void add_semaphore(struct mark_maker *maker, const struct mark *mark,
         notice(maker->planner->options.notices, NOTICE_INFO,
                "the semaphore of %s can't be raised, because %s maps its page twice; the program "
                "may skip that probe",
-               mark->name, object_path(object));
+               name, object_path(object));
 }
 
 static void add_usdt_mark(struct mark_maker *maker, struct mark *mark) {
     struct arena *arena = &maker->planner->arena;
+    // As for functions, a glob leaves libc and the loader alone unless it names them.
+    if (strpbrk(mark->provider, "*?[") && object_is_runtime(maker->file->object))
+        return;
     size_t count;
     const struct usdt_probe *probes = usdt_probes(maker->file->object, arena, &count);
-    for (size_t i = 0; i < count; i++) {
-        const struct usdt_probe *probe = &probes[i];
-        if (!text_equal(probe->provider, mark->provider) || !text_equal(probe->name, mark->probe))
+    for (const struct usdt_probe *probe = probes; count && probe < probes + count; probe++) {
+        if (fnmatch(mark->provider, probe->provider, 0) || fnmatch(mark->probe, probe->name, 0))
             continue;
         mark->matched = true;
-        // Its instruction comes after any line that begins there.
+        const char *name = mark->name ?: arena_format(arena, "%s:%s", probe->provider, probe->name);
         VEC_PUSH(&maker->places,
-                 (struct mark_place){mark->name, probe->address, UINT64_MAX, .usdt = probe});
-        add_semaphore(maker, mark, probe);
+                 (struct mark_place){mark, name, {{.address = probe->address}, probe}, UINT64_MAX});
+        add_semaphore(maker, name, probe);
     }
 }
 
-struct site_list marks_plan(struct planner *planner, struct planned_file *file) {
-    struct mark_maker maker = {.planner = planner, .file = file};
-    VEC_FOREACH (mark, &planner->marks) {
-        if (!mark->file)
-            add_usdt_mark(&maker, mark);
-        else if (!object_is_runtime(file->object))
-            add_line_mark(&maker, mark);
+static void find_places(struct mark_maker *maker, struct mark *mark) {
+    if (mark->kind == MARK_USDT)
+        add_usdt_mark(maker, mark);
+    else if (mark->kind == MARK_ADDRESS)
+        add_address_mark(maker, mark);
+    else if (mark->kind == MARK_OFFSET)
+        add_offset_mark(maker, mark);
+    else if (!object_is_runtime(maker->file->object))
+        add_line_mark(maker, mark);
+}
+
+struct site_list marks_plan(struct planner *planner, const struct image *image,
+                            struct planned_file *file, const choice_list *chosen) {
+    // Every site needs to know the semaphores, so all the places are found first.
+    struct mark_maker maker = {planner, image, .file = file};
+    VEC_FOREACH (mark, &planner->marks)
+        find_places(&maker, mark);
+    AUTO(vec_deinit) mark_site_list made = {0};
+    inlined_marks_add(planner, image, file, chosen, &made);
+    const struct mark_place *places = maker.places.items;
+    for (size_t first = 0, end = 0; first < maker.places.count; first = end) {
+        while (end < maker.places.count && places[end].mark == places[first].mark)
+            end++;
+        add_sites(&maker, places + first, end - first, &made);
     }
-    VEC_SORT_BY(&maker.places, order);
-    VEC_SORT_BY(&maker.places, address);
-    AUTO(vec_deinit) site_vec sites = {0};
-    VEC_FOREACH (place, &maker.places)
-        add_site(&maker, place, &sites);
     vec_deinit(&maker.places);
+    VEC_SORT_BY(&made, order);
+    VEC_SORT_BY(&made, address);
+    AUTO(vec_deinit) site_vec sites = {0};
+    VEC_FOREACH (item, &made)
+        VEC_PUSH(&sites, item->site);
     return site_list_copy(planner, &sites);
 }

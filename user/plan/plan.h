@@ -14,7 +14,7 @@ enum site_kind {
     SITE_KIND_RETURN,
     SITE_KIND_TAIL_CALL,
     SITE_KIND_INDIRECT_JUMP, // the event's `target` is where to, less the site's own address
-    SITE_KIND_MARK,
+    SITE_KIND_MARK, // with SITE_LOOP, it only hides the next hit of another, and has no capture
 
     // Hooks on the language runtime. For the first three, `target` is the new stack pointer.
     SITE_KIND_SWITCH,
@@ -44,6 +44,7 @@ struct site {
     const struct capture *capture;        // entries, uretprobes, returns and marks have one
     const struct function_plan *function; // NULL for marks and hooks
     const char *mark_name;
+    bool inlined; // the mark is at the start of an inlined copy of the function `mark_name`
     const struct throw_capture *throw_capture; // for decode/thrown.h
 };
 

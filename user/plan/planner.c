@@ -72,6 +72,7 @@ void planner_destroy(struct planner *planner) {
     programs_deinit(&planner->programs);
     map_deinit(&planner->explained);
     vec_deinit(&planner->marks);
+    text_map_deinit(&planner->inlined_names);
     vec_deinit(&planner->skipped);
     arena_deinit(&planner->arena);
     free(planner);
@@ -173,11 +174,24 @@ static bool selects_any(struct planner *planner, const struct image *image) {
     return false;
 }
 
+static const struct file_plan *idle_plan(struct planner *planner, const struct image *image,
+                                         struct planned_file *file);
+
+static bool has_inlined_copies(struct planner *planner, const struct image *image) {
+    for (size_t i = 0; i < image->count; i++) {
+        value_planner_turn_to(planner->values, image->objects[i]);
+        if (idle_plan(planner, image, planner_file(planner, image->objects[i]))->marks.count)
+            return true;
+    }
+    return false;
+}
+
 bool planner_wants_program(struct planner *planner, const struct image *image) {
     if (planner->marks.count || default_for(planner, image) != DEFAULT_NOTHING)
         return true;
     return selection_has_patterns(&planner->selection) &&
-           (image_may_load_more(image) || selects_any(planner, image));
+           (image_may_load_more(image) || selects_any(planner, image) ||
+            has_inlined_copies(planner, image));
 }
 
 // ---- Hazards ----
@@ -242,9 +256,14 @@ const struct file_plan *planner_known_plan(struct planner *planner, const struct
 }
 
 // The plan for a process in which no function is selected.
-static const struct file_plan *idle_plan(struct planner *planner, struct planned_file *file) {
+static const struct file_plan *idle_plan(struct planner *planner, const struct image *image,
+                                         struct planned_file *file) {
     if (!file->idle_plan) {
-        file->marks = marks_plan(planner, file);
+        // Where inlined copies are sought depends on which names the files define.
+        for (size_t i = 0; selection_has_patterns(&planner->selection) && i < image->count; i++)
+            choose(planner, image, planner_file(planner, image->objects[i]));
+        file->marks =
+            marks_plan(planner, image, file, &choose(planner, image, file)->selection.choices);
         struct file_plan plan = {.object = file->object, .marks = file->marks};
         file->idle_plan = arena_copy(&planner->arena, &plan, sizeof plan);
     }
@@ -254,9 +273,9 @@ static const struct file_plan *idle_plan(struct planner *planner, struct planned
 static const struct file_plan *idle_plan_for(struct planner *planner, const struct image *image,
                                              struct planned_file *file) {
     if (!image->shadow_stack)
-        return idle_plan(planner, file);
+        return idle_plan(planner, image, file);
     if (!file->shadow_stack_idle_plan) {
-        struct file_plan plan = *idle_plan(planner, file);
+        struct file_plan plan = *idle_plan(planner, image, file);
         plan.marks = site_list_without_calls(planner, file, plan.marks);
         file->shadow_stack_idle_plan = arena_copy(&planner->arena, &plan, sizeof plan);
     }

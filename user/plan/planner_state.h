@@ -10,12 +10,20 @@
 typedef VEC(const struct site *) site_vec;
 
 struct mark {
+    enum mark_kind {
+        MARK_LINE,
+        MARK_ADDRESS,
+        MARK_OFFSET,
+        MARK_USDT,
+    } kind;
     const char *text; // as typed
-    const char *name; // as the records call it
-    const char *file; // a source file; NULL for a USDT probe
+    const char *name; // as the records call it; NULL if that is each USDT probe's own
+    const char *file; // a source file,
     unsigned line;
-    struct strings variables;
-    const char *provider, *probe;
+    struct pattern function;      // or a function, or for an address just its OBJECT,
+    uint64_t offset;              // and the offset or the address,
+    const char *provider, *probe; // or two globs
+    struct mark_values values;
     bool matched;
 };
 
@@ -49,6 +57,7 @@ struct planner {
     struct selection selection;
     struct programs programs;
     VEC(struct mark) marks;
+    struct text_map inlined_names; // the functions whose inlined copies have marks
 
     struct map files; // `struct planned_file`, by object
     uint32_t site_count, function_count;

@@ -186,6 +186,7 @@ static void on_marked(void *context, const struct hit *hit, const struct call *p
                   .goroutine = hit->event->goroutine,
                   .cpu = hit->event->cpu,
                   .mark_name = hit->site->mark_name,
+                  .inlined = hit->site->inlined,
                   .tag = parent ? parent->tag : (struct slice){0}},
     };
     decode_arguments(pipeline->decoder, hit->site->capture, &hit->hit_data, &event.entry.values);

@@ -12,6 +12,7 @@ struct pattern {
     const char *glob;                      // for fnmatch; NULL if the name has no wildcard
     const char *clue;                      // text that the linkage name of any exact match holds
     bool matched, matched_outside_runtime; // so far; set by select/selection.c
+    bool inlined;                          // it names a function of which inlined copies were found
 };
 
 typedef VEC(struct pattern) pattern_list;

@@ -99,7 +99,7 @@ static void add_mark(struct live *live, const struct event *event, const struct 
     describe_arguments(&live->text,
                        &(struct invocation){&mark, values->args, values->kwargs, event->entry.tag},
                        WIDTH);
-    buf_add_char(&live->text, '\n');
+    buf_add_text(&live->text, event->entry.inlined ? "  (inlined)\n" : "\n");
 }
 
 static void live_add(void *sink, const struct event *event, const struct call *call) {

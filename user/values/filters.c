@@ -46,6 +46,8 @@ static enum name_match match_subject(const struct pattern *pattern,
         return MATCH_NONE;
     size_t symbol;
     enum name_match by_name = name_match(pattern->name, pattern->glob, subject->name);
+    if (subject->inlined)
+        return by_name;
     enum name_match by_symbol =
         pattern_match_function(pattern, subject->object, subject->function, &symbol);
     return MAX(by_name, by_symbol);

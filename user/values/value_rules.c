@@ -158,6 +158,8 @@ enum name_match rule_match(const struct rule *rule, const struct value_subject *
         return MATCH_GLOB;
     if (!pattern_covers(&rule->function, subject->object))
         return MATCH_NONE;
+    if (subject->inlined)
+        return name_match(rule->function.name, rule->function.glob, subject->name);
     return pattern_match_function(&rule->function, subject->object, subject->function, &symbol);
 }
 

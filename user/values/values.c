@@ -537,32 +537,42 @@ const struct capture *values_capture_result(struct function_values *values, uint
     return capture(values->planner, values->results, address, view);
 }
 
-const struct capture *values_capture_variables(struct value_planner *planner,
-                                               const struct value_subject *subject,
-                                               uint64_t address, const struct variable *variables,
-                                               size_t count) {
+const struct capture *values_capture_mark(struct value_planner *planner,
+                                          const struct value_subject *subject,
+                                          const struct mark_point *point, struct mark_values wanted,
+                                          struct mark_value_fit *fits) {
     AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
     planner->shaper.debug_info = subject->debug_info;
     planner->shaper.object = subject->object;
-    for (size_t i = 0; i < count; i++) {
-        add_variable(&draft, &variables[i],
-                     gate_variable(&planner->arena, subject, address, &variables[i]), true);
-        if (!variables[i].piece_count)
-            VEC_LAST(&draft.values).shape = shape_unreadable(&planner->shaper, WHY_OPTIMIZED_OUT);
-    }
-    struct register_view view = register_view_unmoved();
-    return capture(planner, finish_list(&draft), address, &view);
-}
-
-const struct capture *values_capture_usdt(struct value_planner *planner,
-                                          const struct value_subject *subject,
-                                          const struct usdt_probe *probe) {
-    AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
-    for (size_t i = 0; i < probe->argument_count; i++) {
+    const struct usdt_probe *probe = point->usdt;
+    for (size_t i = 0; probe && i < probe->argument_count; i++) {
         const struct usdt_argument *argument = &probe->arguments[i];
-        add_variable(&draft, &(struct variable){.type = argument->type},
+        struct variable word = {arena_format(&planner->arena, "arg%zu", i), .type = argument->type};
+        add_variable(&draft, &word,
                      gate_usdt_argument(&planner->arena, subject, probe->address, argument), false);
     }
+    for (size_t i = 0; i < wanted.count; i++) {
+        struct value value = {wanted.items[i].name, .type_name = "?",
+                              .shape = shape_unreadable(&planner->shaper, WHY_OPTIMIZED_OUT)};
+        struct error *mistake =
+            mark_value_bind(&planner->shaper, subject, point, &wanted.items[i], &value);
+        fits[i].somewhere |= !mistake;
+        if (!mistake || !probe)
+            VEC_PUSH(&draft.values, value);
+        error_keep_first(&fits[i].mistake, mistake);
+    }
     struct register_view view = register_view_unmoved();
-    return capture(planner, finish_list(&draft), probe->address, &view);
+    return capture(planner, finish_list(&draft), point->start.address, &view);
+}
+
+struct error *values_capture_inlined(struct value_planner *planner,
+                                     const struct value_subject *subject, uint64_t address,
+                                     const struct capture **result) {
+    planner->shaper.debug_info = subject->debug_info;
+    planner->shaper.object = subject->object;
+    struct function_locations located = gate_inlined(&planner->arena, subject, address);
+    struct error *error = NULL;
+    struct register_view view = register_view_unmoved();
+    *result = capture(planner, plan_arguments(planner, subject, &located, &error), address, &view);
+    return error;
 }

@@ -5,6 +5,7 @@
 #include "cdecl/declarations.h"
 #include "code/code.h"
 #include "debuginfo/debug_info.h"
+#include "values/mark_values.h"
 
 // The command line's words.
 struct value_options {
@@ -42,9 +43,9 @@ struct value_subject {
     const char *name;                  // as the records call it
     const struct prototype *prototype; // NULL if there is no type information
     const struct folding *folding; // NULL unless `prototype` is just one of several for this code
+    bool inlined; // `name` and `prototype` are those of a copy that was inlined in `function`
 };
 
-struct usdt_probe;
 struct value_planner;
 struct function_values;
 struct function_filter;
@@ -82,12 +83,20 @@ const struct capture *values_capture_arguments(struct function_values *values, u
 const struct capture *values_capture_result(struct function_values *values, uint64_t address,
                                             const struct register_view *view);
 
-// For a checkpoint at `address`: the variables as they are there.
-const struct capture *values_capture_variables(struct value_planner *planner,
-                                               const struct value_subject *subject,
-                                               uint64_t address, const struct variable *variables,
-                                               size_t count);
-// For a USDT probe: its arguments, which go to `a`.
-const struct capture *values_capture_usdt(struct value_planner *planner,
+// How one of a mark's values has fared at its places so far. All zeros to begin with.
+struct mark_value_fit {
+    bool somewhere;
+    struct error *mistake; // at the first place where it meant nothing; the caller's to destroy
+};
+
+// For a checkpoint: the wanted values, and in `a` a USDT probe's arguments. There is one of `fits`
+// for each wanted value.
+const struct capture *values_capture_mark(struct value_planner *planner,
                                           const struct value_subject *subject,
-                                          const struct usdt_probe *probe);
+                                          const struct mark_point *point, struct mark_values wanted,
+                                          struct mark_value_fit *fits);
+// For the start of an inlined copy: its arguments, whose pieces are meant for `address`. It fails
+// as `values_plan` does.
+MUST_USE struct error *values_capture_inlined(struct value_planner *planner,
+                                              const struct value_subject *subject, uint64_t address,
+                                              const struct capture **result);

@@ -179,6 +179,11 @@ static void a_line_has_one_address_for_each_copy(void **state) {
     }
 }
 
+static bool is_named(void *wanted, const char *name, const char *symbol) {
+    (void)symbol;
+    return strcmp(wanted, name) == 0;
+}
+
 static void lines_at_one_address_see_their_own_values(void **state) {
     (void)state;
     build_functions("gcc -O2 -g");
@@ -191,8 +196,13 @@ static void lines_at_one_address_see_their_own_values(void **state) {
     assert_int_equal(piece->kind, PIECE_COMPUTED);
     assert_int_equal(piece->offset, 1);
 
-    assert_true(debug_info_name_is_inlined(info, "store"));
-    assert_false(debug_info_name_is_inlined(info, "marked"));
+    AUTO(vec_deinit) inlined_copy_list copies = {0};
+    debug_info_inlined_copies(info, &(struct inlined_search){is_named, "marked", .clue = ""},
+                              &copies);
+    assert_int_equal(copies.count, 0);
+    debug_info_inlined_copies(info, &(struct inlined_search){is_named, "store", .clue = ""},
+                              &copies);
+    assert_true(copies.count > 0);
 }
 
 static void an_unrolled_loop_is_whole_or_said_not_to_be(void **state) {

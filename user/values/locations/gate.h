@@ -22,6 +22,9 @@ void gate_go_function(struct arena *arena, const struct value_subject *subject,
 // prototype, and its function may be NULL.
 struct value_location gate_variable(struct arena *arena, const struct value_subject *subject,
                                     uint64_t address, const struct variable *variable);
+// The same for the parameters of an inlined copy, at its start.
+struct function_locations gate_inlined(struct arena *arena, const struct value_subject *subject,
+                                       uint64_t address);
 // The same for an argument of a USDT probe.
 struct value_location gate_usdt_argument(struct arena *arena, const struct value_subject *subject,
                                          uint64_t address, const struct usdt_argument *argument);

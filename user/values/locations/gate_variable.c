@@ -65,6 +65,31 @@ struct value_location gate_variable(struct arena *arena, const struct value_subj
     return location;
 }
 
+// Only gcc tells apart the moments at one address. With the others, a register plus an offset may
+// be the parameter after a first statement such as `n--`, which left no instruction.
+static bool may_have_been_assigned(const struct prototype *prototype,
+                                   const struct variable *parameter) {
+    for (size_t i = 0; prototype->compiler != COMPILER_GCC && i < parameter->piece_count; i++)
+        if (parameter->pieces[i].kind == PIECE_COMPUTED && parameter->type->kind != TYPE_POINTER)
+            return true;
+    return false;
+}
+
+struct function_locations gate_inlined(struct arena *arena, const struct value_subject *subject,
+                                       uint64_t address) {
+    const struct prototype *prototype = subject->prototype;
+    struct function_locations located = {call_locations_unknown(arena, prototype),
+                                         .parameters = prototype->parameters};
+    for (size_t i = 0; i < prototype->parameter_count; i++) {
+        const struct variable *parameter = &prototype->parameters[i];
+        located.passed.parameters[i] =
+            may_have_been_assigned(prototype, parameter)
+                ? location_refused(WHY_LOCATION, "DWARF may give it as after an assignment")
+                : gate_variable(arena, subject, address, parameter);
+    }
+    return located;
+}
+
 // The note holds the operands of an instruction, which the compiler had to get right.
 struct value_location gate_usdt_argument(struct arena *arena, const struct value_subject *subject,
                                          uint64_t address, const struct usdt_argument *argument) {

@@ -1,4 +1,4 @@
-#include "cli/listing.h"
+#include "cli/listing/listing.h"
 
 #include <inttypes.h>
 
@@ -6,7 +6,8 @@
 #include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/listing_values.h"
+#include "cli/listing/listing_usdt.h"
+#include "cli/listing/listing_values.h"
 #include "probe/costs.h"
 
 // Measuring the costs needs root, so the listing uses these, from a virtual machine. On bare metal
@@ -174,11 +175,15 @@ void listing_add_text(struct buf *out, const struct listing *listing) {
             add_functions_text(out, listing, file);
         for (size_t i = 0; i < file->marks.count; i++) {
             const struct site *mark = file->marks.items[i];
-            add_line(out, "  mark %s at %#" PRIx64 ", %s", mark->mark_name, mark->address,
-                     instruction_kind(mark));
+            if (!mark->capture)
+                continue;
+            add_line(out, "  %s %s at %#" PRIx64 ", %s", mark->inlined ? "inlined copy of" : "mark",
+                     mark->mark_name, mark->address, instruction_kind(mark));
             mark_values_add_text(out, mark);
         }
     }
+    if (listing->shows_usdt)
+        usdt_listing_add_text(out, listing->image);
     size_t count;
     const struct skipped_function *skipped = planner_skipped(listing->planner, &count);
     if (count)
@@ -251,8 +256,11 @@ static void add_function_json(struct buf *out, const struct listing *listing,
 static void add_marks_json(struct buf *out, const struct file_plan *file) {
     for (size_t i = 0; i < file->marks.count; i++) {
         const struct site *mark = file->marks.items[i];
+        if (!mark->capture)
+            continue;
         open_item(out);
         json_put_string(out, "name", mark->mark_name);
+        json_put_bool(out, "inlined", mark->inlined);
         json_put_string(out, "file", object_path(file->object));
         put_address(out, "address", mark->address);
         json_put_bool(out, "stepped", mark->stepped);
@@ -298,6 +306,7 @@ void listing_add_json(struct buf *out, const struct listing *listing) {
     VEC_FOREACH (file, &listing->files)
         add_marks_json(out, *file);
     buf_add_char(out, ']');
+    usdt_listing_put_json(out, listing->image);
     put_skipped(out, listing->planner);
     json_add_key(out, "unmatched");
     json_add_strings(out, planner_unmatched(listing->planner));

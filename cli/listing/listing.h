@@ -5,6 +5,8 @@
 
 struct listing {
     struct planner *planner;
+    const struct image *image;
+    bool shows_usdt; // in the text; JSON always has the probes
     struct hazards hazards;
     VEC(const struct file_plan *) files; // those in which something is probed
 };

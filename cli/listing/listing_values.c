@@ -1,4 +1,4 @@
-#include "cli/listing_values.h"
+#include "cli/listing/listing_values.h"
 
 #include "base/json.h"
 #include "base/text.h"
