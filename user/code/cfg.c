@@ -76,14 +76,10 @@ static int32_t node_around(const struct cfg *cfg, uint64_t address) {
     const struct cfg_range *range = range_at(cfg, address);
     if (!range)
         return NO_NODE;
-    int32_t low = range->first, high = range->first + range->count;
-    while (high - low > 1) {
-        int32_t middle = low + (high - low) / 2;
-        if (cfg->nodes.items[middle].instruction.address <= address)
-            low = middle;
-        else
-            high = middle;
-    }
+    // A binary search, written so that it compiles to no branch that depends on the data.
+    int32_t low = range->first;
+    for (int32_t count = range->count; count > 1; count -= count / 2)
+        low += cfg->nodes.items[low + count / 2].instruction.address <= address ? count / 2 : 0;
     return low;
 }
 

@@ -194,8 +194,14 @@ struct prototype *dwarf_prototype_read(struct dwarf_types *types, Dwarf_Die *die
 
     // A clone lists its parameters in any order and may lack some. Go's origins lack results.
     AUTO(parameter_dies_deinit) struct parameter_dies source = {0}, compiled = {0};
-    collect_parameters(language == LANGUAGE_GO ? die : &origin, false, &source);
     collect_parameters(die, false, &compiled);
+    if (language == LANGUAGE_GO || die_key(&origin) == die_key(die)) {
+        source.variadic = compiled.variadic;
+        VEC_FOREACH (parameter, &compiled.dies)
+            VEC_PUSH(&source.dies, *parameter);
+    } else {
+        collect_parameters(&origin, false, &source);
+    }
     if (language == LANGUAGE_GO)
         drop_repeated_go_parameters(&source.dies);
     if (!describes_types(types, &origin, function, source.dies.count))

@@ -70,8 +70,10 @@ void unit_file_add_path(struct buf *out, struct unit_file file) {
         else if (!text_equal(part, "."))
             VEC_PUSH(&parts, part);
     }
-    for (size_t i = 0; i < parts.count; i++)
-        buf_printf(out, "%s%s", i || absolute ? "/" : "", parts.items[i]);
+    for (size_t i = 0; i < parts.count; i++) {
+        buf_add_text(out, i || absolute ? "/" : "");
+        buf_add_text(out, parts.items[i]);
+    }
 }
 
 bool unit_file_matches(struct unit_file file, const char *wanted) {
