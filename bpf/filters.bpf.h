@@ -7,7 +7,8 @@
 #include "bpf/reads.bpf.h"
 #include "bpf/vectors.bpf.h"
 
-// The two tables are sized before loading.
+// These tables are sized before loading.
+TABLE(site_filters, BPF_MAP_TYPE_ARRAY, 0, 1, struct site_filter);
 
 struct rejected_call {
     __u64 frame, goroutine;
@@ -61,19 +62,34 @@ static __noinline bool was_rejected(const struct thread_memory *state, __u32 fun
     return true;
 }
 
+// The payload holds the first registers already. A page that is absent is left to the filter list.
+static __noinline bool fails_quickly(struct thread_memory *state, const struct quick_test *quick,
+                                     const struct pt_regs *registers) {
+    __u64 *copies = (__u64 *)state->payload, loaded = 0, size = quick->size;
+    if (quick->base > CPU_SP)
+        copy_other_registers(registers, copies);
+    __u64 value = copies[quick->base % SLOT_COUNT] + quick->offset;
+    if (size > sizeof loaded || (size && bpf_probe_read_user(&loaded, size, (void *)value)))
+        return false;
+    return (((size ? loaded : value) - quick->low) & quick->mask) > quick->span;
+}
+
 // Leaves the call's frame and goroutine in their slots. True unless the condition is false.
 static __always_inline bool run_filter_list(struct thread_memory *state,
                                             const struct site_spec *site,
+                                            const struct site_filter *filter,
                                             const struct pt_regs *registers) {
     state->slots[SLOT_FRAME] = state->event.frame;
     state->slots[SLOT_GOROUTINE] = state->slots[SLOT_TARGET] = 0;
-    if (!site->filter_op_count)
+    if (!filter->op_count)
         return true;
+    if (fails_quickly(state, &filter->quick, registers))
+        return false;
     copy_registers(registers, state->slots);
     state->dropped = false;
     state->has_vectors =
-        site->filter & FILTER_VECTORS && read_vector_registers(filter_vectors(state));
-    run_read_list(state, site->first_op + site->op_count, site->filter_op_count);
+        filter->flags & FILTER_VECTORS && read_vector_registers(filter_vectors(state));
+    run_read_list(state, site->first_op + site->op_count, filter->op_count);
     return !state->slots[SLOT_TARGET];
 }
 
@@ -175,49 +191,53 @@ VERIFIED_ONCE int follow_switch(struct thread_memory *state, bool may_unwind) {
 }
 
 // Call it after a hook's read list has run.
-static __always_inline void follow_hook(struct thread_memory *state, const struct site_spec *site) {
-    if (site->role == FILTER_AT_SWITCH || site->role == FILTER_AT_LONGJMP)
-        follow_switch(state, site->role == FILTER_AT_LONGJMP);
-    else if (site->role == FILTER_AT_UNWIND)
+static __always_inline void follow_hook(struct thread_memory *state,
+                                        const struct site_filter *filter) {
+    if (filter->role == FILTER_AT_SWITCH || filter->role == FILTER_AT_LONGJMP)
+        follow_switch(state, filter->role == FILTER_AT_LONGJMP);
+    else if (filter->role == FILTER_AT_UNWIND)
         end_roots_below(state, state->event.target);
-    else if (site->role == FILTER_AT_GO_RECOVER)
+    else if (filter->role == FILTER_AT_GO_RECOVER)
         end_roots_below(state, state->event.frame);
 }
 
 // ---- Verdicts ----
 
 // A session link sets no uretprobe for a rejected call, so it leaves nothing to remember.
-static __always_inline bool entry_passes(struct thread_memory *state, const struct site_spec *site,
-                                         bool holds, bool in_session) {
-    bool beneath = site->filter & (FILTER_ROOT | FILTER_BENEATH) && enters_beneath(state);
-    if (site->filter & FILTER_BENEATH && !beneath)
+static __always_inline bool entry_passes(struct thread_memory *state,
+                                         const struct site_filter *filter, bool holds,
+                                         bool in_session) {
+    bool beneath = filter->flags & (FILTER_ROOT | FILTER_BENEATH) && enters_beneath(state);
+    if (filter->flags & FILTER_BENEATH && !beneath)
         return false;
     if (!holds && !in_session)
-        note_rejected(state, site->function);
+        note_rejected(state, filter->function);
     if (!holds)
         return false;
-    if (site->filter & FILTER_WHERE)
-        was_rejected(state, site->function, true);
-    if (site->filter & FILTER_ROOT && !beneath)
+    if (filter->flags & FILTER_WHERE)
+        was_rejected(state, filter->function, true);
+    if (filter->flags & FILTER_ROOT && !beneath)
         set_root(state, state->slots[SLOT_FRAME]);
     return true;
 }
 
-static __always_inline bool exit_passes(struct thread_memory *state, const struct site_spec *site) {
-    bool leaves = site->role == FILTER_AT_EXIT;
-    if (site->filter & FILTER_WHERE && was_rejected(state, site->function, leaves))
+static __always_inline bool exit_passes(struct thread_memory *state,
+                                        const struct site_filter *filter) {
+    bool leaves = filter->role == FILTER_AT_EXIT;
+    if (filter->flags & FILTER_WHERE && was_rejected(state, filter->function, leaves))
         return false;
-    if (site->filter & FILTER_ROOT && leaves)
+    if (filter->flags & FILTER_ROOT && leaves)
         end_roots_below(state, state->slots[SLOT_FRAME] + 1);
-    return !(site->filter & FILTER_BENEATH) || runs_beneath(state);
+    return !(filter->flags & FILTER_BENEATH) || runs_beneath(state);
 }
 
 static __always_inline bool passes_filter(struct thread_memory *state, const struct site_spec *site,
+                                          const struct site_filter *filter,
                                           const struct pt_regs *registers, bool in_session) {
-    bool holds = run_filter_list(state, site, registers);
-    if (site->role == FILTER_AT_ENTRY)
-        return entry_passes(state, site, holds, in_session);
-    if (site->role == FILTER_AT_MARK)
-        return holds && (!(site->filter & FILTER_BENEATH) || runs_beneath(state));
-    return exit_passes(state, site) || in_session;
+    bool holds = run_filter_list(state, site, filter, registers);
+    if (filter->role == FILTER_AT_ENTRY)
+        return entry_passes(state, filter, holds, in_session);
+    if (filter->role == FILTER_AT_MARK)
+        return holds && (!(filter->flags & FILTER_BENEATH) || runs_beneath(state));
+    return exit_passes(state, filter) || in_session;
 }

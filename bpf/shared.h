@@ -135,6 +135,25 @@ enum {
     OTHER_STACK_DISTANCE = 1 << 20,
 };
 
+// It rejects a call unless `(value - low) & mask` is at most `span`. All zeros rejects none.
+struct quick_test {
+    __u64 low, mask, span;
+    __s32 offset; // the value is the register `base` plus this,
+    __u8 base;
+    __u8 size; // or unless this is 0, so many bytes at that address, if they can be read
+};
+
+// What a site has besides its `struct site_spec`, in a run with --where or --under.
+struct site_filter {
+    __u8 flags, role;
+    // The filter list follows the read list, and runs before it. It sends nothing, finds the frame
+    // and the goroutine as the read list does, and sets SLOT_TARGET to reject the hit.
+    __u16 op_count;
+    __u32 function;    // a number that its entry and exits share
+    __u32 return_site; // of an entry in a session link: the site that stands for its uretprobe
+    struct quick_test quick;
+};
+
 struct site_spec {
     __u32 first_op, op_count;
     __s32 frame_offset; // the frame is this plus the register below
@@ -142,13 +161,6 @@ struct site_spec {
     __u8 register_count;
     __u8 condition; // the site counts only where this holds
     __u8 flags;
-
-    // The filter list follows the read list, and runs before it. It sends nothing, finds the frame
-    // and the goroutine as the read list does, and sets SLOT_TARGET to reject the hit.
-    __u16 filter_op_count;
-    __u8 filter, role;
-    __u32 function;    // a number that its entry and exits share
-    __u32 return_site; // of an entry in a session link: the site that stands for its uretprobe
 };
 
 enum {

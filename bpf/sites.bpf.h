@@ -168,7 +168,8 @@ static __always_inline bool handle_hit(const struct pt_regs *registers, __u64 co
         return 0;
     state->event.frame = frame;
     state->event.flags = is_on_signal_stack(task, copies[CPU_SP]) ? EVENT_SIGNAL_STACK : 0;
-    if (filtering && site->filter && !passes_filter(state, site, registers, in_session)) {
+    const struct site_filter *filter = filtering ? bpf_map_lookup_elem(&site_filters, &id) : NULL;
+    if (filter && filter->flags && !passes_filter(state, site, filter, registers, in_session)) {
         if (site->flags & SITE_ARMS_RETURN)
             watch_rejected_call(state, task->utask->depth);
         return false;
@@ -181,8 +182,8 @@ static __always_inline bool handle_hit(const struct pt_regs *registers, __u64 co
     if (site->flags & SITE_ARMS_RETURN)
         watch_leases(state, task->utask->depth);
     send_hit(state, site, registers);
-    if (filtering)
-        follow_hook(state, site);
+    if (filter)
+        follow_hook(state, filter);
     return true;
 }
 
@@ -200,7 +201,7 @@ int on_session(struct pt_regs *registers) {
     __u64 cookie = bpf_get_attach_cookie(registers);
     __u32 id = (__u32)cookie;
     if (bpf_get_func_ip(registers) != registers->ip) {
-        const struct site_spec *entry = bpf_map_lookup_elem(&sites, &id);
+        const struct site_filter *entry = bpf_map_lookup_elem(&site_filters, &id);
         id = entry ? entry->return_site : MAX_SITES;
     }
     if (handle_hit(registers, cookie, id, true))

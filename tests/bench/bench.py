@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import filtering
 import keeping
 import named
 import reading
@@ -22,7 +23,7 @@ from tools import Bench, Missing, Row
 
 GROUPS: dict[str, dict[str, Row]] = {"programs": whole_programs.ROWS, "minute": whole_programs.MINUTE_ROWS,
                                      "servers": servers.ROWS | siblings.ROWS, "named": named.ROWS,
-                                     "keeping": keeping.ROWS, "reading": reading.ROWS,
+                                     "keeping": filtering.ROWS | keeping.ROWS, "reading": reading.ROWS,
                                      "sampling": sampling.ROWS, "hour": sampling.HOUR_ROWS}
 ROWS = {name: row for group in GROUPS.values() for name, row in group.items()}
 USUAL_GROUPS = ["programs", "sampling", "servers", "named", "keeping", "reading"]

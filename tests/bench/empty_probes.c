@@ -24,7 +24,7 @@ static struct error *probe_and_run(const char *name, char **command) {
                 .expected_attach_type = (enum bpf_attach_type)MULTI_LINK_ATTACH_TYPE);
     int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, 2, &options);
     for (int returns = 0; returns <= 1; returns++) {
-        struct multi_link link = {command[0], &offset, NULL, NULL, 1, returns, getpid()};
+        struct multi_link link = {command[0], &offset, NULL, NULL, 1, returns, .pid = getpid()};
         int fd = program < 0 ? program : multi_link_create(program, &link);
         if (fd < 0)
             return error_errno(-fd, "can't set an empty probe");

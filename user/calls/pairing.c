@@ -77,7 +77,7 @@ static void end_finished_calls(struct pairing *pairing, struct thread *thread, s
 // With --under, the kernel also sends what may or may not be beneath a recorded call.
 static bool is_outside_roots(const struct thread *thread, struct call *const *stack,
                              const struct hit *hit) {
-    return hit->site->spec.filter & FILTER_BENEATH && !*stack &&
+    return hit->site->filter.flags & FILTER_BENEATH && !*stack &&
            !(stack == &thread->signal_stack && thread->stack);
 }
 

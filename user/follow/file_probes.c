@@ -99,7 +99,7 @@ static void find_session_entries(const struct probe_policy *policy, struct wante
             map_put(&shared, (*site)->offset, wanted);
     VEC_FOREACH (site, &wanted->sites[LINK_RETURNS]) {
         const struct function_plan *function = (*site)->function;
-        if (function->entry->spec.filter & (FILTER_WHERE | FILTER_BENEATH) &&
+        if (function->entry->filter.flags & (FILTER_WHERE | FILTER_BENEATH) &&
             function_state(policy->functions, function)->exits == EXITS_BY_URETPROBE &&
             !map_get(&shared, function->entry->offset))
             VEC_PUSH(&wanted->sites[function->named ? LINK_NAMED_SESSIONS : LINK_OTHER_SESSIONS],

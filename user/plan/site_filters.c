@@ -34,10 +34,13 @@ static enum filter_role role_of(enum site_kind kind) {
 static void add_test(struct planner *planner, struct site *site,
                      const struct function_filter *filter, struct op_list *list) {
     test_compile(filter->test, site->capture->layout, list);
+    // Only the list finds the goroutine, by which the call's exit will be known.
+    if (!site->go)
+        site->filter.quick = test_make_quick(filter->test, &site->capture->layout->view);
     struct register_set registers = {0};
     test_add_registers(filter->test, &registers);
     if (registers.vector && planner->options.values.vectors)
-        site->spec.filter |= FILTER_VECTORS;
+        site->filter.flags |= FILTER_VECTORS;
     const char *why = filter->unreadable;
     if (registers.vector && !planner->options.values.vectors)
         why = WHY_NO_VECTORS;
@@ -58,23 +61,23 @@ void site_add_filter(struct planner *planner, const struct planned_file *file,
     const struct function_filter *filter = site->function  ? site->function->filter
                                            : site->capture ? site->capture->layout->list->filter
                                                            : NULL;
-    site->spec.role = options->unders.count || filter ? role : FILTER_NOWHERE;
+    site->filter.role = options->unders.count || filter ? role : FILTER_NOWHERE;
     if (!site->function && role != FILTER_AT_MARK)
         return;
     if (filter && filter->test)
-        site->spec.filter |= FILTER_WHERE;
+        site->filter.flags |= FILTER_WHERE;
     if (options->unders.count)
-        site->spec.filter |= filter && filter->root ? FILTER_ROOT : FILTER_BENEATH;
-    if (!site->spec.filter)
+        site->filter.flags |= filter && filter->root ? FILTER_ROOT : FILTER_BENEATH;
+    if (!site->filter.flags)
         return;
 
-    site->spec.function = site->function ? site->function->id : 0;
+    site->filter.function = site->function ? site->function->id : 0;
     if (role == FILTER_AT_ENTRY && site->function->uretprobe)
-        site->spec.return_site = site->function->uretprobe->id;
+        site->filter.return_site = site->function->uretprobe->id;
     if (site->go)
         ops_find_goroutine(list, draft->g, file);
     if (filter && filter->test && (role == FILTER_AT_ENTRY || role == FILTER_AT_MARK))
         add_test(planner, site, filter, list);
     op_list_resolve(list);
-    site->spec.filter_op_count = list->ops.count;
+    site->filter.op_count = list->ops.count;
 }

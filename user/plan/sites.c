@@ -58,7 +58,7 @@ static void add_capture(struct site_draft *draft, const struct capture *capture)
 
 // The kernel's table of operations holds each distinct read list once.
 static void count_ops(struct planner *planner, const struct site *site) {
-    size_t count = site->spec.op_count + site->spec.filter_op_count;
+    size_t count = site->spec.op_count + site->filter.op_count;
     if (!count)
         return;
     uint64_t digest = XXH3_64bits(site->ops, count * sizeof *site->ops);

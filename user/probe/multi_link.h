@@ -18,8 +18,9 @@ struct multi_link {
     const char *path;
     const uint64_t *offsets, *semaphore_offsets, *cookies; // the last two may be NULL
     uint32_t count;
-    bool returns, session;
+    bool returns;
     pid_t pid;
+    bool session;
 };
 
 // The link's descriptor, or a negative errno.

@@ -43,6 +43,7 @@ static bool uses_sessions(const struct probes_options *options) {
 static void configure_filters(struct tracer_bpf *skeleton, const struct probes_options *options) {
     skeleton->rodata->filtering = options->filtering;
     if (options->filtering) {
+        bpf_map__set_max_entries(skeleton->maps.site_filters, MAX_SITES);
         bpf_map__set_max_entries(skeleton->maps.rejected_calls, FILTER_TABLE_SIZE);
         bpf_map__set_max_entries(skeleton->maps.stack_roots, FILTER_TABLE_SIZE);
     }
@@ -155,6 +156,11 @@ void probes_set_recording(struct probes *probes, bool recording) {
     __atomic_store_n(&probes->skeleton->bss->recording, recording, __ATOMIC_SEQ_CST);
 }
 
+static int write_filter(struct probes *probes, const struct site *site) {
+    int map = bpf_map__fd(probes->skeleton->maps.site_filters);
+    return site->filter.role ? bpf_map_update_elem(map, &site->id, &site->filter, 0) : 0;
+}
+
 static int write_spec(struct probes *probes, const struct site *site, uint32_t first_op,
                       uint8_t more_flags) {
     struct site_spec spec = site->spec;
@@ -210,7 +216,7 @@ static struct error *add_routines(struct probes *probes, const struct site *site
 
 // Many sites have the same list, and share it.
 static struct error *add_ops(struct probes *probes, const struct site *site, uint32_t *first_op) {
-    uint32_t count = site->spec.op_count + site->spec.filter_op_count;
+    uint32_t count = site->spec.op_count + site->filter.op_count;
     *first_op = 0;
     if (!count)
         return NULL;
@@ -231,11 +237,11 @@ struct error *probes_add_site(struct probes *probes, const struct site *site) {
         return NULL;
     uint32_t first_op;
     TRY(add_ops(probes, site, &first_op));
-    int failure = write_spec(probes, site, first_op, 0);
+    int failure = write_filter(probes, site) ?: write_spec(probes, site, first_op, 0);
     if (failure)
         return error_errno(-failure, "can't give the kernel probe %u of at most %d", site->id,
                            MAX_SITES);
-    bool reads_vectors = site->spec.flags & SITE_VECTORS || site->spec.filter & FILTER_VECTORS;
+    bool reads_vectors = site->spec.flags & SITE_VECTORS || site->filter.flags & FILTER_VECTORS;
     if (reads_vectors && !probes->nudgers)
         probes->nudgers = nudgers_create(bpf_map__fd(probes->skeleton->maps.nudge_rings),
                                          probes->features.realtime);

@@ -5,6 +5,7 @@
 enum {
     MAX_WORD_INDEX = 63,
     MAX_MEMBER_VISITS = 4096,
+    MAX_EMBEDDING = 3,
     MAX_TERMS = 256, // in finding one part of a value
 };
 
@@ -291,15 +292,42 @@ static struct error *select_case(const struct scope *scope, const struct express
         "its cases", &names);
 }
 
+// Go lets a struct use the members of one that it embeds, which bears its type's name. Returns the
+// only such one that has the member, or NULL.
+static const struct member *find_embedded(const struct scope *scope, const struct type *type,
+                                          const char *name, unsigned layer) {
+    const struct member *found = NULL;
+    for (size_t i = 0; layer < MAX_EMBEDDING && i < type->member_count; i++) {
+        const struct member *member = &type->members[i];
+        const struct type *inner =
+            member->type->kind == TYPE_POINTER ? type_target(member->type) : member->type;
+        const char *dot = strrchr(inner->name ?: "", '.');
+        if (!dot || !member->name || !text_equal(dot + 1, member->name) ||
+            !(type_has_member(scope->shaper, inner, name) ||
+              find_embedded(scope, inner, name, layer + 1)))
+            continue;
+        if (found)
+            return NULL;
+        found = member;
+    }
+    return found;
+}
+
 // A member of what a smart pointer or another wrapper stands for comes before one of its own.
 static struct error *select_member(const struct scope *scope, const struct expression *node,
                                    struct bound *bound, unsigned layer) {
     for (; bound_is_pointer(bound) && layer < MAX_LAYERS; layer++)
         TRY(bound_dereference(scope, node, bound));
-    if (bound_is_interface(scope, bound) &&
-        !type_has_member(scope->shaper, bound->type, node->name) && layer < MAX_LAYERS) {
-        TRY(bound_assert_member(scope, node, bound));
-        return select_member(scope, node, bound, layer + 1);
+    if (layer < MAX_LAYERS && bound->type->language == LANGUAGE_GO &&
+        !type_has_member(scope->shaper, bound->type, node->name)) {
+        const struct member *embedded = find_embedded(scope, bound->type, node->name, 0);
+        if (embedded || bound_is_interface(scope, bound)) {
+            struct expression step = {EXPRESSION_MEMBER, node->at,
+                                      .name = embedded ? embedded->name : NULL};
+            TRY(embedded ? select_own_member(scope, &step, bound)
+                         : bound_assert_member(scope, node, bound));
+            return select_member(scope, node, bound, layer + 1);
+        }
     }
     struct bound inner = *bound;
     AUTO(error_destroyp) struct error *within = NULL;

@@ -56,6 +56,8 @@ void test_add_registers(const struct test *test, struct register_set *registers)
 // operand that can't be read. Returns false if the machine has too few slots for the test.
 bool test_compile(const struct test *test, const struct capture_layout *layout,
                   struct op_list *list);
+// A test that rejects only calls that the given one does. It may reject none.
+struct quick_test test_make_quick(const struct test *test, const struct register_view *view);
 // For a read list: gives the slot `to` the address that a TERM_LOOKUP finds, or 0, and sends it as
 // the key of an entry. It sends none unless the search ends. False if there are too few slots.
 bool lookup_compile(const struct term *term, const struct capture_layout *layout, unsigned to,
