@@ -56,7 +56,10 @@ struct register_copy {
 // ---- Events ----
 
 enum capture_kind {
-    CAPTURE_SAMPLE, // `payload[0]` is the time that it stands for
+    CAPTURE_SAMPLE,  // `payload[0]` is the time that it stands for
+    CAPTURE_WAIT,    // the payload is a `struct wait_event`
+    CAPTURE_CRASH,   // or a `struct fault`
+    CAPTURE_CALLERS, // for --stack
     CAPTURE_KIND_COUNT,
 };
 

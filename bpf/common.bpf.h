@@ -55,6 +55,9 @@ struct thread_memory {
     __u64 root;            // of the stack that it runs on; see filters.bpf.h
     bool has_vectors;      // for the filter list in progress
 
+    __u64 switches;              // how often it had left its CPU
+    struct off_cpu_time off_cpu; // when this was read
+
     __u32 next_op, end_op, first_op;
     __u32 budget;
     __u64 address, remaining; // of the read in progress
@@ -137,6 +140,12 @@ VERIFIED_ONCE int send_control(task_address task, enum control_kind kind, __u32 
 // a helper.
 static __always_inline const struct pt_regs *own_registers(void) {
     return (const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+}
+
+// How often the current thread has left its CPU.
+static __always_inline __u64 switch_count(void) {
+    const volatile struct task_struct *task = bpf_get_current_task_btf();
+    return task->nvcsw + task->nivcsw;
 }
 
 // Lets a waiting thread of the tracer run, also on a kernel that does not preempt: reading a

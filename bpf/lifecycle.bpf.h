@@ -2,6 +2,7 @@
 // every process of the machine, and leave the others alone.
 #pragma once
 
+#include "bpf/crashes.bpf.h"
 #include "bpf/debuggers.bpf.h"
 #include "bpf/mappings.bpf.h"
 #include "bpf/scope.bpf.h"
@@ -136,8 +137,10 @@ SEC("raw_tp/signal_deliver")
 int BPF_PROG(on_signal, int number, void *info, struct k_sigaction *action) {
     task_address task = bpf_get_current_task();
     if (number < 32 && CORE_SIGNALS >> number & 1 && !BPF_CORE_READ(action, sa.sa_handler) &&
-        followed_pid(task))
+        followed_pid(task)) {
+        send_crash((__u64)info);
         send_control(task, CONTROL_SIGNAL, number);
+    }
     return 0;
 }
 

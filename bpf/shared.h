@@ -161,6 +161,7 @@ struct site_spec {
     __u8 register_count;
     __u8 condition; // the site counts only where this holds
     __u8 flags;
+    __u8 sends_stack; // for --stack
 };
 
 enum {
@@ -180,7 +181,13 @@ enum {
     LARGEST_RECORD = 4096 // of any ring
 };
 
-// After this come the site's registers, its vector registers if it has SITE_VECTORS, and chunks.
+// How long a thread has been asleep so far, and how long it has waited for a CPU.
+struct off_cpu_time {
+    __u64 blocked, queued;
+};
+
+// After this come the site's registers, its vector registers if it has SITE_VECTORS, the thread's
+// `struct off_cpu_time` with EVENT_OFF_CPU_TIME, and chunks.
 struct call_event {
     __u64 time;
     __u64 frame; // where the return address of the site's function lies
@@ -200,6 +207,8 @@ enum {
     EVENT_VECTORS_READ = 16, // the vector registers are valid
     EVENT_CONTINUES = 32,    // a fragment other than the first
     EVENT_TARGET_ON_SIGNAL_STACK = 64, // `target` is an address in the alternate signal stack
+    EVENT_STACK_SENT = 1 << 13,        // the thread's latest CAPTURE_CALLERS is this hit's
+    EVENT_OFF_CPU_TIME = 1 << 14,
     EVENT_WILL_FAULT = 1 << 15, // the thread will fault before the exit that this site stands for
 };
 

@@ -2,15 +2,19 @@
 #pragma once
 
 #include "bpf/arch/arch.bpf.h"
+#include "bpf/captures.bpf.h"
 #include "bpf/filters.bpf.h"
 #include "bpf/gates.bpf.h"
 #include "bpf/leases.bpf.h"
+#include "bpf/off_cpu.bpf.h"
 #include "bpf/reads.bpf.h"
 #include "bpf/vectors.bpf.h"
 
 TABLE(sites, BPF_MAP_TYPE_ARRAY, 0, MAX_SITES, struct site_spec);
 // Every trap, whether or not it sends an event: the program pays for them all.
 TABLE(site_hits, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, MAX_SITES, __u64);
+
+const volatile bool sends_stacks; // some sites may
 
 // By generation: links whose probes send nothing, although the kernel has yet to remove them.
 bool silent_links[LINK_SLOTS];
@@ -80,6 +84,16 @@ static __noinline int hold_deep_call(struct thread_memory *state) {
     return 0;
 }
 
+// False if there was no room.
+VERIFIED_ONCE int send_callers(void) {
+    __u64 copy = copy_stack(MOST_STACK_BYTES);
+    struct capture_event *event =
+        copy ? begin_capture(bpf_get_current_task(), CAPTURE_CALLERS, copy) : NULL;
+    if (event)
+        submit_capture(event);
+    return event != NULL;
+}
+
 // Runs the site's read list, which may change what the event says of the call.
 static __always_inline void read_values(struct thread_memory *state, const struct site_spec *site,
                                         const struct pt_regs *registers) {
@@ -108,6 +122,7 @@ static __always_inline void send_hit(struct thread_memory *state, const struct s
             state->event.flags |= EVENT_VECTORS_READ;
         state->used += sizeof(struct vector_registers);
     }
+    add_off_cpu_time(state);
     if (site->op_count)
         read_values(state, site, registers);
     send_payload(state);
@@ -177,6 +192,8 @@ static __always_inline bool handle_hit(const struct pt_regs *registers, __u64 co
     state->event.site = id;
     if (site->flags & SITE_ARMS_RETURN && task->utask->depth >= DEEP_GATE_DEPTH)
         hold_deep_call(state);
+    if (sends_stacks && site->sends_stack && send_callers())
+        state->event.flags |= EVENT_STACK_SENT;
     state->event.cpu = bpf_get_smp_processor_id();
     state->event.time = bpf_ktime_get_ns();
     if (site->flags & SITE_ARMS_RETURN)

@@ -4,3 +4,4 @@
 #include "bpf/samples.bpf.h"
 #include "bpf/sites.bpf.h"
 #include "bpf/syscalls.bpf.h"
+#include "bpf/waits.bpf.h"

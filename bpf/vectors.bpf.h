@@ -26,11 +26,6 @@ struct switch_wait {
     __u64 switches, deadline;
 };
 
-static __always_inline __u64 switch_count(void) {
-    struct task_struct *task = bpf_get_current_task_btf();
-    return task->nvcsw + task->nivcsw;
-}
-
 static long await_switch(__u32 round, struct switch_wait *wait) {
     offer_cpu();
     return switch_count() != wait->switches || bpf_ktime_get_ns() > wait->deadline;

@@ -3,15 +3,16 @@
 
 // In the order in which --format lists them.
 static report_format *const formats[] = {
-    report_text,   report_tree,  report_stacks, report_processes, report_tags,
-    report_graph,  report_csv,   report_html,   report_chrome,    report_flame,
-    report_folded, report_pprof, report_dot,    report_otlp};
+    report_text,  report_tree,   report_stacks, report_callers, report_processes,
+    report_tags,  report_graph,  report_csv,    report_html,    report_chrome,
+    report_flame, report_folded, report_pprof,  report_dot,     report_otlp};
 
 static const struct option_group report_options = {
     "Output",
     (const struct option_spec[]){
         {OPT_FORMAT, "format", 0,
-         "text|tree|stacks|processes|tags|graph|csv|html|chrome|flame|folded|pprof|dot|otlp",
+         "text|tree|stacks|callers|processes|tags|graph|csv|html|chrome|flame|folded|pprof|dot|"
+         "otlp",
          "default text", NULL},
         {OPT_SAMPLES, "samples", 0, "cpu|wall",
          "make flame, folded and pprof from samples: time on a CPU, or with waits too. Without it "
@@ -42,7 +43,8 @@ static const struct command report_command = {
     .description =
         "text is one screen: crashes and deadlocks, where the time went, calls that never "
         "returned, failures, functions by time, the slowest calls, and what the record lacks. tree "
-        "shows each thread's calls, stacks all the open calls and blocked threads whole, processes "
+        "shows each thread's calls, stacks all the open calls and blocked threads whole, callers "
+        "the calls with --stack by who made them, processes "
         "the tree of processes, tags each tagged request and its stages, and graph who calls whom. "
         "html is one page to explore, chrome a timeline for Perfetto, and flame an SVG. folded, "
         "pprof, dot, csv and otlp feed other tools. The filters also choose the samples and waits: "

@@ -68,6 +68,7 @@ enum option_key {
     OPT_SNAPSHOT,
     OPT_SOURCE,
     OPT_STABLE,
+    OPT_STACK,
     OPT_TAG,
     OPT_TAIL,
     OPT_THREAD,

@@ -93,6 +93,8 @@ const struct option_group value_options = {
          NULL},
         {OPT_FAIL_IF, "fail-if", 0, "[FUNC:]TEST",
          "a result that counts as a failure, such as ret<0, errno!=ENOENT or err", NULL},
+        {OPT_STACK, "stack", 0, "FUNC",
+         "the stack of its callers, traced or not, with each call; repeatable", NULL},
         {OPT_TAG, "tag", 0, "FUNC:PARAM[.MEMBER]", "that value labels the call and all beneath it",
          NULL},
         {0},
@@ -106,6 +108,7 @@ struct error *plan_options_from_arguments(const struct arguments *arguments,
     options->excludes = arguments_values(arguments, OPT_EXCLUDE);
     options->signatures = arguments_values(arguments, OPT_SIGNATURE);
     options->headers = arguments_values(arguments, OPT_HEADER);
+    options->stacks = arguments_values(arguments, OPT_STACK);
     options->marks = arguments_values(arguments, OPT_MARK);
     // This is for comparing probes that were moved to cheaper instructions with unmoved ones.
     options->unmoved = getenv("TRACER_NO_MOVED_PROBES");

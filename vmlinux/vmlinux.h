@@ -17,6 +17,7 @@ typedef __u32 __wsum;
 enum bpf_map_type {
     BPF_MAP_TYPE_HASH = 1,
     BPF_MAP_TYPE_ARRAY = 2,
+    BPF_MAP_TYPE_PERCPU_ARRAY = 6,
     BPF_MAP_TYPE_LRU_HASH = 9,
     BPF_MAP_TYPE_ARRAY_OF_MAPS = 12,
     BPF_MAP_TYPE_RINGBUF = 27,
@@ -42,11 +43,17 @@ enum {
 // The states, flags and priorities of a task.
 enum {
     TASK_RUNNING = 0,
+    TASK_INTERRUPTIBLE = 0x1,
     TASK_UNINTERRUPTIBLE = 0x2,
     TASK_WAKEKILL = 0x100,
     TASK_NOLOAD = 0x400,
+    PF_EXITING = 0x4,
+    PF_KTHREAD = 0x200000,
     MAX_RT_PRIO = 100,
 };
+
+// The inode of the machine's first pid namespace.
+#define PROC_PID_INIT_INO 0xeffffffcU
 
 enum {
     KERNEL_EBUSY = 16,
@@ -249,6 +256,8 @@ struct task_struct {
     struct thread_info thread_info;
     unsigned int __state;
     int on_cpu, prio;
+    unsigned int flags;
+    unsigned int in_iowait : 1;
     int pid, tgid;
     int exit_code;
     void *stack;

@@ -17,6 +17,7 @@ import reading
 import sampling
 import servers
 import siblings
+import switches
 import whole_programs
 from measure import Failed
 from tools import Bench, Missing, Row
@@ -24,7 +25,7 @@ from tools import Bench, Missing, Row
 GROUPS: dict[str, dict[str, Row]] = {"programs": whole_programs.ROWS, "minute": whole_programs.MINUTE_ROWS,
                                      "servers": servers.ROWS | siblings.ROWS, "named": named.ROWS,
                                      "keeping": filtering.ROWS | keeping.ROWS, "reading": reading.ROWS,
-                                     "sampling": sampling.ROWS, "hour": sampling.HOUR_ROWS}
+                                     "sampling": sampling.ROWS | switches.ROWS, "hour": sampling.HOUR_ROWS}
 ROWS = {name: row for group in GROUPS.values() for name, row in group.items()}
 USUAL_GROUPS = ["programs", "sampling", "servers", "named", "keeping", "reading"]
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decode/hit_data.h"
+#include "format/stack.h"
 #include "plan/plan.h"
 
 // What the stages after pairing remember of a call. All zeros at its entry.
@@ -22,7 +23,9 @@ struct call {
     struct hit_data arguments; // as at entry; `function->entry->capture` gives them types
     uint64_t time;             // of the entry, on the monotonic clock
     uint64_t frame;
-    uint64_t goroutine; // or 0
+    uint64_t goroutine;           // or 0
+    struct numbered_stack *stack; // of its callers, for --stack; or NULL. The call owns it.
+    struct off_cpu_time off_cpu;  // once it has ended, how long it waited: see calls/off_cpu.h
     uint32_t pid, tid;
     uint16_t cpu;
     struct slice tag; // JSON; empty if it has none

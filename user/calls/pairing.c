@@ -159,7 +159,9 @@ static void leave(struct pairing *pairing, struct thread *thread, struct call **
         stack_pop(pairing, stack, &skipped);
     }
     struct call_end tail = end_unseen("tail call", time);
-    struct call_end returned = {ENDING_RETURNED, time, hit->site->capture, &hit->hit_data, {0}};
+    tail.is_exact = true;
+    struct call_end returned = {ENDING_RETURNED, time, hit->site->capture,
+                                .hit_data = &hit->hit_data};
     stack_pop(pairing, stack,
               kind == SITE_KIND_URETPROBE || kind == SITE_KIND_RETURN ? &returned : &tail);
     // A call that made a tail call to this one waits for its uretprobe. If that has been removed
@@ -193,6 +195,8 @@ static struct hit_data hit_data_of(const struct call_event *event, const struct 
     size_t registers = site->spec.register_count * sizeof(__u64);
     size_t fixed =
         registers + (site->spec.flags & SITE_VECTORS ? sizeof(struct vector_registers) : 0);
+    if (event->flags & EVENT_OFF_CPU_TIME)
+        fixed += sizeof(struct off_cpu_time);
     return (struct hit_data){
         .registers = (const __u64 *)payload.data,
         .vectors =
@@ -222,9 +226,21 @@ void pairing_add_event(struct pairing *pairing, const struct call_event *event, 
     }
     if (event->flags & EVENT_MORE)
         return;
-    apply_hit(pairing, thread, &(struct hit){event, site, hit_data_of(event, site, payload)});
+    struct hit hit = {event, site, hit_data_of(event, site, payload)};
+    if (event->flags & EVENT_OFF_CPU_TIME)
+        pairing->off_cpu = (const struct off_cpu_time *)hit.hit_data.chunks.data - 1;
+    apply_hit(pairing, thread, &hit);
+    pairing->off_cpu = NULL;
     if (event->flags & EVENT_CONTINUES)
         buf_deinit(fragments);
+}
+
+void pairing_set_next_stack(struct pairing *pairing, uint32_t pid, uint32_t tid,
+                            struct numbered_stack *stack) {
+    struct thread *thread = thread_find(pairing, pid, tid);
+    free(thread ? thread->next_stack : stack);
+    if (thread)
+        thread->next_stack = stack;
 }
 
 // Ends the outermost call whose frame the loss touched, and all within it.

@@ -17,6 +17,7 @@ struct call_end {
     const struct capture *capture; // these two only if it returned
     const struct hit_data *hit_data;
     struct slice text; // otherwise: by what it was left, or why that is unknown
+    bool is_exact;     // it ended unseen, but a probe saw it leave: by a tail call
 };
 
 // One hit of a probe, with its fragments joined.
@@ -59,6 +60,9 @@ void pairing_set_process(struct pairing *pairing, uint32_t pid, struct process_f
 // payload.
 void pairing_add_event(struct pairing *pairing, const struct call_event *event, size_t size,
                        const struct site *site);
+// Takes over the stack, which may be NULL, for the thread's next entry with EVENT_STACK_SENT.
+void pairing_set_next_stack(struct pairing *pairing, uint32_t pid, uint32_t tid,
+                            struct numbered_stack *stack);
 // Ends the calls whose exits may be among the lost events. Telling of a loss twice does no harm.
 void pairing_add_loss(struct pairing *pairing, uint32_t tid, const struct loss *loss);
 

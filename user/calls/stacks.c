@@ -1,6 +1,7 @@
 #include "calls/stacks.h"
 
 #include "base/order.h"
+#include "calls/off_cpu.h"
 
 enum {
     LARGEST_KEPT_STORAGE = 16 << 10,
@@ -12,6 +13,7 @@ static void unlink_call(struct pairing *pairing, struct open_call *open) {
 }
 
 static void recycle_call(struct pairing *pairing, struct open_call *open) {
+    free(TAKE(open->call.stack));
     if (open->storage.capacity > LARGEST_KEPT_STORAGE)
         buf_deinit(&open->storage);
     open->older = pairing->spare;
@@ -54,6 +56,7 @@ static void thread_destroy(struct pairing *pairing, struct thread *thread) {
     map_remove(&pairing->threads, thread->tid);
     pairing->last_thread = NULL;
     buf_deinit(&thread->fragments);
+    free(thread->next_stack);
     free(thread);
 }
 
@@ -142,6 +145,11 @@ struct call *stack_push(struct pairing *pairing, struct call **stack, const stru
         .cpu = hit->event->cpu,
     };
     open->last_raise = 0;
+    if (hit->event->flags & EVENT_STACK_SENT) {
+        struct thread *thread = map_get(&pairing->threads, hit->event->tid);
+        open->call.stack = TAKE(thread->next_stack);
+    }
+    off_cpu_begin(&open->call, pairing->off_cpu);
     store_values(pairing, open, hit);
 
     open->older = pairing->newest;
@@ -159,6 +167,7 @@ void stack_pop(struct pairing *pairing, struct call **stack, const struct call_e
     *stack = open->call.parent;
     unlink_call(pairing, open);
     pairing->in_flight--;
+    off_cpu_end(&open->call, end, pairing->off_cpu);
     pairing->sink.ended(pairing->sink.context, &open->call, end);
     recycle_call(pairing, open);
 }
@@ -215,6 +224,8 @@ void stack_switch(struct pairing *pairing, struct thread *thread, uint64_t point
     struct stack_top top = to ? to->top : (struct stack_top){0};
     // Taken out first, or parking nearby would find it stale.
     struct call *resumed = to ? unpark(thread->process, to) : NULL;
+    off_cpu_switch(thread->stack, pairing->off_cpu);
+    off_cpu_switch(resumed, pairing->off_cpu);
     if (pointer)
         park(pairing, thread, pointer, time);
     thread->stack = resumed;

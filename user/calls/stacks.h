@@ -24,6 +24,7 @@ struct thread {
     struct call *stack, *signal_stack;
     struct stack_top top; // of `stack`
     struct buf fragments;
+    struct numbered_stack *next_stack; // see `pairing_set_next_stack`
     uint64_t losses_seen;
     bool exiting; // it is being unwound by pthread_exit or cancellation
 };
@@ -57,6 +58,7 @@ struct pairing {
     struct decoder *decoder;
     struct map processes, threads;
     struct thread *last_thread;
+    const struct off_cpu_time *off_cpu; // of the thread whose hit is being applied; or NULL
     struct open_call *oldest, *newest, *spare;
     uint64_t call_count, in_flight;
     struct buf scratch;

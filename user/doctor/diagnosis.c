@@ -232,6 +232,19 @@ static void check_realtime(const struct host *host, struct diagnosis *diagnosis)
                     : "add CAP_SYS_NICE, or raise `ulimit -r` to 1");
 }
 
+static void check_scheduler(const struct host *host, struct diagnosis *diagnosis) {
+    static const char topic[] = "scheduler tracepoints";
+    if (host->scheduler == SCHEDULER_NONE)
+        add(diagnosis, topic, HEALTH_LIMITED, "missing",
+            "waits, and `blocked` and `queued` on calls",
+            "use a kernel built with CONFIG_TRACEPOINTS and CONFIG_BPF_EVENTS");
+    else if (host->btf)
+        add_ok(diagnosis, topic,
+               host->scheduler == SCHEDULER_FULL
+                   ? "present"
+                   : "present; before Linux 6.16, only a sleep in a system call gets its stack");
+}
+
 // ---- The trial ----
 
 static void check_trial(const struct host *host, struct diagnosis *diagnosis) {
@@ -265,6 +278,7 @@ void diagnosis_init(const struct host *host, struct diagnosis *diagnosis) {
     check_other_capabilities(host, diagnosis);
     check_ptrace_scope(host, diagnosis);
     check_realtime(host, diagnosis);
+    check_scheduler(host, diagnosis);
     check_trial(host, diagnosis);
 }
 

@@ -122,6 +122,8 @@ void host_init(const struct notices *notices, struct host *host) {
     if (capabilities_allow_bpf(host->capabilities) && !host->user_namespace && !host->bpf_blocked &&
         host->btf && host->own_proc)
         host->failure = try_probing(host, notices);
+    struct features all = {.scheduler = true, .resume_tracepoint = true};
+    host->scheduler = scheduler_find_support(host->features_known ? &host->features : &all);
 }
 
 void host_deinit(struct host *host) {

@@ -6,6 +6,7 @@
 
 #include "probe/costs.h"
 #include "probe/features.h"
+#include "probe/scheduler.h"
 
 struct host {
     struct utsname system;
@@ -14,8 +15,9 @@ struct host {
     bool uprobes;
     bool btf;
     bool multi_link_types; // the BTF has the types of multi-uprobe links
-    bool confidential;     // the kernel is locked down so that BPF can't read its memory
-    int ptrace_scope;      // Yama's; 0 without it
+    enum scheduler_support scheduler;
+    bool confidential; // the kernel is locked down so that BPF can't read its memory
+    int ptrace_scope;  // Yama's; 0 without it
 
     bool root;
     uint64_t capabilities;                          // a bit for each effective one,

@@ -93,6 +93,7 @@ static void add_entry(struct buf *out, const struct event *event) {
     add_value_notes(out, &entry->values);
     add_unless_empty(out, MEMBER(KEY_TAG), entry->tag);
     add_unless_empty(out, MEMBER(KEY_SNAP), entry->snapshots);
+    add_unless_zero(out, MEMBER(KEY_STACK), entry->stack ? entry->stack->id : 0);
 }
 
 static void add_exit(struct buf *out, const struct event *event) {

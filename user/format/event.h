@@ -28,6 +28,7 @@ struct entry_event {
     uint32_t cpu;
     const char *mark_name;
     bool inlined; // the mark is at the start of an inlined copy of that function
+    const struct numbered_stack *stack; // of its callers, or NULL
     struct event_values values;
     struct slice tag, snapshots; // JSON, or empty
     struct slice held_snapshots; // under --last: what `snapshots` names, not yet stored
@@ -98,6 +99,7 @@ struct process_event {
     // Of a fatal signal; each may be NULL.
     const struct thread_stack *stack;
     const uint64_t *fault_address;
+    bool stack_overflow;
 };
 
 // RECORD_SAMPLE and RECORD_WAIT: what a thread did for `duration`.

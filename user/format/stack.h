@@ -12,6 +12,9 @@ struct stack_frame {
     bool inlined; // into the next frame, whose pc it shares
 };
 
+// The `cut` of a stack that has no frames at all.
+#define CUT_NOT_TAKEN "the tracer was too far behind to take it"
+
 // A pthread mutex that a thread is waiting for.
 struct mutex_wait {
     uint64_t address;

@@ -180,11 +180,22 @@ static const struct site *make_uretprobe(struct function_maker *maker) {
     return finish_site(maker, &draft);
 }
 
+static bool wants_stack(const struct function_maker *maker) {
+    struct object *object = maker->file->object;
+    size_t symbol;
+    VEC_FOREACH (pattern, &maker->planner->stacks)
+        if (pattern_covers(pattern, object) &&
+            pattern_match_function(pattern, object, maker->choice->function, &symbol))
+            return true;
+    return false;
+}
+
 static const struct site *make_entry(struct function_maker *maker) {
     const struct probe_point *point = &maker->code->entry;
     struct site_draft draft = begin_site(maker, SITE_KIND_ENTRY, point);
     draft.site.spec.flags = (maker->plan->loops.count ? SITE_LOOP_HEAD : 0) |
                             (maker->plan->uretprobe ? SITE_ARMS_RETURN : 0);
+    draft.site.spec.sends_stack = wants_stack(maker);
     draft.site.capture = values_capture_arguments(maker->values, point->address, &point->view);
     if (maker->plan->program_calls_only)
         ops_load(&draft.ops, SLOT_TARGET, SLOT_FRAME, 0, sizeof(uint64_t));

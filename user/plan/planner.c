@@ -25,6 +25,16 @@ static struct error *read_signatures(struct planner *planner) {
     return NULL;
 }
 
+static struct error *read_stacks(struct planner *planner) {
+    struct strings names = planner->options.stacks;
+    for (size_t i = 0; i < names.count; i++) {
+        struct pattern pattern;
+        TRY(error_wrap(pattern_parse(&planner->arena, names.items[i], &pattern), "--stack"));
+        VEC_PUSH(&planner->stacks, pattern);
+    }
+    return selection_add_implied(&planner->selection, names);
+}
+
 static struct error *read_options(struct planner *planner) {
     const struct plan_options *options = &planner->options;
     for (size_t i = 0; i < options->headers.count; i++)
@@ -34,6 +44,7 @@ static struct error *read_options(struct planner *planner) {
                       options->sources));
     TRY(read_signatures(planner));
     TRY(marks_parse(planner));
+    TRY(read_stacks(planner));
     TRY(value_planner_create(&options->values, planner->declarations, &planner->values));
     TRY(selection_add_roots(&planner->selection, options->values.unders));
     return selection_add_implied(&planner->selection, value_planner_functions(planner->values));
@@ -73,6 +84,7 @@ void planner_destroy(struct planner *planner) {
     map_deinit(&planner->explained);
     vec_deinit(&planner->marks);
     text_map_deinit(&planner->inlined_names);
+    vec_deinit(&planner->stacks);
     vec_deinit(&planner->skipped);
     arena_deinit(&planner->arena);
     free(planner);

@@ -15,6 +15,7 @@ enum {
 
 struct plan_options {
     struct strings functions, excludes, sources, signatures, headers, marks;
+    struct strings stacks; // the functions whose calls are recorded with their callers
     struct value_options values;
     bool ret_exits_only;          // --exits ret, or a kernel whose uretprobes can trip seccomp
     bool shadow_stack_uretprobes; // see `struct features`

@@ -58,6 +58,7 @@ struct planner {
     struct programs programs;
     VEC(struct mark) marks;
     struct text_map inlined_names; // the functions whose inlined copies have marks
+    pattern_list stacks;           // of --stack
 
     struct map files; // `struct planned_file`, by object
     uint32_t site_count, function_count;

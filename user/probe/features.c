@@ -141,6 +141,8 @@ static struct error *apply_disabled(const char *list, struct features *features)
         {"perf_events", &features->perf_events},
         {"ticks", &features->ticks},
         {"session_links", &features->session_links},
+        {"scheduler", &features->scheduler},
+        {"resume_tracepoint", &features->resume_tracepoint},
     };
     AUTO_FREE char *copy = str_copy(list);
     char *rest;
@@ -167,6 +169,8 @@ struct error *features_detect(struct features *features) {
         .perf_events = clocks_try() == 0,
         .ticks = true,
         .session_links = has_session_links(),
+        .scheduler = true,
+        .resume_tracepoint = true,
         .shadow_stack_uretprobes = uretprobes_keep_shadow_stacks(),
     };
     // The tracer times a uretprobe on itself.

@@ -15,6 +15,8 @@ struct features {
     bool perf_events;   // threads can have clocks that sample them
     bool ticks;         // the tracepoint of timers exists, so they can be sampled on ticks
     bool session_links; // an entry can decline its uretprobe (Linux 6.13)
+    // These two only allow their tracepoints to be used: see `scheduler_find_support`.
+    bool scheduler, resume_tracepoint;
     bool shadow_stack_uretprobes; // they keep a process's shadow stack in step (Linux 6.11)
 };
 

@@ -11,6 +11,7 @@
 #include "probe/multi_link.h"
 #include "probe/nudgers.h"
 #include "probe/sampling.h"
+#include "probe/scheduler.h"
 #include "probe/type_excerpt.h"
 #include "values/routines.h"
 
@@ -58,6 +59,7 @@ static struct error *configure(struct tracer_bpf *skeleton, const struct probes_
         return error_errno(errno, "can't read /proc/self/ns/pid");
     skeleton->rodata->pid_namespace = namespace.st_ino;
     skeleton->rodata->wakeup_mark = options->ring_size / 4;
+    skeleton->rodata->sends_stacks = options->copies_stacks;
     skeleton->rodata->follow_children = options->follow_children;
     if (options->scope && options->scope->kind == SCOPE_EXE)
         skeleton->rodata->scope_inode = options->scope->file.st_ino;
@@ -105,6 +107,7 @@ struct error *probes_create(const struct probes_options *options, struct probes 
         return error_errno(errno, "can't open the built-in BPF programs");
     TRY(configure(skeleton, options));
     sampling_configure(made, options);
+    scheduler_configure(skeleton, options);
     int failure = tracer_bpf__load(skeleton) ?: tracer_bpf__attach(skeleton);
     if (failure)
         return error_hint(error_errno(-failure, "the kernel refused the BPF programs"),
@@ -112,6 +115,7 @@ struct error *probes_create(const struct probes_options *options, struct probes 
     TRY(map_ring(skeleton->maps.call_ring, &made->call_ring));
     TRY(map_ring(skeleton->maps.control_ring, &made->control_ring));
     TRY(sampling_attach(made, options->notices));
+    scheduler_attach(made, options->notices);
     void *hits =
         mmap(NULL, SITE_HITS_SIZE, PROT_READ, MAP_SHARED, bpf_map__fd(skeleton->maps.site_hits), 0);
     if (hits == MAP_FAILED)

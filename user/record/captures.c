@@ -227,8 +227,10 @@ static void arrive(struct captures *captures) {
     capture->parent = open ? open->id : 0;
     if (open && open->tag.length)
         capture->tag = (struct slice){mem_copy(open->tag.data, open->tag.length), open->tag.length};
-    bool is_ready = has_stack(waiting);
     const struct capture_handler *handler = &captures->handlers[event->kind];
+    if (handler->insists && !has_stack(waiting))
+        unwinding_finish(captures->unwinding);
+    bool is_ready = has_stack(waiting);
     if (handler->arrived)
         handler->arrived(handler->context, capture, open);
     if (is_ready && waiting == captures->first)

@@ -16,6 +16,7 @@ struct capture_handler {
     void (*unwound)(void *context, struct stack_capture *capture, const struct call *open);
     // How long later events may be held back so that the stack is there when it arrives.
     uint64_t patience;
+    bool insists; // on having it then, even if a ring fills meanwhile
 };
 
 struct captures_options {

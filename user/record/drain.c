@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "query/describe.h"
+#include "record/threads/waits.h"
 
 enum {
     MUTED_SHOWN = 5,
@@ -14,6 +15,7 @@ struct drain {
     struct pairing *pairing;
     struct writer *writer;
     struct function_names *names;
+    struct waits *waits;
     struct affinity affinity;
     struct loss_counts losses_seen;
     bool paused;
@@ -27,14 +29,18 @@ struct drain *drain_create(const struct drain_parts *parts) {
     drain->pairing = pipeline_pairing(parts->pipeline);
     drain->writer = pipeline_writer(parts->pipeline);
     drain->names = pipeline_names(parts->pipeline);
+    drain->waits = waits_create(parts->probes, parts->captures, parts->pipeline);
+    crashes_listen(processes_crashes(parts->processes), parts->captures);
     drain->paused = true;
     drain->next_capture = captures_next_time(parts->captures);
     return drain;
 }
 
 void drain_destroy(struct drain *drain) {
-    if (drain)
-        vec_deinit(&drain->updates);
+    if (!drain)
+        return;
+    waits_destroy(drain->waits);
+    vec_deinit(&drain->updates);
     free(drain);
 }
 
@@ -151,8 +157,10 @@ static void apply_update(struct drain *drain, const struct update *update) {
     const struct event *event = &update->event;
     switch (update->kind) {
     case UPDATE_EVENT:
-        if (event->kind == RECORD_PROC && event->proc.change == PROCESS_ATTACHED)
+        if (event->kind == RECORD_PROC && event->proc.change == PROCESS_ATTACHED) {
             captures_adopt(drain->parts.captures, (pid_t)event->pid);
+            waits_adopt(drain->waits, (pid_t)event->pid);
+        }
         if (event->kind == RECORD_PROC)
             processes_apply_update(drain->parts.processes, update);
         else
@@ -236,6 +244,7 @@ static uint64_t drain_rings(struct drain *drain, bool patient) {
         add_loss(drain, counts.unplaced - seen.unplaced, now);
         pairing_abandon(drain->pairing, NULL, NULL, "lost", now);
     }
+    waits_update(drain->waits);
     return until;
 }
 
@@ -267,6 +276,7 @@ static void place_probes(struct drain *drain) {
     captures_set_running(drain->parts.captures, true);
     drain_now(drain);
     drain->paused = false;
+    waits_resume(drain->waits);
 }
 
 void drain_start(struct drain *drain, bool paused) {
@@ -291,6 +301,7 @@ void drain_pause(struct drain *drain) {
     if (drain->paused)
         return;
     probes_set_recording(drain->parts.probes, false);
+    waits_suspend(drain->waits);
     captures_set_running(drain->parts.captures, false);
     drain_with_stacks(drain);
     drain->paused = true;
@@ -302,10 +313,12 @@ void drain_pause(struct drain *drain) {
 
 void drain_stop(struct drain *drain) {
     probes_set_recording(drain->parts.probes, false);
+    waits_suspend(drain->waits);
     captures_set_running(drain->parts.captures, false);
     follower_stop(drain->parts.follower);
     drain_with_stacks(drain);
     processes_flush(drain->parts.processes, UINT64_MAX);
+    waits_finish(drain->waits);
     uint64_t written = pipeline_counts(drain->parts.pipeline)->lost;
     if (drain->losses_seen.calls > written)
         add_loss(drain, drain->losses_seen.calls - written, clock_monotonic());

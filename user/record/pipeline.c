@@ -100,6 +100,11 @@ static void emit_entry(struct pipeline *pipeline, enum record_kind kind, const s
                   .cpu = call->cpu,
                   .tag = call->tag},
     };
+    struct numbered_stack *stack = call->stack, not_taken = {.cut = CUT_NOT_TAKEN};
+    if (!stack && call->function->entry->spec.sends_stack)
+        numbered_stack_hash(stack = &not_taken);
+    pipeline_describe_stack(pipeline, stack);
+    event.entry.stack = stack;
     event.entry.snapshots = snapshot_take_all(
         pipeline->snapshots, call, pipeline->keep.last ? &event.entry.held_snapshots : NULL);
     decode_arguments(pipeline->entry_decoder, call->function->entry->capture, &call->arguments,
@@ -157,7 +162,10 @@ static void on_ended(void *context, const struct call *call, const struct call_e
         .pid = call->pid,
         .tid = call->tid,
         .function = &function_names_find(&pipeline->names, call->function)->name,
-        .exit = {.id = call->id, .duration = end->time > call->time ? end->time - call->time : 0},
+        .exit = {.id = call->id,
+                 .duration = end->time > call->time ? end->time - call->time : 0,
+                 .blocked = call->off_cpu.blocked,
+                 .queued = call->off_cpu.queued},
     };
     if (end->ending == ENDING_RETURNED)
         event.exit.failed =

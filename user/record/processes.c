@@ -22,6 +22,7 @@ struct processes {
     struct map known;        // by pid
     struct map thread_names; // by tid
     VEC(struct control_event) early;
+    struct crashes crashes;
 };
 
 struct signal_name {
@@ -69,6 +70,7 @@ void processes_destroy(struct processes *processes) {
     free_values(&processes->thread_names);
     vec_deinit(&processes->early);
     vec_deinit(&processes->named_ended);
+    crashes_deinit(&processes->crashes);
     free(processes);
 }
 
@@ -112,6 +114,10 @@ size_t processes_count(const struct processes *processes) {
     return processes->known.count;
 }
 
+struct crashes *processes_crashes(struct processes *processes) {
+    return &processes->crashes;
+}
+
 void processes_list(const struct processes *processes, pid_list *pids) {
     VEC_FOREACH (pid, &processes->scope->pids)
         if (processes_has(processes, *pid))
@@ -142,6 +148,7 @@ static void name_thread(struct processes *processes, const struct control_event 
 // With a `tid` of 0 the signal was for the process as a whole.
 static void add_fatal_signal(struct processes *processes, uint32_t pid, uint32_t tid, int number,
                              uint64_t time) {
+    AUTO(crash_destroyp) struct crash *crash = crashes_take(&processes->crashes, pid, tid);
     struct known_process *process = map_get(&processes->known, pid);
     if (!process || process->dying)
         return;
@@ -153,11 +160,11 @@ static void add_fatal_signal(struct processes *processes, uint32_t pid, uint32_t
     // A child that ends by SIGPIPE or SIGTERM is how pipelines and servers normally work.
     bool is_routine = (number == SIGPIPE || number == SIGTERM) &&
                       !pid_list_has(&processes->scope->pids, (pid_t)pid);
-    pipeline_emit(processes->pipeline,
-                  (struct event){RECORD_PROC, time, pid, tid,
-                                 .failure = is_routine ? NULL : &failure,
-                                 .proc = {.change = PROCESS_SIGNALLED, .signal = name.text}},
-                  innermost);
+    struct event event = {RECORD_PROC, time, pid, tid, .failure = is_routine ? NULL : &failure};
+    event.proc = (struct process_event){.change = PROCESS_SIGNALLED, .signal = name.text};
+    if (crash)
+        crash_describe(crash, innermost, &event.proc);
+    pipeline_emit(processes->pipeline, event, innermost);
 }
 
 static void end_thread(struct processes *processes, const struct control_event *event) {

@@ -3,6 +3,7 @@
 
 #include "follow/updates.h"
 #include "record/pipeline.h"
+#include "record/threads/crashes.h"
 #include "target/scope.h"
 
 // The process that was started, or the first that --pid names.
@@ -28,6 +29,8 @@ char *processes_describe(const struct processes *processes);
 void processes_set_root_status(struct processes *processes, int status);
 bool processes_has(const struct processes *processes, pid_t pid);
 size_t processes_count(const struct processes *processes);
+// Where the stacks for their fatal signals are kept.
+struct crashes *processes_crashes(struct processes *processes);
 // Appends their ids, those that the user gave first.
 void processes_list(const struct processes *processes, pid_list *pids);
 

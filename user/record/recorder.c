@@ -13,6 +13,7 @@
 #include "record/notice_queue.h"
 #include "record/samples.h"
 #include "record/summary.h"
+#include "record/threads/call_stacks.h"
 #include "target/program.h"
 
 enum {
@@ -173,6 +174,7 @@ static struct error *load_while_planning(struct recorder *recorder, const struct
     loading.options.scope = recorder->scope;
     loading.options.shares_links = sharing_is_possible(recorder->scope, features);
     loading.options.sample_hz = recorder->options->sample_hz;
+    loading.options.copies_stacks = recorder->options->plan.stacks.count;
     struct task task, clocks = {0};
     task_start(&task, load_programs, &loading);
     if (recorder->options->sample_hz && features->perf_events)
@@ -203,6 +205,7 @@ static struct error *create_captures(struct recorder *recorder) {
     };
     TRY(captures_create(&captures, &recording->captures));
     samples_begin(recording->captures, recording->pipeline);
+    call_stacks_listen(pipeline_pairing(recording->pipeline), recording->captures);
     return NULL;
 }
 

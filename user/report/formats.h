@@ -9,7 +9,7 @@
 typedef struct error *report_format(struct walk *walk, struct output *out);
 
 MUST_USE report_format report_text, report_tree, report_graph, report_csv, report_tags,
-    report_stacks, report_processes;
+    report_stacks, report_callers, report_processes;
 MUST_USE report_format report_chrome, report_html, report_flame, report_folded, report_dot,
     report_otlp, report_pprof;
 

@@ -175,5 +175,7 @@ void failure_trace_add_json(const struct failure_trace *trace, struct buf *out) 
         add_frame_json(trace, frame, out);
     buf_add_char(out, ']');
     json_put_u64(out, "frames_omitted", trace->frames_omitted);
+    if (trace->native.signal)
+        native_stack_add_json(&trace->native, out);
     buf_add_char(out, '}');
 }

@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "base/buf.h"
 #include "base/vec.h"
+#include "sinks/native_stack.h"
 #include "sinks/snapshot_taker.h"
 #include "types/prototype.h"
 
@@ -35,13 +36,14 @@ struct failure_trace {
     uint64_t frames_omitted;
     size_t omitted_at; // how many of `frames` come before it
     const char *omitted_function;
-    bool omitted_others; // of other functions too
+    bool omitted_others;        // of other functions too
+    struct native_stack native; // its `signal` is NULL if there is none
     struct arena arena;
 };
 
 void failure_trace_deinit(struct failure_trace *trace);
 
-// For people; there is no final newline.
+// For people, but for the native stack; there is no final newline.
 void failure_trace_add_text(const struct failure_trace *trace, struct buf *out);
 // An item of the summary's `failures`.
 void failure_trace_add_json(const struct failure_trace *trace, struct buf *out);

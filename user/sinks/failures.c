@@ -153,6 +153,9 @@ static void tell(struct failures *failures, const struct failure_trace *trace, b
                  struct tally *tally) {
     AUTO(buf_deinit) struct buf text = {0};
     failure_trace_add_text(trace, &text);
+    size_t calls_length = text.length;
+    if (trace->native.signal)
+        native_stack_add_text(&trace->native, &text);
     tally->bytes_traced += text.length;
     notice(failures->notices, show ? NOTICE_INFO : NOTICE_DETAIL, "%s", buf_text(&text));
     if (show)
@@ -162,7 +165,7 @@ static void tell(struct failures *failures, const struct failure_trace *trace, b
                "not every further failure is shown here; " RUN_SUMMARY " and the log have more");
     if (!failures->error || (trace->fatal && !failures->error_is_fatal)) {
         free(failures->error);
-        failures->error = buf_take(&text);
+        failures->error = str_copy_n(text.data, calls_length);
         failures->error_is_fatal = trace->fatal;
     }
 }
@@ -186,6 +189,8 @@ static void failures_add(void *sink, const struct event *event, const struct cal
                                   .snapshot_directory =
                                       snapshot_taker_directory(failures->snapshots)};
     add_frames(failures, innermost, &trace);
+    if (event->kind == RECORD_PROC && event->proc.stack)
+        trace.native = (struct native_stack){&event->proc, innermost, failures->decoder};
     tell(failures, &trace, tally->count <= allowance->shown, tally);
     if (tally->count <= allowance->kept && tally->bytes_kept < MOST_BYTES_KEPT)
         keep(failures, &trace, tally);

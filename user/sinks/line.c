@@ -34,6 +34,8 @@ struct line_facts line_facts_of(const struct event *event) {
 }
 
 static const struct numbered_stack *stack_of(const struct event *event) {
+    if (event->kind == RECORD_IN)
+        return event->entry.stack;
     return event->kind == RECORD_SAMPLE || event->kind == RECORD_WAIT ? event->spent.stack : NULL;
 }
 

@@ -8,13 +8,17 @@ enum {
     NAME_WIDTH = 100,
 };
 
-void frame_describe(struct buf *out, const struct stack_frame *frame) {
-    describe_function_name(out, frame->function ?: "?", NAME_WIDTH);
+void frame_describe_place(struct buf *out, const struct stack_frame *frame) {
     if (!frame->source && !frame->file)
         return;
     buf_add_text(out, " (");
     describe_source(out, frame->source ?: frame->file, frame->source ? frame->line : 0);
     buf_add_char(out, ')');
+}
+
+void frame_describe(struct buf *out, const struct stack_frame *frame) {
+    describe_function_name(out, frame->function ?: "?", NAME_WIDTH);
+    frame_describe_place(out, frame);
 }
 
 void mutex_describe(struct buf *out, const struct mutex_wait *mutex) {

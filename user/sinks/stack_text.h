@@ -10,6 +10,8 @@
 void stack_describe(struct buf *out, const struct thread_stack *stack);
 // "parse (parse.c:12)"
 void frame_describe(struct buf *out, const struct stack_frame *frame);
+// The part after the name, if there is one.
+void frame_describe_place(struct buf *out, const struct stack_frame *frame);
 // "mutex table_lock, which thread 4242.4243 holds"
 void mutex_describe(struct buf *out, const struct mutex_wait *mutex);
 
