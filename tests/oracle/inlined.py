@@ -45,7 +45,7 @@ def check_build(tracer: Path, project: Project, program: Path,
         elif line["p"] == "in" and (line["fn"], line.get("alt")) not in parts:
             whole[line["fn"]] += 1
     tally = Tally()
-    for name in sorted(marks.keys() & named.keys()):
+    for name in sorted(marks.keys() & named.keys() - set(project.unsteady)):
         ours = marks[name]
         theirs = [{key: call[key] for key in call if key != RESULT} for call in named[name]]
         tally.counts["functions"] += 1

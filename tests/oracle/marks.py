@@ -48,7 +48,8 @@ def find_truth(project: Project, program: Path, _optimised: list[Path]) -> dict[
     seen = watch(project, program, "lines", [place_at(a) for line in lines for a in starts[line]],
                  MOST_HITS)
     truth = {line: [hit for a in starts[line] for hit in seen[place_at(a)]] for line in lines}
-    return {line: passes for line, passes in truth.items() if 0 < len(passes) < MOST_HITS}
+    return {line: passes for line, passes in truth.items()
+            if 0 < len(passes) < MOST_HITS and line.partition(":")[0] not in project.unsteady}
 
 
 def record_marks(tracer: Path, project: Project, program: Path,

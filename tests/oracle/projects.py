@@ -47,6 +47,7 @@ class Project:
     # A script that makes $OUT/program, run among the sources. $COMPILE has the compiler and flags.
     build: str
     input: str  # a file of inputs/, which is the program's one argument
+    unsteady: tuple[str, ...] = ()  # files and functions whose values differ from run to run
 
 
 PROJECTS = [
@@ -55,7 +56,9 @@ PROJECTS = [
         cd lua5.4-*/src
         echo '#define DEB_HOST_MULTIARCH "none"' > lua5.4-deb-multiarch.h
         $COMPILE '-Dluai_makeseed(L)=0' -DSTRCACHE_N=1 -DSTRCACHE_M=1 -w -o "$OUT/program" \\
-            $(ls *.c | grep -v luac.c) -lm""", "script.lua"),
+            $(ls *.c | grep -v luac.c) -lm""", "script.lua",
+            # It seeds its random numbers with the time of day.
+            unsteady=("lmathlib.c", "rotl")),
     Project("jsoncpp", "c++", "source libjsoncpp", """
         cd libjsoncpp-*/
         $COMPILE -std=c++17 -Iinclude -w -o "$OUT/program" src/lib_json/*.cpp \\

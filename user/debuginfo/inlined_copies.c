@@ -213,22 +213,6 @@ static bool rows_tell_entries(struct unit_search *search) {
     return search->column && search->unit_marks_entries;
 }
 
-// gcc drops the mark of some calls that begin with a loop. It also drops that of a call that never
-// runs, with all its statements, though other code may have kept one of its instructions.
-static bool has_statement(struct unit_search *search, const struct inlined_copy *copy) {
-    struct line_table table = line_table_open(search->index, &search->unit->skeleton);
-    for (size_t i = 0; i < copy->range_count; i++) {
-        for (size_t at = line_table_seek(&table, copy->ranges[i].start); at < table.count; at++) {
-            struct line_row row = line_table_row(&table, at), last = row_of(&table, row.address);
-            if (row.address >= copy->ranges[i].end)
-                break;
-            if (row.statement && row.line == last.line && row.file == last.file)
-                return true;
-        }
-    }
-    return false;
-}
-
 static void search_origin(struct unit_search *search, inlined_copy_list *copies) {
     search->line = die_number_or(&search->origin, DW_AT_decl_line, 0);
     search->column = die_number_or(&search->origin, DW_AT_decl_column, 0);
@@ -240,8 +224,7 @@ static void search_origin(struct unit_search *search, inlined_copy_list *copies)
         relative->around = function_around(search->index, address);
         if (!marked)
             copy->entry = copy->view = 0;
-        if (copy->name && relative->around &&
-            (copy->entry || !marked || has_statement(search, copy)))
+        if (copy->name && relative->around)
             VEC_PUSH(copies, *copy);
     }
     if (marked && rows_tell_entries(search))
@@ -348,6 +331,35 @@ static die_list parameters_of(Dwarf_Die function) {
     return all;
 }
 
+static bool find_call_line(void *context, Dwarf_Die *die,
+                           __attribute__((unused)) Dwarf_Die *parent) {
+    struct line_row *row = context;
+    if (dwarf_tag(die) == DW_TAG_inlined_subroutine && dwarf_haspc(die, row->address) == 1)
+        row->line = die_number_or(die, DW_AT_call_line, 0);
+    return dwarf_tag(die) == DW_TAG_lexical_block;
+}
+
+// Whether the copy's first instruction is so far down that statements with no code may come before
+// it. One of those may have given a parameter a new constant, which looks like a constant argument.
+static bool starts_late(struct dwarf_index *index, const struct inlined_copy *copy,
+                        uint64_t last_parameter_line) {
+    enum {
+        LINES_TO_BODY = 2 // past a brace on a line of its own
+    };
+    Dwarf_Die call = copy->die;
+    struct line_table table = line_table_open(index, &dwarf_index_unit(index, &call)->skeleton);
+    struct line_row row = {copy->entry, .line = row_of(&table, copy->entry).line};
+    die_walk(&call, find_call_line, &row);
+    return row.line > last_parameter_line + LINES_TO_BODY;
+}
+
+static void drop_constant(struct variable *parameter) {
+    for (size_t i = 0; i < parameter->piece_count; i++)
+        if (parameter->pieces[i].kind == PIECE_CONSTANT ||
+            parameter->pieces[i].kind == PIECE_ADDRESS)
+            parameter->piece_count = 0;
+}
+
 const struct prototype *inlined_copy_prototype(struct dwarf_types *types, Dwarf_CFI *cfi,
                                                const struct inlined_copy *copy) {
     Dwarf_Die call = copy->die, origin = die_origin(&call);
@@ -367,6 +379,12 @@ const struct prototype *inlined_copy_prototype(struct dwarf_types *types, Dwarf_
                                     candidate, &parameters[i]);
         }
     }
+    if (copy->view == UINT32_MAX && declared.count &&
+        starts_late(types->index, copy,
+                    die_number_or(&VEC_LAST(&declared), DW_AT_decl_line, 0)
+                        ?: die_number_or(&origin, DW_AT_decl_line, 0)))
+        for (size_t i = 0; i < declared.count; i++)
+            drop_constant(&parameters[i]);
     const struct dwarf_unit *unit = dwarf_index_unit(types->index, &call);
     // Without a view, what gcc says is no more exact than what the others do.
     struct prototype prototype = {copy->name, unit->language, parameters, declared.count,

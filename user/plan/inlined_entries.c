@@ -95,6 +95,33 @@ static bool is_prelude(const struct copy_graph *graph, int32_t first, const node
     return false;
 }
 
+// The head of a loop of the caller's that holds some of the copy and comes after `first`; or
+// NO_NODE.
+static int32_t find_later_loop(const struct copy_graph *graph, int32_t first) {
+    for (int32_t end = first; (size_t)end < graph->cfg->nodes.count; end++) {
+        int32_t head = graph->nodes[end].jumps_to;
+        if (graph->nodes[end].instruction.flow != FLOW_BRANCH || head <= first || head > end ||
+            is_inside(graph, end))
+            continue;
+        for (int32_t index = head; index < end; index++)
+            if (is_inside(graph, index) && !is_padding(graph, index) &&
+                (index == head || leads_to(graph, head, index)) && leads_to(graph, index, end) &&
+                leads_to(graph, first, index))
+                return head;
+    }
+    return NO_NODE;
+}
+
+// The optimiser moves what does not change out of the caller's loop, where it runs only once.
+static void move_into_loop(const struct copy_graph *graph, node_list *firsts) {
+    int32_t head = firsts->count == 1 ? find_later_loop(graph, firsts->items[0]) : NO_NODE;
+    if (head == NO_NODE)
+        return;
+    AUTO_FREE bool *visited = mem_zeroed(graph->cfg->nodes.count, sizeof *visited);
+    firsts->count = 0;
+    find_first_from(graph, head, visited, firsts);
+}
+
 // ---- Copies in an unrolled loop ----
 
 // Whether both do the same kind of thing, for the same place in the source.
@@ -139,8 +166,11 @@ static bool add_unrolled(const struct copy_graph *graph, node_list *firsts) {
     find_twins(graph, &inside, firsts->items[0], &repeats);
     if (repeats.count <= firsts->count)
         return true;
+    bool any_effect = false;
+    VEC_FOREACH (index, &inside)
+        any_effect |= has_effect(&graph->nodes[*index].instruction);
     VEC_FOREACH (index, &inside) {
-        if (!has_effect(&graph->nodes[*index].instruction))
+        if (any_effect && !has_effect(&graph->nodes[*index].instruction))
             continue;
         find_twins(graph, &inside, *index, &twins);
         if (twins.count < repeats.count)
@@ -201,25 +231,62 @@ static bool loops_from(const struct copy_graph *graph, int32_t from, int32_t ent
            is_reached_within(graph, entry, from);
 }
 
-static void add_entry(const struct copy_graph *graph, int32_t index,
-                      struct inlined_entries *entries) {
-    struct inlined_entry entry = {.address = address_of(graph, index)};
+// A way to reach a node from another.
+struct edge {
+    int32_t from;
+    uint8_t condition;
+    bool falls;
+};
+
+typedef VEC(struct edge) edge_list;
+
+static void find_edges(const struct copy_graph *graph, int32_t index, edge_list *edges) {
     const struct cfg_node *nodes = graph->nodes;
     int32_t previous = cfg_previous(graph->cfg, index);
-    bool falls = previous != NO_NODE && nodes[previous].continues && nodes[previous].reached;
-    size_t ways_in = !index || nodes[index].entered || falls, ways_back = 0;
-    for (int32_t jump = nodes[index].first_jump; jump != NO_NODE; jump = nodes[jump].next_jump) {
-        ways_in++;
-        if (loops_from(graph, jump, index)) {
-            ways_back++;
-            entries->uncertain |= !add_loop(graph, jump, nodes[jump].instruction.condition, &entry);
-        }
+    if (previous != NO_NODE && nodes[previous].continues && nodes[previous].reached)
+        VEC_PUSH(edges,
+                 (struct edge){previous, condition_negated(nodes[previous].instruction.condition),
+                               true});
+    for (int32_t jump = nodes[index].first_jump; jump != NO_NODE; jump = nodes[jump].next_jump)
+        if (nodes[jump].reached)
+            VEC_PUSH(edges, (struct edge){jump, nodes[jump].instruction.condition, false});
+}
+
+// Whether a probe before it sees all as it is after it, and is hit only on the way there.
+static bool can_stand_in(const struct copy_graph *graph, const struct edge *edge) {
+    const struct instruction *instruction = &graph->nodes[edge->from].instruction;
+    return instruction->probing != PROBING_REFUSED &&
+           (instruction->operation == OPERATION_NOTHING || instruction->flow == FLOW_JUMP ||
+            (instruction->flow == FLOW_BRANCH && instruction->condition != CONDITION_ALWAYS));
+}
+
+// If the copy's own loop comes back to its start, the probes go on the ways in from outside. Where
+// one of those can't be probed, they go on the start and on the ways back.
+static void add_entry(const struct copy_graph *graph, int32_t index,
+                      struct inlined_entries *entries) {
+    AUTO(vec_deinit) edge_list all = {0}, in = {0}, back = {0};
+    find_edges(graph, index, &all);
+    // Whatever runs on into gcc's mark passes it.
+    VEC_FOREACH (edge, &all) {
+        bool loops = !(edge->falls && graph->copy->entry) && loops_from(graph, edge->from, index);
+        VEC_PUSH(loops ? &back : &in, *edge);
     }
-    // Where the copies of an unrolled loop follow one another, that is no loop of the copy's.
-    if (falls && ways_in > ways_back + 1 && !graph->copy->entry &&
-        loops_from(graph, previous, index))
-        entries->uncertain |= !add_loop(
-            graph, previous, condition_negated(nodes[previous].instruction.condition), &entry);
+    bool other_ways = !index || graph->nodes[index].entered;
+    if (!in.count && !other_ways)
+        back.count = 0; // it only follows another copy of an unrolled loop
+    bool moves = back.count && !other_ways;
+    VEC_FOREACH (edge, &in)
+        moves &= can_stand_in(graph, edge);
+    uint64_t start = address_of(graph, index);
+    if (moves) {
+        VEC_FOREACH (edge, &in)
+            VEC_PUSH(&entries->all, (struct inlined_entry){address_of(graph, edge->from),
+                                                           edge->condition, .start = start});
+        return;
+    }
+    struct inlined_entry entry = {start, CONDITION_ALWAYS, .start = start};
+    VEC_FOREACH (edge, &back)
+        entries->uncertain |= !add_loop(graph, edge->from, edge->condition, &entry);
     VEC_PUSH(&entries->all, entry);
 }
 
@@ -238,7 +305,8 @@ static void add_marked_entry(const struct copy_graph *graph, int32_t index,
         add_entry(graph, index, entries);
         return;
     }
-    struct inlined_entry entry = {.address = address_of(graph, after)};
+    struct inlined_entry entry = {address_of(graph, after), CONDITION_ALWAYS,
+                                  .start = address_of(graph, index)};
     entries->uncertain = nodes[after].entered;
     for (int32_t jump = nodes[after].first_jump; jump != NO_NODE; jump = nodes[jump].next_jump)
         entries->uncertain |= !add_loop(graph, jump, nodes[jump].instruction.condition, &entry);
@@ -263,6 +331,7 @@ void inlined_entries_find(struct code *code, struct object *object, struct debug
     }
     AUTO(vec_deinit) node_list firsts = {0}, kept = {0};
     find_firsts(&graph, &firsts);
+    move_into_loop(&graph, &firsts);
     VEC_FOREACH (first, &firsts)
         if (!is_prelude(&graph, *first, &firsts))
             VEC_PUSH(&kept, *first);

@@ -5,7 +5,9 @@
 #include "debuginfo/debug_info.h"
 
 struct inlined_entry {
-    uint64_t address;
+    uint64_t address;  // of the probe,
+    uint8_t condition; // which on a branch counts only if this holds; or CONDITION_ALWAYS
+    uint64_t start;    // the copy's first instruction, which comes next, with the same registers
     // The copy's own loops may come back to that address. A hit of one of these says so.
     VEC(struct probe_point) loops;
 };

@@ -108,15 +108,16 @@ static bool add_entry(struct inlined_maker *maker, struct inlined_copy copy, con
         return false;
     // Before the first of its instructions, all the rows at that address have been passed.
     copy.view = copy.entry ? copy.view : UINT32_MAX;
-    copy.entry = copy.entry ?: entry->address;
+    copy.entry = copy.entry ?: entry->start;
     subject.prototype = debug_info_inlined_prototype(maker->file->debug_info, &copy);
     subject.inlined = true;
     draft.site.inlined = true;
+    draft.site.spec.condition = entry->condition;
     draft.site.spec.flags = entry->loops.count ? SITE_LOOP_HEAD : 0;
     planner_note_option_error(planner, values_capture_inlined(planner->values, &subject,
                                                               entry->address, &draft.site.capture));
-    mark_site_finish(planner, maker->file, &draft, (1ULL + MIN(copy.view, UINT16_MAX)) << 32,
-                     maker->sites);
+    uint64_t view = entry->address == entry->start ? MIN(copy.view, UINT16_MAX) : UINT16_MAX;
+    mark_site_finish(planner, maker->file, &draft, (1 + view) << 32, maker->sites);
     VEC_FOREACH (loop, &entry->loops)
         add_loop(maker, name, loop);
     return true;
