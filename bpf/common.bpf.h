@@ -65,6 +65,9 @@ struct thread_memory {
     bool reading_string;
     bool dropped; // a fragment of this event was lost
     __u32 used;   // of the payload
+    // The latest chunk of the payload. Reading the program's memory costs far more than reading it.
+    __u64 latest_address;
+    __u32 latest_size, latest_offset;
     __s32 steps;  // that its loops may still run
     __u32 window; // where the slots of the running routine start; 0 in the list itself
     __u64 slots[LAST_SLOT_WINDOW + SLOT_COUNT];

@@ -51,10 +51,23 @@ VERIFIED_ONCE int read_small(struct small_read *to, __u64 size, __u64 address) {
     return 0;
 }
 
+static __always_inline bool was_just_sent(const struct thread_memory *state, __u64 address,
+                                          __u64 size) {
+    __u64 offset = address - state->latest_address;
+    return offset < state->latest_size && size <= state->latest_size - offset;
+}
+
 // Like read_small(), this reads to the stack. Returns 0 if it can't.
-VERIFIED_ONCE __u64 read_word(__u64 size, __u64 address) {
+VERIFIED_ONCE __u64 read_word(const struct thread_memory *state, __u64 size, __u64 address) {
     __u64 word = 0;
-    return size > sizeof word || read_memory(&word, size, address) ? 0 : word;
+    if (!state || size > sizeof word)
+        return 0;
+    __u64 at = state->latest_offset + (address - state->latest_address);
+    if (was_just_sent(state, address, size) && at <= sizeof state->payload - sizeof word) {
+        __u64 spare = -8 * size % 64;
+        return *(const __u64 *)&state->payload[at] << spare >> spare;
+    }
+    return read_memory(&word, size, address) ? 0 : word;
 }
 
 // Returns `size`, or an error.
@@ -81,6 +94,7 @@ VERIFIED_ONCE int send_fragment(struct thread_memory *state) {
     if (!state)
         return 0;
     state->event.flags |= EVENT_MORE;
+    state->latest_size = 0;
     send_payload(state);
     return 0;
 }
@@ -113,7 +127,9 @@ VERIFIED_ONCE int read_piece(struct thread_memory *state) {
         // So that a loop over garbage ends soon.
         state->budget -= size < FAULT_COST ? size : FAULT_COST;
     }
-    chunk->size = length;
+    state->latest_address = state->address;
+    state->latest_offset = used + sizeof *chunk;
+    state->latest_size = chunk->size = length;
     state->used += sizeof *chunk + ((length + 7) & ~7);
     state->budget -= length;
     state->address += length;
@@ -277,7 +293,7 @@ VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) 
         *to = (__s64)(a << -size % 64) >> -size % 64;
         break;
     case READ_LOAD:
-        *to = a ? read_word(size, a + op->immediate) : 0;
+        *to = a ? read_word(state, size, a + op->immediate) : 0;
         break;
     case READ_BUDGET:
         state->budget = size;
@@ -287,6 +303,8 @@ VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) 
         break;
     case READ_ARRAY:
         begin_read(state, op, a, (b >> 32 ? 1ULL << 32 : b) * size);
+        if (op->to == UNLESS_JUST_SENT && was_just_sent(state, state->address, state->remaining))
+            state->remaining = 0;
         break;
     case READ_STRING:
         begin_read(state, op, a, state->budget);
@@ -383,7 +401,7 @@ static __noinline int run_read_list(struct thread_memory *state, __u32 first_op,
     state->end_op = first_op + count;
     state->budget = INITIAL_BUDGET;
     state->steps = READ_LOOP_STEPS;
-    state->remaining = state->window = 0;
+    state->remaining = state->window = state->latest_size = 0;
     state->slots[SLOT_ZERO] = 0;
     bpf_loop(READ_MAX_STEPS, read_step, &state, 0);
     return 0;

@@ -67,6 +67,12 @@ enum read_code {
     READ_SCAN,   // moves the address in `to` up to the first byte that is `immediate`, or to b
 };
 
+enum {
+    // The `to` of a READ_ARRAY that need not send what the read before it did, as a short string
+    // that lies in its own object.
+    UNLESS_JUST_SENT = 1,
+};
+
 struct read_op {
     __u8 code, to, a, b;
     __u32 size;

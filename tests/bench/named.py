@@ -65,6 +65,27 @@ def row_call(bench: Bench) -> None:
                            "to `tracer`'s two integers": cell(trial, "", integers.values())})
 
 
+def row_map(bench: Bench) -> None:
+    run("g++", "-O2", "-g", "-o", "maps-cxx", PROGRAMS / "maps.cc")
+    run("go", "build", "-o", "maps-go", PROGRAMS / "maps.go")
+    run("rustc", "-O", "-g", "-o", "maps-rust", PROGRAMS / "maps.rs")
+    count = 2000
+
+    def whole(program: str, function: str) -> float:
+        return each_call(bench.record_all(count, "--depth", "3", "--capture-max", "16k", "--max-value", "4000",
+                                          "-f", function, "--", program, count))
+
+    trials = {label: Trial(partial(whole, program, function)) for label, program, function in (
+        ("`std::map<std::string, int>`", "./maps-cxx", "ordered"),
+        ("`std::unordered_map<std::string, int>`", "./maps-cxx", "hashed"),
+        ("Go's `map[string]int`", "./maps-go", "main.count"),
+        ("Rust's `HashMap<String, i32>`", "./maps-rust", "maps::count"))}
+    bench.interleave(5, *trials.values())
+    for label, trial in trials.items():
+        bench.report.goal(f"map, microseconds with {label}", trial.values(), most=100)
+        bench.report.line({"map of 100 entries": label, "a call": cell(trial, "µs")})
+
+
 def stepped_share(bench: Bench, file: Path, *prefix: str) -> float:
     run(*prefix, bench.tracer, "list", "--json", "-f", f"{file}:*", file, stdout=Path("list.json"))
     functions = [f for f in json.loads(Path("list.json").read_text())["functions"] if f["exported"]]
@@ -193,6 +214,6 @@ def row_stats(bench: Bench) -> None:
 
 
 ROWS: dict[str, Row] = {"call": row_call, "placement": row_placement, "exits": row_exits,
-                        "flood": row_flood,
+                        "map": row_map, "flood": row_flood,
                         "sqlite": row_sqlite, "many": row_many, "planning": row_planning,
                         "first": row_first, "stats": row_stats}

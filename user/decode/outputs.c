@@ -35,7 +35,7 @@ static void write_value(struct viewer *viewer, const struct value *value, const 
     struct source source = inspect_location(inspector, &value->location);
     const char *why = NULL;
     uint64_t address;
-    if (shape != value->shape && !(why = inspect_word(inspector, source, &address)))
+    if (shape != value->shape && !(why = inspect_target(inspector, value->shape, source, &address)))
         why = inspect_memory(inspector, address, &source);
     viewer_begin(viewer, out, false, limit);
     if (why)

@@ -206,16 +206,16 @@ void describe_result(struct buf *out, const struct traced_function *function, st
         }
     }
     AUTO(buf_deinit) struct buf text = {0};
-    describe_value(&text, error, SIZE_MAX);
+    describe_text(&text, error, SIZE_MAX);
     size_t length = describe_width(&text, 0), room = MAX(width, ERROR_WIDTH), from = 0;
-    buf_add_text(out, "error ");
+    buf_add_text(out, "error(");
     if (length > room) {
         buf_add(out, text.data, offset_of_character(&text, room / 2));
         buf_add_text(out, "…");
         from = offset_of_character(&text, length - room / 2);
     }
     buf_add(out, text.data + from, text.length - from);
-    buf_add_text(out, several ? "]" : "");
+    buf_add_text(out, several ? ")]" : ")");
 }
 
 void describe_outcome(struct buf *out, const struct traced_function *function, enum outcome outcome,

@@ -27,7 +27,7 @@ void describe_value(struct buf *out, struct slice value, size_t width);
 // The same for an argument or result. A raw register that looks like an address is in hex.
 void describe_value_of(struct buf *out, const struct traced_function *function, struct slice value,
                        size_t width);
-// A result, with the text of its `error` in place of the struct: [3, error "no such file"]. Without
+// A result, with the text of its `error` in place of the struct: [3, error(no such file)]. Without
 // an error it is the same as describe_value_of().
 void describe_result(struct buf *out, const struct traced_function *function, struct slice value,
                      struct slice error, size_t width);

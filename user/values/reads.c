@@ -77,7 +77,8 @@ static void send(struct read_compiler *compiler, enum read_code code, struct add
     if (address.slot == NO_SLOT || count_slot == NO_SLOT || (!size && code != READ_STRING))
         return;
     ops_add(&compiler->list,
-            (struct read_op){code, 0, address.slot, count_slot, size, (int64_t)address.offset});
+            (struct read_op){code, code == READ_ARRAY ? UNLESS_JUST_SENT : 0, address.slot,
+                             count_slot, size, (int64_t)address.offset});
 }
 
 static void send_bytes(struct read_compiler *compiler, struct address address, uint64_t size) {

@@ -144,7 +144,6 @@ static void walk_tree(struct walker *walker) {
     begin_loop(walker);
     ops_move(list, other, node, 0);
     load(walker, node, node, map->tree.parent);
-    give_up_if_zero(walker, node);
     ops_branch(list, READ_JUMP_EQUAL, node, end, walker->request->incomplete);
     load(walker, walker->temporary, node, map->tree.left);
     ops_branch(list, READ_JUMP_EQUAL, walker->temporary, other, top);

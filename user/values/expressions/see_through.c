@@ -46,7 +46,7 @@ static void move_to(const struct scope *scope, struct bound *bound, const struct
 const struct shape *bound_variant(const struct scope *scope, const struct bound *bound) {
     if (bound->stars || bound->type->kind != TYPE_STRUCT)
         return NULL;
-    const struct shape *shape = shape_of(scope->shaper, bound->type);
+    const struct shape *shape = shape_of_shallow(scope->shaper, bound->type);
     return shape->kind == SHAPE_VARIANT ? shape : NULL;
 }
 
@@ -181,7 +181,7 @@ bool bound_elements(const struct scope *scope, const struct bound *bound,
     static const struct type byte = {TYPE_INTEGER, .name = "unsigned char", .size = 1};
     if (bound->stars || bound->type->kind != TYPE_STRUCT)
         return false;
-    const struct shape *shape = shape_of(scope->shaper, bound->type);
+    const struct shape *shape = shape_of_shallow(scope->shaper, bound->type);
     *elements =
         (struct elements){shape->target ? shape->target->type : &byte, .text = !shape->target};
     if (shape->kind == SHAPE_LIBCXX_STRING) {

@@ -434,6 +434,10 @@ const struct shape *shape_of(struct shaper *shaper, const struct type *type) {
     return shape_nested(shaper, type, outermost(shaper));
 }
 
+const struct shape *shape_of_shallow(struct shaper *shaper, const struct type *type) {
+    return shape_nested(shaper, type, (struct nesting){0});
+}
+
 const struct shape *shape_of_pointer(struct shaper *shaper, const struct type *target) {
     return shape_pointer(shaper, target, outermost(shaper));
 }

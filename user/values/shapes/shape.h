@@ -132,6 +132,8 @@ void shaper_deinit(struct shaper *shaper);
 
 // For a whole argument or result.
 const struct shape *shape_of(struct shaper *shaper, const struct type *type);
+// The same whatever --depth says, for finding the parts of a value.
+const struct shape *shape_of_shallow(struct shaper *shaper, const struct type *type);
 const struct shape *shape_of_pointer(struct shaper *shaper, const struct type *target);
 // A pointer and then a count of such elements.
 const struct shape *shape_of_buffer(struct shaper *shaper, const struct type *element);
