@@ -70,7 +70,11 @@ def test_rust(work: Workspace, age: str) -> None:
     check_both_depths(work, "values::traced*", "values::fail*")
 
 
-@pytest.mark.parametrize("compiler", ["g++ -std=c++23", "clang++ -std=c++20 -stdlib=libc++"])
+@pytest.mark.parametrize("compiler", ["g++ -std=c++23", "clang++ -std=c++20 -stdlib=libc++", "new libc++"])
 def test_cxx(work: Workspace, compiler: str) -> None:
+    if compiler == "new libc++":
+        root = newest("libc++").parents[1]
+        compiler = (f"{newest('clang++')} -std=c++23 -stdlib=libc++ -nostdinc++ "
+                    f"-isystem {root}/include/c++/v1 -L{root}/lib -Wl,-rpath,{root}/lib")
     work.shell(f"{compiler} -g -o prog {PROGRAMS}/values.cc")
     check(work.record("-f", "traced*", *WHOLE, "--", "./prog"))

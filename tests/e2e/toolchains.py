@@ -12,6 +12,7 @@ PROGRAMS = {
     "g++": "gcc/bin/x86_64-conda-linux-gnu-g++",
     "clang": "llvm/bin/clang",
     "clang++": "llvm/bin/clang++",
+    "libc++": "libcxx/lib/libc++.so.1",
     "go": "go/bin/go",
     "gofmt": "go/bin/gofmt",
     "rustc": "rust/bin/rustc",  # this one is older
