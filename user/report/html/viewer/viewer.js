@@ -181,6 +181,8 @@ export class Viewer {
       if (slowest === NO_CALL || run.durations[call] > run.durations[slowest]) slowest = call;
     }
     if (slowest !== NO_CALL) this.choose(slowest);
+    else if (run.summary.countedCalls > run.summary.calls)
+      byId("details").textContent = `The calls of ${fn.name} were counted, but none is here.`;
     else
       byId("details").textContent = `The calls of ${fn.name} were too short to fit in this page.`;
   }
