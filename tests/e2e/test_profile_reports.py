@@ -41,7 +41,7 @@ def test_the_text_leads_with_where_the_time_went(work):
         "Waiting: 402ms, summed over threads",
         "280ms for a lock, in futex: pthread_mutex_lock < take (shop.c:12) < serve < main",
         "1 wait of thread 10.10 (shop); woken by thread 10.11 (auditor)",
-        "120ms for the disk, in fsync: fsync < save (shop.c:1) < audit",
+        "120ms for the disk, in fsync: save (shop.c:1) < audit",
         "1 wait of thread 10.11 (auditor)",
         "2.00ms for a CPU",
         "1 wait of thread 10.10 (shop)"]
@@ -55,7 +55,7 @@ def test_the_text_leads_with_where_the_time_went(work):
 def test_a_slow_call_says_where_its_own_time_went(work):
     slowest = section(printed(work, "report", server()), "Slowest")
     waited = slowest.index(next(line for line in slowest if "serve(id=10)" in line))
-    assert "blocked 280ms" in slowest[waited] and "queued" not in slowest[waited]
+    assert "(blocked for 280ms)" in slowest[waited] and "queued" not in slowest[waited]
     assert slowest[waited + 1] == ("280ms waiting for a lock, in futex: pthread_mutex_lock < take (shop.c:12) "
                                    "< serve < main; woken by thread 10.11 (auditor)")
     assert slowest[2].startswith("300ms on CPU, 83% in hash (shop.c:3) < scan")
@@ -221,6 +221,7 @@ def test_diff_compares_profiles(work):
     assert "No function is slower" not in text
     profile = json.loads(printed(work, "diff", *paths, "--timing", "--json"))["profile"]
     assert profile["changes"][0] == {"kind": "cpu", "name": "scan", "a": 0.1, "b": 0.45}
+    assert "not compared: in A, the samples and waits" in printed(work, "diff", *paths)
     assert "Only A has samples" in printed(work, "diff", paths[0], Story().save(work), "--timing")
 
 

@@ -39,11 +39,19 @@ static void keep_command(struct time_report *report, const struct record *record
     buf_add(&report->command, command.data, command.length);
 }
 
+// Ctrl-C and `kill` are also fatal signals, and are how many a slow program ends.
+static bool is_fault(const struct record *signal) {
+    struct slice name = json_scan_member(signal->line, KEY_SIG);
+    return !json_scan_equals(name, "SIGINT") && !json_scan_equals(name, "SIGTERM") &&
+           !json_scan_equals(name, "SIGKILL");
+}
+
 void time_report_add(struct time_report *report, const struct walk_step *step) {
     if (step->kind != WALK_LINE)
         return;
     profile_add(&report->profile, step);
     const struct record *record = step->record;
+    report->crashed |= step->thread && record_is_event(record, EV_SIGNAL) && is_fault(record);
     if (record->kind == RECORD_EXEC ||
         (!report->command.length && !report->attached.count && record_is_event(record, EV_EXEC)))
         keep_command(report, record);
@@ -242,7 +250,7 @@ void time_report_describe_next_command(struct buf *out, const struct time_report
                                        const struct run_facts *facts) {
     AUTO(vec_deinit) suspect_list suspects = {0};
     find_suspects(report, &suspects);
-    if (!suspects.count)
+    if (!suspects.count || report->crashed)
         return;
     buf_add_text(out, report->attached.count ? "sudo tracer attach" : "sudo tracer run");
     if (report->attached.count)

@@ -9,6 +9,7 @@ struct time_report {
     struct profile profile;
     struct hotspots hotspots;
     struct waiting waiting;
+    bool crashed;           // then time is not what the user came for
     struct buf command;     // of `tracer run`, as a JSON array; empty after an attach
     VEC(uint64_t) attached; // pids; those that were named come before their descendants
 };

@@ -50,7 +50,8 @@ static void add_self(struct hotspots *hotspots, const struct profile_entry *entr
 static void add_totals(struct hotspots *hotspots, const struct profile_entry *entry, size_t mark) {
     for (const struct traced_stack *stack = entry->stack; stack; stack = stack->caller) {
         struct hotspot *hotspot = map_get(&hotspots->by_key, key_of(stack->frame->function, NULL));
-        if (hotspot && hotspot->counted != mark) {
+        // A bare "[kernel]" has only the time that no named caller accounts for.
+        if (hotspot && hotspot->counted != mark && !function_is_placeholder(hotspot->function)) {
             hotspot->counted = mark;
             hotspot->total += entry->time;
         }

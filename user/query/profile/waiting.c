@@ -61,7 +61,14 @@ void wait_describe(struct buf *out, enum activity activity, const char *syscall,
     // A thread is made to wait for a CPU wherever it happens to be.
     if (activity != ACTIVITY_QUEUED && stack_in_program(stack)) {
         buf_add_text(out, ": ");
+        size_t start = out->length;
         stack_describe_place(out, stack, with_source);
+        // The C library's function for a system call usually has its name.
+        AUTO_FREE char *wrapper = str_format("%s < ", syscall ?: "");
+        if (text_starts_with(buf_text(out) + start, wrapper)) {
+            out->length -= strlen(wrapper);
+            memmove(out->data + start, out->data + start + strlen(wrapper), out->length - start);
+        }
     }
 }
 

@@ -97,6 +97,13 @@ static void describe_uncompared(const struct diff *diff, struct buf *out, const 
         if (forest_of(diff, side)->facts->recording)
             buf_printf(out, "%sin %c, what is yet to come: it is still recording\n", prefix,
                        'A' + side);
+    for (int side = 0; side < 2; side++) {
+        const struct run_facts *facts = forest_of(diff, side)->facts;
+        if (facts->samples && !facts->calls && !facts->in_flight && !diff->options->timing)
+            buf_printf(out,
+                       "%sin %c, the samples and waits, which are all that it has: see --timing\n",
+                       prefix, 'A' + side);
+    }
     const struct ignored_members *ignored = &diff->comparison.ignored;
     for (size_t i = 0; i < ignored->patterns.count; i++) {
         buf_printf(out, "%sparameters and members named ", prefix);
@@ -362,7 +369,9 @@ static void write_text(const struct diff *diff) {
     uint64_t total = comparison->total;
     print_runs(diff);
     buf_printf(&out->buf, "%s%s\n",
-               total ? describe_count(total, "difference").text : "no differences",
+               total                      ? describe_count(total, "difference").text
+               : diff->profile.sampled[1] ? "no differences in the calls"
+                                          : "no differences",
                total > 1 ? ", the first divergence first" : "");
     if (comparison->moved)
         buf_printf(&out->buf, "%s ran on another thread, which is not a difference\n",

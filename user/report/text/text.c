@@ -76,7 +76,7 @@ static char *describe_ended_call(const struct traced_call *call) {
 
 static void add_share(struct buf *out, const char *name, uint64_t part, uint64_t whole) {
     if (percent_of(part, whole) >= LEAST_PERCENT)
-        buf_printf(out, "  %s %s", name, format_duration(part).text);
+        buf_printf(out, "  (%s for %s)", name, format_duration(part).text);
 }
 
 static char *describe_slow_call(const struct traced_call *call) {

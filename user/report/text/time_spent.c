@@ -89,12 +89,13 @@ static void print_waiting(const struct waiting *waiting, struct output *out) {
 
 static void print_idle(const struct waiting *waiting, struct output *out) {
     size_t count = waiting->idle.count, shown = 0;
+    while (percent_of(waiting->idle.items[count - 1]->time, waiting->idle.items[0]->time) <
+           LEAST_PERCENT)
+        count--;
     output_heading(out, "Idle: %s that hardly ran",
                    describe_count(waiting->idle_threads, "thread").text);
     for (; shown < MIN(count, IDLE_SHOWN); shown++) {
         const struct wait_cause *cause = waiting->idle.items[shown];
-        if (percent_of(cause->time, waiting->idle.items[0]->time) < LEAST_PERCENT)
-            return;
         buf_printf(&out->buf, "  %8s  ", format_duration(cause->time).text);
         cause_describe_threads(&out->buf, cause);
         buf_printf(&out->buf, " %s\n", cause->text);

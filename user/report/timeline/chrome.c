@@ -234,7 +234,8 @@ static void put_wait(struct chrome *chrome, const struct walk_step *step) {
     struct buf *out = &chrome->out->buf;
     json_put_string(out, "state", activity_name(wait->activity));
     chrome->text.length = 0;
-    stack_describe_place(&chrome->text, wait->stack, true);
+    if (wait->activity != ACTIVITY_QUEUED)
+        stack_describe_place(&chrome->text, wait->stack, true);
     if (chrome->text.length)
         json_put_string(out, "at", buf_text(&chrome->text));
     if (wait->waker)
