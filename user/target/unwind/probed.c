@@ -69,7 +69,8 @@ bool stack_walk_copy(struct stack_walk *walk, const struct register_copy *copy, 
     struct frame frame = frame_of_registers((const uint64_t *)copy->thread.registers);
     uint64_t pc = frame_pc(&frame);
     bool in_probe_page = copy->probe_page && pc - copy->probe_page < CPU_PAGE_SIZE;
-    if (in_probe_page && copy->stepped) {
+    // The page's first slot is the trampoline, to which a stepped return may have led.
+    if (in_probe_page && copy->stepped && pc - copy->probe_page >= STEP_SLOT_SIZE) {
         frame_set(&frame, DWARF_PC, copy->stepped + pc % STEP_SLOT_SIZE);
         stack_walk_from(walk, frame);
         return true;
