@@ -53,6 +53,9 @@ struct thread_memory {
     __u64 leases_checked;  // when its pending uretprobes were last looked at,
     __u32 least_depth;     // and the fewest that it has had since
     __u64 root;            // of the stack that it runs on; see filters.bpf.h
+    __u64 jump_frame;      // of a root that has just made a tail call,
+    __u32 jump_target;     // and where to
+    __u32 heir;            // the function that has last taken over a root so, plus one
     bool has_vectors;      // for the filter list in progress
 
     __u64 switches;              // how often it had left its CPU

@@ -203,12 +203,22 @@ static __always_inline void follow_hook(struct thread_memory *state,
 
 // ---- Verdicts ----
 
+// Without a uretprobe, a call ends at its tail call. If it was the root, its callee takes over.
+static __always_inline bool inherits_root(struct thread_memory *state,
+                                          const struct site_filter *filter) {
+    if (state->jump_frame != state->slots[SLOT_FRAME])
+        return false;
+    state->jump_frame = 0;
+    return state->jump_target == filter->address;
+}
+
 // A session link sets no uretprobe for a rejected call, so it leaves nothing to remember.
 static __always_inline bool entry_passes(struct thread_memory *state,
                                          const struct site_filter *filter, bool holds,
                                          bool in_session) {
     bool beneath = filter->flags & (FILTER_ROOT | FILTER_BENEATH) && enters_beneath(state);
-    if (filter->flags & FILTER_BENEATH && !beneath)
+    bool inherits = inherits_root(state, filter);
+    if (filter->flags & FILTER_BENEATH && !beneath && !inherits)
         return false;
     if (!holds && !in_session)
         note_rejected(state, filter->function);
@@ -216,19 +226,28 @@ static __always_inline bool entry_passes(struct thread_memory *state,
         return false;
     if (filter->flags & FILTER_WHERE)
         was_rejected(state, filter->function, true);
-    if (filter->flags & FILTER_ROOT && !beneath)
+    if ((filter->flags & FILTER_ROOT && !beneath) || inherits) {
         set_root(state, state->slots[SLOT_FRAME]);
+        state->heir = inherits ? filter->function + 1 : 0;
+        state->event.flags |= inherits ? EVENT_INHERITS_ROOT : 0;
+    }
     return true;
 }
 
 static __always_inline bool exit_passes(struct thread_memory *state,
                                         const struct site_filter *filter) {
     bool leaves = filter->role == FILTER_AT_EXIT;
+    __u64 frame = state->slots[SLOT_FRAME];
     if (filter->flags & FILTER_WHERE && was_rejected(state, filter->function, leaves))
         return false;
-    if (filter->flags & FILTER_ROOT && leaves)
-        end_roots_below(state, state->slots[SLOT_FRAME] + 1);
-    return !(filter->flags & FILTER_BENEATH) || runs_beneath(state);
+    if (filter->flags & FILTER_BENEATH && !runs_beneath(state))
+        return false;
+    if (leaves && (filter->flags & FILTER_ROOT || state->heir == filter->function + 1)) {
+        state->jump_frame = filter->address && state->root == frame ? frame : 0;
+        state->jump_target = filter->address;
+        end_roots_below(state, frame + 1);
+    }
+    return true;
 }
 
 static __always_inline bool passes_filter(struct thread_memory *state, const struct site_spec *site,

@@ -157,6 +157,8 @@ struct site_filter {
     __u16 op_count;
     __u32 function;    // a number that its entry and exits share
     __u32 return_site; // of an entry in a session link: the site that stands for its uretprobe
+    // Of an entry, its function's address in the file; of a tail call, its target's. Low bits only.
+    __u32 address;
     struct quick_test quick;
 };
 
@@ -213,6 +215,7 @@ enum {
     EVENT_VECTORS_READ = 16, // the vector registers are valid
     EVENT_CONTINUES = 32,    // a fragment other than the first
     EVENT_TARGET_ON_SIGNAL_STACK = 64, // `target` is an address in the alternate signal stack
+    EVENT_INHERITS_ROOT = 1 << 12,     // a call that --under records has jumped to this entry
     EVENT_STACK_SENT = 1 << 13,        // the thread's latest CAPTURE_CALLERS is this hit's
     EVENT_OFF_CPU_TIME = 1 << 14,
     EVENT_WILL_FAULT = 1 << 15, // the thread will fault before the exit that this site stands for

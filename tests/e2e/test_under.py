@@ -64,15 +64,20 @@ KEEP int leaf(int n) { USE(n); return n; }
 KEEP int even(int n) { int r = n ? odd(n - 1) : 0; USE(r); return r + 1; }
 KEEP int odd(int n) { int r = even(n - 1) + leaf(n); USE(r); return r; }
 KEEP int forward(int n) { return leaf(n + 1); }
-int main(void) { leaf(9); even(6); even(80); forward(1); forward(2); leaf(9); }""")
+KEEP int begin(int n) { return even(n + 1); }
+int main(void) { leaf(9); even(6); even(80); forward(1); forward(2); leaf(9); begin(1); odd(1); }""")
     words = ("-f", "leaf", "-f", "odd", *options)
     run = work.record(*words[4:], "-f", "even", "--where", "even:n == 4 || n == 0", "--", program, env=env)
-    assert tree(run) == [">even(4)=7", "even>even(0)=1"] * 2
+    assert tree(run) == [">even(4)=7", "even>even(0)=1"] * 2 + [">even(0)=1"] * 2
     run = work.record(*words, "--under", "even", "--where", "even:n == 4 || n == 0", "--", program, env=env)
     assert tree(run) == [">even(4)=7", "even>odd(3)=6", "odd>odd(1)=2", "odd>even(0)=1", "odd>leaf(1)=1",
-                         "odd>leaf(3)=3"] * 2
+                         "odd>leaf(3)=3"] * 2 + [">even(0)=1"] * 2
     run = work.record(*words, "--under", "forward", "--where", "forward:n == 2", "--", program, env=env)
-    assert tree(run) == ([">forward(2)=tail call"] if options else [">forward(2)=3", "forward>leaf(3)=3"])
+    assert tree(run) == ([">forward(2)=tail call", ">leaf(3)=3"] if options else
+                         [">forward(2)=3", "forward>leaf(3)=3"])
+    # With ret probes the call is followed into a callee that is not traced.
+    run = work.record(*words, "--under", "begin", "--", program, env=env)
+    assert tree(run) == [">begin(1)=3", "begin>odd(1)=2", "odd>leaf(1)=1"]
 
 
 LEAVING = """

@@ -78,6 +78,7 @@ static void end_finished_calls(struct pairing *pairing, struct thread *thread, s
 static bool is_outside_roots(const struct thread *thread, struct call *const *stack,
                              const struct hit *hit) {
     return hit->site->filter.flags & FILTER_BENEATH && !*stack &&
+           !(hit->event->flags & EVENT_INHERITS_ROOT) &&
            !(stack == &thread->signal_stack && thread->stack);
 }
 

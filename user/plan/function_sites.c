@@ -6,6 +6,7 @@
 #include "plan/tail_callees.h"
 #include "runtimes/go_runtime.h"
 #include "select/own_code.h"
+#include "values/expressions/test.h"
 
 enum {
     MAX_TAIL_CALLEES = 8 // of one function, in which its exits are probed
@@ -224,6 +225,8 @@ static const struct site *make_exit(struct function_maker *maker, const struct c
     if (way->kind == EXIT_RETURN)
         draft.site.capture =
             values_capture_result(maker->values, way->point.address, &way->point.view);
+    if (way->kind == EXIT_TAIL_CALL && way->target.base == CPU_PC && !way->target.memory)
+        draft.site.filter.address = (uint32_t)(way->point.address + way->target.displacement);
     if (way->op_count)
         add_replay(&draft, code->ops + way->first_op, way->op_count);
     if (way->kind == EXIT_INDIRECT_JUMP) {
@@ -248,11 +251,13 @@ static const struct function *part_behind(const struct function_maker *maker,
     return pattern_match_function(&name, object, maker->choice->function, &symbol) ? part : NULL;
 }
 
-// Where errno or outputs are wanted of a function that was named, its call is followed through a
-// tail call, to where the result is made. Not so if the callee is traced too, and has its own call.
+// Where errno or outputs are wanted of a function that was named, or what runs beneath it, its call
+// is followed through a tail call, to where the result is made. Not so if the callee is traced too,
+// and has its own call.
 static const struct function *callee_behind(const struct function_maker *maker,
                                             const struct code_exit *way) {
-    if (!maker->plan->named || !values_have_outputs(maker->values))
+    bool is_root = maker->plan->filter && maker->plan->filter->root;
+    if (!is_root && (!maker->plan->named || !values_have_outputs(maker->values)))
         return NULL;
     const struct function *callee = tail_callee(&maker->planner->arena, maker->file->object, way);
     VEC_FOREACH (choice, maker->chosen)

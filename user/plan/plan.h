@@ -40,7 +40,7 @@ struct site {
     bool stepped;              // the kernel can't emulate the instruction, which makes a hit dear
     bool go;                   // it is in Go code
     struct site_spec spec;     // complete but for `first_op`
-    struct site_filter filter; // all zeros without --where and --under
+    struct site_filter filter; // not used without --where and --under
     const struct read_op *ops; // its read list, and then its filter list
     const struct capture *capture;        // entries, uretprobes, returns and marks have one
     const struct function_plan *function; // NULL for marks and hooks

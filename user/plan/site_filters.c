@@ -72,6 +72,8 @@ void site_add_filter(struct planner *planner, const struct planned_file *file,
         return;
 
     site->filter.function = site->function ? site->function->id : 0;
+    if (role == FILTER_AT_ENTRY)
+        site->filter.address = (uint32_t)site->function->function->address;
     if (role == FILTER_AT_ENTRY && site->function->uretprobe)
         site->filter.return_site = site->function->uretprobe->id;
     if (site->go)

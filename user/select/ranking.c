@@ -31,6 +31,7 @@ enum {
     // How far from `main` a function is taken to be when only pointers lead to it, as they do to
     // handlers, virtual methods and the starts of threads.
     INDIRECT_DEPTH = 4,
+    INDIRECT_DEPTH_FROM_ROOT = 2, // what --under names is often what calls the handlers
     DEEPEST = 16,
 };
 
@@ -56,19 +57,18 @@ static void reach(struct node *nodes, uint32_t function, unsigned depth, index_l
 }
 
 // Sets each depth by a breadth-first search from `starts`, which the functions with no known caller
-// join at INDIRECT_DEPTH. `queue` ends up with all functions, the nearest first.
+// join at `indirect`. `queue` ends up with all functions, the nearest first.
 static void find_depths(const struct call_graph *graph, const function_list *starts,
-                        struct node *nodes, index_list *queue) {
+                        unsigned indirect, struct node *nodes, index_list *queue) {
     VEC_FOREACH (start, starts)
         reach(nodes, *start - graph->functions, 1, queue);
     bool roots_added = false;
     for (size_t next = 0; next < queue->count || !roots_added; next++) {
-        if (!roots_added &&
-            (next == queue->count || nodes[queue->items[next]].depth >= INDIRECT_DEPTH)) {
+        if (!roots_added && (next == queue->count || nodes[queue->items[next]].depth >= indirect)) {
             roots_added = true;
             for (size_t i = 0; i < graph->count; i++)
                 if (!graph->call_sites[i])
-                    reach(nodes, i, INDIRECT_DEPTH, queue);
+                    reach(nodes, i, indirect, queue);
         }
         if (next == queue->count)
             break;
@@ -222,7 +222,10 @@ static void rank_groups(struct file_selection *file, size_t room) {
     AUTO(vec_deinit) function_list mains = {0};
     if (main_function)
         VEC_PUSH(&mains, main_function);
-    find_depths(&graph, file->roots.count ? &file->roots : &mains, nodes, &order);
+    if (file->roots.count)
+        find_depths(&graph, &file->roots, INDIRECT_DEPTH_FROM_ROOT, nodes, &order);
+    else
+        find_depths(&graph, &mains, INDIRECT_DEPTH, nodes, &order);
     int per_call = file->roots.count ? PER_CALL_FROM_ROOT : PER_CALL_FROM_MAIN;
     find_internals(&graph, origins, nodes);
     VEC_FOREACH (index, &order)
