@@ -10,8 +10,16 @@ enum {
     EVIDENCE_COLUMN = 46,
 };
 
+// Raw registers have no witnesses. Go's tables can place the arguments of a function with no types.
 static const struct capture *argument_capture(const struct function_plan *function) {
-    return function->signature ? function->entry->capture : NULL;
+    const struct capture *capture = function->entry->capture;
+    AUTO(buf_deinit) struct buf location = {0};
+    bool placed = function->signature;
+    for (size_t i = 0; !placed && i < capture_value_count(capture); i++) {
+        struct value_evidence value = capture_value_evidence(capture, i, &location);
+        placed = !value.name && (value.witnesses || value.marker);
+    }
+    return placed ? capture : NULL;
 }
 
 // NULL if it never returns by itself.

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cdecl/c_compiler.h"
 #include "cdecl/c_parser.h"
+#include "cdecl/go_signature.h"
 
 EMBED(libc_types, "user/cdecl/libc_types.txt");
 EMBED(libc_calls, "user/cdecl/libc_calls.txt");
@@ -16,6 +17,7 @@ struct declarations {
     struct c_scope standard, user;
     VEC(const char *) headers;
     struct text_map functions[DECLARED_BY_LIBC + 1]; // struct prototype, for each source
+    struct map go_texts;                             // of the signatures in Go, by prototype
     bool libc_read;
 };
 
@@ -166,6 +168,7 @@ void declarations_destroy(struct declarations *declarations) {
         return;
     for (size_t i = 0; i < ARRAY_SIZE(declarations->functions); i++)
         text_map_deinit(&declarations->functions[i]);
+    map_deinit(&declarations->go_texts);
     vec_deinit(&declarations->headers);
     c_scope_deinit(&declarations->user);
     c_scope_deinit(&declarations->standard);
@@ -225,14 +228,34 @@ struct error *declarations_add_header(struct declarations *declarations, const c
 static struct error *show_failure(const struct c_parser *parser, const char *text) {
     struct error *error = error_show_position(error_create("%s", parser->failure), text,
                                               parser->failed_at->text.data - text);
+    if (strstr(text, "func ") || (strchr(text, '.') && !strstr(text, "...") &&
+                                  text_starts_with(parser->failure, "expected the result's")))
+        return error_hint(error, "in Go's syntax it is 'func main.load(path string) error'");
     if (text_starts_with(parser->failure, "unknown type"))
         return error_hint(error,
                           "define it first ('typedef long id; int f(id x)') or with --header");
     return error;
 }
 
+static struct error *add_go_signature(struct declarations *declarations, const char *text,
+                                      const struct prototype **prototype) {
+    struct prototype *parsed;
+    TRY(go_signature_parse(&declarations->arena, text, NULL, &parsed));
+    map_put(&declarations->go_texts, (uintptr_t)parsed, arena_string(&declarations->arena, text));
+    put_function(declarations, DECLARED_BY_SIGNATURE, parsed->name, parsed);
+    *prototype = parsed;
+    return NULL;
+}
+
+const char *declarations_go_text(const struct declarations *declarations,
+                                 const struct prototype *prototype) {
+    return map_get(&declarations->go_texts, (uintptr_t)prototype);
+}
+
 struct error *declarations_add_signature(struct declarations *declarations, const char *text,
                                          const struct prototype **prototype) {
+    if (go_signature_is_meant(text))
+        return error_wrap(add_go_signature(declarations, text, prototype), "--signature");
     AUTO(c_parser_deinit) struct c_parser parser;
     c_parser_init(&parser, &declarations->user, text, true);
     AUTO(vec_deinit) declared_list functions = {0};

@@ -18,6 +18,10 @@ MUST_USE struct error *declarations_add_header(struct declarations *declarations
 MUST_USE struct error *declarations_add_signature(struct declarations *declarations,
                                                   const char *text,
                                                   const struct prototype **prototype);
+// A signature in Go's syntax can name the program's own types, so it is parsed again for each
+// program (see go_signature.h). This gives its text, or NULL if the prototype is not of that kind.
+const char *declarations_go_text(const struct declarations *declarations,
+                                 const struct prototype *prototype);
 // Parses the C type name that starts at `*position` in `text`, such as the inside of a cast, and
 // moves past it. Where no type name starts, `*type` is NULL and there is no error.
 MUST_USE struct error *declarations_parse_type(struct declarations *declarations, const char *text,

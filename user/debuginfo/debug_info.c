@@ -8,6 +8,7 @@
 #include "debuginfo/folding.h"
 #include "debuginfo/inlined_copies.h"
 #include "debuginfo/rust_vtables.h"
+#include "debuginfo/go_descriptors.h"
 
 struct debug_info {
     struct dwarf_index index;
@@ -16,6 +17,7 @@ struct debug_info {
     struct folding_search folding_search;
     struct rust_vtables vtables;
     Dwarf_CFI *eh_frame;
+    struct go_descriptors *go;
 };
 
 struct debug_info *debug_info_create(struct object *object) {
@@ -30,6 +32,7 @@ void debug_info_destroy(struct debug_info *info) {
         return;
     if (info->eh_frame)
         dwarf_cfi_end(info->eh_frame);
+    go_descriptors_destroy(info->go);
     map_deinit(&info->prototypes);
     folding_search_deinit(&info->folding_search);
     rust_vtables_deinit(&info->vtables);
@@ -106,8 +109,21 @@ const char *debug_info_unit_path(struct debug_info *info, uint64_t address) {
 
 const struct type *debug_info_find_type(struct debug_info *info, const char *name) {
     Dwarf_Die die;
-    return dwarf_index_find_type(&info->index, name, &die) ? dwarf_types_read(&info->types, &die)
-                                                           : NULL;
+    if (dwarf_index_find_type(&info->index, name, &die))
+        return dwarf_types_read(&info->types, &die);
+    if (!object_go_version(info->index.object))
+        return NULL;
+    return debug_info_go_type(info, go_descriptors_find(debug_info_go_descriptors(info), name));
+}
+
+struct go_descriptors *debug_info_go_descriptors(struct debug_info *info) {
+    if (!info->go)
+        info->go = go_descriptors_create(info->index.object);
+    return info->go;
+}
+
+const struct type *debug_info_go_type(struct debug_info *info, uint64_t address) {
+    return go_descriptors_type(debug_info_go_descriptors(info), address);
 }
 
 bool debug_info_constant(struct debug_info *info, uint64_t address, const char *name,

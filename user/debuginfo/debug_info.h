@@ -6,6 +6,7 @@
 #include "types/prototype.h"
 
 struct debug_info;
+struct go_descriptors;
 
 struct debug_info *debug_info_create(struct object *object);
 void debug_info_destroy(struct debug_info *info);
@@ -29,8 +30,13 @@ struct source_position debug_info_position(struct debug_info *info,
 // The main source file of the unit that holds the address, as the compiler was given it; or NULL.
 // The unit's contents are not read.
 const char *debug_info_unit_path(struct debug_info *info, uint64_t address);
-// A struct, union, enum or typedef of that name, or NULL.
+// A struct, union, enum or typedef of that name, or NULL. Most Go types are found without DWARF
+// too.
 const struct type *debug_info_find_type(struct debug_info *info, const char *name);
+// What the Go runtime's own descriptors say, which needs no DWARF: see go_descriptors.h.
+struct go_descriptors *debug_info_go_descriptors(struct debug_info *info);
+// The type whose descriptor is at this address of the file, or NULL.
+const struct type *debug_info_go_type(struct debug_info *info, uint64_t address);
 
 // The first of a generic function's type arguments, or NULL.
 const struct type *debug_info_type_argument(struct debug_info *info,

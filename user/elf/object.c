@@ -6,6 +6,7 @@
 #include "elf/debug_file.h"
 #include "elf/debug_image.h"
 #include "elf/functions.h"
+#include "elf/go_module.h"
 #include "elf/mini_debug.h"
 #include "elf/names.h"
 
@@ -25,6 +26,8 @@ struct object {
     struct elf_file *mini_debug, *shared_file;
     struct debug_image image, shared_image;
     struct go_table go;
+    struct go_module go_module;
+    bool go_module_sought;
     struct symbols symbols;
     struct functions functions;
     bool stripped;
@@ -266,6 +269,16 @@ unsigned object_go_version(struct object *object) {
 
 bool object_go_position(struct object *object, uint64_t address, struct go_position *position) {
     return go_table_position(go_table_of(object), address, position);
+}
+
+const struct go_module *object_go_module(struct object *object) {
+    if (first_use(&object->go_module_sought) && object_go_version(object))
+        object->go_module = go_module_find(object);
+    return &object->go_module;
+}
+
+struct slice object_go_funcdata(struct object *object, uint64_t address, enum go_funcdata which) {
+    return go_module_funcdata(object, go_table_of(object), address, which);
 }
 
 static void load_symbols(struct object *object, const unwind_ranges *unwind) {

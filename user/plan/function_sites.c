@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "code/cfg.h"
+#include "plan/go_prototypes.h"
 #include "plan/sites.h"
 #include "plan/tail_callees.h"
 #include "runtimes/go_runtime.h"
@@ -64,6 +65,11 @@ static const struct prototype *describe(struct function_maker *maker) {
     // What a library inlined of its own functions hides none of the program's calls.
     if (!maker->plan->program_calls_only)
         maker->plan->inlined = function->partial || debug_info_is_inlined(info, function);
+    if (function->language == LANGUAGE_GO)
+        return go_prototype_choose(maker->planner, maker->file, maker->choice, prototype)
+                   ?: find_in_headers(maker);
+    if (prototype && prototype->language == LANGUAGE_GO)
+        prototype = NULL;
     return prototype ?: debug_info_prototype(info, function) ?: find_in_headers(maker);
 }
 

@@ -86,7 +86,9 @@ static void add_cause(struct buf *out, const struct planner *planner, struct pla
                    object_dwarf_path(object));
     } else if (object_go_version(object)) {
         buf_add_text(out, "it was linked without debug information, as `go run` and `go test` do; "
-                          "build it with `go build` or `go test -c`, without -ldflags=-s or -w");
+                          "build it with `go build` or `go test -c`, without -ldflags=-s or -w"
+                          "\n  or give `go test` -ldflags='-s=false -w=false', or give --signature "
+                          "'func pkg.Name(id int) error'");
     } else {
         object_add_why_no_dwarf(out, object);
         buf_add_text(out, "\n  build it with -g, install its debug package, or give --signature or "

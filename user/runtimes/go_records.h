@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "types/go_kind.h"
 
 // Offsets and sizes.
 enum {
@@ -51,28 +52,6 @@ enum {
     GO_TABLE_INDEX = 8,
     GO_TABLE_GROUPS = 16,
     GO_TABLE_GROUP_MASK = 24,
-};
-
-enum go_kind {
-    GO_BOOL = 1,
-    GO_INT = 2,
-    GO_UINT = 7,
-    GO_UINT8 = 8,
-    GO_UINTPTR = 12,
-    GO_FLOAT32 = 13,
-    GO_FLOAT64 = 14,
-    GO_COMPLEX64 = 15,
-    GO_COMPLEX128 = 16,
-    GO_ARRAY = 17,
-    GO_CHAN = 18,
-    GO_FUNC = 19,
-    GO_INTERFACE = 20,
-    GO_MAP = 21,
-    GO_POINTER = 22,
-    GO_SLICE = 23,
-    GO_STRING = 24,
-    GO_STRUCT = 25,
-    GO_UNSAFE_POINTER = 26,
 };
 
 // All of a file's records of types. A type that was made at run time, or by a plug-in, is not among

@@ -1,8 +1,11 @@
 #include "runtimes/go_runtime.h"
 
-#include "base/cursor.h"
 #include "base/text.h"
-#include "elf/elf_file.h"
+#include "elf/go_module.h"
+
+enum {
+    NEWEST_KNOWN_GO = 26
+};
 
 static unsigned member_offset(struct debug_info *info, const char *type_name, const char *name) {
     const struct type *type = debug_info_find_type(info, type_name);
@@ -16,6 +19,9 @@ unsigned go_goroutine_id_offset(struct object *object, struct debug_info *debug_
     // Go 1.23 put a word before it (syscallbp), and 1.25 took one away (sched.ret).
     unsigned version = object_go_version(object);
     unsigned by_version = version == 23 || version == 24 ? 160 : 152;
+    // With no DWARF the type takes a search to find, which is spared where the answer is known.
+    if (version <= NEWEST_KNOWN_GO && !object_dwarf(object))
+        return by_version;
     return member_offset(debug_info, "runtime.g", "goid") ?: by_version;
 }
 
@@ -30,41 +36,14 @@ struct error *go_check_function(struct object *object, const struct function *fu
     return NULL;
 }
 
-// The runtime's `moduledata` starts with the address of the function table's header, and then
-// with a slice that lies just after that header. lld leaves such addresses out of the file's data,
-// and has them only in its relocations.
-static bool is_module(struct object *object, uint64_t address) {
-    enum {
-        LARGEST_HEADER = 256
-    };
-    const uint64_t magic_mask = ~0xfULL, magic = 0x08010000fffffff0;
-    uint64_t header = object_pointer_at(object, address);
-    uint64_t names = object_pointer_at(object, address + sizeof header);
-    if (names <= header || names - header > LARGEST_HEADER)
-        return false;
-    struct slice bytes = object_bytes(object, header);
-    struct cursor cursor = cursor_over(bytes.data, bytes.length);
-    return (cursor_unsigned(&cursor, sizeof magic) & magic_mask) == magic;
+// Before Go 1.21 its own table shortens the types in a name, and a stripped file has no other.
+bool go_is_shared_instance(const struct function *function) {
+    const char *symbol = function->symbols.count ? function->symbols.items[0] : "";
+    return !function->wrapper && (strstr(symbol, "go.shape.") || strstr(symbol, "[...]"));
 }
 
 uint64_t go_types_address(struct object *object) {
-    uint64_t address;
-    if (object_find_symbol(object, "runtime.types", &address))
-        return address;
-    // Go 1.20 added the bounds of the coverage counters before it.
-    uint64_t types_offset = object_go_version(object) < 20 ? 280 : 296;
-    // The search goes backwards, since `moduledata` follows the large read-only tables.
-    const struct elf_file *file = object_file(object);
-    for (size_t i = file->segments.count; i--;) {
-        const GElf_Phdr *segment = &file->segments.items[i].header;
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
-            continue;
-        uint64_t first = segment->p_vaddr + -segment->p_vaddr % sizeof first;
-        for (size_t word = object_bytes(object, first).length / sizeof first; word--;)
-            if (is_module(object, first + word * sizeof first))
-                return object_pointer_at(object, first + word * sizeof first + types_offset);
-    }
-    return 0;
+    return object_go_module(object)->types;
 }
 
 // In a position-independent program, lld leaves the records' pointers out of the file's data.

@@ -16,6 +16,8 @@ enum {
 unsigned go_goroutine_id_offset(struct object *object, struct debug_info *debug_info);
 // An error says why a probe in this function could not tell its goroutine. NULL if it is not Go.
 MUST_USE struct error *go_check_function(struct object *object, const struct function *function);
+// Whether it is the code that instances of a generic function share, which takes a dictionary.
+bool go_is_shared_instance(const struct function *function);
 // Where the runtime's records of types begin, or 0. A record gives its name as an offset from here.
 uint64_t go_types_address(struct object *object);
 // Empty if they are not found. They live as long as both the arena and the object.

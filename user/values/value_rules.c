@@ -243,7 +243,8 @@ static struct error *check_result_is_known(const struct rule *rule,
                                               "this needs the types of %s, and %s has none for it",
                                               subject->name, object_path(subject->object)),
                               language == LANGUAGE_GO
-                                  ? "build it with `go build` or `go test -c`, which keep them"
+                                  ? "build it with `go build` or `go test -c`, which keep them, or "
+                                    "give --signature 'func pkg.Name(id int) error'"
                                   : "build it with -g, or give --signature");
     }
     return NULL;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "runtimes/go_runtime.h"
 #include "values/filters.h"
+#include "values/go_arguments.h"
 #include "values/locations/folded.h"
 #include "values/locations/gate.h"
 #include "values/outputs/outputs.h"
@@ -372,6 +373,25 @@ static void note_error(struct error **first, struct error *error, enum name_matc
         error_destroy(error);
 }
 
+// For a function with no types, adds what Go's tables say of its arguments. Returns how many
+// registers are to be shown instead. Options name registers, as `arg0` and so on.
+static unsigned add_go_arguments(struct draft_list *draft, const struct value_subject *subject) {
+    struct value_planner *planner = draft->planner;
+    unsigned words = locate_word_count(subject->function);
+    bool keeps_registers = subject->function->language != LANGUAGE_GO;
+    for (unsigned i = 0; i < words && planner->shaper.redactions.count; i++)
+        keeps_registers |=
+            shaper_redacts(&planner->shaper, arena_format(&planner->arena, "arg%u", i));
+    VEC_FOREACH (rule, &planner->rules)
+        keeps_registers |= rule->kind != RULE_FAIL_IF && rule_match(rule, subject) != MATCH_NONE;
+    if (keeps_registers)
+        return words;
+    struct go_arguments found = go_arguments_from_tables(&planner->shaper, subject);
+    for (size_t i = 0; i < found.count; i++)
+        VEC_PUSH(&draft->values, found.values[i]);
+    return found.registers;
+}
+
 static struct value_list *plan_arguments(struct value_planner *planner,
                                          const struct value_subject *subject,
                                          const struct function_locations *located,
@@ -382,7 +402,8 @@ static struct value_list *plan_arguments(struct value_planner *planner,
         add_variable(&draft, &located->parameters[i], located->passed.parameters[i], true);
     if (prototype)
         add_declared_buffers(&draft, prototype, &located->passed);
-    for (unsigned i = 0; !prototype && i < locate_word_count(subject->function); i++) {
+    unsigned words = prototype ? 0 : add_go_arguments(&draft, subject);
+    for (unsigned i = 0; i < words; i++) {
         add_word(&draft, locate_word(&planner->arena, subject->function, NULL, i),
                  arena_format(&planner->arena, "arg%u", i));
         VEC_LAST(&draft.values).spare = true;

@@ -6,6 +6,12 @@ from signatures.program import Function, Program, Type, Value
 class GoProgram(Program):
     FILE = "main.go"
 
+    def __init__(self, seed: int, count: int, features: frozenset[str]) -> None:
+        # By function, for the tests of builds that have no DWARF.
+        self.passed: dict[str, list[tuple[Type, Value]]] = {}
+        self.signatures: dict[str, str] = {}
+        super().__init__(seed, count, features)
+
     def scalar(self) -> Type:
         name = self.random.choice(["int8", "uint16", "int32", "uint32", "int64", "uint64",
                                    "float32", "float64", "complex128", "bool", "string", "error",
@@ -63,6 +69,8 @@ class GoProgram(Program):
                   f"({', '.join(kind.name for kind in result_kinds)}) {{ "
                   f"{'defer func() {}(); ' * self.chance(0.15)}{uses}"
                   f"return {', '.join(result.literal for result in results)} }}")
+        self.passed[name] = list(zip(kinds, values))
+        self.signatures[name] = source.split("\n")[1].split(") { ")[0] + ")"
         shown = [result.shown for result in results]
         arguments = {p: value.shown for p, value in zip(names, values) if p != "_"}
         return Function(name, source, arguments,

@@ -69,9 +69,10 @@ static bool may_be_nudged(struct arena *arena, const struct variable *variable,
 static unsigned second_witnesses(struct arena *arena, const struct value_subject *subject,
                                  const struct variable *variable) {
     struct go_position position;
-    if (subject->prototype->declared)
-        return WITNESS_DECLARATION;
     bool in_table = object_go_position(subject->object, subject->function->address, &position);
+    if (subject->prototype->declared)
+        return WITNESS_DECLARATION |
+               (in_table && subject->prototype->language == LANGUAGE_GO ? WITNESS_GO_TABLE : 0);
     return (in_table ? WITNESS_GO_TABLE : WITNESS_NEIGHBOURS) |
            (mask_of(registers_from_dwarf(arena, variable)) ? WITNESS_DWARF : 0);
 }

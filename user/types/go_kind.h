@@ -1,0 +1,31 @@
+// Go's reflect.Kind.
+#pragma once
+
+enum go_kind {
+    GO_BOOL = 1,
+    GO_INT,
+    GO_INT8,
+    GO_INT16,
+    GO_INT32,
+    GO_INT64,
+    GO_UINT,
+    GO_UINT8,
+    GO_UINT16,
+    GO_UINT32,
+    GO_UINT64,
+    GO_UINTPTR,
+    GO_FLOAT32,
+    GO_FLOAT64,
+    GO_COMPLEX64,
+    GO_COMPLEX128,
+    GO_ARRAY,
+    GO_CHAN,
+    GO_FUNC,
+    GO_INTERFACE,
+    GO_MAP,
+    GO_POINTER,
+    GO_SLICE,
+    GO_STRING,
+    GO_STRUCT,
+    GO_UNSAFE_POINTER,
+};
