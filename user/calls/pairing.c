@@ -1,6 +1,7 @@
 #include "calls/pairing.h"
 
 #include "base/order.h"
+#include "calls/goroutine_tags.h"
 #include "calls/runtime_events.h"
 
 struct pairing *pairing_create(const struct pairing_sink *sink, struct decoder *decoder) {
@@ -315,6 +316,7 @@ void pairing_exec(struct pairing *pairing, uint32_t pid, uint64_t time) {
         return;
     process_visit_stacks(pairing, process, sweep_stack,
                          &(struct sweep){began_by, &time, end_unseen("exec", time)});
+    goroutine_tags_clear(process);
     AUTO(vec_deinit) VEC(struct thread *) gone = {0};
     MAP_FOREACH (slot, &process->threads)
         if (slot->key != pid)

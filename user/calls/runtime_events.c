@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "calls/goroutine_tags.h"
 #include "decode/thrown.h"
 
 static const char thread_exit[] = "thread exit";
@@ -133,6 +134,9 @@ void runtime_event_apply(struct pairing *pairing, struct thread *thread, const s
         break;
     case SITE_KIND_THREAD_EXIT:
         thread->exiting = true;
+        break;
+    case SITE_KIND_GO_START:
+        goroutine_tags_pass(pairing, hit->event);
         break;
     default:
         apply_to_goroutine(pairing, goroutine_find(thread, hit->event), hit);

@@ -1,6 +1,7 @@
 #include "calls/stacks.h"
 
 #include "base/order.h"
+#include "calls/goroutine_tags.h"
 #include "calls/off_cpu.h"
 
 enum {
@@ -78,6 +79,7 @@ void process_forget(struct pairing *pairing, struct process *process) {
         goroutine_destroy(slot->value);
     MAP_FOREACH (slot, &process->parked)
         free(slot->value);
+    goroutine_tags_clear(process);
     map_deinit(&process->threads);
     map_deinit(&process->goroutines);
     map_deinit(&process->parked);
@@ -107,7 +109,7 @@ void goroutine_release(struct thread *thread, const struct call_event *event) {
 }
 
 // Copies the hit's data, which is contiguous, into the call's storage. The call's tag follows it:
-// its own if it has one, otherwise its parent's.
+// its own if it has one, otherwise its parent's or its goroutine's.
 static void store_values(struct pairing *pairing, struct open_call *open, const struct hit *hit) {
     const struct hit_data *hit_data = &hit->hit_data;
     const char *start = (const char *)hit_data->registers;
@@ -118,8 +120,12 @@ static void store_values(struct pairing *pairing, struct open_call *open, const 
     buf_add(storage, start, size);
 
     struct call *call = &open->call;
-    if (!decode_tag(pairing->decoder, hit->site->capture, hit_data, storage) && call->parent)
-        buf_add(storage, call->parent->tag.data, call->parent->tag.length);
+    if (!decode_tag(pairing->decoder, hit->site->capture, hit_data, storage)) {
+        struct slice above = call->parent
+                                 ? call->parent->tag
+                                 : goroutine_inherited_tag(pairing, call->pid, call->goroutine);
+        buf_add(storage, above.data, above.length);
+    }
     call->tag = (struct slice){storage->data + size, storage->length - size};
     call->arguments = (struct hit_data){
         .registers = (const __u64 *)storage->data,

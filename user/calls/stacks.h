@@ -49,6 +49,7 @@ struct process {
     unsigned earlier_hazards;
     uint64_t hazards_since;
     struct map threads, goroutines, parked;
+    struct map tags_by_id, tags_by_g; // see goroutine_tags.h
     size_t parked_with_calls;
     uint64_t last_loss; // the time of its latest lost event
 };

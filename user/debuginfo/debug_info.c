@@ -6,9 +6,9 @@
 #include "debuginfo/dwarf_prototype.h"
 #include "debuginfo/dwarf_scopes.h"
 #include "debuginfo/folding.h"
+#include "debuginfo/go_descriptors.h"
 #include "debuginfo/inlined_copies.h"
 #include "debuginfo/rust_vtables.h"
-#include "debuginfo/go_descriptors.h"
 
 struct debug_info {
     struct dwarf_index index;

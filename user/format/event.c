@@ -229,8 +229,30 @@ static void add_process(struct buf *out, const struct event *event) {
         put_stack(out, proc->stack);
 }
 
+static void add_goroutine(struct buf *out, const struct event *event) {
+    const struct goroutine_stack *goroutine = event->stack.goroutine;
+    json_put_u64(out, KEY_PID, event->pid);
+    if (event->tid)
+        add_thread(out, event);
+    json_put_u64(out, KEY_GO, goroutine->id);
+    add_unless_zero(out, MEMBER(KEY_PAR), goroutine->call);
+    add_unless_empty(out, MEMBER(KEY_TAG), goroutine->tag);
+    json_put_string(out, KEY_STATE, goroutine->state);
+    if (goroutine->running)
+        json_put_bool(out, KEY_RUNNING, true);
+    put_if_given(out, KEY_CREATED_BY, goroutine->creator.function);
+    put_source(out, goroutine->creator.source, goroutine->creator.line);
+    put_stack(out, &(struct thread_stack){.frames = goroutine->frames,
+                                          .frame_count = goroutine->frame_count});
+    put_if_given(out, KEY_CUT, goroutine->cut);
+}
+
 static void add_stack(struct buf *out, const struct event *event) {
     add_time(out, event);
+    if (event->stack.goroutine) {
+        add_goroutine(out, event);
+        return;
+    }
     add_thread(out, event);
     json_put_string(out, KEY_NAME, event->stack.thread_name);
     put_stack(out, event->stack.stack);

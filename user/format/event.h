@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/vec.h"
+#include "format/goroutine.h"
 #include "format/names.h"
 #include "format/stack.h"
 
@@ -146,6 +147,7 @@ struct event {
         struct {
             const char *thread_name;
             const struct thread_stack *stack;
+            const struct goroutine_stack *goroutine; // instead of the others
         } stack;
         struct {
             uint64_t id, duration;

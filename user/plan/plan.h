@@ -25,6 +25,7 @@ enum site_kind {
     SITE_KIND_GO_RECOVER, // `goroutine` goes on, and its calls below `frame` are over
     SITE_KIND_GO_FATAL,   // nothing recovered the goroutine's panic
     SITE_KIND_GO_EXIT,    // runtime.Goexit
+    SITE_KIND_GO_START, // `goroutine` starts the one whose id is `target` and whose `g` is `frame`
 };
 
 struct function_plan;

@@ -3,6 +3,7 @@
 #include "plan/exception_reads.h"
 #include "plan/sites.h"
 #include "runtimes/go_runtime.h"
+#include "runtimes/go_scheduler.h"
 
 enum {
     GO_VALUE_SIZE = 32, // the largest that is described: runtime.TypeAssertionError
@@ -147,6 +148,38 @@ static void add_go_recovery(struct hook_maker *maker) {
     }
 }
 
+// A `go` statement ends, on the system stack, by passing the new goroutine to runqput. Until then
+// it can't run, so this event comes before any of its own.
+static void add_go_statement(struct hook_maker *maker) {
+    enum {
+        CREATOR = OPS_FIRST_FREE_SLOT
+    };
+    struct planned_file *file = maker->file;
+    const struct function *newproc = object_find_function(file->object, "runtime.newproc.func1");
+    const struct function *runqput = object_find_function(file->object, "runtime.runqput");
+    size_t count = 0;
+    const uint64_t *calls =
+        newproc && runqput ? code_calls_to(file->code, newproc, runqput, &count) : NULL;
+    struct go_offsets offsets;
+    struct probe_point point;
+    AUTO(error_destroyp) struct error *error = go_offsets_find(file->debug_info, &offsets);
+    if (error || count != 1 || !site_point_at(file, calls[0], &point)) {
+        notice(maker->planner->options.notices, NOTICE_INFO,
+               "tags will not pass through the `go` statements of %s: %s",
+               object_path(file->object),
+               error ? error_message(error) : "its runtime starts goroutines in an unknown way");
+        return;
+    }
+    struct site_draft draft = site_begin(SITE_KIND_GO_START, &point);
+    uint8_t started = arch_go_convention.arguments.items[1];
+    ops_move(&draft.ops, SLOT_FRAME, started, 0);
+    ops_load(&draft.ops, SLOT_TARGET, started, offsets.id, sizeof(uint64_t));
+    ops_load(&draft.ops, CREATOR, GO_G_REGISTER, offsets.m, sizeof(uint64_t));
+    ops_load(&draft.ops, CREATOR, CREATOR, offsets.m_goroutine, sizeof(uint64_t));
+    ops_load(&draft.ops, SLOT_GOROUTINE, CREATOR, offsets.id, sizeof(uint64_t));
+    add_site(maker, &draft);
+}
+
 struct site_list runtime_hooks_plan(struct planner *planner, struct planned_file *file) {
     struct hook_maker maker = {.planner = planner, .file = file};
     size_t count;
@@ -160,6 +193,8 @@ struct site_list runtime_hooks_plan(struct planner *planner, struct planned_file
         add_go_entry(&maker, SITE_KIND_GO_FATAL, "runtime.fatalpanic");
         add_go_entry(&maker, SITE_KIND_GO_EXIT, "runtime.Goexit");
         add_go_recovery(&maker);
+        if (planner->options.values.tags.count)
+            add_go_statement(&maker);
     }
     struct site_list hooks = site_list_copy(planner, &maker.sites);
     vec_deinit(&maker.sites);

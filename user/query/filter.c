@@ -264,11 +264,12 @@ bool filter_selects_call(struct filter *filter, const struct traced_call *call, 
 bool filter_selects_line(struct filter *filter, const struct record *record,
                          const struct traced_thread *thread, uint64_t origin) {
     uint64_t end = record->time;
+    bool is_goroutine = record->kind == RECORD_STACK && record->goroutine;
     if (record->kind == RECORD_GAP)
         end = record->has_duration ? end + record->duration : UINT64_MAX;
     return (!record->time || overlaps_window(filter, record->time, end, origin)) &&
-           (!thread || selects_thread(filter, thread)) &&
-           (record->kind != RECORD_MARK || selects_tag(filter, record->tag));
+           (thread ? selects_thread(filter, thread) : !is_goroutine || !filter->options.thread) &&
+           ((record->kind != RECORD_MARK && !is_goroutine) || selects_tag(filter, record->tag));
 }
 
 bool filter_selects_mark(struct filter *filter, const struct record *mark) {

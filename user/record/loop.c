@@ -11,6 +11,7 @@
 #include "probe/watch.h"
 #include "query/describe.h"
 #include "record/control.h"
+#include "record/goroutine_survey.h"
 #include "record/hangs.h"
 #include "record/summary.h"
 #include "record/survey.h"
@@ -31,6 +32,7 @@ struct loop {
     const struct recording *recording; // while it has its parts
     struct survey *survey;             // NULL unless one is going on
     struct hangs *hangs;               // NULL without --hang-after
+    struct goroutine_survey *goroutines;
     struct signals *signals;
     int poller, listener;
     VEC(int) clients; // those whose request has yet to come
@@ -58,6 +60,7 @@ void loop_destroy(struct loop *loop) {
     if (!loop)
         return;
     hangs_destroy(loop->hangs);
+    goroutine_survey_destroy(loop->goroutines);
     closep(&loop->poller);
     signals_destroy(loop->signals);
     closep(&loop->listener);
@@ -92,6 +95,8 @@ struct error *loop_watch(struct loop *loop, const struct recording *recording) {
         loop->hangs =
             hangs_create(recording->options->hang_after, probes_features(recording->probes),
                          recording->pipeline, recording->notices);
+    loop->goroutines = goroutine_survey_create(recording->options->hang_after, recording->pipeline,
+                                               recording->notices);
     TRY(watch(loop, signals_fd(loop->signals), 0));
     TRY(watch(loop, follower_updates_fd(recording->follower), 0));
     // A busy ring is never empty, so only its explicit wake-ups count.
@@ -261,6 +266,8 @@ uint64_t loop_run(struct loop *loop) {
         loop->survey = survey_begin(probes_features(recording->probes), recording->processes,
                                     follower_function_count(recording->follower),
                                     drain_is_paused(recording->drain));
+    if (loop->survey)
+        goroutine_survey_add_all(loop->goroutines, recording->processes);
     uint64_t now = loop->last_progress = clock_monotonic();
     affinity_init(now, affinity);
     signals_start(loop->signals);
@@ -269,7 +276,9 @@ uint64_t loop_run(struct loop *loop) {
         wait_and_serve(loop, loop->is_behind ? 1 : tick);
         uint64_t drained = drain_patiently(recording->drain);
         affinity_update(affinity, clock_monotonic());
-        if (loop->survey && survey_is_done(loop->survey))
+        goroutine_survey_check(loop->goroutines, drained);
+        if (loop->survey && survey_is_done(loop->survey) &&
+            goroutine_survey_is_idle(loop->goroutines))
             end_survey(loop);
         if (loop->hangs)
             hangs_check(loop->hangs, drained);
@@ -284,6 +293,7 @@ uint64_t loop_run(struct loop *loop) {
     // Removing the probes takes a while, which the last window must not lose.
     pipeline_dump(recording->pipeline, WINDOW_END, now);
     drain_stop(recording->drain);
+    goroutine_survey_finish(loop->goroutines);
     if (loop->survey)
         end_survey(loop);
     return now;

@@ -1,6 +1,7 @@
 #include "record/pipeline.h"
 
 #include "base/clock.h"
+#include "calls/goroutine_tags.h"
 #include "query/describe.h"
 #include "query/invocation.h"
 #include "record/call_totals.h"
@@ -195,7 +196,9 @@ static void on_marked(void *context, const struct hit *hit, const struct call *p
                   .cpu = hit->event->cpu,
                   .mark_name = hit->site->mark_name,
                   .inlined = hit->site->inlined,
-                  .tag = parent ? parent->tag : (struct slice){0}},
+                  .tag = parent ? parent->tag
+                                : goroutine_inherited_tag(pipeline->pairing, hit->event->pid,
+                                                          hit->event->goroutine)},
     };
     decode_arguments(pipeline->decoder, hit->site->capture, &hit->hit_data, &event.entry.values);
     pass_on(pipeline, &event, parent);

@@ -5,6 +5,7 @@
 #include "query/describe.h"
 #include "query/omissions.h"
 #include "report/formats.h"
+#include "report/text/goroutines.h"
 
 enum {
     CALL_LINES = 14, // for all lanes together
@@ -261,18 +262,22 @@ void stuck_print(const struct findings *findings, const struct run_facts *facts,
 struct error *report_stacks(struct walk *walk, struct output *out) {
     AUTO(findings_deinit)
     struct findings findings = {.most_calls = SIZE_MAX, .width = WHOLE_CALL_WIDTH};
-    for (const struct walk_step *step; (step = walk_next(walk));)
+    AUTO(goroutine_groups_deinit) struct goroutine_groups goroutines = {0};
+    for (const struct walk_step *step; (step = walk_next(walk));) {
         findings_add(&findings, step);
+        goroutine_groups_add_step(&goroutines, step);
+    }
     TRY(walk_take_error(walk));
     findings_finish(&findings);
 
     const struct run_facts *facts = walk_facts(walk);
     bool any = findings.open.count || findings.stacks.count || findings.ended_hang_count ||
-               findings.crash_count || findings.deadlocks.count;
+               findings.crash_count || findings.deadlocks.count || goroutines.listings.count;
     buf_add_text(&out->buf, any ? "Stacks of " : "No open call, hang or stack is in ");
     describe_name(&out->buf, facts->run ?: facts->path, TEXT_CALL_WIDTH);
     buf_add_char(&out->buf, '\n');
     print_findings(&(struct printer){.findings = &findings, .out = out, .whole = true}, facts);
+    goroutines_print(&goroutines, facts, true, out);
     omissions_describe(&out->buf, facts, "note: ");
     return NULL;
 }

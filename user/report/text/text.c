@@ -9,6 +9,7 @@
 #include "query/profile/call_profiles.h"
 #include "query/totals.h"
 #include "report/formats.h"
+#include "report/text/goroutines.h"
 #include "report/text/programs.h"
 #include "report/text/stuck.h"
 #include "report/text/time_spent.h"
@@ -31,6 +32,7 @@ struct failing {
 
 struct screen {
     struct findings findings;
+    struct goroutine_groups goroutines;
     struct stats stats;
     struct program_table programs;
     struct failing failing[FAILING_FUNCTIONS];
@@ -44,6 +46,7 @@ struct screen {
 
 static void screen_deinit(struct screen *screen) {
     findings_deinit(&screen->findings);
+    goroutine_groups_deinit(&screen->goroutines);
     outliers_deinit(&screen->outliers);
     time_report_deinit(&screen->time);
     for (size_t i = 0; i < SLOWEST_CALLS; i++)
@@ -290,6 +293,7 @@ struct error *report_text(struct walk *walk, struct output *out) {
             continue;
         time_report_add(&screen.time, step);
         findings_add(&screen.findings, step);
+        goroutine_groups_add_step(&screen.goroutines, step);
         if (step->kind == WALK_LINE)
             add_line(&screen, step);
         else if (step->selected)
@@ -311,6 +315,7 @@ struct error *report_text(struct walk *walk, struct output *out) {
     if (!urgent)
         time_print(&screen.time, out);
     stuck_print(&screen.findings, facts, out);
+    goroutines_print(&screen.goroutines, facts, false, out);
     print_failures(&screen, out);
     if (urgent)
         time_print(&screen.time, out);

@@ -24,8 +24,9 @@ enum timeline_event_kind timeline_event_kind(const struct walk_step *step) {
     switch (step->record->kind) {
     case RECORD_PROC:
         return process_timeline_event_kind(json_scan_member(step->record->line, KEY_EV));
-    case RECORD_HANG:
     case RECORD_STACK:
+        return step->record->goroutine ? TIMELINE_EVENT_NONE : TIMELINE_EVENT_INFO;
+    case RECORD_HANG:
     case RECORD_RESUMED:
     case RECORD_WINDOW:
         return TIMELINE_EVENT_INFO;
