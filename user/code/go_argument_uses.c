@@ -1,6 +1,6 @@
 #include "code/go_argument_uses.h"
 
-#include "arch/moves.h"
+#include "arch/arch.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "code/cfg.h"

@@ -1,6 +1,6 @@
 #include "runtimes/go_scheduler.h"
 
-#include "arch/instruction.h"
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/order.h"

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <xxhash.h>
 
-#include "arch/registers.h"
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/order.h"
