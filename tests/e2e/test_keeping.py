@@ -224,6 +224,20 @@ def test_a_forking_server_does_not_list_every_child(work: Workspace) -> None:
     assert f"not listed: {unlisted}" in printed(work, "report", run.directory)
 
 
+@bpf
+@pytest.mark.parametrize("words", [("--slower-than", "300ms"), ("--slower-than", "300ms", "--last", NEVER)])
+def test_a_slow_call_has_its_callers_and_its_waits(work: Workspace, words: tuple[str, ...]) -> None:
+    run = obey(work, "q 300, s 350, s 400, q 300", *words, "--stack", "query", "--sample", 199,
+               "--where", "query:n!=350")
+    (query,) = run.calls_of("query")
+    stacks = {line["id"]: [frame.get("fn") for frame in line["frames"]] for line in run.lines("frames")}
+    assert {"handle", "serve", "main"} <= set(stacks[query["stack"]])
+    asleep = sum(line["d"] for line in run.lines("wait") if line.get("par") == query["id"] and line["state"] == "sleep")
+    assert query["blocked"] > 0.39 and asleep > 0.39
+    assert by_function(work, run.directory)["query"]["count"] == 601
+    assert len(run.lines("meta")[0]["filter"]) == len(words) // 2 + 1
+
+
 SPINNER = r"""
 #include <stdlib.h>
 #include <time.h>
