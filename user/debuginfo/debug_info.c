@@ -8,6 +8,7 @@
 #include "debuginfo/folding.h"
 #include "debuginfo/go_descriptors.h"
 #include "debuginfo/inlined_copies.h"
+#include "debuginfo/line_table.h"
 #include "debuginfo/rust_vtables.h"
 
 struct debug_info {
@@ -163,6 +164,17 @@ bool debug_info_may_be_inlined_elsewhere(struct debug_info *info, const struct f
 void debug_info_inlined_copies(struct debug_info *info, const struct inlined_search *search,
                                inlined_copy_list *copies) {
     inlined_copies_find(&info->index, search, copies);
+}
+
+bool debug_info_inlined_call_after(struct debug_info *info, uint64_t address, unsigned view,
+                                   struct inlined_copy *copy) {
+    return inlined_call_after(&info->index, address, view, copy);
+}
+
+unsigned debug_info_line_at(struct debug_info *info, uint64_t address) {
+    struct dwarf_unit *unit = dwarf_index_unit_at(&info->index, address);
+    struct line_table table = line_table_open(&info->index, unit ? &unit->skeleton : NULL);
+    return line_table_row_of(&table, address).line;
 }
 
 bool debug_info_same_origin(struct debug_info *info, uint64_t a, uint64_t b) {

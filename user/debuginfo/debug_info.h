@@ -90,6 +90,12 @@ void debug_info_inlined_copies(struct debug_info *info, const struct inlined_sea
 // Its parameters, as debug_info_line_variable() would give them at its `entry` and `view`.
 const struct prototype *debug_info_inlined_prototype(struct debug_info *info,
                                                      const struct inlined_copy *copy);
+// The outermost inlined call that gcc marks as beginning at the address, after that view. It has no
+// name.
+bool debug_info_inlined_call_after(struct debug_info *info, uint64_t address, unsigned view,
+                                   struct inlined_copy *copy);
+// The source line of the instruction at the address, or 0.
+unsigned debug_info_line_at(struct debug_info *info, uint64_t address);
 // Whether the instructions at both addresses come from one line and column, of one inlined call.
 bool debug_info_same_origin(struct debug_info *info, uint64_t a, uint64_t b);
 
@@ -105,9 +111,11 @@ struct line_start {
     Dwarf_Die definition;   // of the function around it in the source; zeros if that is not known
     bool may_continue;      // it may be only a later statement of the line; see plan/line_passes.h
     bool empty;             // the instruction at the address is a later line's
+    bool marked;            // optimising gcc marked it as a statement
     bool displaced;         // gcc marked it at an instruction of another line
     bool opens_function;    // it is a function's first line, and the address is past the prologue
-    bool of_instruction;    // it stands for no line, but for the instruction at the address
+    bool joins; // other paths may join there, so a place that ends there may be of one path alone
+    bool of_instruction; // it stands for no line, but for the instruction at the address
 };
 
 static inline struct line_start line_start_of_instruction(uint64_t address) {

@@ -111,7 +111,7 @@ static void consider_row(struct dwarf_index *index, const struct line_table *tab
     bool may_be_copy = unit->compiler != COMPILER_GCC && line != function_line &&
                        die_describes_all_calls(&function);
     start.function_line = function_line;
-    start.may_continue = exact;
+    start.marked = start.may_continue = exact;
     size_t last = line_table_seek(table, start.address + 1) - 1;
     start.displaced = exact && line_table_row(table, last).line != line;
     VEC_PUSH(&search->candidates, (struct candidate){start, owner.copy, exact, may_be_copy});

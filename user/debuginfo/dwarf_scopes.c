@@ -453,6 +453,12 @@ void dwarf_scopes_locate(struct dwarf_types *types, Dwarf_CFI *cfi, const struct
         dwarf_frame_cfa(frame, &ops, &count) == 0 && count == 1)
         context.cfa = ops;
     dwarf_location_read(&context, die, variable);
+    if (!start->joins)
+        return;
+    struct variable after = {.type = variable->type};
+    context.view = UINT32_MAX;
+    dwarf_location_read(&context, die, &after);
+    variable->piece_count = after.piece_count ? variable->piece_count : 0;
 }
 
 const struct variable *dwarf_scopes_variable(struct dwarf_types *types, Dwarf_CFI *cfi,

@@ -124,12 +124,6 @@ static bool visit_entry(void *context, Dwarf_Die *die, __attribute__((unused)) D
 
 // ---- gcc's rows ----
 
-// The row that describes the instruction at the address.
-static struct line_row row_of(const struct line_table *table, uint64_t address) {
-    size_t after = line_table_seek(table, address + 1);
-    return after ? line_table_row(table, after - 1) : (struct line_row){0};
-}
-
 static uint64_t function_around(struct dwarf_index *index, uint64_t address) {
     const struct code_span *span = dwarf_index_span_at(index, address);
     return span ? die_key(&span->die) : 0;
@@ -310,9 +304,34 @@ bool inlined_same_origin(struct dwarf_index *index, uint64_t a, uint64_t b) {
     if (a == b || !span)
         return a == b;
     struct line_table table = line_table_open(index, &unit->skeleton);
-    struct line_row x = row_of(&table, a), y = row_of(&table, b);
+    struct line_row x = line_table_row_of(&table, a), y = line_table_row_of(&table, b);
     return x.line && x.column && x.line == y.line && x.column == y.column && x.file == y.file &&
            innermost_call(span, a) == innermost_call(span, b);
+}
+
+static bool find_call_after(void *context, Dwarf_Die *die,
+                            __attribute__((unused)) Dwarf_Die *parent) {
+    struct inlined_copy *copy = context;
+    Dwarf_Addr entry;
+    int tag = dwarf_tag(die);
+    if (!copy->die.addr && tag == DW_TAG_inlined_subroutine && dwarf_hasattr(die, DW_AT_entry_pc) &&
+        dwarf_entrypc(die, &entry) == 0 && entry == copy->entry &&
+        die_number_or(die, DW_AT_GNU_entry_view, 0) > copy->view)
+        copy->die = *die;
+    return tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block;
+}
+
+bool inlined_call_after(struct dwarf_index *index, uint64_t address, unsigned view,
+                        struct inlined_copy *copy) {
+    const struct code_span *span = dwarf_index_span_at(index, address);
+    *copy = (struct inlined_copy){.entry = address, .view = view};
+    if (!span)
+        return false;
+    Dwarf_Die function = span->die;
+    die_walk(&function, find_call_after, copy);
+    if (copy->die.addr)
+        read_ranges(index, copy);
+    return copy->die.addr;
 }
 
 // ---- Arguments ----
@@ -348,7 +367,7 @@ static bool starts_late(struct dwarf_index *index, const struct inlined_copy *co
     };
     Dwarf_Die call = copy->die;
     struct line_table table = line_table_open(index, &dwarf_index_unit(index, &call)->skeleton);
-    struct line_row row = {copy->entry, .line = row_of(&table, copy->entry).line};
+    struct line_row row = {copy->entry, .line = line_table_row_of(&table, copy->entry).line};
     die_walk(&call, find_call_line, &row);
     return row.line > last_parameter_line + LINES_TO_BODY;
 }

@@ -38,6 +38,11 @@ size_t line_table_seek(const struct line_table *table, uint64_t address) {
     return at;
 }
 
+struct line_row line_table_row_of(const struct line_table *table, uint64_t address) {
+    size_t after = line_table_seek(table, address + 1);
+    return after ? line_table_row(table, after - 1) : (struct line_row){0};
+}
+
 // dwarf_decl_file() takes DWARF 5's file 0, which clang uses, for none.
 struct unit_file unit_file_of(struct dwarf_index *index, Dwarf_Die *die, unsigned attribute) {
     Dwarf_Attribute found;

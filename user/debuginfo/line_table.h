@@ -22,6 +22,8 @@ struct line_table line_table_open(struct dwarf_index *index, Dwarf_Die *unit);
 struct line_row line_table_row(const struct line_table *table, size_t at);
 // The first row at or after the address.
 size_t line_table_seek(const struct line_table *table, uint64_t address);
+// The row that describes the instruction at the address; all zeros if there is none.
+struct line_row line_table_row_of(const struct line_table *table, uint64_t address);
 
 // A file as a unit names it, which may be relative to the unit's directory.
 struct unit_file {

@@ -61,19 +61,43 @@ void line_starts_drop_continuations(struct object *object, struct debug_info *in
     starts->count = kept;
 }
 
-bool line_starts_may_overcount(struct object *object, const line_start_list *starts) {
-    AUTO(cfg_deinit) struct cfg cfg = {.object = object};
-    VEC_FOREACH (start, starts) {
-        const struct function *function =
-            start->displaced ? object_function_at(object, start->address) : NULL;
-        if (!function)
-            continue;
-        AUTO(error_destroyp) struct error *error = cfg_read(&cfg, function);
-        int32_t index = error ? NO_NODE : cfg_node_at(&cfg, start->address);
-        int32_t previous = index == NO_NODE ? NO_NODE : cfg_previous(&cfg, index);
-        if (previous != NO_NODE && cfg.nodes.items[previous].reached &&
-            cfg.nodes.items[previous].continues && node_is_label(&cfg.nodes.items[index]))
+// Whether the line already has instructions before the node, on the path that runs on into it.
+static bool has_begun_before(const struct cfg *cfg, struct debug_info *info, int32_t index,
+                             unsigned line) {
+    const struct cfg_node *nodes = cfg->nodes.items;
+    while ((index = cfg_previous(cfg, index)) != NO_NODE && nodes[index].continues &&
+           nodes[index].instruction.flow == FLOW_NEXT) {
+        if (nodes[index].instruction.operation != OPERATION_NOTHING &&
+            debug_info_line_at(info, nodes[index].instruction.address) == line)
             return true;
+        if (node_is_label(&nodes[index]))
+            break;
     }
     return false;
+}
+
+// The optimiser makes one of the ends of two branches, if they have the same instructions. The
+// other branch then jumps into the middle of this line.
+static bool is_shared_end(const struct cfg *cfg, struct debug_info *info, int32_t index,
+                          unsigned line) {
+    const struct cfg_node *nodes = cfg->nodes.items;
+    for (int32_t jump = nodes[index].first_jump; jump != NO_NODE; jump = nodes[jump].next_jump)
+        if (nodes[jump].instruction.flow == FLOW_JUMP &&
+            debug_info_line_at(info, nodes[jump].instruction.address) != line)
+            return has_begun_before(cfg, info, index, line);
+    return false;
+}
+
+enum line_doubt line_start_doubt(struct code *code, struct object *object, struct debug_info *info,
+                                 const struct line_start *start) {
+    const struct function *function = object_function_at(object, start->address);
+    const struct cfg *cfg = function && start->marked ? code_cfg(code, function) : NULL;
+    int32_t index = cfg ? cfg_node_at(cfg, start->address) : NO_NODE;
+    int32_t previous = index == NO_NODE ? NO_NODE : cfg_previous(cfg, index);
+    if (previous == NO_NODE || !cfg->nodes.items[previous].reached ||
+        !cfg->nodes.items[previous].continues || !node_is_label(&cfg->nodes.items[index]))
+        return LINE_CERTAIN;
+    if (is_shared_end(cfg, info, index, start->position.line))
+        return LINE_SHARED;
+    return start->displaced ? LINE_AT_JOIN : LINE_CERTAIN;
 }

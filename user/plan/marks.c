@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "code/cfg.h"
 #include "elf/usdt.h"
+#include "plan/inlined_entries.h"
 #include "plan/inlined_marks.h"
 #include "plan/line_passes.h"
 #include "runtimes/go_runtime.h"
@@ -46,7 +47,8 @@ struct mark_place {
     const struct mark *mark;
     const char *name;
     struct mark_point point;
-    uint64_t order; // among those at its address
+    uint64_t order;    // among those at its address
+    uint8_t condition; // see `struct inlined_entry`
 };
 
 struct mark_maker {
@@ -67,9 +69,10 @@ static void add_sites(struct mark_maker *maker, const struct mark_place *places,
     for (const struct mark_place *place = places; place < places + count; place++) {
         struct site_draft draft;
         struct value_subject subject;
-        if (!mark_site_begin(planner, maker->file, place->name, place->point.start.address, &draft,
+        if (!mark_site_begin(planner, maker->file, place->name, place->point.address, &draft,
                              &subject))
             continue;
+        draft.site.spec.condition = place->condition;
         draft.site.capture =
             values_capture_mark(planner->values, &subject, &place->point, wanted, fits);
         mark_site_finish(planner, maker->file, &draft, place->order, sites);
@@ -88,6 +91,45 @@ static void add_sites(struct mark_maker *maker, const struct mark_place *places,
 // Likewise a line with no code comes before the line to which its mark was moved.
 static uint64_t order_of(const struct mark *mark, const struct line_start *start) {
     return (start->opens_function ? 0 : 1ULL + start->view) << 32 | mark->line;
+}
+
+// A line may start with an inlined call that starts with a loop. The mark then goes on the ways
+// into that loop, if they can be probed.
+static bool add_before_inlined_loop(struct mark_maker *maker, struct mark_place place) {
+    struct planned_file *file = maker->file;
+    const struct line_start *start = &place.point.start;
+    struct inlined_copy copy;
+    if (!debug_info_inlined_call_after(file->debug_info, start->address, start->view, &copy))
+        return false;
+    AUTO(inlined_entries_deinit) struct inlined_entries entries = {0};
+    inlined_entries_find(file->code, file->object, file->debug_info, &copy, &entries);
+    VEC_FOREACH (entry, &entries.all)
+        if (entry->address == start->address || entry->loops.count)
+            return false;
+    VEC_FOREACH (entry, &entries.all) {
+        place.point.address = entry->address;
+        place.condition = entry->condition;
+        VEC_PUSH(&maker->places, place);
+    }
+    return entries.all.count;
+}
+
+// Returns whether it may fire on paths that skip the line.
+static bool add_line_start(struct mark_maker *maker, const struct mark *mark,
+                           struct line_start start) {
+    struct planned_file *file = maker->file;
+    enum line_doubt doubt = line_start_doubt(file->code, file->object, file->debug_info, &start);
+    struct mark_place place = {mark,
+                               mark->name,
+                               {start, .address = start.address},
+                               order_of(mark, &start),
+                               CONDITION_ALWAYS};
+    if (doubt == LINE_AT_JOIN && add_before_inlined_loop(maker, place))
+        return false;
+    place.point.start.joins = doubt != LINE_CERTAIN;
+    place.point.shared = doubt == LINE_SHARED;
+    VEC_PUSH(&maker->places, place);
+    return doubt != LINE_CERTAIN;
 }
 
 static void add_line_mark(struct mark_maker *maker, struct mark *mark) {
@@ -109,15 +151,14 @@ static void add_line_mark(struct mark_maker *maker, struct mark *mark) {
                "the optimiser split %s:%u; its mark is on the first part, and may miss some passes",
                mark->file, line);
 
-    if (line_starts_may_overcount(maker->file->object, &starts))
+    bool doubtful = false;
+    VEC_FOREACH (start, &starts)
+        doubtful |= add_line_start(maker, mark, *start);
+    if (doubtful)
         notice(planner->options.notices, NOTICE_INFO,
                "the optimiser put %s:%u where paths join; its mark may also fire on paths that "
                "skip the line",
                mark->file, line);
-
-    VEC_FOREACH (start, &starts)
-        VEC_PUSH(&maker->places,
-                 (struct mark_place){mark, mark->name, {.start = *start}, order_of(mark, start)});
 }
 
 // ---- Addresses ----
@@ -166,8 +207,11 @@ static void add_address(struct mark_maker *maker, struct mark *mark, uint64_t ad
     // Its instruction comes after any line that begins there.
     if (!mistake)
         VEC_PUSH(&maker->places,
-                 (struct mark_place){
-                     mark, mark->name, {.start = line_start_of_instruction(address)}, UINT64_MAX});
+                 (struct mark_place){mark,
+                                     mark->name,
+                                     {line_start_of_instruction(address), .address = address},
+                                     UINT64_MAX,
+                                     CONDITION_ALWAYS});
 }
 
 // An address means something in only one file. Unless it names one, that is the first program.
@@ -256,8 +300,11 @@ static void add_usdt_mark(struct mark_maker *maker, struct mark *mark) {
             continue;
         mark->matched = true;
         const char *name = mark->name ?: arena_format(arena, "%s:%s", probe->provider, probe->name);
-        VEC_PUSH(&maker->places,
-                 (struct mark_place){mark, name, {{.address = probe->address}, probe}, UINT64_MAX});
+        VEC_PUSH(&maker->places, (struct mark_place){mark,
+                                                     name,
+                                                     {.usdt = probe, .address = probe->address},
+                                                     UINT64_MAX,
+                                                     CONDITION_ALWAYS});
         add_semaphore(maker, name, probe);
     }
 }

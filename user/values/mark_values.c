@@ -94,14 +94,18 @@ static bool find_argument(const struct scope *scope, const struct usdt_probe *pr
     return true;
 }
 
-static bool find_variable(const struct scope *scope, const struct line_start *start,
+static bool find_variable(const struct scope *scope, const struct mark_point *point,
                           const char *name, struct bound *bound) {
     const struct variable *variable =
-        debug_info_line_variable(scope->subject->debug_info, start, name);
+        debug_info_line_variable(scope->subject->debug_info, &point->start, name);
     if (!variable)
         return false;
     bound->type = variable->type;
-    bound->location = gate_variable(scope->shaper->arena, scope->subject, start->address, variable);
+    bound->location =
+        gate_variable(scope->shaper->arena, scope->subject, point->start.address, variable);
+    if (point->shared && bound->location.count &&
+        (variable->piece_count != 1 || variable->pieces->kind != PIECE_STATIC))
+        bound->location = location_refused(WHY_DISPUTED, "another line shares this code");
     return true;
 }
 
@@ -110,7 +114,7 @@ static bool find_name(const struct scope *scope, const char *name, struct bound 
     const struct mark_point *point = finder->point;
     bool found = find_register(scope, name, bound) ||
                  (point->usdt ? find_argument(scope, point->usdt, name, bound)
-                              : find_variable(scope, &point->start, name, bound));
+                              : find_variable(scope, point, name, bound));
     bound->secret = found && shaper_redacts(scope->shaper, name);
     finder->missed |= !found;
     return found;

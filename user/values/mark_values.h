@@ -31,8 +31,10 @@ MUST_USE struct error *mark_values_parse(struct arena *arena, struct declaration
 
 // One place of a mark.
 struct mark_point {
-    struct line_start start;       // for the variables; only its address is set for a USDT probe
+    struct line_start start;       // for the variables; not set for a USDT probe
     const struct usdt_probe *usdt; // or NULL
+    uint64_t address;              // of the probe: that of `start`, or of a jump to it
+    bool shared; // the code there also runs for another line, whose variables may differ
 };
 
 // Fails if the expression means nothing at this point.

@@ -583,7 +583,7 @@ const struct capture *values_capture_mark(struct value_planner *planner,
         error_keep_first(&fits[i].mistake, mistake);
     }
     struct register_view view = register_view_unmoved();
-    return capture(planner, finish_list(&draft), point->start.address, &view);
+    return capture(planner, finish_list(&draft), point->address, &view);
 }
 
 struct error *values_capture_inlined(struct value_planner *planner,
