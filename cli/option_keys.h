@@ -70,6 +70,7 @@ enum option_key {
     OPT_STABLE,
     OPT_STACK,
     OPT_TAG,
+    OPT_POLLS,
     OPT_TAIL,
     OPT_THREAD,
     OPT_TIMING,

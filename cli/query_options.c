@@ -25,6 +25,8 @@ const struct option_group filter_options = {
         {OPT_SINCE, "since", 0, "WHEN",
          "calls that had not ended by then: a TIME into the run, or a date and time", NULL},
         {OPT_UNTIL, "until", 0, "WHEN", "calls that had begun by then", NULL},
+        {OPT_POLLS, "polls", 0, NULL, "each poll of a future or coroutine as a call of its own",
+         NULL},
         {0},
     },
 };
@@ -39,6 +41,7 @@ static struct error *filter_from_arguments(const struct arguments *arguments,
         .tag = arguments_value(arguments, OPT_TAG),
         .since = arguments_value(arguments, OPT_SINCE),
         .until = arguments_value(arguments, OPT_UNTIL),
+        .polls = arguments_flag(arguments, OPT_POLLS),
     };
     int outcome = -1;
     TRY(arguments_choice(arguments, OPT_OUTCOME, &outcome));

@@ -60,6 +60,9 @@ struct instruction {
 // Bytes that can't be decoded give an implausible FLOW_STOP of length 1.
 void instruction_decode(struct slice bytes, uint64_t address, struct instruction *instruction);
 
+// The constant operand of the instruction that starts there, or 0.
+uint64_t instruction_immediate(struct slice bytes);
+
 static inline uint8_t condition_negated(uint8_t condition) {
     return condition == CONDITION_ALWAYS ? condition : condition ^ 1;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/hit_data.h"
-#include "format/stack.h"
+#include "format/event.h"
 #include "plan/plan.h"
 
 // What the stages after pairing remember of a call. All zeros at its entry.
@@ -14,6 +14,24 @@ struct call_notes {
     struct held_event *held;
     struct thinning *thinning;
     bool kept;
+};
+
+// What the polls of one future or coroutine share.
+struct future {
+    uint64_t number, start;
+    const struct capture *capture; // of `arguments`; NULL if those were not seen
+    struct hit_data arguments;
+    struct slice tag; // JSON, or empty
+    bool kept;        // for --slower-than
+};
+
+struct poll {
+    struct future *future; // NULL if the call is no poll
+    struct poll_place place;
+    bool drops_kept; // the future that `place` drops was `kept`
+    // From the call's end on.
+    bool done;  // the future has ended with it
+    bool stale; // what its exit read of the future was no longer its own
 };
 
 struct call {
@@ -29,8 +47,22 @@ struct call {
     uint32_t pid, tid;
     uint16_t cpu;
     struct slice tag; // JSON; empty if it has none
+    struct poll poll;
     struct call_notes notes;
 };
+
+// The arguments that are shown for a call: for a poll, those with which its future was made.
+struct shown_arguments {
+    const struct capture *capture;
+    const struct hit_data *data;
+};
+
+static inline struct shown_arguments call_arguments(const struct call *call) {
+    const struct future *future = call->poll.future;
+    if (future && future->capture)
+        return (struct shown_arguments){future->capture, &future->arguments};
+    return (struct shown_arguments){call->function->entry->capture, &call->arguments};
+}
 
 // Only pairing may change a call, but for this part of it.
 static inline struct call_notes *call_notes(const struct call *call) {

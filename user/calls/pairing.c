@@ -1,6 +1,7 @@
 #include "calls/pairing.h"
 
 #include "base/order.h"
+#include "calls/futures.h"
 #include "calls/goroutine_tags.h"
 #include "calls/runtime_events.h"
 
@@ -163,9 +164,11 @@ static void leave(struct pairing *pairing, struct thread *thread, struct call **
     struct call_end tail = end_unseen("tail call", time);
     tail.is_exact = true;
     struct call_end returned = {ENDING_RETURNED, time, hit->site->capture,
-                                .hit_data = &hit->hit_data};
+                                .hit_data = &hit->hit_data, .frees_frame = hit->site->frees_frame};
     stack_pop(pairing, stack,
-              kind == SITE_KIND_URETPROBE || kind == SITE_KIND_RETURN ? &returned : &tail);
+              kind == SITE_KIND_URETPROBE || kind == SITE_KIND_RETURN || hit->site->capture
+                  ? &returned
+                  : &tail);
     // A call that made a tail call to this one waits for its uretprobe. If that has been removed
     // since, nothing else will end it.
     while (*stack && (*stack)->frame == frame &&
@@ -184,6 +187,8 @@ static void apply_hit(struct pairing *pairing, struct thread *thread, const stru
                                                                    : &thread->stack;
     if (site->kind == SITE_KIND_ENTRY)
         enter(pairing, thread, stack, hit);
+    else if (site->coroutine_name)
+        futures_add_frame(pairing, thread->process, hit, *stack);
     else if (site->kind != SITE_KIND_MARK)
         leave(pairing, thread, stack, hit);
     else if (!is_outside_roots(thread, stack, hit))
@@ -266,6 +271,7 @@ void pairing_add_loss(struct pairing *pairing, uint32_t tid, const struct loss *
                        loss->time);
     thread->losses_seen = loss->total;
     thread->process->last_loss = MAX(thread->process->last_loss, loss->time);
+    futures_forget(thread->process);
     struct loss own = *loss;
     own.lowest_frame = 0;
     end_lost_calls(pairing, &thread->signal_stack, loss);
@@ -317,6 +323,7 @@ void pairing_exec(struct pairing *pairing, uint32_t pid, uint64_t time) {
     process_visit_stacks(pairing, process, sweep_stack,
                          &(struct sweep){began_by, &time, end_unseen("exec", time)});
     goroutine_tags_clear(process);
+    futures_forget(process);
     AUTO(vec_deinit) VEC(struct thread *) gone = {0};
     MAP_FOREACH (slot, &process->threads)
         if (slot->key != pid)
@@ -336,9 +343,18 @@ void pairing_end_process(struct pairing *pairing, uint32_t pid) {
 
 void pairing_abandon(struct pairing *pairing, call_test *test, const void *argument,
                      const char *why, uint64_t time) {
-    MAP_FOREACH (slot, &pairing->processes)
+    MAP_FOREACH (slot, &pairing->processes) {
         process_visit_stacks(pairing, slot->value, sweep_stack,
                              &(struct sweep){test, argument, end_unseen(why, time)});
+        if (!test)
+            futures_forget(slot->value);
+    }
+}
+
+void pairing_add_gap(struct pairing *pairing, uint32_t pid) {
+    struct process *process = map_get(&pairing->processes, pid);
+    if (process)
+        futures_forget(process);
 }
 
 static const struct call *innermost_of(const struct thread *thread) {

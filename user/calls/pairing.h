@@ -18,6 +18,7 @@ struct call_end {
     const struct hit_data *hit_data;
     struct slice text; // otherwise: by what it was left, or why that is unknown
     bool is_exact;     // it ended unseen, but a probe saw it leave: by a tail call
+    bool frees_frame;  // see `struct site`
 };
 
 // One hit of a probe, with its fragments joined.
@@ -65,6 +66,8 @@ void pairing_set_next_stack(struct pairing *pairing, uint32_t pid, uint32_t tid,
                             struct numbered_stack *stack);
 // Ends the calls whose exits may be among the lost events. Telling of a loss twice does no harm.
 void pairing_add_loss(struct pairing *pairing, uint32_t tid, const struct loss *loss);
+// Says that the process may have run unprobed.
+void pairing_add_gap(struct pairing *pairing, uint32_t pid);
 
 // `alone` says that the thread ends while its process goes on, and then its calls end too.
 // Otherwise they stay in flight, as what the process was doing when it ended.

@@ -1,6 +1,7 @@
 #include "calls/stacks.h"
 
 #include "base/order.h"
+#include "calls/futures.h"
 #include "calls/goroutine_tags.h"
 #include "calls/off_cpu.h"
 
@@ -15,6 +16,8 @@ static void unlink_call(struct pairing *pairing, struct open_call *open) {
 
 static void recycle_call(struct pairing *pairing, struct open_call *open) {
     free(TAKE(open->call.stack));
+    if (open->call.poll.future)
+        futures_release_poll(&open->call);
     if (open->storage.capacity > LARGEST_KEPT_STORAGE)
         buf_deinit(&open->storage);
     open->older = pairing->spare;
@@ -80,6 +83,7 @@ void process_forget(struct pairing *pairing, struct process *process) {
     MAP_FOREACH (slot, &process->parked)
         free(slot->value);
     goroutine_tags_clear(process);
+    futures_forget(process);
     map_deinit(&process->threads);
     map_deinit(&process->goroutines);
     map_deinit(&process->parked);
@@ -108,8 +112,15 @@ void goroutine_release(struct thread *thread, const struct call_event *event) {
         goroutine_destroy(map_remove(&thread->process->goroutines, goroutine_key(event)));
 }
 
+static struct slice inherited_tag(const struct pairing *pairing, const struct call *call) {
+    if (call->poll.future && call->poll.future->tag.length)
+        return call->poll.future->tag;
+    return call->parent ? call->parent->tag
+                        : goroutine_inherited_tag(pairing, call->pid, call->goroutine);
+}
+
 // Copies the hit's data, which is contiguous, into the call's storage. The call's tag follows it:
-// its own if it has one, otherwise its parent's or its goroutine's.
+// its own if it has one, otherwise that of its future, its parent or its goroutine.
 static void store_values(struct pairing *pairing, struct open_call *open, const struct hit *hit) {
     const struct hit_data *hit_data = &hit->hit_data;
     const char *start = (const char *)hit_data->registers;
@@ -121,19 +132,11 @@ static void store_values(struct pairing *pairing, struct open_call *open, const 
 
     struct call *call = &open->call;
     if (!decode_tag(pairing->decoder, hit->site->capture, hit_data, storage)) {
-        struct slice above = call->parent
-                                 ? call->parent->tag
-                                 : goroutine_inherited_tag(pairing, call->pid, call->goroutine);
+        struct slice above = inherited_tag(pairing, call);
         buf_add(storage, above.data, above.length);
     }
     call->tag = (struct slice){storage->data + size, storage->length - size};
-    call->arguments = (struct hit_data){
-        .registers = (const __u64 *)storage->data,
-        .vectors = hit_data->vectors
-                       ? (const void *)(storage->data + ((const char *)hit_data->vectors - start))
-                       : NULL,
-        .chunks = {storage->data + (hit_data->chunks.data - start), hit_data->chunks.length},
-    };
+    call->arguments = hit_data_moved(hit_data, storage->data);
 }
 
 struct call *stack_push(struct pairing *pairing, struct call **stack, const struct hit *hit) {
@@ -156,7 +159,11 @@ struct call *stack_push(struct pairing *pairing, struct call **stack, const stru
         open->call.stack = TAKE(thread->next_stack);
     }
     off_cpu_begin(&open->call, pairing->off_cpu);
+    bool begins_future =
+        open->call.function->coroutine.part && futures_begin_poll(pairing, &open->call, hit);
     store_values(pairing, open, hit);
+    if (begins_future)
+        futures_take_arguments(&open->call);
 
     open->older = pairing->newest;
     open->newer = NULL;
@@ -174,6 +181,8 @@ void stack_pop(struct pairing *pairing, struct call **stack, const struct call_e
     unlink_call(pairing, open);
     pairing->in_flight--;
     off_cpu_end(&open->call, end, pairing->off_cpu);
+    if (open->call.poll.future)
+        futures_end_poll(pairing, &open->call, end);
     pairing->sink.ended(pairing->sink.context, &open->call, end);
     recycle_call(pairing, open);
 }

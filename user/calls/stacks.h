@@ -50,6 +50,7 @@ struct process {
     uint64_t hazards_since;
     struct map threads, goroutines, parked;
     struct map tags_by_id, tags_by_g; // see goroutine_tags.h
+    struct map futures;               // see futures.h
     size_t parked_with_calls;
     uint64_t last_loss; // the time of its latest lost event
 };
@@ -61,7 +62,7 @@ struct pairing {
     struct thread *last_thread;
     const struct off_cpu_time *off_cpu; // of the thread whose hit is being applied; or NULL
     struct open_call *oldest, *newest, *spare;
-    uint64_t call_count, in_flight;
+    uint64_t call_count, in_flight, future_count;
     struct buf scratch;
 };
 

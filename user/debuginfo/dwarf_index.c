@@ -375,7 +375,7 @@ static const char *own_name(Dwarf_Die *die) {
                       DW_AT_name);
 }
 
-static Dwarf_Die *scope_of(struct dwarf_index *index, Dwarf_Die *die) {
+Dwarf_Die *dwarf_index_scope(struct dwarf_index *index, Dwarf_Die *die) {
     enum language language = dwarf_index_unit(index, die)->language;
     if (language != LANGUAGE_CXX && language != LANGUAGE_RUST)
         return NULL;
@@ -391,7 +391,7 @@ const char *dwarf_index_qualified_name(struct dwarf_index *index, Dwarf_Die *die
         return NULL;
     Dwarf_Die *scopes[MAX_SCOPES];
     size_t count = 0;
-    while (count < MAX_SCOPES && (die = scope_of(index, die)))
+    while (count < MAX_SCOPES && (die = dwarf_index_scope(index, die)))
         scopes[count++] = die;
     if (!count)
         return name;

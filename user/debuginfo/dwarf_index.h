@@ -92,6 +92,8 @@ bool dwarf_index_unplaced_function(struct dwarf_index *index, const struct funct
 // The range of a subprogram that holds the address, or NULL.
 const struct code_span *dwarf_index_span_at(struct dwarf_index *index, uint64_t address);
 
+// The namespace or class that holds the entry, or NULL.
+Dwarf_Die *dwarf_index_scope(struct dwarf_index *index, Dwarf_Die *die);
 // The entry's name with its namespaces and classes; NULL if it has no name.
 const char *dwarf_index_qualified_name(struct dwarf_index *index, Dwarf_Die *die);
 

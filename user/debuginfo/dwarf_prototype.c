@@ -1,6 +1,7 @@
 #include "debuginfo/dwarf_prototype.h"
 
 #include "base/text.h"
+#include "debuginfo/coroutine_frames.h"
 #include "debuginfo/dwarf_location.h"
 #include "debuginfo/omitted_parameters.h"
 
@@ -259,5 +260,7 @@ struct prototype *dwarf_prototype_read(struct dwarf_types *types, Dwarf_Die *die
         .external = die_inherits_flag(die, DW_AT_external),
         .calling = calling,
     };
+    prototype.coroutine_frame = coroutine_frame_type(
+        types, die, &prototype, function->symbols.count ? function->symbols.items[0] : "");
     return arena_copy(arena, &prototype, sizeof prototype);
 }

@@ -107,3 +107,13 @@ bool hit_data_thread_pointer(const struct hit_data *hit_data, uint64_t *address)
         }
     return false;
 }
+
+// The parts of a hit's data follow one another.
+struct hit_data hit_data_copy(const struct hit_data *hit_data, size_t spare, struct buf *storage) {
+    const char *start = (const char *)hit_data->registers;
+    size_t size = hit_data->chunks.data + hit_data->chunks.length - start;
+    storage->length = 0;
+    buf_reserve(storage, size + spare);
+    buf_add(storage, start, size);
+    return hit_data_moved(hit_data, storage->data);
+}

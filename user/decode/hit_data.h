@@ -14,6 +14,20 @@ struct hit_data {
     struct slice chunks;                    // each a `struct chunk` and its bytes; 8-byte aligned
 };
 
+// The same data, once it has been copied to `to`.
+static inline struct hit_data hit_data_moved(const struct hit_data *hit_data, const char *to) {
+    const char *start = (const char *)hit_data->registers;
+    const char *vectors = (const char *)hit_data->vectors;
+    return (struct hit_data){
+        .registers = (const __u64 *)to,
+        .vectors = vectors ? (const void *)(to + (vectors - start)) : NULL,
+        .chunks = {to + (hit_data->chunks.data - start), hit_data->chunks.length},
+    };
+}
+
+// Replaces the contents of `storage` with a copy, and leaves room after that for `spare` bytes.
+struct hit_data hit_data_copy(const struct hit_data *hit_data, size_t spare, struct buf *storage);
+
 enum hit_data_end {
     HIT_DATA_WHOLE,
     HIT_DATA_CUT,   // the rest was not sent

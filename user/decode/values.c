@@ -279,6 +279,43 @@ bool decode_result(struct decoder *decoder, const struct capture *capture,
            has_failed(&decoder->viewer.inspector, list, errno_length, error_length);
 }
 
+// ---- Polls ----
+
+static struct inspector inspector_of(const struct capture *capture,
+                                     const struct hit_data *hit_data) {
+    return (struct inspector){capture->layout, hit_data, .reader = {.chunks = hit_data->chunks}};
+}
+
+static uint64_t term_or_zero(struct inspector *inspector, const struct term *term, bool *failed) {
+    uint64_t value = 0;
+    *failed |= term && inspect_term(inspector, term, &value);
+    return value;
+}
+
+bool decode_poll(const struct capture *capture, const struct hit_data *hit_data,
+                 struct poll_state *state) {
+    const struct poll_terms *terms = capture->layout->list->poll;
+    if (!terms)
+        return false;
+    struct inspector inspector = inspector_of(capture, hit_data);
+    bool failed = false;
+    state->frame = term_or_zero(&inspector, terms->frame, &failed);
+    state->stage = term_or_zero(&inspector, terms->stage, &failed);
+    state->starts = term_or_zero(&inspector, terms->starts, &failed);
+    state->destroys = term_or_zero(&inspector, terms->destroys, &failed);
+    return !failed;
+}
+
+bool decode_poll_finished(const struct capture *capture, const struct hit_data *hit_data,
+                          const struct capture *entry, const struct hit_data *entry_data) {
+    const struct poll_terms *terms = capture->layout->list->poll;
+    struct inspector before = inspector_of(entry, entry_data);
+    struct inspector inspector = inspector_of(capture, hit_data);
+    inspector.entry = &before;
+    bool unmapped = false;
+    return terms && (term_or_zero(&inspector, terms->finished, &unmapped) || unmapped);
+}
+
 // ---- One value ----
 
 bool decode_tag(struct decoder *decoder, const struct capture *capture,

@@ -22,6 +22,19 @@ bool decode_result(struct decoder *decoder, const struct capture *capture,
 bool decode_tag(struct decoder *decoder, const struct capture *capture,
                 const struct hit_data *hit_data, struct buf *out);
 
+// A future or coroutine at the entry of a poll. See `struct poll_terms`.
+struct poll_state {
+    uint64_t frame, stage;
+    bool starts, destroys;
+};
+
+// False if the capture is not that of a poll, or the state could not be read.
+bool decode_poll(const struct capture *capture, const struct hit_data *hit_data,
+                 struct poll_state *state);
+// Whether the poll that ends here was the last.
+bool decode_poll_finished(const struct capture *capture, const struct hit_data *hit_data,
+                          const struct capture *entry, const struct hit_data *entry_data);
+
 struct argument_info {
     const char *name; // NULL if unknown
     const char *type;

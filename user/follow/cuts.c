@@ -64,7 +64,7 @@ static size_t site_count(const struct function_state *state, unsigned hazards) {
     const struct function_plan *function = state->plan;
     bool by_uretprobe =
         function_uses_uretprobe(function, hazards) && state->exits == EXITS_BY_URETPROBE;
-    return 1 + function->loops.count + (by_uretprobe ? 1 : function->exits.count);
+    return 1 + function->inner.count + (by_uretprobe ? 1 : function->exits.count);
 }
 
 static size_t droppable_sites(const struct budget *budget, const struct plan_state *plan) {

@@ -54,7 +54,7 @@ static void choose_sites(const struct file_probes *file, const struct probe_poli
             VEC_PUSH(&wanted->sites[LINK_RETURNS], function->uretprobe);
         if (!by_uretprobe || policy->deep || state->exits == EXITS_BY_BOTH)
             add_sites(sites, function->exits);
-        add_sites(sites, function->loops);
+        add_sites(sites, function->inner);
         VEC_PUSH(&entries, function->entry);
     }
     // The functions of the C library itself may be left by a longjmp or an exit of its own making.

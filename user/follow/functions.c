@@ -32,7 +32,7 @@ void function_add_sites(const struct function_plan *function, site_vec *sites) {
     VEC_PUSH(sites, function->entry);
     if (function->uretprobe)
         VEC_PUSH(sites, function->uretprobe);
-    add_list(sites, function->loops);
+    add_list(sites, function->inner);
     add_list(sites, function->exits);
 }
 

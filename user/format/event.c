@@ -74,6 +74,23 @@ static inline void add_value_notes(struct buf *out, const struct event_values *v
     add_unless_empty(out, MEMBER(KEY_LITERAL), values->literal);
 }
 
+static void put_poll(struct buf *out, const struct poll_place *poll) {
+    json_add_key(out, KEY_POLL);
+    buf_add_char(out, '{');
+    json_put_u64(out, KEY_N, poll->earlier);
+    if (poll->since)
+        add_seconds(out, MEMBER(KEY_SINCE), poll->since);
+    if (poll->busy)
+        add_seconds(out, MEMBER(KEY_BUSY), poll->busy);
+    add_unless_zero(out, MEMBER(KEY_PAR), poll->parent);
+    add_unless_zero(out, MEMBER(KEY_DROPS), poll->drops);
+    if (poll->late)
+        json_put_bool(out, KEY_LATE, true);
+    if (poll->ramp)
+        json_put_bool(out, KEY_RAMP, true);
+    buf_add_char(out, '}');
+}
+
 static void add_entry(struct buf *out, const struct event *event) {
     const struct entry_event *entry = &event->entry;
     add_time(out, event);
@@ -92,6 +109,9 @@ static void add_entry(struct buf *out, const struct event *event) {
     add_unless_empty(out, MEMBER(KEY_K), entry->values.kwargs);
     add_value_notes(out, &entry->values);
     add_unless_empty(out, MEMBER(KEY_TAG), entry->tag);
+    add_unless_zero(out, MEMBER(KEY_FUT), entry->future);
+    if (entry->poll)
+        put_poll(out, entry->poll);
     add_unless_empty(out, MEMBER(KEY_SNAP), entry->snapshots);
     add_unless_zero(out, MEMBER(KEY_STACK), entry->stack ? entry->stack->id : 0);
 }
@@ -113,6 +133,8 @@ static void add_exit(struct buf *out, const struct event *event) {
     }
     if (exit->failed)
         json_put_bool(out, KEY_FAIL, true);
+    if (exit->done)
+        json_put_bool(out, KEY_DONE, true);
     add_seconds(out, MEMBER(KEY_D), exit->duration);
     if (exit->blocked)
         add_seconds(out, MEMBER(KEY_BLOCKED), exit->blocked);
@@ -141,6 +163,7 @@ static void add_function(struct buf *out, const struct event *event) {
     json_put_string(out, KEY_SYM, event->fn.symbol);
     put_source(out, event->fn.source, event->fn.line);
     put_if_given(out, KEY_SIG, event->fn.signature);
+    put_if_given(out, KEY_ASYNC, event->fn.async);
     if (event->fn.also.count) {
         json_add_key(out, KEY_ALSO);
         json_add_strings(out, event->fn.also);

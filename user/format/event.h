@@ -23,9 +23,21 @@ struct event_values {
     struct slice outputs, error_number; // `o` and `errno`
 };
 
+// Where a poll comes in the life of its future, so that any one line tells that.
+struct poll_place {
+    uint64_t earlier;     // polls
+    uint64_t since, busy; // the time from the future's start, and how much of it was in those
+    uint64_t parent;      // the future that began it, or 0
+    uint64_t drops;       // an unfinished future whose memory is now given up or used again; or 0
+    bool late;            // its start was not seen, so these count from the first poll that was
+    bool ramp;            // this call makes the coroutine
+};
+
 // RECORD_IN, RECORD_OPEN and RECORD_MARK.
 struct entry_event {
     uint64_t id, parent, goroutine; // each 0 if there is none
+    uint64_t future;                // likewise
+    const struct poll_place *poll;  // or NULL
     uint32_t cpu;
     const char *mark_name;
     bool inlined; // the mark is at the start of an inlined copy of that function
@@ -42,6 +54,7 @@ struct exit_event {
     struct event_values values;
     struct slice raised, why; // plain text
     bool failed;
+    bool done; // it is the last poll of its future
 };
 
 static inline bool exit_is_failure(const struct exit_event *exit) {
@@ -71,6 +84,7 @@ struct window_event {
 struct function_event {
     const char *file, *symbol;
     const char *source, *signature; // or NULL
+    const char *async;              // the async function that it is a part of, or NULL
     struct strings also;
     unsigned line;
     uint64_t cost;

@@ -31,6 +31,9 @@ enum field {
     FIELD_O,
     FIELD_ERRNO,
     FIELD_ERR,
+    FIELD_FUT,
+    FIELD_POLL,
+    FIELD_DONE,
     FIELD_OTHER,
 };
 
@@ -43,6 +46,7 @@ static const char *const field_keys[FIELD_OTHER] = {
     [FIELD_D] = KEY_D,           [FIELD_STACK] = KEY_STACK, [FIELD_BLOCKED] = KEY_BLOCKED,
     [FIELD_QUEUED] = KEY_QUEUED, [FIELD_TAG] = KEY_TAG,     [FIELD_LITERAL] = KEY_LITERAL,
     [FIELD_O] = KEY_O,           [FIELD_ERRNO] = KEY_ERRNO, [FIELD_ERR] = KEY_ERR,
+    [FIELD_FUT] = KEY_FUT,       [FIELD_POLL] = KEY_POLL,   [FIELD_DONE] = KEY_DONE,
 };
 
 // The string's place among the names, or `count`.
@@ -149,6 +153,15 @@ static void store_member(struct record *record, enum field field, struct slice v
         break;
     case FIELD_ERR:
         record->error = given;
+        break;
+    case FIELD_FUT:
+        record->future = number_or(value, UINT64_MAX, 0);
+        break;
+    case FIELD_POLL:
+        record->poll = given;
+        break;
+    case FIELD_DONE:
+        record->done = json_scan_is_true(value);
         break;
     case FIELD_OTHER:
         break;

@@ -10,13 +10,14 @@
 struct record {
     enum record_kind kind;
     bool has_kind; // it has a `p`, known or not
-    bool fail, has_duration, has_parent;
+    bool fail, done, has_duration, has_parent;
     int cpu; // -1 if unknown
     uint32_t alt;
     uint64_t time;       // `t`, in nanoseconds since 1970
     uint64_t duration;   // `d`, in nanoseconds
     uint64_t id, parent; // the number; of a string, its hash
-    uint64_t goroutine;
+    uint64_t goroutine, future;
+    struct slice poll;
     uint64_t blocked, queued; // in nanoseconds
     struct slice stack;       // the id of a `frames` line
     struct slice line;

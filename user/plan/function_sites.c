@@ -19,11 +19,12 @@ struct function_maker {
     const struct code_request *process; // the part of each request that describes the process
     const struct choice *choice;
     const function_list *wholes;
-    const choice_list *chosen;
+    const struct chosen_functions *chosen;
 
     struct function_plan *plan;
     struct function_values *values;
     const struct code_plan *code;
+    frame_store_list frame_stores;
 };
 
 // ---- Types ----
@@ -119,7 +120,8 @@ static struct error *plan_code(const struct function_maker *maker, const struct 
     struct code_request request = *maker->process;
     request.arguments = values_argument_registers(maker->values);
     request.result = values_result_registers(maker->values);
-    request.unmoved = maker->planner->options.unmoved || holds_mark(maker->file, function);
+    request.unmoved = maker->planner->options.unmoved || maker->frame_stores.count ||
+                      holds_mark(maker->file, function);
     if (function->language == LANGUAGE_GO)
         request.arguments.general |= 1U << GO_G_REGISTER;
     return code_plan_function(maker->file->code, function, &request, code);
@@ -167,14 +169,33 @@ static void add_ways_from(struct function_maker *maker, const struct address_ran
     }
 }
 
-static struct site_list make_loops(struct function_maker *maker) {
-    AUTO(vec_deinit) site_vec loops = {0};
+static void add_loops(struct function_maker *maker, site_vec *loops) {
     for (size_t i = 0; i < maker->code->loop_count; i++)
-        add_loop(maker, &maker->code->loops[i], &loops);
+        add_loop(maker, &maker->code->loops[i], loops);
     VEC_FOREACH (whole, maker->wholes)
         for (size_t i = 0; i < (*whole)->range_count; i++)
-            add_ways_from(maker, &(*whole)->ranges[i], &loops);
-    return site_list_copy(maker->planner, &loops);
+            add_ways_from(maker, &(*whole)->ranges[i], loops);
+}
+
+static bool is_inlined_ramp(const struct planned_file *file, uint64_t address) {
+    for (size_t i = 0; i < file->marks.count; i++)
+        if (file->marks.items[i]->address == address && file->marks.items[i]->coroutine_name)
+            return true;
+    return false;
+}
+
+static void add_new_frames(struct function_maker *maker, site_vec *sites) {
+    VEC_FOREACH (store, &maker->frame_stores) {
+        struct probe_point point;
+        if (is_inlined_ramp(maker->file, store->address) ||
+            !site_point_at(maker->file, store->address, &point))
+            continue;
+        struct site_draft draft = begin_site(maker, SITE_KIND_NEW_FRAME, &point);
+        draft.site.coroutine_name =
+            coroutines_name_of_body(&maker->planner->arena, maker->file->object, store->body);
+        ops_move(&draft.ops, SLOT_TARGET, store->frame, 0);
+        VEC_PUSH(sites, finish_site(maker, &draft));
+    }
 }
 
 static const struct site *make_uretprobe(struct function_maker *maker) {
@@ -197,11 +218,11 @@ static bool wants_stack(const struct function_maker *maker) {
     return false;
 }
 
-static const struct site *make_entry(struct function_maker *maker) {
+static const struct site *make_entry(struct function_maker *maker, bool has_loops) {
     const struct probe_point *point = &maker->code->entry;
     struct site_draft draft = begin_site(maker, SITE_KIND_ENTRY, point);
-    draft.site.spec.flags = (maker->plan->loops.count ? SITE_LOOP_HEAD : 0) |
-                            (maker->plan->uretprobe ? SITE_ARMS_RETURN : 0);
+    draft.site.spec.flags =
+        (has_loops ? SITE_LOOP_HEAD : 0) | (maker->plan->uretprobe ? SITE_ARMS_RETURN : 0);
     draft.site.spec.sends_stack = wants_stack(maker);
     draft.site.capture = values_capture_arguments(maker->values, point->address, &point->view);
     if (maker->plan->program_calls_only)
@@ -220,6 +241,16 @@ static void add_replay(struct site_draft *draft, const struct read_op *ops, size
     }
 }
 
+static bool jumps_to_delete(struct object *object, const struct code_exit *way) {
+    if (way->kind != EXIT_TAIL_CALL || way->target.base != CPU_PC)
+        return false;
+    uint64_t target = way->point.address + way->target.displacement;
+    const struct function *own = object_function_at(object, target);
+    const char *symbol =
+        own && own->symbols.count ? own->symbols.items[0] : object_import_at(object, target);
+    return symbol && text_starts_with(symbol, "_ZdlPv");
+}
+
 static const struct site *make_exit(struct function_maker *maker, const struct code_plan *code,
                                     const struct code_exit *way) {
     static const enum site_kind KINDS[] = {
@@ -228,9 +259,13 @@ static const struct site *make_exit(struct function_maker *maker, const struct c
         [EXIT_INDIRECT_JUMP] = SITE_KIND_INDIRECT_JUMP,
     };
     struct site_draft draft = begin_site(maker, KINDS[way->kind], &way->point);
-    if (way->kind == EXIT_RETURN)
+    // A coroutine's resumption has no result, and often ends by jumping to that of another.
+    if (way->kind == EXIT_RETURN || (maker->plan->coroutine.part == COROUTINE_BODY &&
+                                     maker->choice->function->language != LANGUAGE_RUST))
         draft.site.capture =
             values_capture_result(maker->values, way->point.address, &way->point.view);
+    if (draft.site.capture && jumps_to_delete(maker->file->object, way))
+        draft.site.frees_frame = true;
     if (way->kind == EXIT_TAIL_CALL && way->target.base == CPU_PC && !way->target.memory)
         draft.site.filter.address = (uint32_t)(way->point.address + way->target.displacement);
     if (way->op_count)
@@ -266,7 +301,7 @@ static const struct function *callee_behind(const struct function_maker *maker,
     if (!is_root && (!maker->plan->named || !values_have_outputs(maker->values)))
         return NULL;
     const struct function *callee = tail_callee(&maker->planner->arena, maker->file->object, way);
-    VEC_FOREACH (choice, maker->chosen)
+    VEC_FOREACH (choice, maker->chosen->all)
         if (choice->function == callee)
             return NULL;
     return callee;
@@ -325,10 +360,13 @@ static void make_sites(struct function_maker *maker) {
     plan->id = maker->planner->function_count++;
     plan->unsafe_with = code->unsafe_with;
     plan->reason = code->reason;
-    plan->loops = make_loops(maker);
+    AUTO(vec_deinit) site_vec inner = {0};
+    add_loops(maker, &inner);
     if (!(code->unsafe_with & HAZARD_ALWAYS) && !maker->planner->options.ret_exits_only)
         plan->uretprobe = make_uretprobe(maker);
-    plan->entry = make_entry(maker);
+    plan->entry = make_entry(maker, inner.count);
+    add_new_frames(maker, &inner);
+    plan->inner = site_list_copy(maker->planner, &inner);
     plan->exits = make_exits(maker);
 }
 
@@ -371,7 +409,16 @@ static struct error *make_function(struct function_maker *maker) {
     note_folding(maker, &subject);
     if (maker->plan->position.file)
         maker->plan->position.file = arena_string(&planner->arena, maker->plan->position.file);
+    coroutines_find_stores(&maker->chosen->coroutines, file->object, choice->function,
+                           &maker->frame_stores);
+    subject.coroutine = coroutines_identify(&maker->chosen->coroutines, &planner->arena, &subject,
+                                            &maker->frame_stores);
     planner_note_option_error(planner, values_plan(planner->values, &subject, &maker->values));
+    if (subject.coroutine.part != COROUTINE_BODY || values_have_frame(maker->values))
+        maker->plan->coroutine = subject.coroutine;
+    if (maker->plan->coroutine.part == COROUTINE_BODY)
+        maker->plan->signature =
+            signature_text(planner, values_prototype(maker->values), choice->name);
     maker->plan->filter = values_filter(maker->values);
 
     TRY(plan_code(maker, choice->function, &maker->code));
@@ -381,11 +428,14 @@ static struct error *make_function(struct function_maker *maker) {
 
 struct error *function_sites_plan(struct planner *planner, struct planned_file *file,
                                   const struct code_request *process, const struct choice *choice,
-                                  const function_list *wholes, const choice_list *chosen,
+                                  const function_list *wholes,
+                                  const struct chosen_functions *chosen,
                                   const struct function_plan **plan) {
     struct function_maker maker = {planner,         file, process, choice, .wholes = wholes,
                                    .chosen = chosen};
-    TRY(make_function(&maker));
-    *plan = maker.plan;
-    return NULL;
+    struct error *error = make_function(&maker);
+    vec_deinit(&maker.frame_stores);
+    if (!error)
+        *plan = maker.plan;
+    return error;
 }

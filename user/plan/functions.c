@@ -43,7 +43,7 @@ struct taker {
     VEC(const struct function_plan *) taken;
     size_t sites; // of those taken that are not named exactly
     struct room room;
-    const choice_list *chosen;
+    struct chosen_functions chosen;
 };
 
 static bool has_shadow_stack(const struct taker *taker) {
@@ -75,7 +75,7 @@ static struct error *make_plan(struct taker *taker, const struct choice *choice,
     for (; whole && choice->function->partial; whole = whole->namesake)
         VEC_PUSH(&wholes, whole->choice.function);
     return function_sites_plan(taker->planner, taker->file, &taker->process, choice, &wholes,
-                               taker->chosen, plan);
+                               &taker->chosen, plan);
 }
 
 static struct planned_function *add_planned(struct taker *taker, const struct choice *choice) {
@@ -106,7 +106,7 @@ static bool run_has_room(const struct planner *planner, const struct choice *cho
 }
 
 static size_t sites_placed(const struct function_plan *plan, unsigned hazards) {
-    return 1 + plan->loops.count + (function_uses_uretprobe(plan, hazards) ? 1 : plan->exits.count);
+    return 1 + plan->inner.count + (function_uses_uretprobe(plan, hazards) ? 1 : plan->exits.count);
 }
 
 // False if there is no room for it.
@@ -172,7 +172,8 @@ void functions_plan(struct planner *planner, const struct image *image, struct p
                           .process = {.hazards = planner_hazards(planner, image).kinds,
                                       .loaded = loaded.items,
                                       .loaded_count = loaded.count},
-                          .chosen = &selection->choices};
+                          .chosen.all = &selection->choices};
+    coroutines_init(&taker.chosen.coroutines, file->object, &selection->choices);
 
     planner->has_large_selection |= !can_be_taken_whole(selection, DEFAULT_MAX_SITES);
     taker.room = room_for(planner, selection);
@@ -194,6 +195,7 @@ void functions_plan(struct planner *planner, const struct image *image, struct p
         qsort(taker.taken.items, taker.taken.count, sizeof *taker.taken.items, compare_places);
         plan->functions = ARENA_ITEMS(&planner->arena, &taker.taken);
     }
+    coroutines_deinit(&taker.chosen.coroutines);
     text_map_deinit(&taker.wholes);
     vec_deinit(&taker.taken);
 }

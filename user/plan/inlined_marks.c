@@ -3,6 +3,7 @@
 #include "base/order.h"
 #include "base/text.h"
 #include "elf/dwarf_handle.h"
+#include "plan/coroutines.h"
 #include "plan/inlined_entries.h"
 
 // Finding every copy means reading all of the file's DWARF entries, at some 50 MB a second.
@@ -16,6 +17,7 @@ struct inlined_maker {
     const struct image *image;
     struct planned_file *file;
     const choice_list *chosen;
+    struct coroutines coroutines;
     mark_site_list *sites;
     struct pattern *pattern; // the one in hand
     function_list defined;   // what it names among the file's functions
@@ -123,6 +125,45 @@ static bool add_entry(struct inlined_maker *maker, struct inlined_copy copy, con
     return true;
 }
 
+// A coroutine's ramp and its other parts are all described under its name. The ramp is the copy
+// that makes a frame, and is no mark but the start of the coroutine.
+static void add_ramp(struct inlined_maker *maker, struct inlined_copy copy, const char *name) {
+    struct planner *planner = maker->planner;
+    struct planned_file *file = maker->file;
+    struct function code = {.ranges = copy.ranges, .range_count = copy.range_count};
+    const struct function *around =
+        copy.range_count ? object_function_at(file->object, copy.ranges->start) : NULL;
+    AUTO(vec_deinit) frame_store_list stores = {0};
+    if (around)
+        coroutines_find_stores(&maker->coroutines, file->object, around, &stores);
+    VEC_FOREACH (store, &stores) {
+        struct site_draft draft;
+        struct value_subject subject;
+        if (!function_holds(&code, store->address) ||
+            !text_equal(coroutines_name_of_body(&planner->arena, file->object, store->body),
+                        name) ||
+            !mark_site_begin(planner, file, name, store->address, &draft, &subject))
+            continue;
+        copy.view = UINT32_MAX;
+        copy.entry = store->address;
+        subject.prototype = debug_info_inlined_prototype(file->debug_info, &copy);
+        subject.inlined = true;
+        draft.site.coroutine_name = name;
+        ops_move(&draft.ops, SLOT_TARGET, store->frame, 0);
+        planner_note_option_error(
+            planner,
+            values_capture_inlined(planner->values, &subject, store->address, &draft.site.capture));
+        mark_site_finish(planner, file, &draft, UINT64_MAX, maker->sites);
+    }
+}
+
+// Whether it is the start of an async function whose body is traced.
+static bool is_async(const struct inlined_maker *maker, const char *name) {
+    const struct function *body = text_map_get(&maker->coroutines.by_name, name, strlen(name));
+    return body && (body->language != LANGUAGE_RUST ||
+                    prototype_is_async_fn(debug_info_prototype(maker->file->debug_info, body)));
+}
+
 // Two patterns may name one function, and two functions of one name may share a unit.
 static bool is_new(struct inlined_maker *maker, const struct inlined_copy *copy) {
     uint64_t key =
@@ -140,6 +181,11 @@ static void add_copies(struct inlined_maker *maker, const inlined_copy_list *cop
         if (!is_new(maker, copy))
             continue;
         const char *name = arena_string(&planner->arena, copy->name);
+        text_map_put(&planner->inlined_names, name, strlen(name), planner);
+        if (is_async(maker, name)) {
+            add_ramp(maker, *copy, name);
+            continue;
+        }
         AUTO(inlined_entries_deinit) struct inlined_entries entries = {0};
         inlined_entries_find(file->code, file->object, file->debug_info, copy, &entries);
         if (!entries.all.count)
@@ -148,7 +194,6 @@ static void add_copies(struct inlined_maker *maker, const inlined_copy_list *cop
         VEC_FOREACH (entry, &entries.all)
             places += add_entry(maker, *copy, name, entry);
         uncertain += entries.uncertain;
-        text_map_put(&planner->inlined_names, name, strlen(name), planner);
     }
     maker->pattern->inlined |= copies->count > 0;
     if (places)
@@ -187,10 +232,12 @@ void inlined_marks_add(struct planner *planner, const struct image *image,
                        struct planned_file *file, const choice_list *chosen,
                        mark_site_list *sites) {
     struct inlined_maker maker = {planner, image, file, chosen, .sites = sites};
+    coroutines_init(&maker.coroutines, file->object, chosen);
     VEC_FOREACH (pattern, &planner->selection.wanted)
         add_pattern(&maker, pattern);
     VEC_FOREACH (pattern, &planner->selection.implied)
         add_pattern(&maker, pattern);
+    coroutines_deinit(&maker.coroutines);
     vec_deinit(&maker.defined);
     map_deinit(&maker.done);
 }

@@ -14,6 +14,7 @@ enum site_kind {
     SITE_KIND_RETURN,
     SITE_KIND_TAIL_CALL,
     SITE_KIND_INDIRECT_JUMP, // the event's `target` is where to, less the site's own address
+    SITE_KIND_NEW_FRAME,     // `target` is the frame of a new C++ coroutine, `coroutine_name`
     SITE_KIND_MARK, // with SITE_LOOP, it only hides the next hit of another, and has no capture
 
     // Hooks on the language runtime. For the first three, `target` is the new stack pointer.
@@ -46,6 +47,8 @@ struct site {
     const struct capture *capture;        // entries, uretprobes, returns and marks have one
     const struct function_plan *function; // NULL for marks and hooks
     const char *mark_name;
+    const char *coroutine_name; // a mark that has one is an inlined ramp, and is like a new frame
+    bool frees_frame;           // a coroutine ends at this exit by jumping to `operator delete`
     bool inlined; // the mark is at the start of an inlined copy of the function `mark_name`
     const struct throw_capture *throw_capture; // for decode/thrown.h
 };
@@ -69,10 +72,13 @@ struct function_plan {
     bool program_calls_only; // chosen as a stripped program's import: other callers are left out
     bool inlined;            // some of its calls were inlined, and can't be seen
 
+    struct coroutine coroutine;
     const struct function_filter *filter; // NULL if the run has no --where or --under
 
     const struct site *entry;
-    struct site_list loops; // those of a .part clone may lie in the function that it is part of
+    // Loops to its entry, and new frames. A .part clone's may lie in the function that it is part
+    // of.
+    struct site_list inner;
     const struct site *uretprobe; // NULL if one is never safe
     struct site_list exits; // used where the uretprobe is not; some may lie in its .part clone
     unsigned unsafe_with;   // see `struct code_plan`

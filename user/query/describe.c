@@ -243,6 +243,14 @@ void describe_outcome(struct buf *out, const struct traced_function *function, e
     }
 }
 
+void describe_future(struct buf *out, const struct traced_call *call) {
+    if (call->future.number)
+        buf_printf(out, "  (busy for %s in %s, suspended for %s)",
+                   format_duration(call->future.busy).text,
+                   describe_count(call->future.polls, "poll").text,
+                   format_duration(call_suspended(call)).text);
+}
+
 void describe_outputs(struct buf *out, struct slice error_number, struct slice outputs,
                       size_t width) {
     if (json_scan_type(error_number) == JSON_SCAN_STRING) {

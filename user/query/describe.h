@@ -38,6 +38,9 @@ void describe_outcome(struct buf *out, const struct traced_function *function, e
 void describe_outputs(struct buf *out, struct slice error_number, struct slice outputs,
                       size_t width);
 
+// "  (busy for 1.20ms in 3 polls, suspended for 50.1ms)"; nothing unless the call is a future.
+void describe_future(struct buf *out, const struct traced_call *call);
+
 // Follows a call of a function with no types, whose numbers could be taken for its real values.
 #define RAW_REGISTERS_NOTE " (raw registers)"
 

@@ -27,6 +27,7 @@ struct filter_options {
     uint64_t min_duration;
     const char *since, *until; // an ISO 8601 time, or a TIME after the run's start; or NULL
     enum time_source samples;
+    bool polls; // each poll of a future is a call of its own
 };
 
 struct filter;

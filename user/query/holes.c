@@ -139,6 +139,7 @@ bool holes_overlap(const struct holes *holes, const struct lane *lane, uint64_t 
     size_t process = lane->thread->process->index;
     return scope_overlaps(holes, EVERYONE, 0, span) ||
            scope_overlaps(holes, PROCESS, process, span) ||
-           (lane->goroutine ? scope_overlaps(holes, GOROUTINES, process, span)
-                            : scope_overlaps(holes, THREAD, lane->thread->index, span));
+           (lane->goroutine || lane->task
+                ? scope_overlaps(holes, GOROUTINES, process, span)
+                : scope_overlaps(holes, THREAD, lane->thread->index, span));
 }

@@ -11,7 +11,9 @@ const char *outcome_name(enum outcome outcome) {
 }
 
 struct slice call_parent_id(const struct traced_call *call) {
-    return call->parent ? call->parent->id_json : json_scan_member(call->entry, KEY_PAR);
+    if (call->parent)
+        return call->parent->id_json;
+    return call->future.number ? (struct slice){0} : json_scan_member(call->entry, KEY_PAR);
 }
 
 const char *activity_name(enum activity activity) {

@@ -18,6 +18,8 @@ struct traced_function {
     uint64_t line;
     uint64_t cost; // nanoseconds that its probes add to a call
     bool muted;
+    // If it is a part of an async function: that one, whose calls are futures. Else NULL.
+    struct traced_function *async;
     // All its calls, recorded or not; known at the end. NULL if the record has no such totals, or
     // if the walk's filters can't be applied to them or do not select the function.
     const struct function_stats *totals;
@@ -59,6 +61,14 @@ enum outcome {
 // "in_flight", "result", "raised", "unknown"
 const char *outcome_name(enum outcome outcome);
 
+// What a call has besides, if it stands for all the polls of a future or coroutine.
+struct traced_future {
+    uint64_t number; // 0 for any other call
+    // From the exit on.
+    uint64_t polls, busy; // the rest of its duration was spent suspended
+    bool running;         // it is in flight within a poll
+};
+
 // Valid from its entry until the step after its exit, and for as long as a call beneath it is.
 struct traced_call {
     const struct traced_function *function;
@@ -68,11 +78,13 @@ struct traced_call {
     void *user;                    // NULL at entry; for whoever walks
     uint64_t serial;               // 0, 1, … in order of entry, also across appended runs
     uint64_t id, goroutine;        // as in `struct record`
-    uint64_t start;                // nanoseconds since 1970
-    uint32_t depth;                // 0 with no parent
-    int cpu;                       // -1 if unknown
-    bool entry_missing;            // only its `out` line was read, so `start` is an estimate
-    struct slice entry;            // its whole `in` line
+    uint64_t task;                 // the number of the outermost future that it is or is in; or 0
+    struct traced_future future;
+    uint64_t start;     // nanoseconds since 1970
+    uint32_t depth;     // 0 with no parent
+    int cpu;            // -1 if unknown
+    bool entry_missing; // only its `out` line was read, so `start` is an estimate
+    struct slice entry; // its whole `in` line
     struct slice id_json, args, kwargs, tag, literal;
     const struct traced_stack *stack; // with --stack, from the function itself outwards; or NULL
 
@@ -91,6 +103,10 @@ struct traced_call {
     struct slice outputs, error_number; // likewise, `o` and `errno`; or absent
     struct slice error;                 // and `err`
 };
+
+static inline uint64_t call_suspended(const struct traced_call *call) {
+    return call->future.number ? call->duration - call->future.busy : 0;
+}
 
 // Also where the parent's own lines are not in the input.
 struct slice call_parent_id(const struct traced_call *call);

@@ -37,9 +37,10 @@ void outliers_add(struct outliers *outliers, const struct traced_call *call,
     struct outlier added = {
         .serial = call->serial,
         .duration = call->duration,
-        .self = call->self,
+        .self = call->self + call_suspended(call),
         .start = call->start,
-        .lane = call->goroutine ? ~call->goroutine : call->thread->index,
+        .lane =
+            call->goroutine || call->task ? ~(call->goroutine ?: call->task) : call->thread->index,
     };
     // The outer levels of a recursion would crowd out the one that was slow.
     for (size_t i = 0; i < OUTLIER_CANDIDATES; i++)

@@ -10,7 +10,7 @@ enum {
 
 struct outlier {
     uint64_t serial, duration, self, start;
-    uint64_t lane;  // its thread or goroutine
+    uint64_t lane;  // its thread, goroutine or task
     uint64_t usual; // its function's median; 0 if that has too few calls for one
     uint64_t excess;
     char *text; // what `describe` made of it

@@ -18,6 +18,7 @@ void run_index_deinit(struct run_index *run_index) {
     arena_deinit(&run_index->arena);
     buf_deinit(&run_index->scratch);
     text_map_deinit(&run_index->functions);
+    text_map_deinit(&run_index->async_functions);
     text_map_deinit(&run_index->threads);
     text_map_deinit(&run_index->outsiders);
     map_deinit(&run_index->alternatives);
@@ -222,6 +223,26 @@ static bool add_meta(struct run_index *run_index, const struct record *record) {
     return missing;
 }
 
+// Async blocks have no name but that of their part.
+static void add_async(struct run_index *run_index, struct traced_function *part,
+                      struct slice json) {
+    const char *text = text_of(run_index, json);
+    AUTO_FREE char *label =
+        str_format("async %s", text_equal(text, part->name) ? part->label : text);
+    struct traced_function *whole = text_map_get(&run_index->async_functions, label, strlen(label));
+    if (!whole) {
+        whole = add_function(run_index, arena_string(&run_index->arena, text));
+        whole->label = text_map_put(&run_index->async_functions, label, strlen(label), whole);
+        whole->file = part->file;
+        whole->source = part->source;
+        whole->line = part->line;
+    }
+    whole->signature = whole->signature ?: part->signature;
+    whole->cost = MAX(whole->cost, part->cost);
+    part->async = whole;
+    run_index->has_async = true;
+}
+
 static void add_fn(struct run_index *run_index, const struct record *record) {
     struct traced_function *function = run_index_function(run_index, record->fn, record->alt);
     keep_text(run_index, record, KEY_FILE, &function->file);
@@ -234,6 +255,9 @@ static void add_fn(struct run_index *run_index, const struct record *record) {
             function->also = arena_string(&run_index->arena, text_of(run_index, also.value));
     function->line = record_number(record, KEY_LINE);
     json_scan_seconds(json_scan_member(record->line, KEY_COST), &function->cost);
+    struct slice async = json_scan_member(record->line, KEY_ASYNC);
+    if (json_scan_type(async) == JSON_SCAN_STRING)
+        add_async(run_index, function, async);
 }
 
 static void add_proc(struct run_index *run_index, const struct record *record) {
@@ -250,6 +274,8 @@ static void add_proc(struct run_index *run_index, const struct record *record) {
 
 static void add_muted(struct run_index *run_index, const struct record *record) {
     struct traced_function *function = run_index_function(run_index, record->fn, record->alt);
+    if (function->async)
+        function->async->muted = true;
     if (function->muted)
         return;
     function->muted = true;

@@ -22,6 +22,7 @@ struct run_index {
     struct arena arena;
     struct buf scratch;
     struct text_map functions, threads; // by name and by label
+    struct text_map async_functions;    // by label
     struct text_map outsiders;          // threads of other processes, by label
     struct text_map unprobed;           // by path
     struct text_map filters;            // a set of their texts
@@ -30,6 +31,7 @@ struct run_index {
     struct cached_name recent_functions[RUN_INDEX_RECENT], recent_threads[RUN_INDEX_RECENT];
     struct totals_index totals;
     uint64_t paused_since;
+    bool has_async;
 };
 
 void run_index_deinit(struct run_index *run_index);

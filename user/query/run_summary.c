@@ -43,8 +43,8 @@ void run_summary_deinit(struct run_summary *summary) {
     arena_deinit(&summary->arena);
 }
 
-void run_summary_see_failure(struct run_summary *summary, const struct traced_call *call) {
-    map_remove(&summary->unseen_calls, call->id);
+void run_summary_see_failure(struct run_summary *summary, uint64_t call_id) {
+    map_remove(&summary->unseen_calls, call_id);
 }
 
 void run_summary_see_signal(struct run_summary *summary, const struct traced_thread *thread) {

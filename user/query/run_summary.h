@@ -19,7 +19,7 @@ void run_summary_load(struct run_summary *summary, const char *path);
 void run_summary_deinit(struct run_summary *summary);
 
 // Tell it of each failed call and each fatal signal that the record has.
-void run_summary_see_failure(struct run_summary *summary, const struct traced_call *call);
+void run_summary_see_failure(struct run_summary *summary, uint64_t call_id);
 void run_summary_see_signal(struct run_summary *summary, const struct traced_thread *thread);
 // Call after the last line. What it sets lives as long as the summary.
 void run_summary_add_facts(struct run_summary *summary, struct run_facts *facts);

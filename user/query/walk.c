@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/order.h"
+#include "query/futures.h"
 #include "query/profile/call_set.h"
 #include "query/profile/stack_table.h"
 #include "query/run_index.h"
@@ -26,6 +27,8 @@ struct walk {
     struct filter *filter; // NULL if it would select everything
     struct run_index run_index;
     struct run_summary summary;
+    struct futures futures;
+    bool shows_polls;
     VEC(uint32_t) open_counts; // by the function's index
     // A bit, by serial, for each call that was not selected; unless the walk may rewind, only for
     // those with marks.
@@ -56,6 +59,7 @@ struct error *walk_create(const char *path, const struct filter_options *filter,
     AUTO(walk_destroyp) struct walk *walk = NEW(struct walk);
     if (filter)
         TRY(filter_create(filter, &walk->filter));
+    walk->shows_polls = filter && filter->polls;
     walk->time_source = filter ? filter->samples : TIME_OF_RUN;
     if (walk->filter && filter_selects_all(walk->filter))
         filter_destroy(TAKE(walk->filter));
@@ -92,6 +96,7 @@ static void release_all(struct walk *walk) {
     map_deinit(&walk->innermost);
     vec_deinit(&walk->leftover);
     vec_deinit(&walk->open_counts);
+    futures_deinit(&walk->futures);
     call_set_deinit(&walk->selected_calls);
 }
 
@@ -203,6 +208,10 @@ static void tie_to_call(struct walk *walk, struct walk_step *step) {
         frame_of(step->call)->has_marks = true;
 }
 
+static bool joins_futures(const struct walk *walk) {
+    return walk->run_index.has_async && !walk->shows_polls;
+}
+
 static const struct walk_step *enter(struct walk *walk, const struct record *record) {
     struct frame *frame = walk->spare ?: NEW(struct frame);
     walk->spare = frame->next_spare;
@@ -214,6 +223,11 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
 
     struct traced_call *call = &frame->call;
     call->function = run_index_function(&walk->run_index, record->fn, record->alt);
+    call->future = (struct traced_future){0};
+    if (record->future && call->function->async && joins_futures(walk)) {
+        call->function = call->function->async;
+        call->future.number = record->future;
+    }
     call->thread = run_index_thread(&walk->run_index, record->thread);
     call->user = NULL;
     call->serial = walk->serial++;
@@ -238,6 +252,7 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
     struct frame *parent = find_parent(walk, record, frame);
     call->parent = parent ? &parent->call : NULL;
     call->depth = parent ? parent->call.depth + 1 : 0;
+    call->task = parent && parent->call.task ? parent->call.task : call->future.number;
     if (parent) {
         parent->references++;
         parent->open_callees++;
@@ -253,7 +268,7 @@ static const struct walk_step *enter(struct walk *walk, const struct record *rec
 
 static void return_to(struct walk *walk, struct frame *caller, const struct traced_call *callee) {
     struct traced_call *call = &caller->call;
-    caller->callee_time += callee->duration;
+    caller->callee_time += callee->future.number ? 0 : callee->duration;
     if (--caller->open_callees || !walk->muted.count || !map_remove(&walk->muted, call->serial))
         return;
     uint64_t end = callee->start + callee->duration;
@@ -267,7 +282,10 @@ static void return_to(struct walk *walk, struct frame *caller, const struct trac
 static const struct walk_step *leave(struct walk *walk, struct frame *frame,
                                      const struct record *record) {
     struct traced_call *call = &frame->call;
-    call->self = call->duration > frame->callee_time ? call->duration - frame->callee_time : 0;
+    if (joins_futures(walk))
+        frame->callee_time += futures_end_call(&walk->futures, call, call->start + call->duration);
+    uint64_t busy = call->future.number ? call->future.busy : call->duration;
+    call->self = busy > frame->callee_time ? busy - frame->callee_time : 0;
     if (call->parent)
         return_to(walk, frame_of(call->parent), call);
     if (walk->innermost.count)
@@ -281,7 +299,7 @@ static const struct walk_step *leave(struct walk *walk, struct frame *frame,
     if (!call->selected && (frame->has_marks || walk->may_rewind))
         note_rejected(walk, call->serial);
     if (call->failed)
-        run_summary_see_failure(&walk->summary, call);
+        run_summary_see_failure(&walk->summary, call->id);
     walk->exited = frame;
     walk->step =
         (struct walk_step){WALK_EXIT, call, record, call->thread, .selected = call->selected};
@@ -523,6 +541,12 @@ static void finish(struct walk *walk) {
     run_summary_add_facts(&walk->summary, facts);
 }
 
+static const struct record *next_record(struct walk *walk) {
+    if (!joins_futures(walk))
+        return reader_next(walk->reader);
+    return futures_next(&walk->futures, walk->reader, &walk->run_index, &walk->summary);
+}
+
 const struct walk_step *walk_next(struct walk *walk) {
     release(walk, TAKE(walk->exited));
     if (walk->due)
@@ -534,7 +558,7 @@ const struct walk_step *walk_next(struct walk *walk) {
         }
         if (walk->finished)
             return NULL;
-        const struct record *record = TAKE(walk->held) ?: reader_next(walk->reader);
+        const struct record *record = TAKE(walk->held) ?: next_record(walk);
         const struct walk_step *step = record ? take_record(walk, record) : NULL;
         if (step)
             return step;

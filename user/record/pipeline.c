@@ -57,6 +57,8 @@ void pipeline_emit(struct pipeline *pipeline, struct event event, const struct c
     counts->lost += event.kind == RECORD_LOST ? event.count : 0;
     counts->samples += event.kind == RECORD_SAMPLE;
     counts->lost_samples += event.kind == RECORD_LOST ? event.lost_samples : 0;
+    if (event.kind == RECORD_GAP)
+        pairing_add_gap(pipeline->pairing, event.pid);
     if (event.kind == RECORD_SAMPLE || event.kind == RECORD_WAIT)
         pipeline_describe_stack(pipeline, event.spent.stack);
     event.time += pipeline->wall_offset;
@@ -79,6 +81,7 @@ static void describe_function(struct pipeline *pipeline, struct named_function *
         .source = plan->position.file,
         .line = plan->position.line,
         .signature = plan->signature,
+        .async = plan->coroutine.name,
         .also = plan->also,
         .cost = function_cost(&pipeline->costs, plan, hazards),
     };
@@ -101,6 +104,10 @@ static void emit_entry(struct pipeline *pipeline, enum record_kind kind, const s
                   .cpu = call->cpu,
                   .tag = call->tag},
     };
+    if (call->poll.future || call->poll.place.drops) {
+        event.entry.future = call->poll.future ? call->poll.future->number : 0;
+        event.entry.poll = &call->poll.place;
+    }
     struct numbered_stack *stack = call->stack, not_taken = {.cut = CUT_NOT_TAKEN};
     if (!stack && call->function->entry->spec.sends_stack)
         numbered_stack_hash(stack = &not_taken);
@@ -108,7 +115,8 @@ static void emit_entry(struct pipeline *pipeline, enum record_kind kind, const s
     event.entry.stack = stack;
     event.entry.snapshots = snapshot_take_all(
         pipeline->snapshots, call, pipeline->keep.last ? &event.entry.held_snapshots : NULL);
-    decode_arguments(pipeline->entry_decoder, call->function->entry->capture, &call->arguments,
+    struct shown_arguments arguments = call_arguments(call);
+    decode_arguments(pipeline->entry_decoder, arguments.capture, arguments.data,
                      &event.entry.values);
     sinks_add(pipeline->sinks, &event, call);
 }
@@ -166,7 +174,8 @@ static void on_ended(void *context, const struct call *call, const struct call_e
         .exit = {.id = call->id,
                  .duration = end->time > call->time ? end->time - call->time : 0,
                  .blocked = call->off_cpu.blocked,
-                 .queued = call->off_cpu.queued},
+                 .queued = call->off_cpu.queued,
+                 .done = call->poll.done},
     };
     if (end->ending == ENDING_RETURNED)
         event.exit.failed =
@@ -174,6 +183,8 @@ static void on_ended(void *context, const struct call *call, const struct call_e
                           call->function->entry->capture, &call->arguments, &event.exit.values);
     else
         *(end->ending == ENDING_RAISED ? &event.exit.raised : &event.exit.why) = end->text;
+    if (call->poll.stale)
+        event.exit.values.outputs = (struct slice){0};
     if (pipeline->totals)
         call_totals_end(pipeline->totals, call, &event.exit);
     if (pipeline->slow && !slow_calls_end(pipeline->slow, call, &event.exit))
@@ -255,7 +266,8 @@ void pipeline_finish_calls(struct pipeline *pipeline, uint64_t now) {
 
 void pipeline_describe_call(struct pipeline *pipeline, const struct call *call, struct buf *out) {
     struct event_values values;
-    decode_arguments(pipeline->decoder, call->function->entry->capture, &call->arguments, &values);
+    struct shown_arguments arguments = call_arguments(call);
+    decode_arguments(pipeline->decoder, arguments.capture, arguments.data, &values);
     struct traced_function function =
         traced_function_of(call->function->name, call->function->signature);
     describe_invocation(out, &(struct invocation){&function, values.args, values.kwargs, call->tag},

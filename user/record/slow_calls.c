@@ -100,6 +100,8 @@ static void keep(struct slow_calls *slow, const struct call *call) {
     while (slow->callers.count) {
         call = slow->callers.items[--slow->callers.count];
         call_notes(call)->kept = true;
+        if (call->poll.future)
+            call->poll.future->kept = true;
         slow->setup.emit_entry(slow->setup.context, call);
         release_held(slow, call);
     }
@@ -122,7 +124,9 @@ static void let_go(struct slow_calls *slow, const struct call *call) {
 
 bool slow_calls_end(struct slow_calls *slow, const struct call *call,
                     const struct exit_event *exit) {
-    if (exit->duration >= slow->setup.limit || exit_is_failure(exit))
+    // A future is as slow as its whole life, and one that has a line must be seen to end.
+    if (exit->duration + call->poll.place.since >= slow->setup.limit || exit_is_failure(exit) ||
+        (call->poll.future && call->poll.future->kept) || call->poll.drops_kept)
         keep(slow, call);
     let_go(slow, call);
     if (call->notes.kept)

@@ -281,6 +281,7 @@ static struct found_call keep_call(struct findings *findings, const struct trace
     if (function_shows_registers(call->function))
         buf_add_text(&text, RAW_REGISTERS_NOTE);
     describe_reference(&text, call);
+    describe_future(&text, call);
     return (struct found_call){call->serial, call->duration, call->function,
                                arena_string(&findings->arena, buf_text(&text)), hang};
 }
@@ -288,12 +289,12 @@ static struct found_call keep_call(struct findings *findings, const struct trace
 // They come innermost first.
 static void add_open_call(struct findings *findings, const struct traced_call *call,
                           const struct place *hang) {
-    const struct lane *lane = lanes_get(&findings->lanes, call->thread, call->goroutine);
+    const struct lane *lane = lanes_get_for_call(&findings->lanes, call);
     if (lane->index == findings->open.count)
-        VEC_PUSH(&findings->open,
-                 (struct open_lane){.lane = lane,
-                                    .signal = map_get(&findings->signals, call->thread->index)});
+        VEC_PUSH(&findings->open, (struct open_lane){.lane = lane});
     struct open_lane *open = &findings->open.items[lane->index];
+    if (!open->signal && (!call->future.number || call->future.running))
+        open->signal = map_get(&findings->signals, call->thread->index);
     open->hung |= hang != NULL;
     if (open->count++ < findings->most_calls)
         VEC_PUSH(&open->calls, keep_call(findings, call, hang));

@@ -36,11 +36,11 @@ static uint32_t number_of(const struct traced_call *call) {
 
 // Until its details are stored, that member holds the step of its entry.
 static struct node *add_node(struct loader *loader, const struct traced_function *function,
-                             const struct walk_step *step, uint64_t goroutine) {
+                             const struct lane *lane) {
     struct forest *forest = loader->forest;
     VEC_PUSH(&forest->nodes, (struct node){
                                  .function = function->index,
-                                 .lane = lanes_get(&forest->lanes, step->thread, goroutine)->index,
+                                 .lane = lane->index,
                                  .details = loader->steps,
                              });
     return &VEC_LAST(&forest->nodes);
@@ -48,9 +48,12 @@ static struct node *add_node(struct loader *loader, const struct traced_function
 
 static struct error *store_details(struct loader *loader, struct node *node,
                                    const struct traced_call *call) {
+    AUTO(buf_deinit) struct buf future = {0};
+    if (!loader->options.stable)
+        describe_future(&future, call);
     const struct slice texts[NODE_TEXTS] = {call->id_json, call->args,  call->kwargs,
                                             call->value,   call->error, call->error_number,
-                                            call->outputs, call->tag};
+                                            call->outputs, call->tag,   buf_slice(&future)};
     struct node_details details = {call->start, call->duration, node->details, loader->steps, {0}};
     struct buf *blob = &loader->blob;
     blob->length = 0;
@@ -75,7 +78,8 @@ static void add_entry(struct loader *loader, const struct walk_step *step) {
     if (loader->options.only_tagged && !call->tag.length)
         return;
     call->user = (void *)(uintptr_t)loader->forest->nodes.count;
-    add_node(loader, call->function, step, call->goroutine)->caller = number_of(call->parent);
+    add_node(loader, call->function, lanes_get_for_call(&loader->forest->lanes, call))->caller =
+        number_of(call->parent);
 }
 
 static struct error *add_exit(struct loader *loader, const struct traced_call *call) {
@@ -115,7 +119,11 @@ static struct error *add_mark(struct loader *loader, const struct walk_step *ste
         .tag = record->tag,
         .literal = record->literal,
     };
-    struct node *node = add_node(loader, mark.function, step, record->goroutine);
+    struct lanes *lanes = &loader->forest->lanes;
+    struct node *node = add_node(loader, mark.function,
+                                 step->call && step->call->task
+                                     ? lanes_get_for_call(lanes, step->call)
+                                     : lanes_get(lanes, step->thread, record->goroutine));
     node->caller = number_of(step->call);
     node->outcome = OUTCOME_RESULT;
     node->shown = step->selected;
@@ -217,5 +225,7 @@ void forest_print(struct output *out, const struct forest *forest, const struct 
         buf_add_text(&out->buf, node->has_duration ? "  " : "  open for ");
         buf_add_text(&out->buf, format_duration(forest_details(forest, node)->duration).text);
     }
+    struct slice future = forest_text(forest, node, NODE_FUTURE);
+    buf_add(&out->buf, future.data, future.length);
     output_style(out, STYLE_PLAIN);
 }

@@ -24,6 +24,7 @@ enum node_text {
     NODE_ERRNO,
     NODE_OUTPUTS,
     NODE_TAG,
+    NODE_FUTURE, // not JSON, but what describe_future() gives
     NODE_TEXTS,
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "runtimes/coroutine_parts.h"
 
 // ---- The command line ----
 
@@ -149,6 +150,23 @@ struct hit {
     enum name_match match;
 };
 
+// The name of an `async fn` or a coroutine also means the functions that run its body.
+static enum name_match match_as_coroutine(const struct selector *selector,
+                                          const struct pattern *pattern,
+                                          const struct function *function) {
+    const char *symbol = function->symbols.count ? function->symbols.items[0] : "";
+    struct slice source;
+    if (!coroutine_symbol_may_be_part(symbol) || !strstr(symbol, pattern->clue) ||
+        !coroutine_part_by_name(object_function_name(selector->object, function, 0), &source))
+        return MATCH_NONE;
+    AUTO_FREE char *name = str_copy_n(source.data, source.length);
+    enum name_match match = name_match(pattern->name, pattern->glob, name);
+    if (match && function->language == LANGUAGE_RUST &&
+        !prototype_is_async_fn(debug_info_prototype(selector->file->debug_info, function)))
+        return MATCH_NONE;
+    return match;
+}
+
 // If any function in the file matches the pattern exactly, only those that do are chosen. So
 // `operator*` or `f<char*>` is not taken as a glob where it is a name.
 static void choose_by_pattern(struct selector *selector, struct pattern *pattern) {
@@ -168,7 +186,8 @@ static void choose_by_pattern(struct selector *selector, struct pattern *pattern
         struct hit hit = {.function = &selector->functions[i]};
         if (exported_only && !hit.function->exported)
             continue;
-        hit.match = pattern_match_function(pattern, object, hit.function, &hit.symbol);
+        hit.match = pattern_match_function(pattern, object, hit.function, &hit.symbol)
+                        ?: match_as_coroutine(selector, pattern, hit.function);
         if (hit.match >= least) {
             least = hit.match;
             VEC_PUSH(&hits, hit);

@@ -75,7 +75,7 @@ static void failures_destroy(void *sink) {
 
 static void add_frame(struct failures *failures, const struct call *call, uint64_t *writes_left,
                       struct failure_trace *trace) {
-    const struct capture *capture = call->function->entry->capture;
+    const struct capture *capture = call_arguments(call).capture;
     struct failed_frame frame = {
         .number = trace->frames.count + trace->frames_omitted,
         .call_id = call->id,
@@ -87,7 +87,8 @@ static void add_frame(struct failures *failures, const struct call *call, uint64
     for (size_t i = 0; i < frame.argument_count; i++) {
         struct argument_info info = capture_argument(capture, i);
         failures->scratch.length = 0;
-        decode_argument(failures->decoder, capture, &call->arguments, i, &failures->scratch);
+        decode_argument(failures->decoder, capture, call_arguments(call).data, i,
+                        &failures->scratch);
         const char *value = arena_string(&trace->arena, buf_text(&failures->scratch));
         frame.arguments[i] = (struct failed_argument){
             info.name, info.type, value, snapshot_take(failures->snapshots, call, i, writes_left)};

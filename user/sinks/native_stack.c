@@ -61,7 +61,8 @@ static void add_frame_text(const struct native_stack *native, size_t index, stru
         return;
     }
     struct event_values values;
-    decode_arguments(native->decoder, call->function->entry->capture, &call->arguments, &values);
+    struct shown_arguments arguments = call_arguments(call);
+    decode_arguments(native->decoder, arguments.capture, arguments.data, &values);
     struct traced_function function =
         traced_function_of(call->function->name, call->function->signature);
     describe_invocation(out, &(struct invocation){&function, values.args, values.kwargs, call->tag},

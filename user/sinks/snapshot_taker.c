@@ -59,8 +59,8 @@ static enum snapshot_outcome store_snapshot(struct snapshot_taker *taker, uint64
 // Leaves the argument in `scratch`.
 static bool serialize(struct snapshot_taker *taker, const struct call *call, size_t index) {
     taker->scratch.length = 0;
-    return decode_snapshot(taker->decoder, call->function->entry->capture, &call->arguments, index,
-                           &taker->scratch);
+    return decode_snapshot(taker->decoder, call_arguments(call).capture, call_arguments(call).data,
+                           index, &taker->scratch);
 }
 
 struct snapshot_result snapshot_take(struct snapshot_taker *taker, const struct call *call,
@@ -89,7 +89,7 @@ struct slice snapshot_take_all(struct snapshot_taker *taker, const struct call *
         return (struct slice){0};
     struct buf *out = &taker->hashes, *bytes = &taker->scratch;
     out->length = taker->held.length = 0;
-    size_t count = capture_argument_count(call->function->entry->capture);
+    size_t count = capture_argument_count(call_arguments(call).capture);
     buf_add_char(out, '[');
     for (size_t i = 0; i < count; i++) {
         json_add_comma(out);

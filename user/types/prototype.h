@@ -83,6 +83,8 @@ struct prototype {
     bool optimised;
     bool external;
     enum calling calling;
+    // Of the function that polls a Rust future or resumes a C++ coroutine: its state. Else NULL.
+    const struct type *coroutine_frame;
 };
 
 struct source_position {

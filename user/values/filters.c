@@ -50,7 +50,20 @@ static enum name_match match_subject(const struct pattern *pattern,
         return by_name;
     enum name_match by_symbol =
         pattern_match_function(pattern, subject->object, subject->function, &symbol);
-    return MAX(by_name, by_symbol);
+    enum name_match by_source =
+        subject->coroutine.name ? name_match(pattern->name, pattern->glob, subject->coroutine.name)
+                                : MATCH_NONE;
+    return MAX(MAX(by_name, by_symbol), by_source);
+}
+
+static struct error *bind_where(const struct scope *scope, const struct where_rule *rule,
+                                struct function_filter *filter) {
+    if (!scope->subject->coroutine.name)
+        return condition_bind(scope, rule->condition, filter);
+    return error_hint(scanner_mistake(&rule->source, 0,
+                                      "%s is async, and only its first poll has its arguments",
+                                      scope->subject->coroutine.name),
+                      "record all its calls with --tag, and give the report --tag or --contains");
 }
 
 struct error *filter_rules_bind(struct filter_rules *rules, struct scope scope,
@@ -64,7 +77,7 @@ struct error *filter_rules_bind(struct filter_rules *rules, struct scope scope,
         if (match == MATCH_NONE)
             continue;
         scope.source = &rule->source;
-        struct error *error = condition_bind(&scope, rule->condition, filter);
+        struct error *error = bind_where(&scope, rule, filter);
         rule->fitted |= !error;
         error_keep_first(match == MATCH_EXACT ? &first : &rule->misfit, error);
     }

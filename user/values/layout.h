@@ -52,6 +52,15 @@ struct failure_test {
     bool is_error;   // in place of all that: the result is a Go error or a Rust `Err`
 };
 
+// How to tell the state of a future or coroutine at a poll's entry or exit. Each may be NULL.
+struct poll_terms {
+    const struct term *frame;    // its address
+    const struct term *stage;    // where it will go on from
+    const struct term *starts;   // whether that is before its first statement
+    const struct term *destroys; // whether the call is to destroy it instead
+    const struct term *finished; // at the exit
+};
+
 // The values of one function's entry or exit, or of one checkpoint.
 struct value_list {
     const struct value *values; // those with no name first
@@ -64,6 +73,7 @@ struct value_list {
     const struct go_records *go;          // NULL unless an interface is among them
     struct strings redactions;            // for the names that are only found at run time
     uint64_t capture_max;
+    const struct poll_terms *poll; // or NULL
 
     // An exit has these two.
     const struct output *outputs;

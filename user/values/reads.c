@@ -671,7 +671,9 @@ const struct capture *reads_compile(struct shaper *shaper, const struct capture_
     for (size_t i = 0; i < value_list_sent_count(list); i++)
         compile_value(&compiler, value_list_sent(list, i),
                       share_of_steps(shaper, capture_max, looping));
-    forget_words(&compiler, &list->recalls);
+    // A poll begins with a jump through a table, which is probed as an exit and is none.
+    if (!list->poll)
+        forget_words(&compiler, &list->recalls);
     op_list_resolve(&compiler.list);
     routine_maker_finish(&routines);
 

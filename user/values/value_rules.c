@@ -160,7 +160,18 @@ enum name_match rule_match(const struct rule *rule, const struct value_subject *
         return MATCH_NONE;
     if (subject->inlined)
         return name_match(rule->function.name, rule->function.glob, subject->name);
-    return pattern_match_function(&rule->function, subject->object, subject->function, &symbol);
+    enum name_match own =
+        pattern_match_function(&rule->function, subject->object, subject->function, &symbol);
+    // An option that names an `async fn` is for its body. One that names a coroutine is for its
+    // ramp, and for its body too where that has the same names.
+    enum coroutine_part part = subject->coroutine.part;
+    if (part == COROUTINE_HELPER && own == MATCH_EXACT)
+        return MATCH_GLOB;
+    if (part != COROUTINE_BODY || own)
+        return own;
+    enum name_match source =
+        name_match(rule->function.name, rule->function.glob, subject->coroutine.name);
+    return source && subject->function->language != LANGUAGE_RUST ? MATCH_GLOB : source;
 }
 
 // ---- --fail-if ----

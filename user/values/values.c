@@ -1,12 +1,14 @@
 #include "values/values.h"
 
 #include "base/text.h"
+#include "format/names.h"
 #include "runtimes/go_runtime.h"
 #include "values/filters.h"
 #include "values/go_arguments.h"
 #include "values/locations/folded.h"
 #include "values/locations/gate.h"
 #include "values/outputs/outputs.h"
+#include "values/polls.h"
 #include "values/reads.h"
 #include "values/shapes/rust_errors.h"
 #include "values/value_rules.h"
@@ -33,6 +35,7 @@ struct value_planner {
 
 struct function_values {
     struct value_planner *planner;
+    const struct prototype *prototype;
     const struct value_list *arguments, *results;
 };
 
@@ -439,7 +442,7 @@ static void plan_outputs(struct value_planner *planner, struct output_draft *out
         if (match != MATCH_NONE)
             note_error(error, outputs_add_rule(outputs, rule), match);
     }
-    if (planner->outputs)
+    if (planner->outputs && outputs->subject->coroutine.part != COROUTINE_BODY)
         outputs_add_parameters(outputs);
     VEC_FOREACH (output, &outputs->all)
         settle(planner, &output->value);
@@ -449,6 +452,7 @@ static void plan_outputs(struct value_planner *planner, struct output_draft *out
 static const struct value_list *plan_results(struct value_planner *planner,
                                              const struct value_subject *subject,
                                              const struct function_locations *located,
+                                             const struct poll_draft *poll,
                                              struct value_list *arguments, struct error **error) {
     AUTO(draft_list_deinit) struct draft_list draft = {planner, .object = subject->object};
     const struct prototype *prototype = subject->prototype;
@@ -465,6 +469,8 @@ static const struct value_list *plan_results(struct value_planner *planner,
                                    arguments,
                                    .results = draft.values.items,
                                    .result_count = draft.values.count};
+    if (poll->promise.shape)
+        outputs_add(&outputs, OUTPUT_PROMISE, poll->promise);
     plan_outputs(planner, &outputs, error);
     draft.outputs = &outputs;
 
@@ -490,6 +496,7 @@ static const struct value_list *plan_results(struct value_planner *planner,
         note_error(error, mistake, match);
     }
     struct value_list *list = finish_list(&draft);
+    polls_add_reads(poll, &outputs, list);
     outputs_finish(&outputs, list);
     return list;
 }
@@ -503,20 +510,29 @@ struct error *values_plan(struct value_planner *planner, const struct value_subj
     planner->shaper.debug_info = subject->debug_info;
     planner->shaper.object = subject->object;
     struct value_subject shared = *subject;
-    if (subject->folding) {
+    if (subject->folding)
         shared.prototype = folded_prototype(&planner->arena, subject->prototype, subject->folding);
-        subject = &shared;
-    }
+    subject = &shared;
     if (subject->prototype)
         located = gate_function(&planner->arena, subject);
     if (subject->folding)
         folded_withhold(&planner->shaper, subject->prototype, subject->folding, &located.passed);
+    struct poll_draft poll = polls_locate(&planner->shaper, &shared, &located);
     *values = ARENA_NEW(&planner->arena, struct function_values);
     (*values)->planner = planner;
+    (*values)->prototype = subject->prototype;
     struct value_list *arguments = plan_arguments(planner, subject, &located, &error);
     (*values)->arguments = arguments;
-    (*values)->results = plan_results(planner, subject, &located, arguments, &error);
+    (*values)->results = plan_results(planner, subject, &located, &poll, arguments, &error);
     return error;
+}
+
+const struct prototype *values_prototype(const struct function_values *values) {
+    return values->prototype;
+}
+
+bool values_have_frame(const struct function_values *values) {
+    return values->arguments->poll;
 }
 
 bool values_have_outputs(const struct function_values *values) {

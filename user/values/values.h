@@ -5,6 +5,7 @@
 #include "cdecl/declarations.h"
 #include "code/code.h"
 #include "debuginfo/debug_info.h"
+#include "runtimes/coroutine_parts.h"
 #include "values/mark_values.h"
 
 // The command line's words.
@@ -44,6 +45,7 @@ struct value_subject {
     const struct prototype *prototype; // NULL if there is no type information
     const struct folding *folding; // NULL unless `prototype` is just one of several for this code
     bool inlined; // `name` and `prototype` are those of a copy that was inlined in `function`
+    struct coroutine coroutine;
 };
 
 struct value_planner;
@@ -69,6 +71,10 @@ struct strings value_planner_functions(const struct value_planner *planner);
 MUST_USE struct error *values_plan(struct value_planner *planner,
                                    const struct value_subject *subject,
                                    struct function_values **values);
+// The subject's; but for a poll, with the parameters of the source's function.
+const struct prototype *values_prototype(const struct function_values *values);
+// Whether its entry says which future or coroutine it is about.
+bool values_have_frame(const struct function_values *values);
 // Whether its exit reads errno, or anything else besides the result.
 bool values_have_outputs(const struct function_values *values);
 // Which of its calls are recorded; NULL if the run has no --where or --under.

@@ -422,3 +422,13 @@ struct instruction_form instruction_decode_afresh(struct slice bytes, uint64_t a
     instruction->probing = judge_probing(&decoded, instruction);
     return find_form(&decoded, instruction);
 }
+
+uint64_t instruction_immediate(struct slice bytes) {
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction decoded;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (ZYAN_FAILED(
+            ZydisDecoderDecodeInstruction(&decoder, NULL, bytes.data, bytes.length, &decoded)))
+        return 0;
+    return decoded.raw.imm[0].value.u;
+}

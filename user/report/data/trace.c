@@ -101,6 +101,12 @@ static void render(struct listing *listing, const struct traced_call *call, uint
         answer_put_seconds(out, "blocked", call->blocked);
     if (call->queued && !answer->stable)
         answer_put_seconds(out, "queued", call->queued);
+    if (call->future.number && !answer->stable) {
+        json_put_u64(out, "fut", call->future.number);
+        json_put_u64(out, "polls", call->future.polls);
+        answer_put_seconds(out, "busy", call->future.busy);
+        answer_put_seconds(out, "suspended", call_suspended(call));
+    }
     if (call->error.length)
         answer_put_value(answer, "err", call, call->error, none, out);
     if (call->error_number.length)
@@ -161,7 +167,7 @@ static void page_from_tail(struct listing *listing) {
 static void add_to_series(struct listing *listing, const struct traced_call *call) {
     struct buf *json = &listing->json;
     render(listing, call, 0, json);
-    const struct lane *lane = lanes_get(&listing->lanes, call->thread, call->goroutine);
+    const struct lane *lane = lanes_get_for_call(&listing->lanes, call);
     if (lane->index == listing->series.count)
         VEC_PUSH(&listing->series,
                  (struct series){.first_hash = XXH3_64bits(json->data, json->length),

@@ -86,6 +86,7 @@ static char *describe_slow_call(const struct traced_call *call) {
     AUTO_FREE char *text = describe_ended_call(call);
     struct buf out = {0};
     buf_add_text(&out, text);
+    describe_future(&out, call);
     add_share(&out, "blocked", call->blocked, call->duration);
     add_share(&out, "queued", call->queued, call->duration);
     return buf_take(&out);

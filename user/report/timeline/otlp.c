@@ -275,6 +275,8 @@ static void put_call_attributes(struct otlp *otlp, struct buf *out,
     put_number(out, "thread.id", call->thread->tid);
     put_string(out, "thread.name", call->thread->name);
     put_number(out, "tracer.goroutine", call->goroutine);
+    put_number(out, "tracer.polls", call->future.polls);
+    put_number(out, "tracer.busy_ns", call->future.busy);
     put_value(otlp, out, "tracer.call_id", call->id_json);
     put_inputs(otlp, out, call->args, call->kwargs, call->tag);
     if (call->outcome == OUTCOME_IN_FLIGHT)

@@ -175,13 +175,18 @@ static void put_ending(struct buf *out, const struct traced_call *call) {
     put_value(out, "outputs", call->outputs);
     put_seconds(out, "blocked", call->blocked);
     put_seconds(out, "queued", call->queued);
+    if (call->future.number) {
+        json_put_u64(out, "polls", call->future.polls);
+        put_seconds(out, "busy", call->future.busy);
+        put_seconds(out, "suspended", call_suspended(call));
+    }
 }
 
 static size_t ending_size(const struct traced_call *call) {
     const size_t sizes[] = {call->error.length, call->error_number.length, call->outputs.length,
                             call->blocked ? sizeof "1234.123456789" : 0,
                             call->queued ? sizeof "1234.123456789" : 0};
-    size_t size = 0;
+    size_t size = call->future.number ? 3 * sizeof ",\"suspended\":1234.123456789" : 0;
     for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
         size += sizes[i] ? sizeof ",\"outputs\":" + sizes[i] : 0;
     return size;

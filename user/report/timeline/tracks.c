@@ -5,8 +5,9 @@
 #include "base/units.h"
 
 enum {
-    // A server starts a goroutine for each request, and no viewer takes a million tracks.
-    GOROUTINES_WITH_OWN_TRACK = 200,
+    // A server starts a goroutine or a future for each request, and no viewer takes a million
+    // tracks.
+    ROUTINES_WITH_OWN_TRACK = 200,
     IDLE_TRACKS_TRIED = 8,
 };
 
@@ -19,8 +20,8 @@ struct open_call {
     uint64_t start;
 };
 
-// Of one process.
-struct goroutines {
+// The goroutines, or the futures, of one process.
+struct routines {
     struct map own;
     struct track_group *shared;
 };
@@ -34,14 +35,14 @@ void tracks_deinit(struct tracks *tracks) {
         vec_deinit(&(*group)->idle);
         free(*group);
     }
-    MAP_FOREACH (slot, &tracks->goroutines_by_process) {
-        map_deinit(&((struct goroutines *)slot->value)->own);
+    MAP_FOREACH (slot, &tracks->routines_by_process) {
+        map_deinit(&((struct routines *)slot->value)->own);
         free(slot->value);
     }
     vec_deinit(&tracks->all);
     vec_deinit(&tracks->groups);
     map_deinit(&tracks->by_thread);
-    map_deinit(&tracks->goroutines_by_process);
+    map_deinit(&tracks->routines_by_process);
 }
 
 static struct track *add_track(struct tracks *tracks, struct track_group *group) {
@@ -58,30 +59,31 @@ static struct track_group *add_group(struct tracks *tracks, struct track_group i
     return group;
 }
 
-static struct track_group *goroutine_group(struct tracks *tracks,
-                                           const struct traced_process *process, uint64_t id) {
-    struct goroutines *goroutines = map_get(&tracks->goroutines_by_process, process->index);
-    if (!goroutines) {
-        goroutines = NEW(struct goroutines);
-        map_put(&tracks->goroutines_by_process, process->index, goroutines);
+static struct track_group *routine_group(struct tracks *tracks, struct track_group identity) {
+    uint64_t key = 2 * identity.process->index + identity.of_futures;
+    struct routines *routines = map_get(&tracks->routines_by_process, key);
+    if (!routines) {
+        routines = NEW(struct routines);
+        map_put(&tracks->routines_by_process, key, routines);
     }
-    struct track_group *group = map_get(&goroutines->own, id);
+    struct track_group *group = map_get(&routines->own, identity.number);
     if (group)
         return group;
-    if (goroutines->own.count < GOROUTINES_WITH_OWN_TRACK) {
-        group = add_group(tracks, (struct track_group){.process = process, .goroutine = id});
-        map_put(&goroutines->own, id, group);
+    if (routines->own.count < ROUTINES_WITH_OWN_TRACK) {
+        group = add_group(tracks, identity);
+        map_put(&routines->own, identity.number, group);
         return group;
     }
-    if (!goroutines->shared)
-        goroutines->shared = add_group(tracks, (struct track_group){.process = process});
-    return goroutines->shared;
+    identity.number = 0;
+    if (!routines->shared)
+        routines->shared = add_group(tracks, identity);
+    return routines->shared;
 }
 
 static struct track_group *group_of(struct tracks *tracks, const struct traced_thread *thread,
                                     uint64_t goroutine) {
     if (goroutine)
-        return goroutine_group(tracks, thread->process, goroutine);
+        return routine_group(tracks, (struct track_group){thread->process, .number = goroutine});
     struct track_group *group = map_get(&tracks->by_thread, thread->index);
     if (!group) {
         group = add_group(tracks, (struct track_group){thread->process, .thread = thread});
@@ -109,8 +111,12 @@ static struct track *choose_track(struct tracks *tracks, const struct traced_cal
     if (track && VEC_LAST(&track->open).call == call->parent &&
         track->last_time < call->start + CLOCK_COARSENESS)
         return track;
-    struct track_group *group = group_of(tracks, call->thread, call->goroutine);
-    uint64_t slack = group->thread || group->goroutine ? CLOCK_COARSENESS : 0;
+    struct track_group *group =
+        call->task
+            ? routine_group(tracks, (struct track_group){call->thread->process,
+                                                         .number = call->task, .of_futures = true})
+            : group_of(tracks, call->thread, call->goroutine);
+    uint64_t slack = group->thread || group->number ? CLOCK_COARSENESS : 0;
     if (!group->first->open.count && group->first->last_time < call->start + slack)
         return group->first;
     return take_idle_track(tracks, group, call->start);
@@ -161,10 +167,11 @@ struct placement tracks_place_line(struct tracks *tracks, const struct walk_step
 
 void track_add_name(struct buf *out, const struct track *track) {
     const struct traced_thread *thread = track->group->thread;
-    if (track->group->goroutine)
-        buf_printf(out, "goroutine %" PRIu64, track->group->goroutine);
+    const char *kind = track->group->of_futures ? "future" : "goroutine";
+    if (track->group->number)
+        buf_printf(out, "%s %" PRIu64, kind, track->group->number);
     else if (!thread)
-        buf_add_text(out, "other goroutines");
+        buf_printf(out, "other %ss", kind);
     else if (thread->name || thread->process->name)
         buf_add_text(out, thread->name ?: thread->process->name);
     else

@@ -1,5 +1,6 @@
-// Lays calls out on tracks where they nest properly, as timelines require. A thread or goroutine
-// has a track; stacks that interleave on it, such as fibers', get further ones. All zeros is empty.
+// Lays calls out on tracks where they nest properly, as timelines require. A thread, goroutine or
+// outermost future has a track; stacks that interleave on it, such as fibers', get further ones.
+// All zeros is empty.
 #pragma once
 
 #include "base/map.h"
@@ -14,11 +15,12 @@ struct track {
     VEC(struct open_call) open; // outermost first
 };
 
-// The tracks of a thread, of a goroutine, or of the goroutines past a process's first few hundred.
+// The tracks of a thread, of a goroutine or future, or of those past a process's first few hundred.
 struct track_group {
     const struct traced_process *process;
-    const struct traced_thread *thread; // NULL for goroutines
-    uint64_t goroutine;                 // 0 for a thread, or where goroutines share the group
+    const struct traced_thread *thread; // NULL for goroutines and futures
+    uint64_t number;                    // of the one of those that has the group to itself; or 0
+    bool of_futures;
     struct track *first;
     size_t count;
     VEC(struct track *) idle; // those after the first that have no open call
@@ -27,7 +29,7 @@ struct track_group {
 struct tracks {
     VEC(struct track *) all; // by index
     VEC(struct track_group *) groups;
-    struct map by_thread, goroutines_by_process;
+    struct map by_thread, routines_by_process;
 };
 
 // Where a call is drawn. Times that tie, or that a coarse clock made overlap, are moved apart just

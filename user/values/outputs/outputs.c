@@ -300,6 +300,8 @@ void outputs_finish(struct output_draft *draft, struct value_list *exit) {
     exit->error_number = draft->error_number;
     if (draft->error_number)
         VEC_PUSH(&extras, draft->error_number);
+    if (draft->hidden)
+        VEC_PUSH(&extras, draft->hidden);
     if (draft->all.count) {
         exit->outputs = ARENA_ITEMS(arena, &draft->all);
         exit->output_count = draft->all.count;

@@ -18,6 +18,7 @@ struct output_draft {
     const struct value *error_number; // NULL unless it is known to set errno
     VEC(struct output) all;
     VEC(const struct value *) earlier; // what the entry must read only to be compared with
+    const struct value *hidden;        // what the exit must read and not show; or NULL
     uint64_t filled; // a bit for each parameter whose output was given by a rule or by the table
 };
 

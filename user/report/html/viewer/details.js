@@ -50,6 +50,9 @@ function factList(page, call, about) {
   const duration = `${state === OPEN ? "over " : ""}${formatDuration(run.durations[call])}`;
   return factsElement([
     [state === UNKNOWN ? "Seen for" : "Duration", state !== MARK && duration],
+    ["Busy", about.busy && formatDuration(1e9 * Number(about.busy.text))],
+    ["Suspended", about.suspended && formatDuration(1e9 * Number(about.suspended.text))],
+    ["Polls", about.polls?.text],
     ["Blocked", about.blocked && formatDuration(1e9 * Number(about.blocked.text))],
     ["Queued", about.queued && formatDuration(1e9 * Number(about.queued.text))],
     ["Start", `+${formatTick(start, 1, start)}`],

@@ -6,7 +6,8 @@ import { printable } from "viewer/text.js";
  * A scalar has `text`. An array or object has its brackets and members, and those of an object a key.
  * @typedef {{key?: string, text: string, open: string, close: string, members: Value[]}} Value
  * @typedef {{args: Value, result?: Value, raised?: Value, why?: Value, tag?: Value,
- *   err?: Value, errno?: Value, outputs?: Value, blocked?: Value, queued?: Value}} CallValues
+ *   err?: Value, errno?: Value, outputs?: Value, blocked?: Value, queued?: Value,
+ *   polls?: Value, busy?: Value, suspended?: Value}} CallValues
  */
 
 /**
