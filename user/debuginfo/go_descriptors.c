@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/map.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "elf/go_module.h"
 #include "types/go_build.h"
@@ -32,6 +33,7 @@ enum {
     METHOD_TYPE = 4,
     METHOD_CODE = 12,
     METHOD_SIZE = 16,
+    INTERFACE_METHOD_SIZE = 8,
     FUNC_VARIADIC = 1 << 15, // in the number of results
     FIRST_WITH_PLAIN_OFFSETS = 19,
     FIRST_WITH_SWISS_MAPS = 24,
@@ -348,15 +350,27 @@ static struct address_range methods_of(const struct go_descriptors *descriptors,
     return (struct address_range){first, first + count * METHOD_SIZE};
 }
 
-bool go_descriptors_has_method(struct go_descriptors *descriptors, uint64_t address,
-                               const char *name) {
-    struct address_range methods = methods_of(descriptors, address);
+static bool has_method(const struct go_descriptors *descriptors, uint64_t type, struct slice name) {
+    struct address_range methods = methods_of(descriptors, type);
     for (uint64_t at = methods.start; at < methods.end; at += METHOD_SIZE) {
         struct slice own = name_at(descriptors, offset_at(descriptors, at));
-        if (own.length == strlen(name) && memcmp(own.data, name, own.length) == 0)
+        if (name.length && own.length == name.length &&
+            memcmp(own.data, name.data, own.length) == 0)
             return true;
     }
     return false;
+}
+
+bool go_descriptors_implements(struct go_descriptors *descriptors, uint64_t type,
+                               uint64_t interface) {
+    uint64_t first = pointer_at(descriptors, interface + LIST_ITEMS);
+    uint64_t count = number_at(descriptors, interface + LIST_COUNT, WORD);
+    for (uint64_t i = 0; i < MIN(count, MOST_FIELDS); i++)
+        if (!has_method(
+                descriptors, type,
+                name_at(descriptors, offset_at(descriptors, first + i * INTERFACE_METHOD_SIZE))))
+            return false;
+    return true;
 }
 
 static void index_methods(struct go_descriptors *descriptors) {

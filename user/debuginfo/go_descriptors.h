@@ -16,8 +16,9 @@ DEFINE_GUARD(struct go_descriptors *, go_descriptors_destroy)
 // NULL if no descriptor is there. It is named as in DWARF: "*io/fs.PathError". A map's
 // `template_types` are its key, its element, and the runtime's bucket or group of them.
 const struct type *go_descriptors_type(struct go_descriptors *descriptors, uint64_t address);
-bool go_descriptors_has_method(struct go_descriptors *descriptors, uint64_t address,
-                               const char *name);
+// Whether the type has a method of each name that the interface has.
+bool go_descriptors_implements(struct go_descriptors *descriptors, uint64_t type,
+                               uint64_t interface);
 
 // The first call of any of these three searches all of the program's constants.
 
