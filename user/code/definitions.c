@@ -19,7 +19,7 @@ struct search {
     struct object *object;
     const struct function *function;
     register_mask asked, written, unread;
-    bool each, bare_return;
+    bool each, own, bare_return;
     unsigned budget;
     VEC(struct path) pending;
     struct map visited;
@@ -111,7 +111,7 @@ static void follow_path(struct search *search, struct path path) {
         if (instruction_is_call(&instruction) && !is_transparent_call(object, &instruction))
             path = after_call(search, &instruction, path);
         else if (instruction.flow == FLOW_RETURN || leaves(search->function, &instruction))
-            note_return(search, is_return(object, &instruction)
+            note_return(search, search->own || is_return(object, &instruction)
                                     ? path
                                     : after_call(search, &instruction, path));
         else if (instruction_is_direct_jump(&instruction))
@@ -124,7 +124,11 @@ static void follow_path(struct search *search, struct path path) {
 
 struct definitions find_definitions(struct object *object, const struct function *function,
                                     struct register_set registers, enum definition_search kind) {
-    struct search search = {object, function, mask_of(registers), .each = kind == DEFINITIONS_EACH,
+    struct search search = {object,
+                            function,
+                            mask_of(registers),
+                            .each = kind == DEFINITIONS_EACH,
+                            .own = kind == DEFINITIONS_OWN,
                             .budget = MAX_INSTRUCTIONS};
     follow_path(&search, (struct path){.address = function->address});
     while (search.pending.count && !is_done(&search))

@@ -12,6 +12,7 @@ struct definitions {
 
 enum definition_search {
     DEFINITIONS_ANY,  // finds only `written`, which is quick; any call counts as a write
+    DEFINITIONS_OWN,  // the same, but a tail call does not: it comes after all of the function
     DEFINITIONS_EACH, // a call counts only if its callee writes the register
 };
 

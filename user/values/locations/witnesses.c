@@ -163,7 +163,7 @@ static bool may_be_premature(struct witnesses *witnesses, const struct variable 
         return true;
     if (variable->listed || !registers ||
         !mask_of(
-            find_definitions(subject->object, subject->function, set_of(registers), DEFINITIONS_ANY)
+            find_definitions(subject->object, subject->function, set_of(registers), DEFINITIONS_OWN)
                 .written))
         return false;
     for (size_t i = 0; i < location->count; i++)
