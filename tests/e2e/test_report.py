@@ -29,8 +29,8 @@ Never returned: 2 calls, innermost first
      900us  main(argc=2)  [call 4]
 
 Failed: 2 calls
-  parse(text="?") raised Bad: digit  in serve  [shop.c:7, call 9]
-  store(at={x=1}) = -2  [call 13]
+  parse(text="?") raised Bad: digit  in serve  tag 7  [shop.c:7, call 9]
+  store(at={x=1}) = -2  tag 7  [call 13]
 
 Functions by total and self time
        calls   total    self     p50     p90     p99     max  function
@@ -41,10 +41,10 @@ Functions by total and self time
            1       -       -       -       -       -       -  wait  1 open
 
 Slowest calls
-     400us  serve(id=18446744073709551615) = 0  [call 5]
-     180us  store(at={x=1}) = -2  [call 13]
-     100us  parse(text="GET /cart") = 1.5  [shop.c:7, call 6]
-    50.0us  parse(text="?") raised Bad: digit  in serve  [shop.c:7, call 9]
+     400us  serve(id=18446744073709551615) = 0  tag 7  [call 5]
+     180us  store(at={x=1}) = -2  tag 7  [call 13]
+     100us  parse(text="GET /cart") = 1.5  tag 7  [shop.c:7, call 6]
+    50.0us  parse(text="?") raised Bad: digit  in serve  tag 7  [shop.c:7, call 9]
 
 Missing from the record
   12 events lost: the ring was full (see --ring-size)

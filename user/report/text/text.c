@@ -73,6 +73,10 @@ static char *describe_ended_call(const struct traced_call *call) {
         buf_add_text(&out, "  in ");
         describe_function_name(&out, call->parent->function->label, VALUE_WIDTH);
     }
+    if (call->tag.length) {
+        buf_add_text(&out, "  tag ");
+        describe_value(&out, call->tag, VALUE_WIDTH);
+    }
     describe_reference(&out, call);
     return buf_take(&out);
 }
