@@ -259,10 +259,11 @@ def test_a_cxx_coroutine_is_one_call(work: Workspace, compiler: str, level: str)
     assert set(calls) == {"handle", "fire", "note"}
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_a_coroutine_whose_ramp_was_inlined(work: Workspace, compiler: str) -> None:
+@pytest.mark.parametrize("compiler, attribute", [
+    ("g++", ""), ("clang++", "__attribute__((always_inline))")])
+def test_a_coroutine_whose_ramp_was_inlined(work: Workspace, compiler: str, attribute: str) -> None:
     source = CXX.replace("start_fire(10 + id)", "fire(note(10 + id))").replace(
-        "Detached fire", "static Detached fire").replace("(int) = fire;", "(int);")
+        "Detached fire", f"{attribute} static Detached fire").replace("(int) = fire;", "(int);")
     run = work.record("-f", "fire", "--", work.build(source, f"{compiler} -O2 -g -std=c++20", "main.cc"))
     assert not run.lines("mark") and not run.calls_of("fire")
     assert [(call["kwargs"], call["outcome_kind"], call["duration"] > 0)

@@ -165,10 +165,10 @@ static void leave(struct pairing *pairing, struct thread *thread, struct call **
     tail.is_exact = true;
     struct call_end returned = {ENDING_RETURNED, time, hit->site->capture,
                                 .hit_data = &hit->hit_data, .frees_frame = hit->site->frees_frame};
-    stack_pop(pairing, stack,
-              kind == SITE_KIND_URETPROBE || kind == SITE_KIND_RETURN || hit->site->capture
-                  ? &returned
-                  : &tail);
+    // A coroutine's resumption has no result that a jump could hide.
+    bool returns = kind == SITE_KIND_URETPROBE || kind == SITE_KIND_RETURN ||
+                   (call->poll.future && hit->site->capture);
+    stack_pop(pairing, stack, returns ? &returned : &tail);
     // A call that made a tail call to this one waits for its uretprobe. If that has been removed
     // since, nothing else will end it.
     while (*stack && (*stack)->frame == frame &&

@@ -209,6 +209,14 @@ static void add_copies(struct inlined_maker *maker, const inlined_copy_list *cop
             maker->pattern->name, uncertain);
 }
 
+static bool is_body_named(const struct inlined_maker *maker, const struct pattern *pattern,
+                          const struct function *function) {
+    return map_get(&maker->coroutines.bodies, function->address) &&
+           name_match(pattern->name, pattern->glob,
+                      coroutines_name_of_body(&maker->planner->arena, maker->file->object,
+                                              function)) == MATCH_EXACT;
+}
+
 static void add_pattern(struct inlined_maker *maker, struct pattern *pattern) {
     struct object *object = maker->file->object;
     // The runtime's DWARF is large, and what it inlines of itself hides none of the program's
@@ -221,7 +229,8 @@ static void add_pattern(struct inlined_maker *maker, struct pattern *pattern) {
     size_t symbol;
     VEC_FOREACH (choice, maker->chosen)
         if (choice->reason == CHOSEN_BY_NAME &&
-            pattern_match_function(pattern, object, choice->function, &symbol) == MATCH_EXACT)
+            (pattern_match_function(pattern, object, choice->function, &symbol) == MATCH_EXACT ||
+             is_body_named(maker, pattern, choice->function)))
             VEC_PUSH(&maker->defined, choice->function);
     AUTO(vec_deinit) inlined_copy_list copies = {0};
     find_copies(maker, &copies);
