@@ -216,7 +216,7 @@ def test_a_recording_ends_by_writing_a_trace_that_devtools_imports(work):
             pthread_join(thread, 0);
             leave(0);
         }""", "gcc -O0 -g -pthread")
-    path = work.record("--", program).directory / "trace.json"
+    path = work.record("--sample", "off", "--", program).directory / "trace.json"
     assert [(t["process"], t["paths"]) for t in sorted(run_script(work, "devtools.js", path),
                                                        key=lambda thread: thread["paths"])] == [
         ("prog", [["helper"], ["helper", "twice"]]), ("prog", [["main"], ["main", "leave"]])]

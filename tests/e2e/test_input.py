@@ -231,7 +231,7 @@ def test_a_rotation_while_reading_is_followed(work):
     first, second, third = rotated_parts(3, calls_each=20000)
     ending = first.rindex('{"p": "rotated"')
     run = save_parts(work, [first[:ending]])
-    process = work.start(TRACER, "report", run, "--format", "csv")
+    process = work.start(TRACER, "report", run, "--format", "otlp")
     # The full pipe now holds the reader in the first part.
     header = os.read(process.stdout.fileno(), 1).decode()
     with (run / "calls.jsonl").open("a") as newest:
@@ -239,6 +239,6 @@ def test_a_rotation_while_reading_is_followed(work):
     (run / "calls.jsonl").unlink()
     (run / "calls.000002.jsonl.zst").write_bytes(zstd(work, second))
     work.write("run/calls.jsonl", third)
-    rows = (header + process.communicate()[0]).splitlines()
-    assert sum(",step," in row for row in rows) == 60000
-    assert ",hung," in rows[-1]
+    names = [span["name"] for line in (header + process.communicate()[0]).splitlines()
+             for resource in json.loads(line)["resourceSpans"] for span in resource["scopeSpans"][0]["spans"]]
+    assert names.count("step") == 60000 and names[-1] == "hung"

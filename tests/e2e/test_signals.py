@@ -44,6 +44,11 @@ LAST = signal.SIGRTMAX
 CATCHABLE = sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, LAST})
 
 
+def blocks(pid: int, number: int) -> bool:
+    mask = Path(f"/proc/{pid}/status").read_text().partition("SigBlk:")[2].split()[0]
+    return bool(int(mask, 16) >> (number - 1) & 1)
+
+
 def state(pid: int) -> str:
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
@@ -173,6 +178,7 @@ def test_job_stops_and_continues_as_one(job: Job) -> None:
             assert state(job.program) == "T"
             os.kill(continued, signal.SIGCONT)
             assert job.received() == [(signal.SIGCONT, 0)]
+            wait_for(lambda: blocks(job.tracer, number), "the tracer to run again")
     os.killpg(job.tracer, signal.SIGTSTP)
     job.stop_signal()
     os.kill(job.program, signal.SIGKILL)
