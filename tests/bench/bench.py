@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import filtering
+import goroutines
 import keeping
 import named
 import outputs
@@ -24,7 +25,8 @@ from measure import Failed
 from tools import Bench, Missing, Row
 
 GROUPS: dict[str, dict[str, Row]] = {"programs": whole_programs.ROWS, "minute": whole_programs.MINUTE_ROWS,
-                                     "servers": servers.ROWS | siblings.ROWS, "named": named.ROWS | outputs.ROWS,
+                                     "servers": servers.ROWS | siblings.ROWS,
+                                     "named": named.ROWS | outputs.ROWS | goroutines.ROWS,
                                      "keeping": filtering.ROWS | keeping.ROWS, "reading": reading.ROWS,
                                      "sampling": sampling.ROWS | switches.ROWS, "hour": sampling.HOUR_ROWS}
 ROWS = {name: row for group in GROUPS.values() for name, row in group.items()}
