@@ -1,7 +1,7 @@
 #include "debuginfo/die.h"
 
 #include "base/cursor.h"
-#include "debuginfo/split_file.h"
+#include "debuginfo/split/split_file.h"
 
 enum {
     MAX_ORIGINS = 16,

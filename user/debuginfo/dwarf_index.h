@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "debuginfo/die.h"
-#include "debuginfo/split_dwarf.h"
+#include "debuginfo/split/split_dwarf.h"
 #include "elf/object.h"
 #include "types/prototype.h"
 

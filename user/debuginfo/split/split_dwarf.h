@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "debuginfo/split_file.h"
+#include "debuginfo/split/split_file.h"
 #include "elf/object.h"
 
 // All zeros but `object` is a valid start.

@@ -1,4 +1,4 @@
-#include "debuginfo/split_dwarf.h"
+#include "debuginfo/split/split_dwarf.h"
 
 #include <sys/stat.h>
 

@@ -1,4 +1,4 @@
-#include "debuginfo/split_check.h"
+#include "debuginfo/split/split_check.h"
 
 #include <dwarf.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "debuginfo/split_file.h"
+#include "debuginfo/split/split_file.h"
 
 #include <dwarf.h>
 
@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "base/order.h"
 #include "base/text.h"
-#include "debuginfo/split_check.h"
+#include "debuginfo/split/split_check.h"
 #include "elf/debug_section.h"
 #include "elf/dwarf_patch.h"
 
