@@ -43,14 +43,14 @@ struct error *keep_options_from_arguments(const struct arguments *arguments,
 }
 
 static const struct call_filter {
-    enum option_key key;
     const char *name;
+    enum option_key key;
     bool repeatable; // otherwise only its last value counts
 } call_filters[] = {
-    {OPT_WHERE, "where", true},
-    {OPT_UNDER, "under", true},
-    {OPT_SLOWER_THAN, "slower-than", false},
-    {OPT_LAST, "last", false},
+    {"where", OPT_WHERE, true},
+    {"under", OPT_UNDER, true},
+    {"slower-than", OPT_SLOWER_THAN, false},
+    {"last", OPT_LAST, false},
 };
 
 static void add_shell_word(struct buf *out, const char *word) {

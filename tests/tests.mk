@@ -97,7 +97,7 @@ lint-layers:
 TIDY_DEPTH := -Xclang -analyzer-config -Xclang max-nodes=20000
 TIDY_FLAGS = $(DEFINES)
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
-$(BUILD)/tidy/%.cc.ok $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=c++17
+$(BUILD)/tidy/%.cc.ok $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=c++20
 $(BUILD)/tidy/tests/e2e/%.c.ok: TIDY_FLAGS =
 
 # Building first makes the generated headers.

@@ -38,7 +38,7 @@ static void plan_with(struct object *object, const struct plan_options *options)
     check_sites(plan, plan->hooks);
     for (size_t i = 0; i < plan->function_count; i++) {
         check_site(plan, plan->functions[i]->entry);
-        check_sites(plan, plan->functions[i]->loops);
+        check_sites(plan, plan->functions[i]->inner);
         check_sites(plan, plan->functions[i]->exits);
     }
 }

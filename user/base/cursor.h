@@ -60,7 +60,7 @@ int64_t cursor_signed(struct cursor *cursor, size_t size);
 uint64_t cursor_long_uleb128(struct cursor *cursor);
 
 static inline uint64_t cursor_uleb128(struct cursor *cursor) {
-    bool is_one_byte = cursor_left(cursor) && cursor->data[cursor->at] < 0x80;
+    bool is_one_byte = cursor->data && cursor_left(cursor) && cursor->data[cursor->at] < 0x80;
     return is_one_byte ? cursor->data[cursor->at++] : cursor_long_uleb128(cursor);
 }
 

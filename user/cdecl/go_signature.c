@@ -205,7 +205,7 @@ static const struct type *parse_struct(struct parser *parser, const char *start)
         }
     }
     // Go pads an empty last field, so that its address stays within the struct.
-    type->size += type->size && !VEC_LAST(&fields).type->size;
+    type->size += type->size && fields.items && !VEC_LAST(&fields).type->size;
     type->size = roundup(type->size, type->alignment);
     return type;
 }

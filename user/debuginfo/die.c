@@ -68,7 +68,7 @@ uint64_t die_number_or(Dwarf_Die *die, unsigned attribute, uint64_t fallback) {
 }
 
 const char *die_string(Dwarf_Die *die, unsigned attribute) {
-    Dwarf_Attribute found;
+    Dwarf_Attribute found = {0};
     const char *text = dwarf_formstring(inherited_attribute(die, attribute, &found));
     return text ? dwarf_handle_keep_string(dwarf_cu_getdwarf(found.cu), text) : NULL;
 }

@@ -380,10 +380,13 @@ static void add_deadlock(struct findings *findings, struct sighting *first) {
 static void find_deadlocks(struct findings *findings) {
     for (size_t visit = 1; visit <= findings->sightings.count; visit++) {
         struct sighting *at = findings->sightings.items[visit - 1];
-        for (; at && !at->visit; at = holder_of(findings, at))
+        while (!at->visit) {
             at->visit = visit;
-        if (at && at->visit == visit)
-            add_deadlock(findings, at);
+            if (!(at = holder_of(findings, at)))
+                break;
+            if (at->visit == visit)
+                add_deadlock(findings, at);
+        }
     }
 }
 

@@ -13,10 +13,10 @@ struct value_options {
     struct strings reads, buffers, redactions, fail_ifs, tags;
     struct strings exit_reads;
     struct strings wheres, unders;
-    bool outputs;
     uint64_t capture_max;
     unsigned depth; // of --depth; 0 is the same as 1
-    bool vectors;   // the kernel side can read vector registers
+    bool outputs;
+    bool vectors; // the kernel side can read vector registers
 };
 
 static inline bool value_options_read_at_exit(const struct value_options *options) {

@@ -143,7 +143,7 @@ void stack_walk_name(struct stack_walk *walk, const struct walked_frame *frame) 
 
 const char *walk_end_describe(enum walk_end end) {
     static const char *const causes[] = {
-        [WALK_TOO_DEEP] = DEEPER_THAN(MOST_FRAMES),
+        [WALK_TOO_DEEP] = (DEEPER_THAN(MOST_FRAMES)),
         [WALK_NO_MEMORY] = "the rest of the stack could not be read",
         [WALK_NO_FILE] = "the file of the outermost frame is gone or can't be read",
         [WALK_NO_RULE] = "the outermost frame has no unwind table and no frame pointer",

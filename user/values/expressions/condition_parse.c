@@ -100,7 +100,7 @@ static struct error *parse_not(struct parser *parser, const struct condition **r
     bool bracketed = scanner_peek(scanner) == '(' && brackets_hold_condition(scanner);
     TRY(parse_factor(parser, &node->left));
     // C would apply it to the first operand alone, and other languages to the comparison.
-    if (!bracketed && node->left->b)
+    if (!bracketed && node->left && node->left->b)
         return scanner_mistake(scanner, node->at, "put the comparison after '!' in brackets");
     return NULL;
 }

@@ -42,11 +42,10 @@ struct field {
     struct slice key;          // `"name":` in JSON
     const struct shape *shape; // NULL for a variant's case that holds nothing
     uint64_t offset;
-    uint8_t first_bit, bit_count; // of a bit field; else 0
-
     // Of a variant's case: the value that picks it, unless it is the case for all other values.
     uint64_t discriminant;
     bool otherwise;
+    uint8_t first_bit, bit_count; // of a bit field; else 0
 };
 
 // Where a sequence keeps the address of its first element, and how its length is found. Of a
