@@ -42,6 +42,14 @@ enum {
     MAX_PID_LEVELS = 33,
 };
 
+enum {
+    BLOCK_WORDS = 4
+};
+
+struct word_block {
+    __u64 words[BLOCK_WORDS];
+};
+
 // A uprobe program can be preempted or sleep, so its working memory belongs to the thread. Little
 // is left on the stack: from 64 bytes on, some kernels put that in per-CPU memory too.
 struct thread_memory {
@@ -71,8 +79,10 @@ struct thread_memory {
     // The latest chunk of the payload. Reading the program's memory costs far more than reading it.
     __u64 latest_address;
     __u32 latest_size, latest_offset;
-    __s32 steps;  // that its loops may still run
-    __u32 window; // where the slots of the running routine start; 0 in the list itself
+    __u64 block_address;
+    struct word_block block; // the memory there, as a routine last read it
+    __s32 steps;             // that its loops may still run
+    __u32 window;            // where the slots of the running routine start; 0 in the list itself
     __u64 slots[LAST_SLOT_WINDOW + SLOT_COUNT];
 
     struct call_event event;

@@ -26,6 +26,8 @@ struct {
 enum {
     INITIAL_BUDGET = 4096,
     FAULT_COST = 64,
+    NO_BLOCK = 1, // no block starts there
+    STEPS_AT_ONCE = 16,
 };
 
 // Unlike bpf_copy_from_user, this never waits for a userfaultfd handler or touches device memory.
@@ -57,8 +59,21 @@ static __always_inline bool was_just_sent(const struct thread_memory *state, __u
     return offset < state->latest_size && size <= state->latest_size - offset;
 }
 
+// A node's links lie side by side, and a block costs no more to read than one of them.
+static __always_inline __u64 read_link(struct thread_memory *state, __u64 address) {
+    __u64 start = address & -sizeof state->block;
+    if (start != state->block_address) {
+        struct word_block copy;
+        if (read_memory(&copy, sizeof copy, start))
+            return 0;
+        state->block = copy;
+        state->block_address = start;
+    }
+    return state->block.words[address / sizeof(__u64) % BLOCK_WORDS];
+}
+
 // Like read_small(), this reads to the stack. Returns 0 if it can't.
-VERIFIED_ONCE __u64 read_word(const struct thread_memory *state, __u64 size, __u64 address) {
+VERIFIED_ONCE __u64 read_word(struct thread_memory *state, __u64 size, __u64 address) {
     __u64 word = 0;
     if (!state || size > sizeof word)
         return 0;
@@ -67,6 +82,8 @@ VERIFIED_ONCE __u64 read_word(const struct thread_memory *state, __u64 size, __u
         __u64 spare = -8 * size % 64;
         return *(const __u64 *)&state->payload[at] << spare >> spare;
     }
+    if (state->window && size == sizeof word && address % sizeof word == 0)
+        return read_link(state, address);
     return read_memory(&word, size, address) ? 0 : word;
 }
 
@@ -273,9 +290,7 @@ static __always_inline void run_filter_op(struct thread_memory *state, const str
         read_vector_word(state, &state->slots[op->to % SLOT_COUNT], op->immediate);
 }
 
-VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) {
-    if (!state || !op)
-        return 0;
+static __always_inline void run_op(struct thread_memory *state, const struct read_op *op) {
     __u64 *slots = slots_in_use(state);
     __u64 a = slots[op->a % SLOT_COUNT], b = slots[op->b % SLOT_COUNT];
     __u64 *to = &slots[op->to % SLOT_COUNT], size = op->size;
@@ -378,22 +393,34 @@ VERIFIED_ONCE int run_op(struct thread_memory *state, const struct read_op *op) 
             run_filter_op(state, op);
         break;
     }
-    return 0;
 }
 
-static long read_step(__u32 step, struct thread_memory **context) {
-    struct thread_memory *state = *context;
-    if (!state->remaining) {
-        const struct read_op *op = bpf_map_lookup_elem(&read_ops, &state->next_op);
-        if (!op)
-            return 1;
-        state->next_op++;
-        run_op(state, op);
+// A call costs more than most operations do, so this runs several. Returns whether the list is
+// over.
+VERIFIED_ONCE int run_steps(struct thread_memory *state) {
+    if (!state)
+        return true;
+#pragma nounroll
+    for (__u32 i = 0; i < STEPS_AT_ONCE; i++) {
+        barrier_var(state); // or the addresses of its members are kept on the stack
+        if (!state->remaining) {
+            __u32 next = state->next_op++;
+            const struct read_op *op = bpf_map_lookup_elem(&read_ops, &next);
+            if (!op)
+                return true;
+            run_op(state, op);
+        }
+        if (state->remaining)
+            read_piece(state);
+        state->steps--;
+        if (!state->remaining && !state->window && state->next_op >= state->end_op)
+            return true;
     }
-    if (state->remaining)
-        read_piece(state);
-    state->steps--;
-    return !state->remaining && !state->window && state->next_op >= state->end_op;
+    return false;
+}
+
+static long go_on_reading(__u32 round, struct thread_memory **context) {
+    return run_steps(*context) != 0;
 }
 
 static __noinline int run_read_list(struct thread_memory *state, __u32 first_op, __u32 count) {
@@ -402,7 +429,9 @@ static __noinline int run_read_list(struct thread_memory *state, __u32 first_op,
     state->budget = INITIAL_BUDGET;
     state->steps = READ_LOOP_STEPS;
     state->remaining = state->window = state->latest_size = 0;
+    state->block_address = NO_BLOCK;
     state->slots[SLOT_ZERO] = 0;
-    bpf_loop(READ_MAX_STEPS, read_step, &state, 0);
+    if (!run_steps(state))
+        bpf_loop(READ_MAX_STEPS / STEPS_AT_ONCE, go_on_reading, &state, 0);
     return 0;
 }
