@@ -26,15 +26,21 @@ static __always_inline bool is_past_stack(__u64 address) {
            bpf_probe_read_user(&word, sizeof word, (const void *)sp);
 }
 
-VERIFIED_ONCE int send_crash(__u64 siginfo) {
+VERIFIED_ONCE int describe_fault(struct fault *fault, __u64 siginfo) {
     struct signal_info info;
     bpf_probe_read_kernel(&info, sizeof info, (const void *)siginfo);
-    struct fault fault = {0};
-    if (FAULT_SIGNALS >> (info.number & 31) & 1 && info.code > 0 && info.code < SENT_BY_KERNEL) {
-        fault.address = info.address;
-        fault.has_address = true;
-        fault.is_overflow = info.number == SEGMENTATION_FAULT && is_past_stack(info.address);
+    if (fault && FAULT_SIGNALS >> (info.number & 31) & 1 && info.code > 0 &&
+        info.code < SENT_BY_KERNEL) {
+        fault->address = info.address;
+        fault->has_address = true;
+        fault->is_overflow = info.number == SEGMENTATION_FAULT && is_past_stack(info.address);
     }
+    return 0;
+}
+
+VERIFIED_ONCE int send_crash(__u64 siginfo) {
+    struct fault fault = {0};
+    describe_fault(&fault, siginfo);
     struct capture_event *event =
         begin_capture(bpf_get_current_task(), CAPTURE_CRASH, copy_stack(MOST_STACK_BYTES));
     if (event) {

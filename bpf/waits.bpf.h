@@ -269,10 +269,7 @@ int BPF_PROG(on_wait_return) {
 }
 
 // Sends what is left of the thread's sums. The last event is sent even if it is empty.
-SEC("raw_tp/sched_process_exit")
-int BPF_PROG(on_last_wait, task_address task) {
-    __u32 tid = own_tid();
-    const struct thread_waits *thread = bpf_map_lookup_elem(&thread_waits, &tid);
+VERIFIED_ONCE int send_unsent(task_address task, const struct thread_waits *thread) {
     if (!thread)
         return 0;
     struct wait_event rest = {.asleep = thread->unsent[WAIT_DISK].duration,
@@ -286,6 +283,16 @@ int BPF_PROG(on_last_wait, task_address task) {
     rest.queued = thread->unsent[WAIT_QUEUED].duration;
     rest.queued_count = thread->unsent[WAIT_QUEUED].count;
     send_wait(task, &rest, 0);
-    bpf_map_delete_elem(&thread_waits, &tid);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int BPF_PROG(on_last_wait, task_address task) {
+    __u32 tid = own_tid();
+    struct thread_waits *thread = bpf_map_lookup_elem(&thread_waits, &tid);
+    if (thread) {
+        send_unsent(task, thread);
+        bpf_map_delete_elem(&thread_waits, &tid);
+    }
     return 0;
 }

@@ -492,6 +492,7 @@ static struct error *bind_comparison(struct comparer *comparer, const struct con
     TRY(bind_other_side(scope, other ?: nothing_for(scope, &bound), &comparer->with));
     if (comparer->with.kind == OTHER_TEXT)
         TRY(need_equality(comparer, "a string"));
+    *test = make(scope, (struct test){.kind = TEST_UNREADABLE});
     TRY(compare(comparer, bound, test));
     if (comparison == COMPARE_UNEQUAL)
         *test = negate(scope, *test);
