@@ -34,6 +34,14 @@ def test_duration_ends_it(work: Workspace) -> None:
     tell(server, "w 1")
 
 
+def test_open_call_is_not_said_to_last_while_the_probes_come_out(work: Workspace) -> None:
+    server = start_server(work)
+    live = work.attach(server.pid, "-f", "hold")
+    tell(server, "h 41")
+    run = live.finish(signal.SIGINT)
+    assert run.records[-1]["in_flight"] == 1 and run.records[-1]["t"] == run.summary["finished_at"]
+
+
 def test_stuck_call_shows_while_recording(work: Workspace) -> None:
     server = start_server(work)
     work.attach(server.pid, "-f", "hold")

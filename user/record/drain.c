@@ -311,9 +311,10 @@ void drain_pause(struct drain *drain) {
     follower_pause(drain->parts.follower);
 }
 
-void drain_stop(struct drain *drain) {
+uint64_t drain_stop(struct drain *drain) {
     probes_set_recording(drain->parts.probes, false);
     waits_suspend(drain->waits);
+    uint64_t stopped = clock_monotonic();
     captures_set_running(drain->parts.captures, false);
     follower_stop(drain->parts.follower);
     drain_with_stacks(drain);
@@ -321,5 +322,6 @@ void drain_stop(struct drain *drain) {
     waits_finish(drain->waits);
     uint64_t written = pipeline_counts(drain->parts.pipeline)->lost;
     if (drain->losses_seen.calls > written)
-        add_loss(drain, drain->losses_seen.calls - written, clock_monotonic());
+        add_loss(drain, drain->losses_seen.calls - written, stopped);
+    return stopped;
 }

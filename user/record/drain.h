@@ -39,4 +39,5 @@ void drain_start(struct drain *drain, bool paused);
 void drain_pause(struct drain *drain);
 void drain_resume(struct drain *drain);
 // Removes the probes for good, takes the last events, and counts as lost what no line has yet.
-void drain_stop(struct drain *drain);
+// Returns when events ceased. The probes take longer to go, and no call is known to be open then.
+uint64_t drain_stop(struct drain *drain);

@@ -292,11 +292,11 @@ uint64_t loop_run(struct loop *loop) {
     affinity_deinit(affinity);
     // Removing the probes takes a while, which the last window must not lose.
     pipeline_dump(recording->pipeline, WINDOW_END, now);
-    drain_stop(recording->drain);
+    uint64_t stopped = drain_stop(recording->drain);
     goroutine_survey_finish(loop->goroutines);
     if (loop->survey)
         end_survey(loop);
-    return now;
+    return stopped;
 }
 
 int loop_finish(struct loop *loop) {

@@ -150,14 +150,15 @@ static void add_exec(const struct recording *recording, const struct child *chil
     pipeline_emit(recording->pipeline, event, NULL);
 }
 
-static void end_record(const struct recording *recording, const struct child *child) {
+static void end_record(const struct recording *recording, const struct child *child,
+                       uint64_t finished) {
     const struct pairing *pairing = pipeline_pairing(recording->pipeline);
-    pipeline_finish_calls(recording->pipeline, clock_monotonic());
+    pipeline_finish_calls(recording->pipeline, finished);
     if (recording->options->command.count && processes_root(recording->processes)->ended)
         add_exec(recording, child);
     pipeline_emit(
         recording->pipeline,
-        (struct event){RECORD_END, clock_monotonic(),
+        (struct event){RECORD_END, finished,
                        .end = {pairing_call_count(pairing), pairing_in_flight(pairing),
                                drain_lost(recording->drain), follower_bill(recording->follower)}},
         NULL);
@@ -216,7 +217,7 @@ struct error *summary_conclude(const struct recording *recording, struct planner
                                struct strings command, const struct child *child,
                                uint64_t finished) {
     struct conclusion conclusion = {recording, planner, command, finished};
-    end_record(recording, child);
+    end_record(recording, child, finished);
     const struct error *store_error = writer_error(pipeline_writer(recording->pipeline));
     struct error *error = NULL;
     if (store_error)
