@@ -96,7 +96,7 @@ def test_every_signal_arrives_once(job: Job, env: dict[str, str]) -> None:
     for number in CATCHABLE:
         for send in (os.kill, os.killpg, os.kill):
             send(job.tracer, number)
-            assert job.received() == [(number, 0)], send
+            assert (job.read(), job.received()) == ((number, 0), []), send
     os.kill(job.program, signal.SIGKILL)
     assert job.process.wait(PATIENCE) == 128 + signal.SIGKILL
 

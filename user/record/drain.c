@@ -187,14 +187,15 @@ static void apply_update(struct drain *drain, const struct update *update) {
     writer_commit(drain->writer);
 }
 
-// An event that depends on an update comes after that was sent. So once `now` has been read, every
-// update that the events up to then need is there to take.
-static void take_all(struct drain *drain, uint64_t now, uint64_t until) {
+// An event that depends on an update comes after that was sent. So every update that the events up
+// to `until` need is there to take. A later one waits, or it would bring calls without their
+// stacks.
+static void take_all(struct drain *drain, uint64_t until) {
     for (struct update *update; (update = follower_next_update(drain->parts.follower));)
         VEC_PUSH(&drain->updates, update);
     size_t kept = 0;
     VEC_FOREACH (update, &drain->updates) {
-        if (kept || (until < now && (*update)->event.time > until)) {
+        if (kept || (*update)->event.time > until) {
             drain->updates.items[kept++] = *update;
             continue;
         }
@@ -232,7 +233,7 @@ static uint64_t drain_rings(struct drain *drain, bool patient) {
     captures_read(drain->parts.captures, now);
     patient &= counts.calls == seen.calls && has_room_to_wait(probes);
     uint64_t until = patient ? captures_ready_until(drain->parts.captures, now) : now;
-    take_all(drain, now, until);
+    take_all(drain, until);
 
     drain->losses_seen = counts;
     // The exit of a thread may have been among those events, and has told of all its losses.

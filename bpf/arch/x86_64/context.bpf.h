@@ -12,8 +12,8 @@ static __always_inline bool is_in_own_syscall(void *context) {
     const struct pt_regs *registers = (const struct pt_regs *)bpf_task_pt_regs(task);
     if ((__s64)syscall_number(registers) < 0)
         return false;
-    const void *pointers[3] = {task->stack, context, registers};
-    __u64 numbers[3]; // the verifier lets only numbers be compared
-    bpf_probe_read_kernel(numbers, sizeof numbers, pointers);
+    // The verifier lets only numbers be compared.
+    __u64 numbers[3] = {(__u64)task->stack, (__u64)context, (__u64)registers};
+    bpf_probe_read_kernel(numbers, sizeof numbers, numbers);
     return numbers[0] <= numbers[1] && numbers[1] < numbers[2];
 }
