@@ -71,6 +71,7 @@ def test_probes_of_a_sibling_do_not_swallow_a_breakpoint(work: Workspace, by_exe
     assert {gap["pid"] for gap in run.lines("gap")} == {debugged.pid, other.pid}
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("request_name", ["PTRACE_SEIZE", "PTRACE_ATTACH"])
 @pytest.mark.parametrize("child", ["pause()", 'execl("./prog", "prog", "wait", NULL)'])
 def test_parent_attaches_to_its_new_child(work: Workspace, request_name: str, child: str) -> None:
