@@ -10,9 +10,10 @@ enum {
 };
 
 // Each side raises its own count and then reads the other's, so at least one of them gives way.
-__u32 seized_count;    // threads that the tracer has seized, or is about to
-__u32 attaching_count; // threads of other programs that are asking to ptrace
-TABLE(attaching, BPF_MAP_TYPE_HASH, 0, MAX_ATTACHING, __u8); // those, by the kernel's own id
+struct claims seized;    // by the tracer
+struct claims requested; // by other programs, until their ptrace returns
+// What each of those asks for, by the kernel's own id of the thread that asks.
+TABLE(attaching, BPF_MAP_TYPE_HASH, 0, MAX_ATTACHING, __u32);
 
 // Of this tracer or another.
 VERIFIED_ONCE int is_gate_thread(task_address task) {
@@ -45,15 +46,15 @@ static __always_inline bool shares_namespace(task_address task) {
 static __always_inline void before_ptrace(const struct pt_regs *registers) {
     task_address task = bpf_get_current_task();
     __u32 id = (__u32)bpf_get_current_pid_tgid();
-    __u8 present = 1;
-    if (!is_attach(syscall_argument(registers, 0)) || is_gate_thread(task) ||
-        bpf_map_update_elem(&attaching, &id, &present, BPF_NOEXIST))
-        return;
-    __sync_fetch_and_add(&attaching_count, 1);
-    if (!*(volatile __u32 *)&seized_count)
+    if (!is_attach(syscall_argument(registers, 0)) || is_gate_thread(task))
         return;
     // From another namespace, the target's id means nothing to the tracer.
     __u32 target = shares_namespace(task) ? syscall_argument(registers, 1) : 0;
+    if (bpf_map_update_elem(&attaching, &id, &target, BPF_NOEXIST))
+        return;
+    claims_add(&requested, target, 1);
+    if (!claims_may_have(&seized, target))
+        return;
     struct control_event *event = begin_gate(task, CONTROL_ATTACHING, target);
     if (event)
         event->flags = CONTROL_SPINS;
@@ -71,8 +72,11 @@ VERIFIED_ONCE int after_ptrace(long result) {
     task_address task = bpf_get_current_task(), tracee = task;
     __u32 id = (__u32)bpf_get_current_pid_tgid();
     __u64 request = syscall_argument(own_registers(), 0);
-    if (is_attach(request) && bpf_map_delete_elem(&attaching, &id) == 0)
-        __sync_fetch_and_add(&attaching_count, -1);
+    const __u32 *target = is_attach(request) ? bpf_map_lookup_elem(&attaching, &id) : NULL;
+    if (target) {
+        claims_add(&requested, *target, -1);
+        bpf_map_delete_elem(&attaching, &id);
+    }
     if (result || (request != PTRACE_TRACEME && !is_attach(request)) || is_gate_thread(task))
         return 0;
     if (request != PTRACE_TRACEME) {

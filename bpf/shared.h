@@ -311,6 +311,29 @@ enum {
 // The name of the tracer's threads that use ptrace. They are not debuggers.
 #define GATE_THREAD_NAME "tracer-gate"
 
+// Counts the threads that one side ptraces, or is about to, by slots of their ids. Slot 0 is for
+// id 0, which stands for any thread.
+enum {
+    CLAIM_SLOTS = 1024
+};
+
+struct claims {
+    __u32 total, slots[CLAIM_SLOTS];
+};
+
+static inline __u32 claim_slot(__u32 tid) {
+    return tid ? tid % CLAIM_SLOTS ?: 1 : 0;
+}
+
+static inline void claims_add(struct claims *claims, __u32 tid, int count) {
+    __sync_fetch_and_add(&claims->total, count);
+    __sync_fetch_and_add(&claims->slots[claim_slot(tid)], count);
+}
+
+static inline _Bool claims_may_have(const volatile struct claims *claims, __u32 tid) {
+    return tid ? claims->slots[0] || claims->slots[claim_slot(tid)] : claims->total;
+}
+
 // ---- Followed processes ----
 
 enum {

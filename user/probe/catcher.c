@@ -20,11 +20,12 @@ static void seize_thread(struct gates *gates, struct caught *caught) {
                     event->kind != CONTROL_DEEP &&
                     clock_monotonic() - event->time < GATE_TIMEOUT_NS;
     // If it is not seized, it goes on spinning until it is released or the gate expires.
-    if (event->flags & CONTROL_SPINS || !(waiting || gave_way) || !gates_begin_seizure(gates))
+    if (event->flags & CONTROL_SPINS || !(waiting || gave_way) ||
+        !gates_begin_seizure(gates, event->tid))
         return;
     seize_begin((pid_t)event->tid, &caught->seizure);
     if (caught->seizure.state == SEIZE_NONE) {
-        gates_end_seizure(gates);
+        gates_end_seizure(gates, event->tid);
         return;
     }
     caught->in_time = move_gate(gates, event->gate, GATE_CLAIMED, GATE_RELEASED);
@@ -105,7 +106,7 @@ static void advance(struct gates *gates, struct caught *caught, bool now) {
         }
     }
     if (seizure->state == SEIZE_NONE)
-        gates_end_seizure(gates);
+        gates_end_seizure(gates, caught->hold.event.tid);
 }
 
 // Returns whether any thread has yet to stop or die.
@@ -165,7 +166,7 @@ static void take_over(struct catcher *catcher) {
         if (caught->seizure.state != SEIZE_NONE) {
             caught->seizure.state = SEIZE_NONE;
             caught->in_time &= caught->released;
-            gates_end_seizure(catcher->gates);
+            gates_end_seizure(catcher->gates, caught->hold.event.tid);
         }
     }
     finish_request(catcher, TAKE(catcher->request));

@@ -65,12 +65,12 @@ static void *work(void *argument) {
 
 static void thaw(struct freeze *freeze) {
     watch_set_frozen(freeze->probes, 0);
-    gates_end_seizure(freeze->gates);
+    gates_end_seizure(freeze->gates, 0);
     free(freeze);
 }
 
 struct freeze *freeze_begin(struct probes *probes, struct gates *gates, pid_t pid) {
-    if (!gates_begin_seizure(gates))
+    if (!gates_begin_seizure(gates, 0))
         return NULL;
     struct freeze *freeze = NEW(struct freeze);
     *freeze = (struct freeze){.probes = probes, .gates = gates, .pid = pid};

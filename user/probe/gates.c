@@ -5,16 +5,16 @@
 
 #include "probe/pinned.h"
 
-bool gates_begin_seizure(struct gates *gates) {
-    __atomic_add_fetch(&shared_with(gates)->seized_count, 1, __ATOMIC_SEQ_CST);
-    if (gates->seizing && !__atomic_load_n(&shared_with(gates)->attaching_count, __ATOMIC_SEQ_CST))
+bool gates_begin_seizure(struct gates *gates, uint32_t tid) {
+    claims_add(&shared_with(gates)->seized, tid, 1);
+    if (gates->seizing && !claims_may_have(&shared_with(gates)->requested, tid))
         return true;
-    gates_end_seizure(gates);
+    gates_end_seizure(gates, tid);
     return false;
 }
 
-void gates_end_seizure(struct gates *gates) {
-    __atomic_sub_fetch(&shared_with(gates)->seized_count, 1, __ATOMIC_SEQ_CST);
+void gates_end_seizure(struct gates *gates, uint32_t tid) {
+    claims_add(&shared_with(gates)->seized, tid, -1);
 }
 
 void caught_destroy(struct gates *gates, struct caught *caught) {
@@ -102,7 +102,7 @@ void gates_set_seizing(struct gates *gates, bool seizing) {
 }
 
 bool gates_have_seized(const struct gates *gates) {
-    return __atomic_load_n(&shared_with(gates)->seized_count, __ATOMIC_SEQ_CST);
+    return claims_may_have(&shared_with(gates)->seized, 0);
 }
 
 void gates_set_serving(struct gates *gates, bool serving) {

@@ -40,6 +40,7 @@ bool gates_are_settled(struct gates *gates);
 void gates_set_seizing(struct gates *gates, bool seizing);
 // Whether any thread is seized, or about to be.
 bool gates_have_seized(const struct gates *gates);
-// Whoever else seizes threads does so between these two. False if no thread may be seized now.
-bool gates_begin_seizure(struct gates *gates);
-void gates_end_seizure(struct gates *gates);
+// Whoever else seizes threads does so between these two, where 0 is for any thread. False if it may
+// not be seized now.
+bool gates_begin_seizure(struct gates *gates, uint32_t tid);
+void gates_end_seizure(struct gates *gates, uint32_t tid);
