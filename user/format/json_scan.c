@@ -322,16 +322,30 @@ static void add_compact_string(struct buf *out, struct slice string) {
     json_add_slice(out, buf_slice(&text));
 }
 
+// The first space, or the first string that would not be written as it is.
+static const char *compact_end(const char *at, const char *end) {
+    while (at < end && !is_space(*at)) {
+        size_t plain = *at == '"' ? 1 + json_plain_length((struct slice){at + 1, end - at - 1}) : 0;
+        if (plain && at[plain] != '"')
+            break;
+        at += plain + 1;
+    }
+    return at;
+}
+
 void json_scan_add_compact(struct buf *out, struct slice value) {
     if (!value.length) {
         buf_add_text(out, "null");
         return;
     }
     for (const char *at = value.data, *end = at + value.length, *next; at < end; at = next) {
+        next = compact_end(at, end);
+        buf_add(out, at, next - at);
+        if (next == end)
+            break;
+        at = next;
         next = *at == '"' ? string_end(at) : at + 1;
         if (*at == '"')
             add_compact_string(out, (struct slice){at, next - at});
-        else if (!is_space(*at))
-            buf_add_char(out, *at);
     }
 }
