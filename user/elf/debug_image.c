@@ -3,6 +3,7 @@
 #include "base/task.h"
 #include "elf/debug_section.h"
 #include "elf/dwarf_patch.h"
+#include "elf/section_cache.h"
 
 enum {
     WORTH_A_THREAD = 1 << 20, // bytes to decompress
@@ -13,6 +14,7 @@ struct loading {
     const struct elf_file *file;
     struct debug_section sections[DWARF_SECTION_COUNT]; // zeros for one that is absent
     char **copies;
+    bool unread[DWARF_SECTION_COUNT];
     struct error *errors[DWARF_SECTION_COUNT];
     _Atomic size_t taken;
 };
@@ -25,6 +27,18 @@ static bool needs_patch(const struct elf_file *file) {
     return elf_file_section(file, ".debug_sup");
 }
 
+static bool is_patched(const struct elf_file *file, enum dwarf_section kind) {
+    return kind == DWARF_INFO && needs_patch(file);
+}
+
+static struct error *read_section(const struct elf_file *file, enum dwarf_section kind,
+                                  const struct debug_section *debug, char *copy) {
+    TRY(debug_section_read(file, debug, copy));
+    if (!is_patched(file, kind))
+        section_cache_offer(file, debug->section, copy);
+    return NULL;
+}
+
 static struct error *list_sections(struct loading *loading) {
     VEC_FOREACH (section, &loading->file->sections) {
         enum dwarf_section kind = dwarf_section_named(debug_section_name(section), "");
@@ -32,8 +46,12 @@ static struct error *list_sections(struct loading *loading) {
             continue;
         TRY(debug_section_init(loading->file, section, &loading->sections[kind]));
         // libdw checks an abbreviation only once, so those must not change.
-        if (loading->sections[kind].compression || kind == DWARF_ABBREV ||
-            (kind == DWARF_INFO && needs_patch(loading->file)))
+        if (!loading->sections[kind].compression && kind != DWARF_ABBREV &&
+            !is_patched(loading->file, kind))
+            continue;
+        loading->copies[kind] = section_cache_find(loading->file, section);
+        loading->unread[kind] = !loading->copies[kind];
+        if (loading->unread[kind])
             TRY(debug_section_allocate(&loading->sections[kind], &loading->copies[kind]));
     }
     return NULL;
@@ -42,15 +60,15 @@ static struct error *list_sections(struct loading *loading) {
 static void copy_next_sections(void *context) {
     struct loading *loading = context;
     for (size_t kind; (kind = loading->taken++) < DWARF_SECTION_COUNT;)
-        if (loading->copies[kind] && kind != DWARF_LINE)
+        if (loading->unread[kind] && kind != DWARF_LINE)
             loading->errors[kind] =
-                debug_section_read(loading->file, &loading->sections[kind], loading->copies[kind]);
+                read_section(loading->file, kind, &loading->sections[kind], loading->copies[kind]);
 }
 
 static struct error *copy_sections(struct loading *loading) {
     const struct debug_section *info = &loading->sections[DWARF_INFO];
     struct task helper = {0};
-    if (info->compression && info->size >= WORTH_A_THREAD)
+    if (loading->unread[DWARF_INFO] && info->compression && info->size >= WORTH_A_THREAD)
         task_start(&helper, copy_next_sections, loading);
     copy_next_sections(loading);
     task_finish(&helper);
@@ -80,7 +98,7 @@ static struct error *load(const struct elf_file *file, struct debug_image *image
         sections.bytes[DWARF_ABBREV] = buf_slice(&image->abbreviations);
     }
     image->file = file;
-    if (image->copies[DWARF_LINE])
+    if (loading.unread[DWARF_LINE])
         image->unread_lines = loading.sections[DWARF_LINE];
     return dwarf_handle_open(&sections, NULL, &image->dwarf);
 }
@@ -97,7 +115,8 @@ struct error *debug_image_read_lines(struct debug_image *image) {
     struct debug_section lines = image->unread_lines;
     image->unread_lines.section = NULL;
     struct error *error =
-        lines.section ? debug_section_read(image->file, &lines, image->copies[DWARF_LINE]) : NULL;
+        lines.section ? read_section(image->file, DWARF_LINE, &lines, image->copies[DWARF_LINE])
+                      : NULL;
     if (error)
         memset(image->copies[DWARF_LINE], 0, lines.size);
     return error ? error_wrap(error, "can't use the line tables in %s", image->file->path) : NULL;
@@ -107,6 +126,6 @@ void debug_image_deinit(struct debug_image *image) {
     dwarf_handle_close(image->dwarf);
     buf_deinit(&image->abbreviations);
     for (size_t kind = 0; kind < DWARF_SECTION_COUNT; kind++)
-        free(image->copies[kind]);
+        section_cache_release(image->copies[kind]);
     *image = (struct debug_image){0};
 }
