@@ -182,3 +182,34 @@ def test_rust(work: Workspace) -> None:
     mixing = samples_of(run, "app::mix", "app::total")[0]
     frame = mixing.frames[mixing.names.index("app::mix")]
     assert frame["inlined"] and frame["line"] == line_of(source, "fn mix")
+
+
+GO = """package main
+import "time"
+var sink uint64
+type cart struct{ step uint64 }
+func mix(n, step uint64) uint64 { return n * 31 % step % 1009 % (step + 1) }
+func (c *cart) add(n uint64) { sink += mix(n, c.step) }
+//go:noinline
+func total(c *cart) {
+    for n := uint64(0); n < 100000; n++ {
+        c.add(n) // inlined
+    }
+}
+func main() {
+    for start := time.Now(); time.Since(start) < 200*time.Millisecond; { total(&cart{7919}) }
+}
+"""
+
+
+@pytest.mark.parametrize("flags", ["", "-ldflags='-s -w'", "-buildmode=pie -ldflags='-s -w'"])
+@pytest.mark.parametrize("newest", [False, True])
+def test_go_with_inlined_frames(work: Workspace, newest: bool, flags: str) -> None:
+    go = toolchains.newest("go") if newest else "go"
+    run = profile(work, work.build(GO, f"{go} build {flags}", "app.go"))
+    assert_whole(samples_of(run, "main.total"), "main.main", "runtime.main")
+    mixing = samples_of(run, "main.mix")[0]
+    frames = mixing.frames[mixing.names.index("main.mix"):][:3]
+    assert [(frame["fn"], frame["line"], "inlined" in frame) for frame in frames] == [
+        ("main.mix", line_of(GO, "func mix"), True), ("main.(*cart).add", line_of(GO, "func (c"), True),
+        ("main.total", line_of(GO, "// inlined"), False)]

@@ -1,6 +1,7 @@
 #include "debuginfo/locator.h"
 
 #include "debuginfo/dwarf_index.h"
+#include "elf/go_module.h"
 #include "elf/names.h"
 
 enum {
@@ -44,13 +45,16 @@ static struct source_position position_of_call(Dwarf_Die *unit, Dwarf_Die *call)
                                     die_number_or(call, DW_AT_call_line, 0)};
 }
 
+static const char *source_name(struct locator *locator, const char *symbol,
+                               enum language language) {
+    AUTO(buf_deinit) struct buf name = {0};
+    name_add_source(&name, symbol, language);
+    return arena_string(&locator->index.arena, buf_text(&name));
+}
+
 static const char *name_of_call(struct locator *locator, Dwarf_Die *call) {
     const char *symbol = die_symbol(call);
-    if (!symbol)
-        return NULL;
-    AUTO(buf_deinit) struct buf name = {0};
-    name_add_source(&name, symbol, name_traits(symbol).language);
-    return arena_string(&locator->index.arena, buf_text(&name));
+    return symbol ? source_name(locator, symbol, name_traits(symbol).language) : NULL;
 }
 
 // Moves to the block or inlined call within `scope` that holds the address.
@@ -84,8 +88,33 @@ static void add_inlined_places(struct locator *locator, uint64_t address, place_
     VEC_LAST(places).position = position_of_code(&unit->skeleton, address);
 }
 
+// Go's own tables outlast stripping, and need no decompressing, as its DWARF does.
+static const struct code_place *go_places(struct locator *locator, uint64_t address,
+                                          size_t *count) {
+    struct object *object = locator->index.object;
+    AUTO(vec_deinit) place_list places = {0};
+    struct go_position go;
+    for (bool inlined = true;
+         inlined && places.count < DEEPEST_SCOPE && object_go_position(object, address, &go);) {
+        struct go_inlined_call call;
+        inlined = object_go_inlined_call(object, address, &call);
+        const char *name = source_name(locator, inlined ? call.function : go.function, LANGUAGE_GO);
+        VEC_PUSH(&places, (struct code_place){name, {go.file, go.line}});
+        if (inlined)
+            address = call.call_address;
+    }
+    *count = places.count;
+    return places.count ? arena_copy(&locator->index.arena, places.items,
+                                     places.count * sizeof *places.items)
+                        : NULL;
+}
+
 const struct code_place *locator_places(struct locator *locator, uint64_t address, size_t *count) {
     struct object *object = locator->index.object;
+    const struct code_place *in_go =
+        object_go_module(object)->funcdata ? go_places(locator, address, count) : NULL;
+    if (in_go)
+        return in_go;
     const struct function *function = object_function_at(object, address);
     AUTO(vec_deinit) place_list places = {0};
     VEC_PUSH(&places, (struct code_place){

@@ -47,9 +47,8 @@ struct steps {
     bool started;
 };
 
-static struct steps steps_of(const struct go_table *table, const struct go_function *function,
-                             enum field field) {
-    uint32_t offset = field_of(table, function, field);
+static struct steps steps_at(const struct go_table *table, const struct go_function *function,
+                             uint32_t offset) {
     struct steps steps = {cursor_from(table->steps, offset), function->start, UINT32_MAX, false};
     steps.cursor.failed |= offset == 0;
     return steps;
@@ -66,13 +65,17 @@ static bool steps_next(const struct go_table *table, struct steps *steps) {
     return length && !steps->cursor.failed;
 }
 
-// The value of a pc-value table at the address; UINT32_MAX where there is none.
-static uint32_t value_at(const struct go_table *table, const struct go_function *function,
-                         enum field field, uint64_t address) {
-    for (struct steps steps = steps_of(table, function, field); steps_next(table, &steps);)
+uint32_t go_table_value(const struct go_table *table, const struct go_function *function,
+                        uint32_t offset, uint64_t address) {
+    for (struct steps steps = steps_at(table, function, offset); steps_next(table, &steps);)
         if (address < steps.end)
             return steps.value;
     return UINT32_MAX;
+}
+
+static uint32_t value_at(const struct go_table *table, const struct go_function *function,
+                         enum field field, uint64_t address) {
+    return go_table_value(table, function, field_of(table, function, field), address);
 }
 
 static const char *file_at(const struct go_table *table, const struct go_function *function,
@@ -96,7 +99,7 @@ static bool is_cgo_stub(const char *name) {
 // this returns false.
 static bool read_function(const struct go_table *table, uint64_t limit,
                           struct go_function *function) {
-    struct steps steps = steps_of(table, function, FIELD_FRAME_SIZES);
+    struct steps steps = steps_at(table, function, field_of(table, function, FIELD_FRAME_SIZES));
     while (steps.end < limit && steps_next(table, &steps))
         ;
     function->end = steps.end;

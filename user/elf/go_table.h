@@ -30,3 +30,6 @@ void go_table_deinit(struct go_table *table);
 const struct go_function *go_table_function_at(const struct go_table *table, uint64_t address);
 bool go_table_position(const struct go_table *table, uint64_t address,
                        struct go_position *position);
+// What the function's pc-value table at `offset` gives for the address; UINT32_MAX for nothing.
+uint32_t go_table_value(const struct go_table *table, const struct go_function *function,
+                        uint32_t offset, uint64_t address);

@@ -258,8 +258,11 @@ const char *object_interpreter(const struct object *object) {
 }
 
 static const struct go_table *go_table_of(struct object *object) {
-    if (first_use(&object->loaded.go))
+    if (first_use(&object->loaded.go)) {
         go_table_init(&object->dynamic, &object->go);
+        if (object->go.functions.count)
+            object_trim(object);
+    }
     return &object->go;
 }
 
@@ -279,6 +282,10 @@ const struct go_module *object_go_module(struct object *object) {
 
 struct slice object_go_funcdata(struct object *object, uint64_t address, enum go_funcdata which) {
     return go_module_funcdata(object, go_table_of(object), address, which);
+}
+
+bool object_go_inlined_call(struct object *object, uint64_t address, struct go_inlined_call *call) {
+    return go_module_inlined_call(object, go_table_of(object), address, call);
 }
 
 static void load_symbols(struct object *object, const unwind_ranges *unwind) {
