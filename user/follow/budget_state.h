@@ -37,9 +37,9 @@ static const double first_calls_share = 0.4;
 // The prices are those of probes that run back to back. Among a program's own work they are usually
 // the first of these times higher, which the bill takes, and can be the second.
 static const double usual_margin = 1.3, price_margin = 1.5;
-// On a busy machine the program also loses the CPU time in which the tracer writes its calls. So
-// the run earns only this share of the limit, and a cut aims at that one.
-static const double earned_share = 0.45, target_share = 0.25;
+// On a busy machine the program also loses the CPU time in which the tracer writes its calls and
+// unwinds its stacks. So the run earns only this share of the limit, and a cut aims at that one.
+static const double earned_share = 0.3, target_share = 0.16;
 // Where the probes take most of the CPU time, the program's own is hard to tell. It is then taken
 // to be this share of what the prices leave over, and at least that share of the whole.
 static const double own_share_of_rest = 1.0 / 3, least_own_share = 0.02;
