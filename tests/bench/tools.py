@@ -110,9 +110,9 @@ class Bench:
                    stdout=Path("bpftrace.out"))
 
     def bpftrace_counting(self, file: Path) -> tuple[Word, ...]:
-        """The nearest that bpftrace has to no flags: it counts the entries of every function."""
-        return ("env", "BPFTRACE_MAX_PROBES=1000000", "BPFTRACE_MAX_BPF_PROGS=1000000", self.bpftrace,
-                "-e", f'uprobe:{os.path.realpath(file)}:* {{ @[reg("ip")] = count(); }}')
+        """The nearest that bpftrace has to no flags: it counts the entries of every function. Its
+        limit on their number stays, since that is there to protect the machine."""
+        return (self.bpftrace, "-e", f'uprobe:{os.path.realpath(file)}:* {{ @[reg("ip")] = count(); }}')
 
     def interleave(self, rounds: int, *trials: Trial[Any] | None) -> None:
         """Each trial runs once a round, so that all meet the same changes in the machine's load."""
