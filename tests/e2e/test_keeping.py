@@ -11,6 +11,7 @@ import pytest
 from harness import Live, Recording, Workspace, pair_calls, wait_for
 from programs import tell
 from queries import printed, trace
+from sampled import samples_in
 from viewers import Story
 
 bpf = pytest.mark.bpf
@@ -265,7 +266,11 @@ int main(int argc, char **argv) {
 
 
 def functions_sampled(run: Recording) -> set[str]:
-    return {frame.get("fn") for line in run.lines("frames") for frame in line["frames"]}
+    return {name for sample in samples_in(run.records) for name in sample.names}
+
+
+def check_every_stack_is_used(run: Recording) -> None:
+    assert {line["id"] for line in run.lines("frames")} == {line.get("stack") for line in run.records} - {None}
 
 
 @bpf
@@ -276,7 +281,7 @@ def test_samples_are_thinned_and_still_add_up(work: Workspace) -> None:
     samples = [line for line in run.lines("sample") if line.get("par") == main["id"]]
     assert {line.get("par") for line in run.lines("sample")} <= {main["id"], None}
     assert 1.2 < sum(line["d"] for line in samples) < 1.9 and len(samples) < 900
-    assert {line["id"] for line in run.lines("frames")} == {line.get("stack") for line in run.records} - {None}
+    check_every_stack_is_used(run)
     assert "quick" in functions_sampled(run)
 
 
@@ -286,6 +291,7 @@ def test_samples_are_thinned_and_still_add_up(work: Workspace) -> None:
 def test_the_window_has_its_samples_and_only_their_stacks(work: Workspace) -> None:
     run = work.record("--no-calls", "--sample", 499, "--last", "800ms", "--", work.build(SPINNER, "gcc -O0 -g"), 0, "phases")
     check_whole(run.records)
+    check_every_stack_is_used(run)
     assert functions_sampled(run) & {"early", "late"} == {"late"}
 
 
