@@ -13,8 +13,10 @@ BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpfto
 
 CFLAGS    ?= -O2 -g
 WARNINGS  := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
+# Debian 13 keeps nanopb's headers in a folder of their own.
+SYSTEM_HEADERS := -idirafter /usr/include/nanopb
 DEFINES   := -std=gnu11 -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' \
-             -iquote user -iquote . -isystem $(BUILD)/include
+             -iquote user -iquote . -isystem $(BUILD)/include $(SYSTEM_HEADERS)
 MSGPACK    = $(shell pkg-config --libs msgpack-c 2>/dev/null || echo -lmsgpackc)
 LDLIBS     = -lbpf -ldw -lelf -lZydis -liberty -lcjson -lxxhash $(MSGPACK) -lzstd -lz \
              -lprotobuf-nanopb -lm -pthread
@@ -58,7 +60,7 @@ $(BUILD)/include/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	    echo '// NOLINTEND') > $@
 
 $(CHECKED):
-	@CC='$(CC)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' .ci/packages check
+	@CC='$(CC) $(SYSTEM_HEADERS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' .ci/packages check
 	@mkdir -p $(@D) && touch $@
 
 # A goal that needs more than building does names its lists of .ci/needs in NEEDS_goal.
