@@ -213,9 +213,8 @@ static __always_inline bool inherits_root(struct thread_memory *state,
 }
 
 // A session link sets no uretprobe for a rejected call, so it leaves nothing to remember.
-static __always_inline bool entry_passes(struct thread_memory *state,
-                                         const struct site_filter *filter, bool holds,
-                                         bool in_session) {
+static __noinline bool entry_passes(struct thread_memory *state, const struct site_filter *filter,
+                                    bool holds, bool in_session) {
     bool beneath = filter->flags & (FILTER_ROOT | FILTER_BENEATH) && enters_beneath(state);
     bool inherits = inherits_root(state, filter);
     if (filter->flags & FILTER_BENEATH && !beneath && !inherits)
@@ -234,8 +233,7 @@ static __always_inline bool entry_passes(struct thread_memory *state,
     return true;
 }
 
-static __always_inline bool exit_passes(struct thread_memory *state,
-                                        const struct site_filter *filter) {
+static __noinline bool exit_passes(struct thread_memory *state, const struct site_filter *filter) {
     bool leaves = filter->role == FILTER_AT_EXIT;
     __u64 frame = state->slots[SLOT_FRAME];
     if (filter->flags & FILTER_WHERE && was_rejected(state, filter->function, leaves))
