@@ -1,5 +1,6 @@
 #include "code/liveness.h"
 
+#include "code/cfg.h"
 #include "code/helper_calls.h"
 #include "code/register_mask.h"
 
@@ -23,6 +24,7 @@ struct search {
     register_mask read, returned;
     register_mask lost; // they reach something that is not followed, and that may read them
     unsigned budget;
+    bool may_enter_table; // one: a resumed coroutine begins with such a jump
 };
 
 static void branch_to(struct search *search, struct path path) {
@@ -63,6 +65,21 @@ static void follow_transfer(struct search *search, const struct instruction *ins
     }
 }
 
+// Only the first case of a jump table is followed, since the table's length is not known.
+static void follow_first_case(struct search *search, const struct instruction *jump,
+                              struct path path) {
+    search->may_enter_table = false;
+    const struct function *function = object_function_at(search->object, jump->address);
+    AUTO(cfg_deinit) struct cfg cfg = {.object = search->object};
+    AUTO(error_destroyp) struct error *error = function ? cfg_read(&cfg, function) : NULL;
+    int32_t index = function && !error ? cfg_node_at(&cfg, jump->address) : NO_NODE;
+    AUTO(vec_deinit) node_list cases = {0};
+    if (index == NO_NODE || !jump_table_targets(&cfg, index, &cases) || !cases.count)
+        return;
+    path.address = cfg.nodes.items[cases.items[0]].instruction.address;
+    branch_to(search, path);
+}
+
 static void follow_path(struct search *search, struct path path) {
     for (; (path.live &= ~search->read) && search->budget; search->budget--) {
         struct instruction instruction = instruction_at(search->object, path.address);
@@ -84,6 +101,9 @@ static void follow_path(struct search *search, struct path path) {
             search->returned |= path.in_callee ? 0 : path.live;
         else if (instruction.flow != FLOW_NEXT && instruction.operand.base == CPU_PC)
             follow_transfer(search, &instruction, path);
+        else if (instruction.flow == FLOW_JUMP_INDIRECT && search->may_enter_table &&
+                 !path.in_callee)
+            follow_first_case(search, &instruction, path);
         if (!instruction_falls_through(&instruction) || instruction_is_call(&instruction))
             return;
     }
@@ -92,8 +112,9 @@ static void follow_path(struct search *search, struct path path) {
 
 // What becomes of the registers in `asked` before they are written, on the paths from the address.
 // Only the masks of what it returns are left.
-static struct search search_from(struct object *object, uint64_t address, register_mask asked) {
-    struct search search = {object, .budget = MAX_INSTRUCTIONS};
+static struct search search_from(struct object *object, uint64_t address, register_mask asked,
+                                 bool may_enter_table) {
+    struct search search = {object, .budget = MAX_INSTRUCTIONS, .may_enter_table = may_enter_table};
     branch_to(&search, (struct path){.address = address, .live = asked});
     for (size_t call = 0; search.pending.count || call < search.calls.count;) {
         if (search.pending.count)
@@ -113,7 +134,7 @@ struct entry_uses find_entry_uses(struct object *object, const struct function *
     arguments.vector |= 1U << MS_SAVED_VECTOR;
     struct register_set results = {.general = register_list_bits(arch_c_convention.results),
                                    .vector = (1U << arch_c_convention.vector_results) - 1};
-    struct search search = search_from(object, function->address, mask_of(arguments));
+    struct search search = search_from(object, function->address, mask_of(arguments), true);
     return (struct entry_uses){set_of(search.read),
                                set_of(search.lost | (search.returned & mask_of(results)))};
 }
@@ -133,7 +154,7 @@ static register_mask used_results(struct references *references, const struct fu
         register_mask passed_on = asked;
         if (uses[i].kind == REFERENCE_CALL) {
             struct instruction call = instruction_at(object, uses[i].source);
-            struct search search = search_from(object, instruction_end(&call), asked);
+            struct search search = search_from(object, instruction_end(&call), asked, false);
             used |= search.read;
             passed_on = search.returned;
         }
