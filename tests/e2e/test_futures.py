@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 import pytest
 from harness import Record, Recording, Workspace, wait_for
-from toolchains import newest
+from toolchains import major_version, newest
 
 pytestmark = pytest.mark.bpf
 
@@ -251,8 +251,8 @@ def test_a_cxx_coroutine_is_one_call(work: Workspace, compiler: str, level: str)
             for call in calls["handle"]] == [
         (1, "result", None, 4), (2, "unknown", "dropped", 2), (3, "result", None, 4)]
     results = [call["outcome"] for call in calls["handle"][::2]]
-    # This one describes no promise once it has optimised.
-    unknown = compiler == "newest clang++" and level != "-O0"
+    # Later ones describe no promise once they have optimised.
+    unknown = "clang" in compiler and major_version(command) > 14 and level != "-O0"
     assert results == ([{"?": "not captured"}] * 2 if unknown else [{"value": 102}, {"value": 302}])
     assert [(call["kwargs"], call.get("outcome_kind"), call.get("polls")) for call in calls["fire"]] == [
         ({"id": id}, "result", 2) for id in (11, 12, 13)]

@@ -40,6 +40,7 @@ int main(void) {
     move(&p, &by);
     const char *end = 0;
     skip("abcdef", &end);
+    calls += *end;
     static struct wide w;
     memset(w.name, 'w', 299);
     touch(&w);

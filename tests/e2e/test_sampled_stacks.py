@@ -19,7 +19,7 @@ def line_of(source: str, text: str) -> int:
 
 
 LIBRARY = r"""
-static __attribute__((noinline)) int hidden(void (*visit)(void)) { visit(); return 1; }
+static __attribute__((noipa)) int hidden(void (*visit)(void)) { visit(); return 1; }
 int each(void (*visit)(void)) { return hidden(visit) + 1; }
 """
 CALLER = SPIN + r"""

@@ -86,14 +86,15 @@ def test_bad_options(work: Workspace, words: list[str], complaint: str) -> None:
 
 def test_time_in_the_kernel_and_in_probes_is_not_the_functions(work: Workspace) -> None:
     source = SPIN + r"""
-        #include <sys/random.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
         __attribute__((noipa)) long probed(long n) { return n + 1; }
         __attribute__((noipa)) void calls(void) {
             for (double end = cpu_ms() + 150; cpu_ms() < end;) for (int i = 0; i < 200; i++) probed(i);
         }
         __attribute__((noipa)) void reads(void) {
             static char bytes[1 << 16];
-            for (double end = cpu_ms() + 100; cpu_ms() < end;) getrandom(bytes, sizeof bytes, 0);
+            for (double end = cpu_ms() + 100; cpu_ms() < end;) syscall(SYS_getrandom, bytes, sizeof bytes, 0);
         }
         int main(void) { calls(); reads(); return 0; }"""
     run = work.record(*FAST, "-f", "probed", "--no-chrome", "--", work.build(source))

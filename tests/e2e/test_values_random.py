@@ -98,6 +98,8 @@ def test_no_value_is_false(work: Workspace, build: Build) -> None:
           f"{tally.constants} of those constants")
     assert not tally.false, "\n".join(tally.false)
     assert build.optimises or len(tally.marked) < 0.05 * tally.values, "\n".join(tally.marked)
+    assert len(tally.used) <= 0.005 * tally.values, "\n".join(tally.used)
+    if tally.gdb_crashed:
+        pytest.skip("GDB CRASHED: no value is false, but the markers were not compared with what it reads")
     assert tally.gdb_readings or len(tally.marked) < 0.05 * tally.values, "gdb read nothing"
     assert len(tally.read_by_gdb) - tally.constants < 0.05 * tally.values, "\n".join(tally.read_by_gdb)
-    assert len(tally.used) <= 0.005 * tally.values, "\n".join(tally.used)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -28,3 +29,8 @@ def newest(name: str) -> Path:
         give_up = pytest.fail if os.environ.get("CI") and shutil.which("micromamba") else pytest.skip
         give_up(f"CONDA-FORGE'S {name} IS MISSING: see `make toolchains`")
     return program
+
+
+def major_version(compiler: str | Path) -> int:
+    said = subprocess.run([compiler, "-dumpversion"], capture_output=True, text=True, check=True)
+    return int(said.stdout.partition(".")[0])

@@ -26,6 +26,7 @@ class Tally:
     # constant, also one that was assigned to the parameter, so it is right there only by chance.
     constants: int = 0
     gdb_readings: int = 0  # right ones, of any value of a function that has a marker
+    gdb_crashed: bool = False  # gdb 16 does, on Rust programs
     used: list[str] = field(default_factory=list)  # said to be optimized out, though they are used
 
 
@@ -40,12 +41,16 @@ def values_of(call: Record) -> dict[str, Any]:
     return call["k"] | {"r": call.get("r", {"?": call.get("why")})}
 
 
-def read_with_gdb(work: Workspace, program: str, listed: list[Record], names: set[str]) -> dict[str, list[Record]]:
+def read_with_gdb(work: Workspace, program: str, listed: list[Record], names: set[str],
+                  tally: Tally) -> dict[str, list[Record]]:
     """What gdb reads at each of its stops in those functions."""
     wanted = [function for function in listed if owner(function["name"]) in names]
     work.write("wanted.json", json.dumps({f["symbol"]: int(f["address"], 16) for f in wanted}))
     done = work.run("gdb", "-batch", "-nx", "-iex", "set auto-load off", "-x",
                     Path(__file__).with_name("read_with_gdb.py"), program)
+    if "A fatal error internal to GDB" in done.stderr:
+        tally.gdb_crashed = True
+        return defaultdict(list)
     assert done.returncode == 0, done.stderr
     readings = json.loads((work.path / "gdb.json").read_text())
     stops = defaultdict(list)
@@ -93,7 +98,7 @@ def compare(work: Workspace, program: Program, compiler: str, label: str, tally:
     listed = json.loads(work.tracer("list", "--json", *SELECTION, binary).stdout)["functions"]
     constants = {(owner(function["name"]), value["name"]) for function in listed
                  for value in function["arguments"] if "constant" in (value["why"] or "")}
-    stops = read_with_gdb(work, binary, listed, {name for name, *_ in marked}) if marked else {}
+    stops = read_with_gdb(work, binary, listed, {name for name, *_ in marked}, tally) if marked else {}
     for function, name, value, what in marked:
         tally.marked.append(what)
         if is_read_rightly(stops[function], name, value):
