@@ -1,7 +1,7 @@
 // node report.js FILE [ACTION ARGUMENT]...: uses an HTML report as a person would, and prints what
 // the page showed at first and after each action, with any errors and requests.
 import { pathToFileURL } from "node:url";
-import { withPage } from "./browser.js";
+import { resize, waitUntil, withPage } from "./browser.js";
 
 // The charts are canvases, so where things are in them is asked of the page's own viewer.
 async function awaitPage(page) {
@@ -13,7 +13,7 @@ async function awaitPage(page) {
       Object.assign(document.createElement("script"), { type: "module", textContent }),
     );
   }, content);
-  await page.waitForFunction(() => window.viewer);
+  await waitUntil(page, () => Boolean(window.viewer));
 }
 
 // Where the middle of a function's first call is on the screen.
@@ -37,13 +37,12 @@ async function type(page, text) {
 }
 
 // The address settles shortly after a move.
-const awaitAddress = (page) =>
-  page.waitForFunction(() => location.hash === window.viewer.address.hash);
+const awaitAddress = (page) => waitUntil(page, () => location.hash === window.viewer.address.hash);
 
 const ACTIONS = {
   click: (page, selector) => page.click(selector),
   screenshot: (page, path) => page.screenshot({ path }),
-  width: (page, width) => page.setViewport({ width: Number(width), height: 900 }),
+  width: (page, width) => resize(page, Number(width)),
   call: async (page, name) => page.mouse.click(...(await locateCall(page, name))),
   fit: async (page, name) => page.mouse.click(...(await locateCall(page, name)), { count: 2 }),
   // Clicks the middle of the longest wait of the track with that name.
@@ -80,7 +79,7 @@ const ACTIONS = {
   },
   async search(page, text) {
     await type(page, text);
-    await page.waitForFunction((text) => window.viewer.query === text, {}, text);
+    await waitUntil(page, (text) => window.viewer.query === text, text);
   },
   async searchAndEnter(page, text) {
     await type(page, `${text}\n`);
