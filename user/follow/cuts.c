@@ -37,6 +37,12 @@ static uint64_t rate_of(const struct budget *budget, const struct function_state
     return (uint64_t)(state->recent_calls * (double)SECOND / span);
 }
 
+// `state->calls` lags behind this, by up to the time between two counts.
+static bool was_called(const struct budget *budget, const struct function_state *state) {
+    uint32_t entry = state->plan->entry->id;
+    return entry < MAX_SITES && probes_hit_counters(budget->probes)[entry];
+}
+
 // Its probes send nothing from here on, although they trap until their links are replaced.
 static void drop(struct budget *budget, struct function_state *state, struct update *muted) {
     AUTO(vec_deinit) site_vec sites = {0};
@@ -44,8 +50,7 @@ static void drop(struct budget *budget, struct function_state *state, struct upd
     VEC_FOREACH (site, &sites)
         probes_mute_site(budget->probes, *site);
     state->dropped = true;
-    // It may have been called since the counters were read.
-    if (probes_hit_counters(budget->probes)[state->plan->entry->id])
+    if (was_called(budget, state))
         VEC_PUSH(&muted->functions, (struct updated_function){state->plan, rate_of(budget, state)});
 }
 
@@ -122,7 +127,8 @@ static void shrink(struct budget *budget, priced_list *plans, struct room room) 
         for (size_t i = 0; i < plan->function_count; i++) {
             struct function_state *state = function_state(budget->functions, plan->functions[i]);
             if (can_drop(state))
-                VEC_PUSH(&candidates, (struct candidate){state, !state->calls, priced});
+                VEC_PUSH(&candidates,
+                         (struct candidate){state, !was_called(budget, state), priced});
         }
     }
     VEC_SORT(&candidates, by_key);
