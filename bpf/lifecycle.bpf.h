@@ -107,6 +107,7 @@ int BPF_PROG(on_exec, task_address task, int old_tid) {
     if (!flags)
         return 0;
     log_change(MAPPING_EXEC, visible_pid(task), 0, 0, 0);
+    log_first_code();
     if (visible_pid(task) == starting_pid)
         starting_pid = 0;
     // The thread may have taken over its leader's id.

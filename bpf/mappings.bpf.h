@@ -110,15 +110,15 @@ VERIFIED_ONCE int log_first_code(void) {
     return log_mapping((__u64)TASK_READ(task, mm, context.vdso), 0, MAPPING_VDSO);
 }
 
+// In mmap or mprotect. False unless the process is followed.
+static __always_inline bool asks_for_code(const struct pt_regs *registers) {
+    return syscall_argument(registers, 2) & PROT_EXEC && process_flags(bpf_get_current_task());
+}
+
 // After one of the system calls that can map code has succeeded, in any process.
 static __always_inline void log_new_code(const struct pt_regs *registers, __u64 number,
                                          __u64 result) {
-    if ((number != SYSCALL_EXECVE && !(syscall_argument(registers, 2) & PROT_EXEC)) ||
-        !process_flags(bpf_get_current_task()))
-        return;
-    if (number == SYSCALL_EXECVE)
-        log_first_code();
-    else
+    if (asks_for_code(registers))
         log_mapping(number == SYSCALL_MMAP ? result : syscall_argument(registers, 0),
                     syscall_argument(registers, 1), MAPPING_ANONYMOUS);
 }

@@ -39,8 +39,7 @@ int BPF_PROG(on_syscall_return, void *unused, __u64 result) {
         after_ptrace((long)result);
     if (result >= (__u64)-MAX_ERRNO)
         return 0;
-    if (number == SYSCALL_MMAP || number == SYSCALL_MPROTECT || number == SYSCALL_PKEY_MPROTECT ||
-        number == SYSCALL_EXECVE)
+    if (number == SYSCALL_MMAP || number == SYSCALL_MPROTECT || number == SYSCALL_PKEY_MPROTECT)
         log_new_code(registers, number, result);
     if (!holding)
         return 0;

@@ -284,6 +284,10 @@ struct vm_area_struct {
     struct file *vm_file;
 };
 
+struct vm_unmapped_area_info {
+    unsigned long length;
+};
+
 struct bpf_iter_meta {
     struct seq_file *seq;
 };

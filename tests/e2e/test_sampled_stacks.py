@@ -3,7 +3,7 @@
 import pytest
 import toolchains
 from harness import Recording, Workspace
-from sampled import SPIN, assert_whole, samples_of
+from sampled import SPIN, assert_whole, samples_of, seconds
 
 pytestmark = pytest.mark.bpf
 
@@ -91,11 +91,17 @@ def test_through_signal_frames_the_vdso_and_stubs(work: Workspace) -> None:
     assert_whole(samples_of(run))
 
 
-def test_code_that_was_unloaded_keeps_its_own_names(work: Workspace) -> None:
+@pytest.mark.parametrize("disabled", ["", "resume_tracepoint"])
+@pytest.mark.parametrize("layout, padding", [("separate-code", 1), ("noseparate-code", 1),
+                                             ("noseparate-code", 5 << 20)])
+def test_code_that_was_unloaded_keeps_its_own_names(work: Workspace, layout: str, padding: int,
+                                                    disabled: str) -> None:
+    """The loader maps code at a fixed address, at any, or at one that suits huge pages."""
     for name in "first", "other":
         work.write(f"{name}.c", SPIN + f"__attribute__((noipa)) void {name}(void) {{ SPIN(4); }}\n"
+                                       f"const char padding[{padding}] = {{1}};\n"
                                        f"int run(void) {{ {name}(); return 0; }}")
-        work.shell(f"gcc -O2 -shared -fPIC -o {name}.so {name}.c")
+        work.shell(f"gcc -O2 -shared -fPIC -Wl,-z,{layout} -o {name}.so {name}.c")
     source = r"""
         #include <dlfcn.h>
         __attribute__((noipa)) void use(const char *path) {
@@ -106,8 +112,10 @@ def test_code_that_was_unloaded_keeps_its_own_names(work: Workspace) -> None:
         __attribute__((noipa)) int use_first(void) { use("./first.so"); return 0; }
         __attribute__((noipa)) int use_other(void) { use("./other.so"); return 0; }
         int main(void) { for (int i = 0; i < 8; i++) use_first(), use_other(); }"""
-    run = profile(work, work.build(source))
+    run = work.record("--no-calls", "--sample", "1999", "--", work.build(source),
+                      env={"TRACER_DISABLE": disabled})
     for name in "first", "other":
+        assert seconds(samples_of(run, name)) > 0.016
         assert all(sample.passes(f"use_{name}", "main") for sample in samples_of(run, name))
 
 

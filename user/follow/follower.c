@@ -280,6 +280,7 @@ struct error *follower_create(const struct follower_options *options,
         .announcer = {.probes = probes, .updates = &made->updates},
         .scope = options->scope,
         .follows_children = options->follows_children,
+        .no_calls = options->no_calls,
         .paused = true,
     };
     TRY(planning_create(options->planner, options->objects, &made->tree.planning));

@@ -17,6 +17,7 @@ struct follower_options {
     const struct scope *scope; // it outlives the follower
     bool follows_children;
     bool only_default; // the user selected no function and no mark
+    bool no_calls;     // and the default selects nothing, so no process needs a plan
     const struct notices *notices;
 };
 

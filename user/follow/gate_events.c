@@ -70,7 +70,8 @@ static void take_exec(struct tree *tree, struct traced *process, struct hold *ho
     if (!(event->flags & CONTROL_IDLE)) {
         process->has_debugger = event->flags & CONTROL_HAS_DEBUGGER;
         // If it runs on, it may unload, replace or end the code that needs probes.
-        waiters_add(tree, process, hold, !was_linked_ahead && !process->has_debugger);
+        waiters_add(tree, process, hold,
+                    !was_linked_ahead && !process->has_debugger && !tree->no_calls);
         return;
     }
     // Flags that were set for its last program may have come too late.

@@ -208,6 +208,11 @@ static void place(struct tree *tree, struct traced *process, const struct mappin
 // False if the process must wait for the planner, for itself or for others.
 static bool update(struct tree *tree, struct traced *process) {
     struct placement *placement = &tree->placement;
+    if (tree->no_calls) {
+        process->planned = true;
+        process->wanted = false;
+        return true;
+    }
     struct error *error = placement_watch_files(placement, process);
     AUTO(mappings_deinit) struct mappings mappings = {0};
     if (!error && !process->awaits_exec)

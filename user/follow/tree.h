@@ -11,6 +11,7 @@ struct tree {
     struct planning *planning;
     const struct scope *scope;
     bool follows_children;
+    bool no_calls;    // no file is read, and a process is held only to tell what it has executed
     bool paused;      // no process is given links
     bool lost_events; // so the kernel may follow processes whose forks were never told
 

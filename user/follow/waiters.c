@@ -16,7 +16,8 @@ static void learn_if_idle(struct tree *tree, const struct traced *process,
         return;
     bool is_idle = !process->wanted && tree->placement.only_default;
     // A loader that is run as a program stands for whichever it has yet to load.
-    if (event->kind == CONTROL_EXEC && !process->is_root && process->files.items[0].layout.loaded)
+    if (event->kind == CONTROL_EXEC && !process->is_root &&
+        (tree->no_calls || process->files.items[0].layout.loaded))
         announcer_learn_exec(&tree->announcer, event, is_idle ? PROCESS_IDLE : 0);
     else if (event->kind == CONTROL_CODE_MAPPED)
         watch_add_stamp(tree->placement.probes, event->file_stamp, 0);

@@ -12,6 +12,7 @@
 #include "probe/nudgers.h"
 #include "probe/sampling.h"
 #include "probe/scheduler.h"
+#include "probe/syscall_watch.h"
 #include "probe/type_excerpt.h"
 #include "values/routines.h"
 
@@ -108,6 +109,7 @@ struct error *probes_create(const struct probes_options *options, struct probes 
     TRY(configure(skeleton, options));
     sampling_configure(made, options);
     scheduler_configure(skeleton, options);
+    syscall_watch_configure(made, options);
     int failure = tracer_bpf__load(skeleton) ?: tracer_bpf__attach(skeleton);
     if (failure)
         return error_hint(error_errno(-failure, "the kernel refused the BPF programs"),

@@ -15,6 +15,7 @@ struct probes_options {
     bool follow_children;
     const struct notices *notices;
     unsigned sample_hz;        // 0 is no sampling
+    bool no_calls;             // no site will be added for a traced process
     bool copies_stacks;        // some sites do, for --stack
     bool reads_at_exit;        // so every open call may keep several words of its entry
     const struct scope *scope; // or NULL

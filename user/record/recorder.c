@@ -172,13 +172,12 @@ static struct error *load_while_planning(struct recorder *recorder, const struct
         .probes = &recorder->recording.probes,
     };
     loading.options.scope = recorder->scope;
+    loading.options.no_calls = recorder->options->plan.no_calls;
     loading.options.shares_links = sharing_is_possible(recorder->scope, features);
     loading.options.sample_hz = recorder->options->sample_hz;
     loading.options.copies_stacks = recorder->options->plan.stacks.count;
-    struct task task, clocks = {0};
+    struct task task;
     task_start(&task, load_programs, &loading);
-    if (recorder->options->sample_hz && features->perf_events)
-        task_start(&clocks, clocks_prepare, NULL);
     struct error *error = check_other_programs(recorder, files);
     if (!error && files->count) {
         *plan = image_plan_create(recorder->planner, recorder->root,
@@ -186,7 +185,6 @@ static struct error *load_while_planning(struct recorder *recorder, const struct
         error = TAKE((*plan)->option_error);
     }
     task_finish(&task);
-    task_finish(&clocks);
     error_keep_first(&loading.error, error);
     return loading.error;
 }
@@ -223,6 +221,7 @@ static struct error *follow(struct recorder *recorder, const struct image_plan *
         .follows_children = options->follow,
         .only_default = !plan->functions.count && !plan->sources.count && !plan->signatures.count &&
                         !plan->marks.count,
+        .no_calls = plan->no_calls,
         .notices = &recorder->notices,
     };
     TRY(probe_costs_measure(recording->probes, &follower.budget.costs));

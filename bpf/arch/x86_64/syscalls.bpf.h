@@ -9,7 +9,6 @@ enum {
     SYSCALL_MUNMAP = 11,
     SYSCALL_MREMAP = 25,
     SYSCALL_MADVISE = 28,
-    SYSCALL_EXECVE = 59, // any exec that has succeeded returns as this one
     SYSCALL_PTRACE = 101,
     SYSCALL_PKEY_MPROTECT = 329,
     SYSCALL_URETPROBE = 335,
@@ -29,11 +28,12 @@ static __always_inline bool is_in_probe_syscall(const struct pt_regs *registers)
     return registers->orig_ax == SYSCALL_URETPROBE || registers->orig_ax == SYSCALL_UPROBE;
 }
 
-// `index` is a constant from 0 to 4.
+// `index` is a constant from 0 to 5.
 static __always_inline __u64 syscall_argument(const struct pt_regs *registers, int index) {
     return index == 0   ? registers->di
            : index == 1 ? registers->si
            : index == 2 ? registers->dx
            : index == 3 ? registers->r10
-                        : registers->r8;
+           : index == 4 ? registers->r8
+                        : registers->r9;
 }

@@ -1,0 +1,10 @@
+// Whether a recording watches system calls. That slows every one on the machine, and is what keeps
+// probes from harming a program, and gates from harming a debugger. A recording with no probes does
+// without it where the kernel has other ways to tell of waits and new code; it then seizes no
+// thread.
+#pragma once
+
+#include "probe/probes.h"
+
+// Before the programs are loaded, and after `scheduler_configure`.
+void syscall_watch_configure(struct probes *probes, const struct probes_options *options);
