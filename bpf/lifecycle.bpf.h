@@ -5,6 +5,7 @@
 #include "bpf/crashes.bpf.h"
 #include "bpf/debuggers.bpf.h"
 #include "bpf/mappings.bpf.h"
+#include "bpf/off_cpu.bpf.h"
 #include "bpf/scope.bpf.h"
 #include "bpf/stamps.bpf.h"
 
@@ -112,6 +113,7 @@ int BPF_PROG(on_exec, task_address task, int old_tid) {
         starting_pid = 0;
     // The thread may have taken over its leader's id.
     bpf_task_storage_delete(&threads, bpf_get_current_task_btf());
+    *tid_hint(task) = 0;
     __u32 by_thread = old_tid != TASK_READ(task, tgid);
     __u64 file = file_stamp((__u64)TASK_READ(task, mm, exe_file), STAMP_PROGRAM);
     __u64 directory = directory_stamp(task);

@@ -11,8 +11,17 @@ const volatile bool tracks_waits;
 TABLE(thread_waits, BPF_MAP_TYPE_HASH, BPF_F_NO_PREALLOC, MAX_WAITING_THREADS, struct thread_waits);
 
 enum {
-    MOST_READS = 4
+    MOST_READS = 4,
+    TID_HINT_BITS = 12,
 };
+
+// Finding a task's id, and whether it is followed, takes several helpers. So the id of one that was
+// found to be followed is left here. Tasks can share a place, and a hint may be wrong or 0.
+__u32 tid_hints[1 << TID_HINT_BITS];
+
+static __always_inline __u32 *tid_hint(task_address task) {
+    return &tid_hints[task * 0x9e3779b97f4a7c15ULL >> (64 - TID_HINT_BITS)];
+}
 
 // The thread can be preempted here too, so the event's time is taken again until it fits the count.
 VERIFIED_ONCE int refresh_off_cpu_time(struct thread_memory *state) {

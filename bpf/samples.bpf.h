@@ -20,6 +20,9 @@ struct thread_clock {
 
 TABLE(thread_clocks, BPF_MAP_TYPE_TASK_STORAGE, BPF_F_NO_PREALLOC, 0, struct thread_clock);
 
+// There are no clocks, or they are about to be closed: see probe/clocks.h.
+bool only_ticks;
+
 // False until the tracer's child has become the program.
 static __always_inline bool is_sampled(void) {
     __u32 pid = visible_pid(bpf_get_current_task());
@@ -33,7 +36,7 @@ static __always_inline struct thread_clock *clock_of(struct task_struct *task) {
 // A clock ends at the exec of a set-uid program, for one. The run time lags by up to a tick.
 static __always_inline bool has_running_clock(const struct task_struct *task,
                                               const struct thread_clock *clock) {
-    return clock->last_fired &&
+    return !only_ticks && clock->last_fired &&
            task->se.sum_exec_runtime + 1 - clock->last_fired < 4 * sample_period + LONGEST_TICK_NS;
 }
 
@@ -58,7 +61,7 @@ VERIFIED_ONCE int send_sample(struct thread_clock *clock, __u64 duration, __u32 
 
 SEC("perf_event")
 int on_clock(const struct pt_regs *interrupted) {
-    if (!recording || !is_sampled())
+    if (!recording || only_ticks || !is_sampled())
         return 0;
     __sync_fetch_and_add(&sampling_time, CLOCK_INTERRUPT_NS);
     struct task_struct *task = bpf_get_current_task_btf();

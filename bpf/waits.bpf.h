@@ -26,15 +26,20 @@ enum {
 
     WAIT_STACK_BYTES = 128 << 10,
     // About what these programs add to one wait. It is billed for many at once.
-    WAIT_COST_NS = 400,
+    WAIT_COST_NS = 1000,
     WAITS_BILLED_AT_ONCE = 256,
+    RAPID_WAIT_NS = 400 * 1000,
 };
+
+// The waits that came, on their CPU, more often than one in RAPID_WAIT_NS.
+__u64 rapid_waits;
 
 struct cpu_waits {
     // When the events that were sent will have been paid for, at one for each period.
     __u64 singles_paid, sums_paid;
-    __u64 count;
-    task_address task; // the one that was last seen to get the CPU
+    __u64 count, billed; // and when the last were
+    __u64 switched;      // when the latest switch was, if its program had to look; or 0
+    task_address task;   // the one that was last seen to get the CPU; without the resume tracepoint
     // A wait of the thread that is on this CPU, which is yet to be sent with its stack.
     bool has_ended;
     __u64 stack_pointer;
@@ -53,14 +58,12 @@ static __always_inline __u32 quick_tid(task_address task) {
     return pid_namespace == PROC_PID_INIT_INO ? TASK_READ(task, pid) : visible_tid(task);
 }
 
-static __always_inline __u32 own_tid(void) {
-    return pid_namespace == PROC_PID_INIT_INO ? (__u32)bpf_get_current_pid_tgid()
-                                              : visible_tid(bpf_get_current_task());
-}
-
-static __always_inline __u32 own_pid(void) {
-    return pid_namespace == PROC_PID_INIT_INO ? bpf_get_current_pid_tgid() >> 32
-                                              : visible_pid(bpf_get_current_task());
+// The process's id above bit 32, and the thread's below.
+static __always_inline __u64 own_ids(void) {
+    if (pid_namespace == PROC_PID_INIT_INO)
+        return bpf_get_current_pid_tgid();
+    task_address task = bpf_get_current_task();
+    return (__u64)visible_pid(task) << 32 | visible_tid(task);
 }
 
 // ---- Sending ----
@@ -139,22 +142,34 @@ static __always_inline enum wait_state state_of(bool preempted, __u32 state) {
 
 static const struct thread_waits no_waits;
 
-// NULL unless the current thread is followed.
-static __always_inline struct thread_waits *own_waits(void) {
-    __u32 pid = own_pid();
+static __always_inline struct thread_waits *waits_of(__u32 tid) {
+    return tid ? bpf_map_lookup_elem(&thread_waits, &tid) : NULL;
+}
+
+static __always_inline struct thread_waits *hinted_waits(task_address task) {
+    struct thread_waits *thread = waits_of(*tid_hint(task));
+    return thread && thread->task == task ? thread : NULL;
+}
+
+// For the current thread, which is `task`. NULL unless it is followed.
+static __always_inline struct thread_waits *find_or_add_waits(task_address task) {
+    __u64 ids = own_ids();
+    __u32 pid = ids >> 32, tid = ids;
     if (!bpf_map_lookup_elem(&processes, &pid) || pid == starting_pid ||
         bpf_get_current_task_btf()->flags & PF_EXITING)
         return NULL;
-    __u32 tid = own_tid();
     struct thread_waits *thread = bpf_map_lookup_elem(&thread_waits, &tid);
     if (!thread) {
         bpf_map_update_elem(&thread_waits, &tid, &no_waits, BPF_NOEXIST);
         thread = bpf_map_lookup_elem(&thread_waits, &tid);
     }
-    if (thread)
-        thread->pid = pid;
-    else
+    if (!thread) {
         __sync_fetch_and_add(&lost_captures, 1);
+        return NULL;
+    }
+    thread->pid = pid;
+    thread->task = task;
+    *tid_hint(task) = tid;
     return thread;
 }
 
@@ -174,6 +189,15 @@ static __always_inline void begin_wait(struct thread_waits *thread, bool preempt
     thread->left = now;
 }
 
+static __always_inline void count_wait(struct cpu_waits *cpu, __u64 now) {
+    if (++cpu->count % WAITS_BILLED_AT_ONCE)
+        return;
+    __sync_fetch_and_add(&sampling_time, (__u64)WAITS_BILLED_AT_ONCE * WAIT_COST_NS);
+    if (now - cpu->billed < (__u64)WAITS_BILLED_AT_ONCE * RAPID_WAIT_NS)
+        __sync_fetch_and_add(&rapid_waits, WAITS_BILLED_AT_ONCE);
+    cpu->billed = now;
+}
+
 VERIFIED_ONCE int end_wait(struct thread_waits *thread, task_address task, __u64 now) {
     if (!thread)
         return 0;
@@ -188,8 +212,7 @@ VERIFIED_ONCE int end_wait(struct thread_waits *thread, task_address task, __u64
     struct cpu_waits *cpu = this_cpu();
     if (!cpu || !recording)
         return 0;
-    if (++cpu->count % WAITS_BILLED_AT_ONCE == 0)
-        __sync_fetch_and_add(&sampling_time, (__u64)WAITS_BILLED_AT_ONCE * WAIT_COST_NS);
+    count_wait(cpu, now);
 
     struct wait_sum *unsent =
         thread->state == WAIT_DISK ? &thread->unsent[WAIT_DISK] : &thread->unsent[WAIT_SLEEP];
@@ -209,62 +232,68 @@ VERIFIED_ONCE int end_wait(struct thread_waits *thread, task_address task, __u64
     return 0;
 }
 
+// Ends the wait of the thread that gets this CPU, if it is followed.
+static __always_inline void take_cpu(struct cpu_waits *cpu, task_address task,
+                                     struct thread_waits *thread) {
+    if (thread && thread->left)
+        end_wait(thread, task, cpu->switched ?: bpf_ktime_get_ns());
+    cpu->switched = 0;
+}
+
 SEC("raw_tp/sched_switch")
 int BPF_PROG(on_switch, bool preempted, task_address previous, task_address next, __u32 state) {
     if (!has_resume_tracepoint)
         send_ended_wait(); // one system call may wait many times
     struct cpu_waits *cpu = this_cpu();
-    if (cpu)
-        cpu->task = next;
-    __u32 tid = quick_tid(next);
-    struct thread_waits *leaving = own_waits();
-    struct thread_waits *coming = tid ? bpf_map_lookup_elem(&thread_waits, &tid) : NULL;
-    __u64 now = 0;
+    if (!cpu)
+        return 0;
+    struct thread_waits *leaving = hinted_waits(previous) ?: find_or_add_waits(previous);
+    cpu->switched = leaving ? bpf_ktime_get_ns() : 0;
     if (leaving)
-        begin_wait(leaving, preempted, state, now = bpf_ktime_get_ns());
-    if (coming && coming->left)
-        end_wait(coming, next, now ?: bpf_ktime_get_ns());
+        begin_wait(leaving, preempted, state, cpu->switched);
+    if (!has_resume_tracepoint) {
+        cpu->task = next;
+        take_cpu(cpu, next, hinted_waits(next) ?: waits_of(quick_tid(next)));
+    }
     return 0;
 }
 
 SEC("raw_tp/sched_waking")
 int BPF_PROG(on_waking, task_address task) {
-    __u32 tid = quick_tid(task);
-    struct thread_waits *thread = bpf_map_lookup_elem(&thread_waits, &tid);
+    struct thread_waits *thread = hinted_waits(task) ?: waits_of(quick_tid(task));
     if (!thread || (thread->left && thread->woken >= thread->left))
         return 0;
     bool by_thread = !(bpf_get_current_task_btf()->flags & PF_KTHREAD) && is_in_own_syscall(ctx);
-    thread->waker_pid = by_thread ? own_pid() : 0;
-    thread->waker_tid = by_thread ? own_tid() : 0;
+    __u64 waker = by_thread ? own_ids() : 0;
+    thread->waker_pid = waker >> 32;
+    thread->waker_tid = waker;
     thread->woken = bpf_ktime_get_ns();
     return 0;
 }
 
-// The current thread is running again. The kernel does not promise to run a program at every hit
-// of a tracepoint, and if that for the switch did not run, the wait ends here.
-static __always_inline void after_wait(void) {
+SEC("raw_tp/sched_exit_tp")
+int BPF_PROG(on_resume, bool has_switched) {
+    struct cpu_waits *cpu = this_cpu();
+    if (cpu && has_switched) {
+        task_address task = bpf_get_current_task();
+        take_cpu(cpu, task, hinted_waits(task) ?: waits_of(own_ids()));
+        send_ended_wait();
+    }
+    return 0;
+}
+
+// The kernel does not promise to run a program at every hit of a tracepoint, and if that for the
+// switch did not run, the wait ends here.
+SEC("raw_tp/sys_exit")
+int BPF_PROG(on_wait_return) {
     struct cpu_waits *cpu = this_cpu();
     task_address task = bpf_get_current_task();
     if (cpu && cpu->task != task) {
         cpu->task = task;
         cpu->has_ended = false;
-        __u32 tid = own_tid();
-        struct thread_waits *thread = bpf_map_lookup_elem(&thread_waits, &tid);
-        if (thread && thread->left)
-            end_wait(thread, task, bpf_ktime_get_ns());
+        take_cpu(cpu, task, waits_of(own_ids()));
     }
     send_ended_wait();
-}
-
-SEC("raw_tp/sched_exit_tp")
-int BPF_PROG(on_resume) {
-    after_wait();
-    return 0;
-}
-
-SEC("raw_tp/sys_exit")
-int BPF_PROG(on_wait_return) {
-    after_wait();
     return 0;
 }
 
@@ -288,7 +317,7 @@ VERIFIED_ONCE int send_unsent(task_address task, const struct thread_waits *thre
 
 SEC("raw_tp/sched_process_exit")
 int BPF_PROG(on_last_wait, task_address task) {
-    __u32 tid = own_tid();
+    __u32 tid = own_ids();
     struct thread_waits *thread = bpf_map_lookup_elem(&thread_waits, &tid);
     if (thread) {
         send_unsent(task, thread);

@@ -33,6 +33,7 @@ struct thread_waits {
     __u64 stack_pointer;
 
     struct wait_sum unsent[WAIT_STATES];
+    __u64 task; // the address of its task_struct, once it has been seen to leave a CPU
     __u32 pid;
     __u32 spread; // a random number, which keeps the sums out of step with the program's loops
 };

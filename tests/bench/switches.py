@@ -1,12 +1,13 @@
 """The row for what recording waits costs: a program that does little but switch threads."""
 
 from pathlib import Path
+from statistics import median
 
 from measure import Trial, Word, cell, ratios, run, running, wait_until
 from table import number, spread
 from tools import PROGRAMS, RUNS, Bench, Row, forget_recordings
 
-ROUND_TRIPS = 100_000
+ROUND_TRIPS = 50_000
 SWITCHES = 2 * ROUND_TRIPS
 WANTED_RATE = 100_000
 OUTPUT = Path("switches.out")
@@ -21,13 +22,13 @@ def own_seconds(steps: int, *before: Word) -> float:
 def steps_for_rate() -> int:
     """The work between two switches that makes WANTED_RATE of them a second."""
     trial_steps = 2000
-    bare, worked = own_seconds(0), own_seconds(trial_steps)
+    bare, worked = (median(own_seconds(steps) for _ in range(5)) for steps in (0, trial_steps))
     return max(0, round(trial_steps * (SWITCHES / WANTED_RATE - bare) / (worked - bare)))
 
 
-def beside_tracer(bench: Bench, *sampling: Word) -> float:
+def beside_tracer(bench: Bench) -> float:
     forget_recordings()
-    with running(bench.tracer, "run", *sampling, "--", "sleep", "600"):
+    with running(bench.tracer, "run", "--no-calls", "--", "sleep", "600"):
         wait_until("the tracer records", lambda: any(
             '"exec"' in part.read_text() for part in RUNS.glob("*/node0/trace/*/calls.jsonl")))
         return own_seconds(0)
@@ -48,13 +49,12 @@ def row_switches(bench: Bench) -> None:
     perf = bench.peer("perf", lambda: own_seconds(
         steps, "perf", "record", "-q", "--call-graph", "dwarf", "-e", "cpu-clock", "-F", 199,
         "-e", "context-switches/period=1/", "-o", "/dev/null", "--"))
-    unsampled = Trial(lambda: beside_tracer(bench, "--sample", "off"))
-    sampled = Trial(lambda: beside_tracer(bench, "--no-calls"))
-    bench.interleave(5, alone, traced, perf, unsampled, sampled)
+    bare, beside = Trial(lambda: own_seconds(0)), Trial(lambda: beside_tracer(bench))
+    bench.interleave(21, alone, traced, perf, bare, beside)
 
     slowdown = ratios(traced.values(), alone.values())
-    added = [(on - off) / SWITCHES * 1e9 for on, off in zip(sampled.values(), unsampled.values())]
-    bench.report.line({"switches a second": number(SWITCHES / min(alone.values())),
+    added = [(on - off) / SWITCHES * 1e9 for on, off in zip(beside.values(), bare.values())]
+    bench.report.line({"switches a second": number(SWITCHES / median(alone.values())),
                        "`--no-calls`, times alone": spread(slowdown),
                        "record": spread(sizes, "kB/s"),
                        "`perf record` of each switch": cell(perf, "", alone.values()),

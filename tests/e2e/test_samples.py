@@ -1,8 +1,12 @@
 """Which threads are sampled, what a sample stands for, and which call it belongs to."""
 
 import json
+import os
+import re
 import signal
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from harness import Workspace, wait_for
@@ -108,6 +112,77 @@ def test_processes_shorter_than_a_period_are_sampled(work: Workspace) -> None:
     run = work.record("--no-calls", "--sample", "99", "--", "sh", "-c", "for i in $(seq 200); do ./prog; done")
     assert 0.2 < seconds(samples_of(run, "brief")) < 1.3
     assert_whole(samples_of(run, "brief"), "main", "_start")
+
+
+def descriptions(pid: int) -> list[str]:
+    """What the kernel says of each file that the process has open."""
+    found = []
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            found.append(os.readlink(path) + Path(f"/proc/{pid}/fdinfo/{path.name}").read_text())
+    return found
+
+
+def test_no_calls_watches_no_system_call_and_still_tells_of_each_program(work: Workspace) -> None:
+    if b"btf_trace_sched_exit_tp" not in Path("/sys/kernel/btf/vmlinux").read_bytes():
+        pytest.skip("before Linux 6.16, waits need the tracepoints of system calls")
+    work.shell("mkdir inner")
+    live = work.start_tracer("run", "--no-calls", "--", "sh", "-c",
+                             "cd inner; for i in 1 2 3; do /bin/true $i; done; echo ready; read line")
+    assert live.process.stdout and live.process.stdout.readline() == "ready\n"
+    tracepoints = re.findall(r"tp_name:\s+(\w+)", "".join(descriptions(live.process.pid)))
+    assert "sched_switch" in tracepoints and not {"sys_enter", "sys_exit"} & set(tracepoints)
+    run = live.finish()
+    assert [(line["cmd"], line["cwd"]) for line in run.lines("proc") if line["ev"] == "exec"][1:] \
+        == [(["/bin/true", str(i)], str(work.path / "inner")) for i in (1, 2, 3)]
+    assert not run.lines("gap")
+
+
+PING_PONG = SPIN + r"""
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
+static int there[2], back[2];
+static void *answer(void *unused) {
+    for (char byte; read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1;) {}
+    return unused;
+}
+#define PHASE(name, step) __attribute__((noipa)) void name(void) { \
+    double start = cpu_ms(); \
+    for (char byte; !poll(&(struct pollfd){0, POLLIN}, 1, 0);) { step; } \
+    getchar(), printf("%f\n", (cpu_ms() - start) / 1000), fflush(stdout); }
+PHASE(before, SPIN(1))
+PHASE(switching, write(there[1], &byte, 1); read(back[0], &byte, 1))
+PHASE(after, SPIN(1))
+int main(void) {
+    cpu_set_t one = {0};
+    CPU_SET(sched_getcpu(), &one);
+    pthread_t other;
+    if (pipe(there) || pipe(back) || sched_setaffinity(0, sizeof one, &one)) return 1;
+    pthread_create(&other, 0, answer, 0);
+    before(), switching(), after();
+    return 0;
+}
+"""
+
+
+def test_a_program_that_switches_rapidly_is_sampled_without_clocks(work: Workspace) -> None:
+    live = work.start_tracer("run", "--no-calls", "--sample", "100", "--",
+                             work.build(PING_PONG, "gcc -O2 -g -w -D_GNU_SOURCE"))
+    assert live.process.stdin and live.process.stdout
+    spent = {}
+    for phase, has_clocks in ("before", True), ("switching", False), ("after", True):
+        wait_for(lambda: any("[perf_event]" in text for text in descriptions(live.process.pid)) == has_clocks,
+                 f"clocks {has_clocks} in {phase}")
+        wait_for(lambda: len([sample for sample in samples_in(live.records()) if sample.passes(phase)]) > 60,
+                 f"samples in {phase}")
+        print(file=live.process.stdin, flush=True)
+        spent[phase] = float(live.process.stdout.readline())
+    run = live.finish()
+    for phase, truth in spent.items():
+        assert seconds([s for s in samples_of(run) if s.passes(phase)]) == pytest.approx(truth, rel=0.4)
 
 
 FAMILY = SPIN + r"""

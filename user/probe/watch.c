@@ -1,6 +1,7 @@
 #include "probe/watch.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 
 #include "probe/internal.h"
 
@@ -13,6 +14,7 @@ struct error *watch_follow(struct probes *probes, pid_t pid, uint32_t flags) {
 
 void watch_unfollow(struct probes *probes, pid_t pid) {
     bpf_map_delete_elem(MAP_OF(probes, processes), &pid);
+    memset(probes->skeleton->bss->tid_hints, 0, sizeof probes->skeleton->bss->tid_hints);
 }
 
 bool watch_follows(const struct probes *probes, pid_t pid) {
@@ -23,6 +25,15 @@ bool watch_follows(const struct probes *probes, pid_t pid) {
 bool watch_follows_any(const struct probes *probes) {
     uint32_t pid;
     return bpf_map_get_next_key(MAP_OF(probes, processes), NULL, &pid) == 0;
+}
+
+void watch_list(const struct probes *probes, pid_list *pids) {
+    AUTO_FREE uint32_t *flags = mem_zeroed(MAX_PROCESSES, sizeof *flags);
+    uint32_t count = MAX_PROCESSES, position;
+    VEC_RESERVE(pids, count);
+    int failure = bpf_map_lookup_batch(MAP_OF(probes, processes), NULL, &position, pids->items,
+                                       flags, &count, NULL);
+    pids->count = !failure || failure == -ENOENT ? count : 0;
 }
 
 void watch_set_flags(struct probes *probes, pid_t pid, uint32_t flags) {

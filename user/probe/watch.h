@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probe/probes.h"
+#include "target/procfs.h"
 
 // Reports the process's forks, execs and exit. `flags` are PROCESS_ ones.
 MUST_USE struct error *watch_follow(struct probes *probes, pid_t pid, uint32_t flags);
@@ -10,6 +11,7 @@ void watch_unfollow(struct probes *probes, pid_t pid);
 // False once it has exited.
 bool watch_follows(const struct probes *probes, pid_t pid);
 bool watch_follows_any(const struct probes *probes);
+void watch_list(const struct probes *probes, pid_list *pids);
 // Changes the flags of a process that is followed.
 void watch_set_flags(struct probes *probes, pid_t pid, uint32_t flags);
 // This process emits nothing until it has called exec.

@@ -198,6 +198,8 @@ static void unwind(struct unwinding *unwinding, struct unwind_request *request) 
 
 static void tidy(struct unwinding *unwinding) {
     uint64_t now = clock_monotonic();
+    if (unwinding->clocks)
+        clocks_adapt(unwinding->clocks, now);
     if (now - unwinding->tidied < TIDY_INTERVAL)
         return;
     modules_tidy(unwinding->walk.modules);

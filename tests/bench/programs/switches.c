@@ -11,9 +11,13 @@
 static int there[2], back[2];
 static long rounds, steps;
 
+// Each step waits for the last, so its speed hardly depends on what shares the core.
 static void work(void) {
-    for (volatile long step = 0; step < steps; step++)
-        continue;
+    unsigned long number = 3;
+    for (long step = 0; step < steps; step++) {
+        number *= number;
+        __asm__ volatile("" : "+r"(number));
+    }
 }
 
 static void *answer(void *unused) {
