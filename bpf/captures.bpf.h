@@ -206,7 +206,7 @@ VERIFIED_ONCE int send_registers(__u64 copy, __u64 g, __u32 flags) {
     state->record = CAPTURE_RECORD_REGISTERS;
     state->copy = copy;
     state->flags = flags | (is_in_syscall(registers) ? COPY_IN_SYSCALL : 0) |
-                   (is_in_probe_syscall(registers) ? COPY_IN_PROBE_CALL : 0);
+                   (is_probe_syscall(syscall_number(registers)) ? COPY_IN_PROBE_CALL : 0);
     copy_registers(registers, state->thread.registers);
     state->first_sp = TASK_READ(bpf_get_current_task(), mm, start_stack);
     bpf_probe_read_user(state->code, sizeof state->code,

@@ -8,8 +8,23 @@
 #include <bpf/bpf_tracing.h>
 
 enum {
-    MAX_ERRNO = 4095
+    MAX_ERRNO = 4095,
+    SYSCALLS_COUNTED_AT_ONCE = 251, // a prime, to keep out of step with a program's loops
 };
+
+// About how many the followed processes have made. The price of a probe includes its own.
+__u64 watched_syscalls;
+TABLE(uncounted_syscalls, BPF_MAP_TYPE_PERCPU_ARRAY, 0, 1, __u32);
+
+// Only one in so many is looked at, and stands for them all.
+static __always_inline void count_syscall(__u64 number) {
+    __u32 only = 0, *uncounted = bpf_map_lookup_elem(&uncounted_syscalls, &only);
+    if (!uncounted || is_probe_syscall(number) || ++*uncounted < SYSCALLS_COUNTED_AT_ONCE)
+        return;
+    *uncounted = 0;
+    if (recording && process_flags(bpf_get_current_task()))
+        __sync_fetch_and_add(&watched_syscalls, SYSCALLS_COUNTED_AT_ONCE);
+}
 
 // While this is set, no thread of that process comes back from a system call.
 __u32 frozen_pid;
@@ -22,6 +37,7 @@ VERIFIED_ONCE int hold_if_frozen(void) {
 
 SEC("raw_tp/sys_enter")
 int BPF_PROG(on_syscall, void *unused, long number) {
+    count_syscall(number);
     if (number == SYSCALL_PTRACE)
         before_ptrace(own_registers());
     else if (number == SYSCALL_MREMAP && holding)

@@ -7,6 +7,7 @@
 #include "base/order.h"
 #include "base/units.h"
 #include "probe/sampling.h"
+#include "probe/syscall_watch.h"
 
 struct budget *budget_create(const struct budget_options *options, struct probes *probes,
                              struct function_table *functions, struct updates *updates) {
@@ -131,9 +132,17 @@ static void count_samples(struct budget *budget) {
     budget->samples += (double)cost;
 }
 
+static void count_syscalls(struct budget *budget) {
+    uint64_t cost = syscall_watch_time(budget->probes) - budget->syscall_time;
+    budget->syscall_time += cost;
+    budget->bill += (uint64_t)((double)cost * usual_margin);
+    budget->samples += (double)cost;
+}
+
 void budget_count_hits(struct budget *budget, uint64_t now) {
     fade(budget, now - budget->counted);
     count_samples(budget);
+    count_syscalls(budget);
     MAP_FOREACH (slot, &budget->functions->plans) {
         struct plan_state *plan = slot->value;
         if (plan->holders)
@@ -150,6 +159,15 @@ static void tell_of_fixed(struct budget *budget) {
         budget->total_fixed <= (double)budget->options.allowance + limit * budget->total_cpu)
         return;
     budget->told_of_fixed = true;
+    if ((double)budget->syscall_time > budget->total_fixed / 2) {
+        notice(
+            budget->updates->notices, NOTICE_INFO,
+            "watching its system calls takes %.0f%% of the program's CPU time, more than "
+            "--max-overhead %g allows\n  probes need that to be safe; from Linux 6.16, --no-calls "
+            "does without it",
+            100 * MIN((double)budget->syscall_time / budget->total_cpu, 1), 100 * limit);
+        return;
+    }
     if ((double)budget->sampling_time > budget->total_fixed / 2) {
         notice(budget->updates->notices, NOTICE_INFO,
                "samples and waits take %.0f%% of the program's CPU time, more than --max-overhead "

@@ -13,7 +13,7 @@ enum {
     SITE_CPU_NS = 2000,          // what the process itself spends on a site, mostly in page faults
     LINK_NS = 400 * MICROSECOND, // a link of few sites; about half of it is not the keeper's
     STOP_NS = 60 * MICROSECOND,  // of a thread's CPU time, at a gate
-    PASS_NS = 8 * MICROSECOND,
+    PASS_NS = 25 * MICROSECOND,  // at one that holds nobody, mostly to wake the tracer
 };
 
 enum {
@@ -58,13 +58,13 @@ struct budget {
 
     uint64_t *hits; // by site, as last read
     uint64_t started, counted;
-    uint64_t sampling_time; // as last read
-    double reserve;         // what is left of the allowance at the first cut
-    double balance, floor;  // a cut comes when the first is below the second
-    double unrecorded;      // what traps have cost while the probes were going in
+    uint64_t sampling_time, syscall_time; // as last read
+    double reserve;                       // what is left of the allowance at the first cut
+    double balance, floor;                // a cut comes when the first is below the second
+    double unrecorded;                    // what traps have cost while the probes were going in
     double first_calls_left;
     double traps, fixed; // since the last CPU time; the second is of named ones and marks
-    double samples;      // what they have cost since then
+    double samples;      // what they, and the watch on system calls, have cost since then
     double recent_own, recent_fixed, recent_hooks;
     double total_cpu, total_fixed;
     bool recording, is_partial, exits_excused, told_of_fixed;

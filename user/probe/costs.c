@@ -35,8 +35,7 @@ static struct site site_at(void (*function)(void), enum site_kind kind) {
     return site;
 }
 
-// The best round, since anything else that runs can only add to the time.
-static uint32_t time_call(void (*function)(void)) {
+uint32_t time_call(void (*function)(void)) {
     uint64_t best = UINT32_MAX;
     for (int round = 0; round < ROUNDS; round++) {
         uint64_t start = clock_monotonic();

@@ -8,6 +8,9 @@ struct probe_costs {
     uint32_t emulated, stepped, uretprobe;
 };
 
+// Nanoseconds, in the best of a few rounds, since anything else that runs can only add to the time.
+uint32_t time_call(void (*function)(void));
+
 // Times probes on the tracer's own code, in about a millisecond. Call it before recording begins.
 MUST_USE struct error *probe_costs_measure(struct probes *probes, struct probe_costs *costs);
 

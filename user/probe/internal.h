@@ -15,6 +15,7 @@ struct probes {
     struct tracer_bpf *skeleton;
     struct features features;
     struct ring call_ring, control_ring, capture_ring;
+    uint32_t syscall_cost;   // what the watch adds to one, in nanoseconds
     struct nudgers *nudgers; // started for the first site that reads vector registers
 
     struct added_site *sites; // by id. It never moves, since another thread reads it.

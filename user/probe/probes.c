@@ -110,7 +110,7 @@ struct error *probes_create(const struct probes_options *options, struct probes 
     sampling_configure(made, options);
     scheduler_configure(skeleton, options);
     syscall_watch_configure(made, options);
-    int failure = tracer_bpf__load(skeleton) ?: tracer_bpf__attach(skeleton);
+    int failure = tracer_bpf__load(skeleton) ?: syscall_watch_attach(made) ?: tracer_bpf__attach(skeleton);
     if (failure)
         return error_hint(error_errno(-failure, "the kernel refused the BPF programs"),
                           "`tracer doctor` checks this machine; TRACER_DEBUG_BPF=1 shows why");

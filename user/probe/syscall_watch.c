@@ -1,5 +1,8 @@
 #include "probe/syscall_watch.h"
 
+#include <errno.h>
+
+#include "probe/costs.h"
 #include "probe/internal.h"
 #include "probe/kernel_types.h"
 
@@ -19,5 +22,30 @@ void syscall_watch_configure(struct probes *probes, const struct probes_options 
     bpf_program__set_autoload(skeleton->progs.on_syscall_return, watches);
     bpf_program__set_autoload(skeleton->progs.on_mmap_lock, !watches);
     bpf_program__set_autoload(skeleton->progs.on_free_range, !watches);
+    bpf_program__set_autoattach(skeleton->progs.on_syscall, false);
+    bpf_program__set_autoattach(skeleton->progs.on_syscall_return, false);
     probes->features.ptrace &= watches;
+}
+
+static void make_syscall(void) {
+    getppid();
+}
+
+int syscall_watch_attach(struct probes *probes) {
+    struct tracer_bpf *skeleton = probes->skeleton;
+    if (!bpf_program__autoload(skeleton->progs.on_syscall))
+        return 0;
+    uint32_t plain = time_call(make_syscall);
+    if (!(skeleton->links.on_syscall = bpf_program__attach(skeleton->progs.on_syscall)) ||
+        !(skeleton->links.on_syscall_return =
+              bpf_program__attach(skeleton->progs.on_syscall_return)))
+        return -errno;
+    uint32_t watched = time_call(make_syscall);
+    probes->syscall_cost = watched > plain ? watched - plain : 0;
+    return 0;
+}
+
+uint64_t syscall_watch_time(const struct probes *probes) {
+    return __atomic_load_n(&probes->skeleton->bss->watched_syscalls, __ATOMIC_RELAXED) *
+           probes->syscall_cost;
 }

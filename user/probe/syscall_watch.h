@@ -8,3 +8,9 @@
 
 // Before the programs are loaded, and after `scheduler_configure`.
 void syscall_watch_configure(struct probes *probes, const struct probes_options *options);
+// Once they are loaded: attaches the programs, and times a system call with and without them.
+// Returns 0 or a negative errno.
+int syscall_watch_attach(struct probes *probes);
+
+// What it has cost the followed processes so far, in nanoseconds.
+uint64_t syscall_watch_time(const struct probes *probes);

@@ -24,8 +24,8 @@ static __always_inline bool is_in_syscall(const struct pt_regs *registers) {
     return (__s64)registers->orig_ax >= 0;
 }
 
-static __always_inline bool is_in_probe_syscall(const struct pt_regs *registers) {
-    return registers->orig_ax == SYSCALL_URETPROBE || registers->orig_ax == SYSCALL_UPROBE;
+static __always_inline bool is_probe_syscall(__u64 number) {
+    return number == SYSCALL_URETPROBE || number == SYSCALL_UPROBE;
 }
 
 // `index` is a constant from 0 to 5.
