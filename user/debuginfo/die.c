@@ -33,6 +33,14 @@ bool die_has_flag(Dwarf_Die *die, unsigned attribute) {
     return is_set(own_attribute(die, attribute, &found));
 }
 
+uint64_t die_own_number_or(Dwarf_Die *die, unsigned attribute, uint64_t fallback) {
+    Dwarf_Attribute found;
+    uint64_t number;
+    return own_attribute(die, attribute, &found) && dwarf_formudata(&found, &number) == 0
+               ? number
+               : fallback;
+}
+
 // `reference` may be NULL.
 static bool follow(Dwarf_Attribute *reference, Dwarf_Die *target) {
     if (dwarf_formref_die(reference, target))

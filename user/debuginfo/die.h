@@ -18,6 +18,7 @@ static inline uint64_t die_key(const Dwarf_Die *die) {
 
 // These look at the entry alone.
 bool die_has_flag(Dwarf_Die *die, unsigned attribute);
+uint64_t die_own_number_or(Dwarf_Die *die, unsigned attribute, uint64_t fallback);
 bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
 
 // These also look at its abstract origin and its specification.

@@ -20,12 +20,12 @@ static bool read_byte_offset(Dwarf_Die *die, uint64_t *offset) {
 }
 
 static bool read_place(Dwarf_Die *die, struct member *member) {
-    uint64_t bytes, bit_size = die_number_or(die, DW_AT_bit_size, 0);
+    uint64_t bytes, bit_size = die_own_number_or(die, DW_AT_bit_size, 0);
     if (!read_byte_offset(die, &bytes) || bytes > MAX_TYPE_SIZE)
         return false;
     // C++ allows a bit field wider than its type; the rest is padding.
     member->bit_size = bit_size < 8 * member->type->size ? bit_size : 8 * member->type->size;
-    member->bit_offset = die_number_or(die, DW_AT_data_bit_offset, 8 * bytes);
+    member->bit_offset = die_own_number_or(die, DW_AT_data_bit_offset, 8 * bytes);
 
     // The older DW_AT_bit_offset counts down from the top bit of a storage unit.
     Dwarf_Attribute attribute;
@@ -131,7 +131,7 @@ static void read_children(struct dwarf_types *types, Dwarf_Die *die, struct type
             read_variants(types, &child, type);
         else if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
                  !dwarf_hasattr(&child, DW_AT_declaration) &&
-                 !die_number_or(&child, DW_AT_virtuality, 0) &&
+                 !die_own_number_or(&child, DW_AT_virtuality, 0) &&
                  read_member(types, &child, type, &member))
             VEC_PUSH(&members, member);
     }
