@@ -159,7 +159,7 @@ def row_planning(bench: Bench) -> None:
     for file in (debug_python(), bench.tracer):
         ours = Trial(partial(seconds, bench.tracer, file))
         baseline = Trial(partial(seconds, bench.baseline, file)) if bench.baseline else None
-        bench.interleave(5, ours, baseline)
+        bench.interleave(15, ours, baseline)
         show_seconds(bench, f"planning {file.name}", "CPU time to plan and list every function, with its values",
                      ours, "the baseline", baseline, 1.2)
 

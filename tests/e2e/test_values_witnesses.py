@@ -236,6 +236,17 @@ def test_a_mark_in_the_prologue_shows_no_stale_slot(work: Workspace) -> None:
     assert first in (41, {"?": "disputed location"}) and second == 41
 
 
+def test_a_bool_that_is_neither_true_nor_false_is_invalid(work: Workspace) -> None:
+    """gcc can give a bool the place of a whole byte, of which it is one bit."""
+    program = build(work, PRELUDE + """
+        struct flags { _Bool set, unset, never_written; };
+        KEEP void t_show(struct flags *flags) { escape(flags); }
+        int main(void) { unsigned char bytes[] = {1, 0, 106}; t_show((struct flags *)bytes); }""", "gcc -O0")
+    [call] = work.record("-f", "t_show", "--", program).calls
+    assert {name: value for name, value in call["k"]["flags"].items() if name != "@"} \
+        == {"set": True, "unset": False, "never_written": {"?": "invalid"}}
+
+
 def test_list_shows_places_and_evidence(work: Workspace) -> None:
     program = build(work, PRELUDE + """
         struct mixed { long n; double x; };

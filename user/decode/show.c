@@ -86,7 +86,9 @@ static const char *show_integer(struct viewer *viewer, const struct shape *shape
         shape->kind == SHAPE_ENUM && shape->size <= 8 ? enumerator_name(shape->type, value) : NULL;
     if (name)
         encode_name(encoder, slice_of(name));
-    else if (shape->kind == SHAPE_BOOL && value <= 1)
+    else if (shape->kind == SHAPE_BOOL && value > 1)
+        return WHY_INVALID;
+    else if (shape->kind == SHAPE_BOOL)
         encode_bool(encoder, value);
     else if (shape->kind != SHAPE_CHARACTER || !show_character(encoder, value))
         encode_integer(encoder, value, shape->is_signed);
