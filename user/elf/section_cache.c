@@ -60,10 +60,8 @@ void section_cache_release(char *copy) {
         if (cached->copy != copy)
             continue;
         is_last = --cached->users == 0;
-        if (is_last) {
-            *cached = VEC_LAST(&cache);
-            cache.count--;
-        }
+        if (is_last)
+            VEC_SWAP_REMOVE(&cache, cached - cache.items);
         break;
     }
     pthread_mutex_unlock(&lock);
