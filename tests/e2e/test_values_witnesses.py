@@ -236,6 +236,91 @@ def test_a_mark_in_the_prologue_shows_no_stale_slot(work: Workspace) -> None:
     assert first in (41, {"?": "disputed location"}) and second == 41
 
 
+def is_marker(value: Any) -> bool:
+    return isinstance(value, dict) and "?" in value
+
+
+@pytest.mark.parametrize("command", ["clang -O2", "newest clang -O2"])
+def test_a_leaf_that_makes_its_frame_with_a_push(work: Workspace, command: str) -> None:
+    program = build(work, PRELUDE + """
+        #define USE(x) do { volatile __auto_type copy = (x); } while (0)
+        KEEP __attribute__((ms_abi)) void t_leaf(long a, long b, long c, long d, int e, int f, int g, int h) {
+            __asm__ volatile("" ::: "rsi");
+            USE(e); USE(f); USE(g); USE(h);
+        }
+        int main(int argc, char **argv) { t_leaf(argc, argc, argc, argc, argc + 4, argc + 5, argc + 6, argc + 7); }""", command)
+    [(arguments, _)] = trace(work, program, "t_*")
+    assert [arguments[name] for name in "efgh"] == [5, 6, 7, 8]
+
+
+def test_an_argument_that_is_exchanged_with_a_dropped_constant(work: Workspace) -> None:
+    program = build(work, """
+        use std::hint::black_box;
+        #[inline(never)] fn t_swap(mut a: i64, mut b: i64) {
+            black_box("first"); std::mem::swap(&mut a, &mut b); black_box(&a); black_box(&b);
+        }
+        #[inline(never)] fn t_keep(a: i64, b: i64) { black_box(&a); black_box(&b); }
+        fn main() { t_swap(black_box(1), 1000); t_keep(1000, black_box(2)); }""", "rustc -O", "main.rs")
+    (swapped, _), (kept, _) = trace(work, program, "main::t_*")
+    assert all(is_marker(swapped[name]) or swapped[name] == value for name, value in (("a", 1), ("b", 1000)))
+    assert kept == {"a": GONE, "b": 2}
+
+
+@pytest.mark.parametrize("command", ["gcc -O2 -fipa-cp-clone", "newest clang -O2"])
+def test_the_result_of_an_altered_ms_abi_function(work: Workspace, command: str) -> None:
+    program = build(work, PRELUDE + """
+        volatile long double stored = 2.5;
+        static KEEP __attribute__((ms_abi)) long double t_wide(long kept, long constant) {
+            sink = kept + constant;
+            return stored;
+        }
+        int main(int argc, char **argv) { stored = t_wide(argc, 3); }""", command)
+    [(_, result)] = trace(work, program, "t_*")
+    assert is_marker(result) or result == 2.5
+
+
+def test_what_is_overwritten_after_a_branch_need_not_have_been_passed(work: Workspace) -> None:
+    program = build(work, PRELUDE + """
+        struct __attribute__((packed)) pair { char first; long second; };
+        struct pair other = {5, 6};
+        KEEP __attribute__((ms_abi)) void t_replace(struct pair given) {
+            volatile long copy;
+            if (sink) copy = 1;
+            given = other;
+            copy = given.first, copy = given.second;
+        }
+        int main(int argc, char **argv) { t_replace((struct pair){argc, argc + 1}); }""", "newest clang -O2")
+    [(arguments, _)] = trace(work, program, "t_*")
+    assert arguments["given"] in (GONE, {"first": 1, "second": 2})
+
+
+@pytest.mark.parametrize("command", ["clang -O0", "newest clang -O0"])
+def test_widths_that_dwarf_leaves_out(work: Workspace, command: str) -> None:
+    program = build(work, """
+        struct __attribute__((packed)) bits { unsigned char low : 7; unsigned whole : 32; };
+        void t_widths(struct bits bits, _BitInt(65) narrow, _BitInt(126) wide) {}
+        int main(void) { t_widths((struct bits){1, 1000}, -5, -6); }""", command)
+    [(arguments, _)] = trace(work, program, "t_*")
+    assert arguments["bits"]["low"] == 1
+    for shown, value in (arguments["bits"]["whole"], 1000), (arguments["narrow"], -5), (arguments["wide"], -6):
+        assert shown == value or (is_marker(shown) and not command.startswith("newest"))
+
+
+def test_a_mark_does_not_show_the_constant_that_a_variable_began_with(work: Workspace) -> None:
+    program = build(work, """#include <sstream>
+        volatile double sink;
+        __attribute__((noinline)) void decode(const char *text, double &out) {
+            double value = 0;
+            std::istringstream in(text);
+            if (!(in >> value)) return;
+            sink = 1;
+            out = value;
+        }
+        int main() { double out; decode("2.5", out); }""", "clang++ -O2", "main.cpp")
+    [mark] = work.record("-f", "main", "--mark", "main.cpp:7,value", "--", program).lines("mark")
+    assert is_marker(mark["k"]["value"]) or mark["k"]["value"] == 2.5
+
+
 def test_a_bool_that_is_neither_true_nor_false_is_invalid(work: Workspace) -> None:
     """gcc can give a bool the place of a whole byte, of which it is one bit."""
     program = build(work, PRELUDE + """

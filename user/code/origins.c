@@ -27,11 +27,12 @@ struct origins {
     const struct function *function;
     VEC(uint64_t) steps; // the address of each; the last has not run yet
     VEC(struct write) registers, stores;
-    VEC(struct write) loads; // with no bytes; before the first branch only
+    VEC(struct write) loads; // with no bytes
     bool ended;
     int first_branch;  // step; MAX_STEPS until there is one
     int last_straight; // step; ORIGINS_NO_STEP while the path is still straight
     int frame_made;    // the step after the prologue's latest change of the stack pointer
+    int maybe_made; // the step after a change that is for a call's arguments, if one follows; or 0
     bool frame_closed; // further changes are for the arguments of calls
     int frame_used;    // the first step that uses the frame, or ORIGINS_NO_STEP
     uint16_t realignments;
@@ -161,7 +162,7 @@ static struct write *add_write(struct origins *origins, struct write write) {
 }
 
 static void note_load(struct origins *origins, struct entry_address address, uint16_t size) {
-    if (now(origins) < origins->first_branch && !entry_address_is_in_frame(address))
+    if (!entry_address_is_in_frame(address))
         VEC_PUSH(&origins->loads, (struct write){now(origins), .address = address, .size = size});
 }
 
@@ -254,9 +255,13 @@ static void run_move(struct origins *origins, const struct instruction *instruct
 static void run_call(struct origins *origins) {
     for (unsigned i = 0; i < arch_c_convention.arguments.count; i++) {
         struct write store = {.size = 1};
-        if (!address_in(origins, arch_c_convention.arguments.items[i], 0, &store.address))
+        unsigned reg = arch_c_convention.arguments.items[i];
+        if (!address_in(origins, reg, 0, &store.address))
             continue;
-        note_load(origins, store.address, MAX_ORIGIN_BYTES);
+        // A register that is as it was at the entry is surely for this call only if it is the
+        // first.
+        if (i == 0 || store.address.base != reg)
+            note_load(origins, store.address, MAX_ORIGIN_BYTES);
         if (entry_address_is_in_frame(store.address))
             add_write(origins, store);
     }
@@ -272,8 +277,8 @@ static void note_growth(struct origins *origins, const struct instruction *instr
                  address_in(origins, instruction->reg, 0, &saved) &&
                  saved.base == instruction->reg && saved.base != RESULT_REGISTER;
     bool misaligns = growth == WORD && after.base == CPU_SP && after.offset % STACK_ALIGNMENT == 0;
-    if (!origins->frame_closed && growth > 0 && (saves || !misaligns))
-        origins->frame_made = now(origins) + 1;
+    if (!origins->frame_closed && growth > 0)
+        *(saves || !misaligns ? &origins->frame_made : &origins->maybe_made) = now(origins) + 1;
     origins->frame_closed |= !saves && growth % PROBE_STRIDE;
 }
 
@@ -353,6 +358,11 @@ static bool advance(struct origins *origins) {
     if (origins->last_straight == ORIGINS_NO_STEP &&
         (calls || unwinds || instruction.flow == FLOW_BRANCH))
         origins->last_straight = now(origins);
+    // A function that calls nothing need not align its stack.
+    if (origins->maybe_made && (calls || unwinds || instruction.flow != FLOW_NEXT)) {
+        origins->frame_made = calls ? origins->frame_made : origins->maybe_made;
+        origins->maybe_made = 0;
+    }
     if (instruction.flow == FLOW_BRANCH)
         origins->first_branch = MIN(origins->first_branch, now(origins));
 
@@ -386,7 +396,7 @@ int origins_step_in(struct origins *origins, struct address_range range, bool st
 }
 
 int origins_step_in_frame(struct origins *origins, unsigned reg) {
-    while (origins->frame_used == ORIGINS_NO_STEP)
+    while (origins->frame_used == ORIGINS_NO_STEP || origins->maybe_made)
         if (!advance(origins))
             break;
     if (origins->frame_used != ORIGINS_NO_STEP)
@@ -447,10 +457,11 @@ static uint64_t bytes_touched(const struct write *access, struct entry_address a
 }
 
 uint64_t origins_overwritten_unread(struct origins *origins, struct entry_address address) {
-    advance_to_first_branch(origins);
+    while (!origins->ended)
+        advance(origins);
     uint64_t overwritten = 0;
     VEC_FOREACH (store, &origins->stores) {
-        uint64_t bytes = store->step <= origins->first_branch ? bytes_touched(store, address) : 0;
+        uint64_t bytes = bytes_touched(store, address);
         for (size_t i = 0; bytes && i < origins->loads.count; i++)
             if (origins->loads.items[i].step < store->step)
                 bytes &= ~bytes_touched(&origins->loads.items[i], address);
@@ -462,7 +473,7 @@ uint64_t origins_overwritten_unread(struct origins *origins, struct entry_addres
 bool origins_loads_through(struct origins *origins, uint16_t base) {
     advance_to_first_branch(origins);
     VEC_FOREACH (load, &origins->loads)
-        if (load->address.base == base &&
+        if (load->step < origins->first_branch && load->address.base == base &&
             load->size <= CPU_VECTOR_SIZE) // so not just passed to a call
             return true;
     return false;

@@ -70,8 +70,7 @@ void origins_of_memory(struct origins *origins, int step, struct entry_address a
 // if there is one up to the step `limit`.
 void origins_fill_gaps(struct origins *origins, int from, int limit, struct entry_address address,
                        unsigned size, struct origin *bytes);
-// A bit for each byte from the address on that is stored to before it is loaded, and before the
-// first branch.
+// A bit for each byte from the address on that is stored to before it is loaded.
 uint64_t origins_overwritten_unread(struct origins *origins, struct entry_address address);
 // Whether it loads from an address that counts from `base`, before the first branch.
 bool origins_loads_through(struct origins *origins, uint16_t base);

@@ -177,6 +177,19 @@ unsigned debug_info_line_at(struct debug_info *info, uint64_t address) {
     return line_table_row_of(&table, address).line;
 }
 
+uint64_t debug_info_prologue_end(struct debug_info *info, const struct function *function) {
+    struct dwarf_unit *unit = dwarf_index_unit_at(&info->index, function->address);
+    struct line_table table = line_table_open(&info->index, unit ? &unit->skeleton : NULL);
+    for (size_t at = line_table_seek(&table, function->address); at < table.count; at++) {
+        struct line_row row = line_table_row(&table, at);
+        if (!function_holds(function, row.address))
+            break;
+        if (row.prologue_end)
+            return row.address;
+    }
+    return function->address;
+}
+
 bool debug_info_same_origin(struct debug_info *info, uint64_t a, uint64_t b) {
     return inlined_same_origin(&info->index, a, b);
 }

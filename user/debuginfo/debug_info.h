@@ -96,6 +96,8 @@ bool debug_info_inlined_call_after(struct debug_info *info, uint64_t address, un
                                    struct inlined_copy *copy);
 // The source line of the instruction at the address, or 0.
 unsigned debug_info_line_at(struct debug_info *info, uint64_t address);
+// Where the line table says that the function's first statement begins; or its entry.
+uint64_t debug_info_prologue_end(struct debug_info *info, const struct function *function);
 // Whether the instructions at both addresses come from one line and column, of one inlined call.
 bool debug_info_same_origin(struct debug_info *info, uint64_t a, uint64_t b);
 

@@ -3,6 +3,8 @@
 // Above this much DWARF, reading all of it for one class's definition would delay the start.
 #define MAX_SEARCHED_SIZE (24ULL << 20)
 
+typedef VEC(struct member) member_list;
+
 // False if the place is computed, as a virtual base's is.
 static bool read_byte_offset(Dwarf_Die *die, uint64_t *offset) {
     Dwarf_Attribute location;
@@ -118,8 +120,18 @@ static uint64_t infer_alignment(const struct type *type) {
     return alignment;
 }
 
+// clang 14 describes a bit field that is as wide as its type as a plain member, at the start of the
+// byte in which it begins.
+static void add_member(member_list *members, struct member member, const struct type *owner) {
+    const struct member *last = members->count ? &VEC_LAST(members) : NULL;
+    if (owner->kind == TYPE_STRUCT && last && last->bit_size && !member.bit_size && !member.base &&
+        member.type->kind != TYPE_STRUCT && member.bit_offset < last->bit_offset + last->bit_size)
+        member.type = &type_unknown;
+    VEC_PUSH(members, member);
+}
+
 static void read_children(struct dwarf_types *types, Dwarf_Die *die, struct type *type) {
-    AUTO(vec_deinit) VEC(struct member) members = {0};
+    AUTO(vec_deinit) member_list members = {0};
     AUTO(vec_deinit) die_list template_parameters = {0};
     Dwarf_Die child;
     DIE_FOREACH_CHILD (child, die) {
@@ -133,7 +145,7 @@ static void read_children(struct dwarf_types *types, Dwarf_Die *die, struct type
                  !dwarf_hasattr(&child, DW_AT_declaration) &&
                  !die_own_number_or(&child, DW_AT_virtuality, 0) &&
                  read_member(types, &child, type, &member))
-            VEC_PUSH(&members, member);
+            add_member(&members, member, type);
     }
     type->members = ARENA_ITEMS(types->arena, &members);
     type->member_count = members.count;

@@ -386,6 +386,17 @@ bool dwarf_location_leaves_memory(Dwarf_Die *die) {
            any_operation(&attribute, is_outside_memory);
 }
 
+static bool is_constant(const Dwarf_Op *op) {
+    return op->atom == DW_OP_consts || op->atom == DW_OP_constu ||
+           op->atom == DW_OP_implicit_value || (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31);
+}
+
+bool dwarf_location_has_constant(Dwarf_Die *die) {
+    Dwarf_Attribute attribute;
+    return location_attribute(die, DW_AT_location, &attribute) &&
+           any_operation(&attribute, is_constant);
+}
+
 static struct piece read_constant(struct arena *arena, Dwarf_Attribute *attribute, uint64_t size) {
     Dwarf_Block block;
     if (dwarf_formblock(attribute, &block) == 0)

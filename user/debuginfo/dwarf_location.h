@@ -24,6 +24,9 @@ struct location_context {
 void dwarf_location_read(const struct location_context *context, Dwarf_Die *die,
                          struct variable *variable);
 
+// Whether a constant is, or is part of, any of the variable's locations.
+bool dwarf_location_has_constant(Dwarf_Die *die);
+
 // Then sets a parameter's homes. The context is that of the entry.
 void dwarf_location_read_homes(const struct location_context *entry, Dwarf_Die *die,
                                struct variable *parameter);

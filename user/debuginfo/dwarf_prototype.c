@@ -184,6 +184,18 @@ static enum calling calling_of(Dwarf_Die *die, const struct dwarf_unit *source,
     }
 }
 
+static void note_later_constants(const die_list *instances, variable_list *parameters) {
+    bool any_constant = false;
+    VEC_FOREACH (parameter, parameters)
+        any_constant |= parameter->piece_count && parameter->pieces->kind == PIECE_CONSTANT;
+    for (size_t i = 0; any_constant && i < instances->count; i++) {
+        Dwarf_Die origin = die_origin(&instances->items[i]);
+        VEC_FOREACH (parameter, parameters)
+            if (parameter->origin == die_key(&origin))
+                parameter->constant_later = dwarf_location_has_constant(&instances->items[i]);
+    }
+}
+
 struct prototype *dwarf_prototype_read(struct dwarf_types *types, Dwarf_Die *die,
                                        const struct function *function) {
     struct arena *arena = types->arena;
@@ -229,6 +241,8 @@ struct prototype *dwarf_prototype_read(struct dwarf_types *types, Dwarf_Die *die
             language == LANGUAGE_GO && die_inherits_flag(parameter, DW_AT_variable_parameter);
         VEC_PUSH(is_result ? &results : &parameters, variable);
     }
+    if (unit->compiler != COMPILER_GCC)
+        note_later_constants(&compiled.dies, &parameters);
     const struct type *result = dwarf_types_of(types, die);
     if (result->kind != TYPE_VOID && !is_coroutine_part(function))
         VEC_PUSH(&results, (struct variable){.type = result});

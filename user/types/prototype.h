@@ -41,9 +41,10 @@ struct variable {
     size_t piece_count;
     const struct home *homes; // a parameter's first few, unless `pieces` leave no need for them
     size_t home_count;
-    uint64_t origin;    // what tells a parameter from all others in its file's DWARF
-    bool listed;        // from a location list, so meant for exactly this address
-    bool located_later; // its list gives it a place that is no constant somewhere, maybe not here
+    uint64_t origin;     // what tells a parameter from all others in its file's DWARF
+    bool listed;         // from a location list, so meant for exactly this address
+    bool located_later;  // its list gives it a place that is no constant somewhere, maybe not here
+    bool constant_later; // it may give it a constant; known only if a parameter is one at the entry
     // Of a declared pointer such as write's `buf`: the parameter that says how many elements
     // (bytes, for `void *`) are valid at entry. Otherwise NULL.
     const struct variable *length;

@@ -26,7 +26,7 @@ class Tally:
     # constant, also one that was assigned to the parameter, so it is right there only by chance.
     constants: int = 0
     gdb_readings: int = 0  # right ones, of any value of a function that has a marker
-    gdb_crashed: bool = False  # gdb 16 does, on Rust programs
+    gdb_crashed: bool = False  # gdb 16 does on Rust programs, and gdb 13 on some unions with a long double
     used: list[str] = field(default_factory=list)  # said to be optimized out, though they are used
 
 
@@ -48,7 +48,7 @@ def read_with_gdb(work: Workspace, program: str, listed: list[Record], names: se
     work.write("wanted.json", json.dumps({f["symbol"]: int(f["address"], 16) for f in wanted}))
     done = work.run("gdb", "-batch", "-nx", "-iex", "set auto-load off", "-x",
                     Path(__file__).with_name("read_with_gdb.py"), program)
-    if "A fatal error internal to GDB" in done.stderr:
+    if re.search("A (fatal error|problem) internal to GDB", done.stderr):
         tally.gdb_crashed = True
         return defaultdict(list)
     assert done.returncode == 0, done.stderr

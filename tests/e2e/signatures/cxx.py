@@ -63,7 +63,8 @@ struct Task {
     def held(self, kind: Type) -> Value:
         """A value to construct an object from."""
         value = kind.value()
-        return Value(self.argument(kind, value), value.shown, value.leaves)
+        literal = self.argument(kind, value)
+        return Value("(text)0" if kind.name == "text" and literal == "0" else literal, value.shown, value.leaves)
 
     def empty_class(self) -> Type:
         name = self.new_name()

@@ -139,17 +139,42 @@ static bool may_be_promoted(const struct sighting *sighting, const struct part *
            variable->type->kind != TYPE_INTEGER && variable->type->kind != TYPE_FLOAT;
 }
 
-// Whether DWARF first places it after a call or a branch, and never places another of its type,
-// which may by then have been assigned to it.
-static bool may_hold_another(struct gate *gate, size_t index) {
-    const struct variable *all = gate->prototype->parameters, *own = &all[index];
-    if (gate->fidelity != FIDELITY_DOUBTFUL || !own->listed || own->piece_count || !own->home_count)
-        return false;
+static register_mask registers_seen(const struct gate *gate) {
+    register_mask seen = 0;
     for (size_t i = 0; i < gate->witnesses.count; i++)
-        if (all[i].type == own->type && !all[i].piece_count && !all[i].home_count)
-            return origins_step_in(gate->witnesses.origins,
-                                   (struct address_range){own->homes->start, own->homes->end},
-                                   true) == ORIGINS_NO_STEP;
+        seen |= location_registers(&gate->witnesses.sightings[i].seen);
+    return seen;
+}
+
+// Whether what DWARF gives for `own` may be the argument of `other`, which is of the same type and
+// has no place at the entry. No order of registers shows that the two were exchanged.
+static bool may_hold(struct gate *gate, const struct sighting *own, const struct sighting *other) {
+    struct witnesses *witnesses = &gate->witnesses;
+    const struct variable *variable = own->variable;
+    if (other->seen.count)
+        return part_is_constant(other->seen.parts) &&
+               (variable->constant_later || sighting_is_filled_late(witnesses, own));
+    if (other->constant)
+        return sighting_is_filled_late(witnesses, other) && sighting_is_filled_late(witnesses, own);
+    if (other->has_slot && !other->hinted.count)
+        return mask_of(witnesses_entry_uses(witnesses).read) & ~registers_seen(gate) &&
+               sighting_is_filled_late(witnesses, other);
+    if (other->variable->piece_count || !variable->listed || variable->piece_count ||
+        !variable->home_count)
+        return false;
+    // DWARF places this one only later: as it does the other, or after a call or a branch.
+    return other->variable->home_count ||
+           origins_step_in(witnesses->origins,
+                           (struct address_range){variable->homes->start, variable->homes->end},
+                           true) == ORIGINS_NO_STEP;
+}
+
+static bool may_hold_another(struct gate *gate, size_t index) {
+    const struct sighting *all = gate->witnesses.sightings;
+    for (size_t i = 0; gate->fidelity == FIDELITY_DOUBTFUL && i < gate->witnesses.count; i++)
+        if (i != index && all[i].variable->type == all[index].variable->type &&
+            may_hold(gate, &all[index], &all[i]))
+            return true;
     return false;
 }
 
@@ -371,11 +396,14 @@ static struct value_location by_dwarf(struct gate *gate, size_t index) {
 
 // ---- Results ----
 
-static register_mask registers_seen(const struct gate *gate) {
-    register_mask seen = 0;
-    for (size_t i = 0; i < gate->witnesses.count; i++)
-        seen |= location_registers(&gate->witnesses.sightings[i].seen);
-    return seen;
+// DWARF does not say so of a function that the optimiser has changed. In C's convention, no
+// argument comes in a later register unless one comes in the first.
+static bool may_follow_ms(struct gate *gate) {
+    register_mask used =
+        mask_of(witnesses_entry_uses(&gate->witnesses).read) | registers_seen(gate);
+    register_mask ms = register_list_bits(arch_ms_convention.arguments);
+    register_mask only_c = register_list_bits(arch_c_convention.arguments) & ~ms;
+    return saves_as_ms(&gate->witnesses) || (used & ms && !(used & only_c));
 }
 
 // LLVM's local functions don't give the hidden pointer back, so the entry keeps it.
@@ -456,8 +484,9 @@ static struct value_location gate_result(struct gate *gate) {
         return location_refused(WHY_DISPUTED, "DWARF contradicts every known convention");
     if ((type_is_aggregate(type) && gate->prototype->calling == CALLING_UNKNOWN) ||
         (type->passing_unsure && gate->fidelity >= FIDELITY_DOUBTFUL) ||
-        (type_is_aggregate(type) && gate->fidelity == FIDELITY_NONE &&
-         saves_as_ms(&gate->witnesses)))
+        (type_is_aggregate(type) && gate->prototype->calling != CALLING_MS &&
+         (gate->fidelity == FIDELITY_NONE || gate->prototype->calling == CALLING_ALTERED) &&
+         may_follow_ms(gate)))
         return location_refused(WHY_LOCATION, "it is not known how its type is returned");
     if (!gate->expected.results->count)
         return gate->expected.results[0];

@@ -45,8 +45,8 @@ static const char *find_objection(const struct value_subject *subject, uint64_t 
     return NULL;
 }
 
-struct value_location gate_variable(struct arena *arena, const struct value_subject *subject,
-                                    uint64_t address, const struct variable *variable) {
+static struct value_location by_dwarf(struct arena *arena, const struct value_subject *subject,
+                                      uint64_t address, const struct variable *variable) {
     struct value_location stated = location_from_dwarf(arena, variable);
     struct value_location location = {.why = stated.why};
     for (size_t i = 0; i < stated.count; i++) {
@@ -63,6 +63,28 @@ struct value_location gate_variable(struct arena *arena, const struct value_subj
         }
     }
     return location;
+}
+
+// LLVM may go on giving a variable the constant that it began with, round a loop or after its
+// address was passed on, and no instruction can show that.
+static bool may_be_stale_constant(const struct value_subject *subject,
+                                  const struct variable *variable) {
+    bool has_constant = false;
+    for (size_t i = 0; variable->listed && i < variable->piece_count; i++)
+        has_constant |= variable->pieces[i].kind == PIECE_CONSTANT;
+    const struct prototype *prototype =
+        has_constant && subject->function
+            ? debug_info_prototype(subject->debug_info, subject->function)
+            : NULL;
+    return prototype &&
+           (prototype->compiler == COMPILER_CLANG || prototype->compiler == COMPILER_RUSTC);
+}
+
+struct value_location gate_variable(struct arena *arena, const struct value_subject *subject,
+                                    uint64_t address, const struct variable *variable) {
+    if (may_be_stale_constant(subject, variable))
+        return location_refused(WHY_OPTIMIZED_OUT, "nothing confirms DWARF's constant for it");
+    return by_dwarf(arena, subject, address, variable);
 }
 
 // Only gcc tells apart the moments at one address. With the others, a register plus an offset may
@@ -85,7 +107,7 @@ struct function_locations gate_inlined(struct arena *arena, const struct value_s
         located.passed.parameters[i] =
             may_have_been_assigned(prototype, parameter)
                 ? location_refused(WHY_LOCATION, "DWARF may give it as after an assignment")
-                : gate_variable(arena, subject, address, parameter);
+                : by_dwarf(arena, subject, address, parameter);
     }
     return located;
 }

@@ -93,7 +93,10 @@ static unsigned stored_bit_count(const struct origin *bytes, unsigned size) {
     for (unsigned i = count; i < size; i++)
         if (bytes[i].kind != ORIGIN_UNSTORED)
             return 0;
-    return 2 * count > size ? 8 * count - bytes[count - 1].cleared_bits : 0;
+    // Of more than a word, the last byte may be stored as it came, whatever the width.
+    if (2 * count <= size || (size > sizeof(uint64_t) && !bytes[count - 1].cleared_bits))
+        return 0;
+    return 8 * count - bytes[count - 1].cleared_bits;
 }
 
 // Going by the registers at the step; with ORIGINS_NO_STEP, as the prologue leaves them.
@@ -144,6 +147,9 @@ static void trace_memory(struct tracing *tracing, const struct piece *piece, uin
     step = MAX(step, 0);
     if (entry_address_is_in_frame(address)) {
         origins_of_memory(tracing->origins, step, address, size, bytes);
+        if (!tracing->sighting->has_slot)
+            tracing->sighting->slot = address;
+        tracing->sighting->has_slot = true;
     } else if (is_filled_from_register(tracing, address)) {
         for (unsigned i = 0; i < size; i++)
             bytes[i].kind = ORIGIN_UNSTORED;

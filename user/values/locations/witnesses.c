@@ -124,6 +124,17 @@ unsigned sighting_confirms(struct witnesses *witnesses, const struct sighting *s
                ?: confirming_witnesses(witnesses, &sighting->hinted, expected, part);
 }
 
+bool sighting_is_filled_late(struct witnesses *witnesses, const struct sighting *sighting) {
+    if (!sighting->has_slot)
+        return false;
+    uint64_t end =
+        debug_info_prologue_end(witnesses->subject->debug_info, witnesses->subject->function);
+    int step = origins_step_in(origins_of(witnesses), (struct address_range){end, end + 1}, false);
+    struct origin byte;
+    origins_of_memory(origins_of(witnesses), step, sighting->slot, 1, &byte);
+    return byte.kind == ORIGIN_UNSTORED || byte.kind == ORIGIN_UNKNOWN; // a push may make the room
+}
+
 bool sighting_is_shared(const struct witnesses *witnesses, const struct sighting *owner,
                         const struct part *part) {
     register_mask registers = part_is_on_stack(part) ? 0 : part_registers(part);

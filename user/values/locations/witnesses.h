@@ -15,8 +15,10 @@ struct sighting {
     // from behind a pointer, which may as well be `p = *q`, and a register that DWARF gives for
     // the whole function although the code writes it.
     struct value_location hinted;
-    bool spilled;      // DWARF has some of it in the function's own frame
-    bool constant;     // the code fills that with a constant
+    bool spilled;  // DWARF has some of it in the function's own frame
+    bool constant; // the code fills that with a constant
+    bool has_slot; // and it is known where that starts
+    struct entry_address slot;
     unsigned bit_size; // of an integer whose width DWARF leaves out, as the code shows it; or 0
 };
 
@@ -61,6 +63,8 @@ bool part_agrees(const struct witnesses *witnesses, const struct part *part,
 // The witnesses that bear out `part`, which is one of `expected`'s; 0 if there are none.
 unsigned sighting_confirms(struct witnesses *witnesses, const struct sighting *sighting,
                            const struct value_location *expected, const struct part *part);
+// Whether its place in the frame is first filled after the prologue, and so perhaps by a statement.
+bool sighting_is_filled_late(struct witnesses *witnesses, const struct sighting *sighting);
 // Whether DWARF puts something else in that part's place too. Then one was assigned the other
 // before the first instruction, as in `a = b`.
 bool sighting_is_shared(const struct witnesses *witnesses, const struct sighting *owner,
