@@ -470,6 +470,15 @@ uint64_t origins_overwritten_unread(struct origins *origins, struct entry_addres
     return overwritten;
 }
 
+bool origins_accesses(const struct origins *origins, uint16_t base) {
+    bool found = false;
+    VEC_FOREACH (store, &origins->stores)
+        found |= store->address.base == base;
+    VEC_FOREACH (load, &origins->loads)
+        found |= load->address.base == base;
+    return found;
+}
+
 bool origins_loads_through(struct origins *origins, uint16_t base) {
     advance_to_first_branch(origins);
     VEC_FOREACH (load, &origins->loads)

@@ -72,6 +72,8 @@ void origins_fill_gaps(struct origins *origins, int from, int limit, struct entr
                        unsigned size, struct origin *bytes);
 // A bit for each byte from the address on that is stored to before it is loaded.
 uint64_t origins_overwritten_unread(struct origins *origins, struct entry_address address);
+// Whether any of the path so far uses an address that counts from `base`, or passes it to a call.
+bool origins_accesses(const struct origins *origins, uint16_t base);
 // Whether it loads from an address that counts from `base`, before the first branch.
 bool origins_loads_through(struct origins *origins, uint16_t base);
 // False unless the 8 bytes are a known address.

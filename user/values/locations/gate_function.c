@@ -151,11 +151,14 @@ static register_mask registers_seen(const struct gate *gate) {
 static bool may_hold(struct gate *gate, const struct sighting *own, const struct sighting *other) {
     struct witnesses *witnesses = &gate->witnesses;
     const struct variable *variable = own->variable;
-    if (other->seen.count)
-        return part_is_constant(other->seen.parts) &&
-               (variable->constant_later || sighting_is_filled_late(witnesses, own));
+    if (other->seen.count && !part_is_constant(other->seen.parts))
+        return false;
     if (other->constant)
         return sighting_is_filled_late(witnesses, other) && sighting_is_filled_late(witnesses, own);
+    if (sighting_is_filled_late(witnesses, own))
+        return true;
+    if (other->seen.count)
+        return variable->constant_later;
     if (other->has_slot && !other->hinted.count)
         return mask_of(witnesses_entry_uses(witnesses).read) & ~registers_seen(gate) &&
                sighting_is_filled_late(witnesses, other);
@@ -248,12 +251,13 @@ static bool comes_after(const struct gate *gate, const struct part *a, const str
 static bool has_part_after(const struct gate *gate, const struct sighting *earlier,
                            const struct sighting *later) {
     const struct value_location *first = &earlier->seen, *second = &later->seen;
-    // A word goes on the stack only once no register is left for it.
+    // A word goes on the stack only once no register is left for it, nor for any of its type.
     const struct type *type = earlier->variable->type;
     bool is_word = type->language == LANGUAGE_RUST ? type->size <= 2 || !type_is_aggregate(type)
                                                    : !type_is_aggregate(type);
-    if (is_word && type->kind != TYPE_FLOAT && first->count && part_is_on_stack(first->parts) &&
-        second->count && register_rank(gate, second->parts, false) >= 0)
+    if ((is_word || type == later->variable->type) && type->kind != TYPE_FLOAT && first->count &&
+        part_is_on_stack(first->parts) && second->count &&
+        register_rank(gate, second->parts, false) >= 0)
         return true;
     for (size_t i = 0; i < first->count; i++)
         for (size_t k = 0; k < second->count; k++)
@@ -306,8 +310,8 @@ static bool may_be_address(struct gate *gate, size_t index, const struct part *p
                        : type_is_aggregate(gate->prototype->parameters[index].type);
 }
 
-// Whether the code loads through that word, or DWARF has another parameter where the rest would be.
-static bool is_address(struct gate *gate, size_t index, const struct part *part) {
+// Whether DWARF has another parameter where all but the first word of a part on the stack would be.
+static bool is_overlapped(const struct gate *gate, size_t index, const struct part *part) {
     uint64_t size = gate->prototype->parameters[index].type->size;
     for (size_t i = index + 1; part->size == PART_WHOLE && i < gate->witnesses.count; i++) {
         const struct part *next = gate->witnesses.sightings[i].seen.parts;
@@ -315,7 +319,13 @@ static bool is_address(struct gate *gate, size_t index, const struct part *part)
             size > 8)
             return true;
     }
-    return part->size == PART_WHOLE && size > 8 && code_loads_through_part(&gate->witnesses, part);
+    return false;
+}
+
+static bool is_address(struct gate *gate, size_t index, const struct part *part) {
+    return is_overlapped(gate, index, part) ||
+           (part->size == PART_WHOLE && gate->prototype->parameters[index].type->size > 8 &&
+            code_loads_through_part(&gate->witnesses, part));
 }
 
 // Adds a second witness to the part, or says why there is none.
@@ -335,6 +345,9 @@ static struct value_location find_objection(struct gate *gate, size_t index, str
             return location_refused(WHY_DISPUTED, "DWARF's place for it may hold its address");
         part->term = term_load(witnesses->arena, part->term, 8);
         part->witnesses |= WITNESS_CONVENTION;
+    } else if (part_is_on_stack(part) && !part_is_reference(part) &&
+               is_overlapped(gate, index, part)) {
+        return location_refused(WHY_DISPUTED, "DWARF puts two values in one place");
     } else if (part_is_on_stack(part) &&
                !code_reads_part(witnesses, part,
                                 MIN(part->size, gate->prototype->parameters[index].type->size))) {
@@ -416,7 +429,8 @@ static struct value_location by_kept_pointer(struct gate *gate) {
     unsigned witnesses = code_reads_part(&gate->witnesses, &pointer, 8) ? WITNESS_CODE
                          : is_any_confirmed(gate)                       ? WITNESS_NEIGHBOURS
                                                                         : 0;
-    if (!witnesses || code_discards_part(&gate->witnesses, &pointer))
+    if (!witnesses || code_discards_part(&gate->witnesses, &pointer) ||
+        code_returns_without_using(&gate->witnesses, reg))
         return location_refused(WHY_OPTIMIZED_OUT, "the code does not use its address");
     return location_witnessed(arena, location_in_memory(arena, term_kept(arena, pointer.term)),
                               WITNESS_CONVENTION | witnesses);

@@ -53,6 +53,11 @@ bool code_returns_pointer(struct witnesses *witnesses, unsigned reg) {
            returned.base == reg && !returned.offset;
 }
 
+bool code_returns_without_using(struct witnesses *witnesses, unsigned reg) {
+    struct origins *origins = origins_of(witnesses);
+    return origins_return_step(origins) != ORIGINS_NO_STEP && !origins_accesses(origins, reg);
+}
+
 bool code_loads_through_part(struct witnesses *witnesses, const struct part *part) {
     return origins_loads_through(origins_of(witnesses), BASE_STACK_WORD + part->term->addend / 8);
 }

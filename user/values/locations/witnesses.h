@@ -49,6 +49,8 @@ bool code_discards_part(struct witnesses *witnesses, const struct part *part);
 
 // Whether it returns the address that it was given in that register, as for a result in memory.
 bool code_returns_pointer(struct witnesses *witnesses, unsigned reg);
+// Whether it can return without storing through that address, or passing it to a call.
+bool code_returns_without_using(struct witnesses *witnesses, unsigned reg);
 // Whether it uses the first word of a part on the stack as a pointer.
 bool code_loads_through_part(struct witnesses *witnesses, const struct part *part);
 // A bit for each of the first bytes of a part in memory that the code overwrites unread.
