@@ -185,10 +185,9 @@ static void weigh_code(struct witnesses *witnesses, struct candidate *candidate)
     for (size_t i = 0; i < passed->placed; i++) {
         const struct value_location *expected = &passed->parameters[i];
         filled |= location_registers(expected);
-        // Unoptimised Rust stores every argument that it gets by value.
+        // Unoptimised code stores every argument that it gets by value.
         for (size_t k = 0; k < expected->count; k++)
-            candidate->contradicted |= prototype->language == LANGUAGE_RUST &&
-                                       !prototype->optimised &&
+            candidate->contradicted |= !prototype->optimised &&
                                        expected->parts[k].kind != PART_MEMORY &&
                                        !(read & part_registers(&expected->parts[k]));
     }
@@ -232,13 +231,15 @@ static bool is_result_evident(struct witnesses *witnesses, const struct value_lo
 }
 
 // Of two that fit equally, the first is the likelier.
-static void settle_tie(struct witnesses *witnesses, struct call_locations *first,
+static void settle_tie(struct witnesses *witnesses, struct candidate *best,
                        const struct call_locations *second) {
     const struct prototype *prototype = witnesses->subject->prototype;
+    struct call_locations *first = &best->passed;
+    bool may_be_ms = second->guess.kind == CONVENTION_MS && !best->confirmed;
     bool unsure = has_hidden_parameters(prototype) ||
                   (first->guess.other_result != second->guess.other_result &&
                    prototype->results[0].type->passing_unsure);
-    for (size_t i = 0; unsure && i < witnesses->count; i++)
+    for (size_t i = 0; (unsure || may_be_ms) && i < witnesses->count; i++)
         keep_if_same(&first->parameters[i], &second->parameters[i]);
     if (!prototype->result_count || location_equal(first->results, second->results))
         return;
@@ -295,7 +296,7 @@ bool convention_choose(struct witnesses *witnesses, struct call_locations *passe
         return false;
     for (const struct candidate *other = best + 1; other < candidates + count; other++)
         if (!is_better(best, other))
-            settle_tie(witnesses, &best->passed, &other->passed);
+            settle_tie(witnesses, best, &other->passed);
     *passed = best->passed;
     return true;
 }

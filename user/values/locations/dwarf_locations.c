@@ -130,6 +130,11 @@ static bool holds_at_entry(const struct variable *variable, const struct piece *
 
 struct value_location entry_location_from_dwarf(struct arena *arena,
                                                 const struct variable *parameter) {
+    // One location for the whole function is that of some later moment, if any of its registers is.
+    for (size_t i = 0; !parameter->listed && i < parameter->piece_count; i++)
+        if (parameter->pieces[i].kind == PIECE_REGISTER &&
+            !carries_arguments(parameter->pieces[i].reg))
+            return (struct value_location){0};
     return location_of_pieces(arena, parameter, holds_at_entry);
 }
 

@@ -146,6 +146,28 @@ static register_mask registers_seen(const struct gate *gate) {
     return seen;
 }
 
+// Those that the code reads, although DWARF has no parameter there.
+static register_mask undescribed_registers(struct gate *gate) {
+    return mask_of(witnesses_entry_uses(&gate->witnesses).read) & ~registers_seen(gate) &
+           ~gate->expected.hidden_registers;
+}
+
+// Whether the code reads more such registers after the one that it is seen in than the parameters
+// after it could fill.
+static bool is_seen_too_early(struct gate *gate, const struct sighting *own) {
+    struct register_list order = arch_c_convention.arguments;
+    register_mask seen = location_registers(&own->seen), later = 0;
+    for (unsigned i = order.count; i-- && !(seen & register_bit(order.items[i]));)
+        later |= register_bit(order.items[i]);
+    int room = 0;
+    for (const struct sighting *next = own + 1;
+         next < gate->witnesses.sightings + gate->witnesses.count; next++)
+        if (!next->seen.count && next->variable->type->kind != TYPE_FLOAT)
+            room += next->variable->type->size > 8 ? 2 : 1;
+    return seen & register_list_bits(order) &&
+           __builtin_popcountll(later & undescribed_registers(gate)) > room;
+}
+
 // Whether what DWARF gives for `own` may be the argument of `other`, which is of the same type and
 // has no place at the entry. No order of registers shows that the two were exchanged.
 static bool may_hold(struct gate *gate, const struct sighting *own, const struct sighting *other) {
@@ -154,14 +176,17 @@ static bool may_hold(struct gate *gate, const struct sighting *own, const struct
     if (other->seen.count && !part_is_constant(other->seen.parts))
         return false;
     if (other->constant)
-        return sighting_is_filled_late(witnesses, other) && sighting_is_filled_late(witnesses, own);
+        return sighting_is_filled_late(witnesses, other) &&
+               (sighting_is_filled_late(witnesses, own) ||
+                (own->seen.count && part_is_on_stack(own->seen.parts) && !own->has_slot));
     if (sighting_is_filled_late(witnesses, own))
         return true;
     if (other->seen.count)
         return variable->constant_later;
     if (other->has_slot && !other->hinted.count)
-        return mask_of(witnesses_entry_uses(witnesses).read) & ~registers_seen(gate) &&
-               sighting_is_filled_late(witnesses, other);
+        return undescribed_registers(gate) && sighting_is_filled_late(witnesses, other);
+    if (other < own && is_seen_too_early(gate, own))
+        return true;
     if (other->variable->piece_count || !variable->listed || variable->piece_count ||
         !variable->home_count)
         return false;
@@ -174,7 +199,9 @@ static bool may_hold(struct gate *gate, const struct sighting *own, const struct
 
 static bool may_hold_another(struct gate *gate, size_t index) {
     const struct sighting *all = gate->witnesses.sightings;
-    for (size_t i = 0; gate->fidelity == FIDELITY_DOUBTFUL && i < gate->witnesses.count; i++)
+    bool by_dwarf_alone = gate->fidelity == FIDELITY_DOUBTFUL ||
+                          (gate->fidelity == FIDELITY_POSITIONS && gate->contradicted);
+    for (size_t i = 0; by_dwarf_alone && i < gate->witnesses.count; i++)
         if (i != index && all[i].variable->type == all[index].variable->type &&
             may_hold(gate, &all[index], &all[i]))
             return true;
