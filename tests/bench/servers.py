@@ -146,7 +146,7 @@ def measure_server(name: str, start: Start, executable: Path, handler: str, benc
     traced = Trial(partial(on_new_server, under_tracer))
     perf = bench.peer("perf", partial(on_new_server, under_perf))
     bpftrace = bench.peer(bench.bpftrace, partial(on_new_server, under_bpftrace, copy))
-    bench.interleave(3, alone, traced, perf, bpftrace)
+    bench.interleave(5, alone, traced, perf, bpftrace)
 
     one_percent = [rate / 100 for rate in alone.values()]
     kept = ratios(traced.values(), one_percent)

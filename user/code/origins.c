@@ -296,7 +296,9 @@ static void move_stack_pointer(struct origins *origins, const struct instruction
         origins->frame_made = origins->frame_closed ? origins->frame_made : now(origins) + 1;
         lose_stack_pointer(origins);
     }
-    if (known && pushes)
+    // Compilers push this register only to make room.
+    if (known && pushes &&
+        (instruction->reg != RESULT_REGISTER || origins->frame_used != ORIGINS_NO_STEP))
         add_write(origins, (struct write){.address = after, .size = WORD});
 }
 

@@ -300,6 +300,13 @@ static bool is_split_by_gcc(const struct gate *gate, size_t index) {
            symbols.count && strstr(symbols.items[0], ".isra");
 }
 
+// gcc follows no assignment to an aggregate that it keeps in the frame.
+static bool is_copied_in_clone(const struct gate *gate, size_t index) {
+    const struct sighting *sighting = &gate->witnesses.sightings[index];
+    return gate->fidelity == FIDELITY_NONE && gate->prototype->optimised && sighting->has_slot &&
+           type_is_aggregate(sighting->variable->type);
+}
+
 // A long double is always on the stack, so no order of registers shows that it has been swapped.
 static bool is_kept_on_stack(const struct gate *gate, size_t index) {
     return gate->fidelity == FIDELITY_DOUBTFUL && gate->prototype->parameters[index].type->extended;
@@ -316,7 +323,7 @@ static bool may_be_swapped(const struct gate *gate, size_t index) {
         // Only one of the two may be described: where gcc splits structs, or LLVM has dropped one.
         bool undescribed = all[i].variable->type == type && !all[i].seen.count;
         if (undescribed &&
-            (is_split_by_gcc(gate, index) ||
+            (is_split_by_gcc(gate, index) || is_copied_in_clone(gate, index) ||
              (i < index && !all[i].variable->home_count && is_kept_on_stack(gate, index))))
             return true;
     }

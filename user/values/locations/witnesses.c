@@ -137,7 +137,7 @@ bool sighting_is_filled_late(struct witnesses *witnesses, const struct sighting 
     int step = origins_step_in(origins_of(witnesses), (struct address_range){end, end + 1}, false);
     struct origin byte;
     origins_of_memory(origins_of(witnesses), step, sighting->slot, 1, &byte);
-    return byte.kind == ORIGIN_UNSTORED || byte.kind == ORIGIN_UNKNOWN; // a push may make the room
+    return byte.kind == ORIGIN_UNSTORED;
 }
 
 bool sighting_is_shared(const struct witnesses *witnesses, const struct sighting *owner,
