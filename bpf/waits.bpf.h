@@ -152,7 +152,7 @@ static __always_inline struct thread_waits *hinted_waits(task_address task) {
 }
 
 // For the current thread, which is `task`. NULL unless it is followed.
-static __always_inline struct thread_waits *find_or_add_waits(task_address task) {
+static __noinline struct thread_waits *find_or_add_waits(task_address task) {
     __u64 ids = own_ids();
     __u32 pid = ids >> 32, tid = ids;
     if (!bpf_map_lookup_elem(&processes, &pid) || pid == starting_pid ||

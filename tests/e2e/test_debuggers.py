@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from harness import PATIENCE, Workspace, wait_for
+from harness import PATIENCE, Workspace, pair_calls, wait_for
 from programs import breakpoints, start_server, tell
 
 pytestmark = pytest.mark.bpf
@@ -46,9 +46,18 @@ def test_probes_go_while_a_stranger_debugs_and_come_back_after(work: Workspace) 
     server.stdin.flush()
     assert "Breakpoint 1, work (i=" in gdb.communicate()[0] and server.stdout.readline() == "ok\n"
     wait_for(lambda: breakpoints(server.pid), "the probes to come back")
+    assert len(pair_calls(live.records())) == 1
+
+    def records_again() -> bool:
+        """The first link puts the breakpoint there, and calls are recorded from the last on."""
+        tell(server, "w 1")
+        return len(pair_calls(live.records())) > 1
+
+    wait_for(records_again, "a call")
     tell(server, "w 2")
     run = live.finish(signal.SIGINT)
-    assert [call["r"] for call in run.calls] == [1, 1, 3] and len(run.lines("gap")) == 1
+    *single, last = [call["r"] for call in run.calls]
+    assert set(single) == {1} and last == 3 and len(run.lines("gap")) == 1
 
 
 @pytest.mark.parametrize("by_exe", [False, True])

@@ -83,6 +83,12 @@ static bool may_be_left_unfilled(struct gate *gate, const struct type *type,
            code_discards_part(&gate->witnesses, part);
 }
 
+// LLVM's do from version 20, which is that of rustc 1.87.
+static bool callers_know_of_stores(const struct prototype *prototype) {
+    return (!prototype->clang_version || prototype->clang_version >= 20) &&
+           (!prototype->rust_version || prototype->rust_version >= 87);
+}
+
 // An optimised caller that can see the function does not fill in the memory of a value that the
 // function never reads, nor bytes that it overwrites first.
 static void add_if_filled(struct gate *gate, size_t index, struct part part,
@@ -92,9 +98,10 @@ static void add_if_filled(struct gate *gate, size_t index, struct part part,
     uint64_t unfilled = 0;
     if (gate->prototype->optimised && part.kind == PART_MEMORY && part.size == PART_WHOLE &&
         !part_is_constant(&part) && type_is_aggregate(type)) {
-        unfilled = may_be_left_unfilled(gate, type, &part)
-                       ? UINT64_MAX
-                       : code_overwrites_bytes(witnesses, &part);
+        if (may_be_left_unfilled(gate, type, &part))
+            unfilled = UINT64_MAX;
+        else if (callers_know_of_stores(gate->prototype))
+            unfilled = code_overwrites_bytes(witnesses, &part);
         unfilled &= low_bits(MIN(type->size, 64));
     }
     if (unfilled) {
@@ -175,7 +182,7 @@ static bool may_hold(struct gate *gate, const struct sighting *own, const struct
     const struct variable *variable = own->variable;
     if (other->seen.count && !part_is_constant(other->seen.parts))
         return false;
-    if (other->constant)
+    if (other->constant && !other->seen.count)
         return sighting_is_filled_late(witnesses, other) &&
                (sighting_is_filled_late(witnesses, own) ||
                 (own->seen.count && part_is_on_stack(own->seen.parts) && !own->has_slot));
