@@ -17,9 +17,9 @@ __u64 watched_syscalls;
 TABLE(uncounted_syscalls, BPF_MAP_TYPE_PERCPU_ARRAY, 0, 1, __u32);
 
 // Only one in so many is looked at, and stands for them all.
-static __always_inline void count_syscall(__u64 number) {
+static __always_inline void count_syscall(void) {
     __u32 only = 0, *uncounted = bpf_map_lookup_elem(&uncounted_syscalls, &only);
-    if (!uncounted || is_probe_syscall(number) || ++*uncounted < SYSCALLS_COUNTED_AT_ONCE)
+    if (!uncounted || ++*uncounted < SYSCALLS_COUNTED_AT_ONCE)
         return;
     *uncounted = 0;
     if (recording && process_flags(bpf_get_current_task()))
@@ -37,7 +37,9 @@ VERIFIED_ONCE int hold_if_frozen(void) {
 
 SEC("raw_tp/sys_enter")
 int BPF_PROG(on_syscall, void *unused, long number) {
-    count_syscall(number);
+    if (is_probe_syscall(number))
+        return 0;
+    count_syscall();
     if (number == SYSCALL_PTRACE)
         before_ptrace(own_registers());
     else if (number == SYSCALL_MREMAP && holding)
@@ -51,6 +53,8 @@ int BPF_PROG(on_syscall_return, void *unused, __u64 result) {
     __u64 number = syscall_number(registers);
     if (frozen_pid)
         hold_if_frozen();
+    if (is_probe_syscall(number))
+        return 0;
     if (number == SYSCALL_PTRACE)
         after_ptrace((long)result);
     if (result >= (__u64)-MAX_ERRNO)

@@ -30,7 +30,7 @@ def each_call(finished: Finished) -> float:
 
 
 def row_call(bench: Bench) -> None:
-    count, calls = 1_000_000, calls_program()
+    count, calls = 300_000, calls_program()
 
     def ours(program: str, function: str, times: int, *options: str) -> Trial[float]:
         return Trial(lambda: each_call(bench.record_all(
@@ -55,7 +55,7 @@ def row_call(bench: Bench) -> None:
         ("ltrace", bench.peer("ltrace", lambda: each_call(run(
             "ltrace", "-L", "-x", "add", "-o", "ltrace.out", calls, "add", count // 200, 1))), None),
     ]
-    bench.interleave(9, *(trial for _, trial, _ in lines))
+    bench.interleave(21, *(trial for _, trial, _ in lines))
     for label, trial, goal in lines:
         if trial and goal:
             bench.report.goal(f"call, {label}, to an empty pair",
