@@ -342,10 +342,12 @@ ALWAYS_INLINE const char *parse_start(struct record_parser *parser, const char *
 }
 
 const char *record_parse(struct record_parser *parser, const char *text, struct record *record) {
-    // Copying is faster than the string instruction that compilers clear this much memory with.
-    static struct record blank = {.cpu = -1};
-    __asm__("" : "+m"(blank));
-    *record = blank;
+    // With its size hidden, this is libc's memset, and not the slower string instruction that
+    // compilers clear so much memory with.
+    size_t size = sizeof *record;
+    __asm__("" : "+r"(size));
+    memset(record, 0, size);
+    record->cpu = -1;
     const char *start = json_syntax_space(text), *at = parse_start(parser, start, record);
     while (at) {
         at = json_syntax_space(at);
