@@ -84,6 +84,12 @@ def test_go_main_module_comes_before_its_dependencies(work, flags):
                     "main.main", "example.com/app/store.Small", "example.com/dep.Big")
 
 
+def test_the_c_code_of_gos_own_packages_is_not_the_programs(work):
+    program = work.build('package main\nimport "os/user"\nfunc main() { user.Current() }', "go build", "main.go")
+    assert "runtime/cgo(.text)" in work.shell(f"nm {program}")
+    assert list(ranks(work, program)) == ["main.main"]
+
+
 # A crate is known by the paths in its panic messages, or if it has none, by DWARF.
 @pytest.mark.parametrize(("statement", "flags"), [("v[N] += 1;", ""), ("v[N] = 1;", "-g")])
 def test_rust_own_crate_comes_before_its_workspace_and_its_dependencies(work, statement, flags):

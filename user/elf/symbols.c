@@ -53,6 +53,9 @@ static bool read_symbol(struct symbols *symbols, const struct elf_file *holder,
     const char *name = string_table_at(table->names, entry->st_name);
     if (!name || !*name || entry->st_shndx == SHN_UNDEF || type == STT_FILE || type == STT_SECTION)
         return false;
+    // Go's linker gives each section of C code a function's symbol, such as `runtime/cgo(.text)`.
+    if (type == STT_FUNC && ELF64_ST_BIND(entry->st_info) == STB_LOCAL && strstr(name, "(.text"))
+        return false;
     *symbol = (struct symbol){
         .name = name,
         .address = entry->st_value,
