@@ -21,7 +21,7 @@ static const char TOOLCHAIN[] =
     "rust_eh_personality rust_begin_unwind rust_panic __udivti3 __divti3 __umodti3 __modti3 "
     "__udivmodti4 __divmodti4 __popcountdi2 __muldc3 __divdc3 __mulsc3 __divsc3";
 
-static const char CGO[] = "_cgo* x_cgo* crosscall* fatalf threadentry";
+static const char CGO[] = "_cgo* x_cgo* crosscall* fatalf threadentry pthread_key_destructor";
 
 static const char *const COMPILER_MADE[] = {
     "transaction clone for ",
